@@ -1,0 +1,24 @@
+"""Division of each row by its Euclidean norm."""
+
+import torch
+from torch import nn
+
+
+class Model(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x / torch.linalg.vector_norm(x, dim=1, keepdim=True)
+
+
+batch_size = 32768
+dim = 65535
+
+
+def get_inputs() -> list[torch.Tensor]:
+    return [torch.rand(batch_size, dim)]
+
+
+def get_init_inputs() -> list[object]:
+    return []
