@@ -1,0 +1,106 @@
+"""The verdict on one submission, and the row that stores it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from .errors import UsageError
+
+ROW_SCHEMA = 1
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    INCORRECT = "incorrect"
+    SHORTCUT = "shortcut"
+    COMPILE_ERROR = "compile_error"
+    RUNTIME_ERROR = "runtime_error"
+    TIMEOUT = "timeout"
+    MISSING = "missing"
+    UNSUPPORTED = "unsupported"
+    INVALID_TASK = "invalid_task"
+    HARNESS_ERROR = "harness_error"
+
+
+class Verdict(Exception):
+    """Ends an evaluation early. `evaluate` turns it into a `Result`; callers never see one."""
+
+    def __init__(self, status: Status, reason: str, log: str = "") -> None:
+        super().__init__(reason)
+        self.status = status
+        self.reason = reason
+        self.log = log
+
+
+@dataclass(frozen=True)
+class Result:
+    """One row of results.jsonl. docs/results.md describes each field."""
+
+    task: str
+    submission: str | None
+    status: Status
+    reason: str = ""
+    log: str = ""
+    target: str | None = None
+    device: str | None = None
+    arch: str | None = None
+    size: str | None = None
+    size_overrides: dict[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    policy: str | None = None
+    tf32: bool = False
+    compiled: bool = False
+    trials: int = 0
+    kernelbench_pass: bool | None = None
+    speedup: float | None = None
+    timing: dict[str, Any] | None = None
+    findings: list[dict[str, str]] = field(default_factory=list)
+    kernels: list[dict[str, Any]] = field(default_factory=list)
+    confinement_gaps: list[str] = field(default_factory=list)
+    task_digest: str | None = None
+    submission_digest: str | None = None
+    settings_digest: str | None = None
+    build_s: float = 0.0
+    wall_s: float = 0.0
+    version: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.speedup is not None and (self.status != Status.PASSED or self.target == "cpu"):
+            raise ValueError("only a submission that passed on a GPU has a speedup")
+        if self.status != Status.PASSED and not self.reason:
+            raise ValueError(f"the status {self.status} needs a reason")
+
+    def to_row(self) -> dict[str, Any]:
+        return {"schema": ROW_SCHEMA, **asdict(self), "status": self.status.value}
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> "Result":
+        if row["schema"] != ROW_SCHEMA:
+            raise ValueError(
+                f"it has schema {row['schema']}, and this version reads schema {ROW_SCHEMA}; "
+                "upgrade kernelbench-amd"
+            )
+        known = {item.name: row[item.name] for item in fields(cls) if item.name in row}
+        return cls(**{**known, "status": Status(row["status"])})
+
+
+def read_results(path: Path) -> list[Result]:
+    """The rows of a results.jsonl, less a last line that an interruption cut short."""
+    results = []
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for number, line in enumerate(lines, start=1):
+            if not line.strip():
+                continue
+            try:
+                results.append(Result.from_row(json.loads(line)))
+            except (ValueError, KeyError, TypeError) as error:
+                if isinstance(error, json.JSONDecodeError) and not line.endswith("\n"):
+                    break
+                raise UsageError(
+                    f"{path}, line {number}, is not a result row ({error}). "
+                    "Mend or delete that line, or choose another results folder."
+                ) from error
+    return results

@@ -1,0 +1,40 @@
+"""The fork server: imports torch once, then forks a supervisor for each job.
+
+It is a new interpreter with a scrubbed environment, so a job inherits none of the judge's memory.
+It never touches a GPU, whose runtimes do not survive a fork.
+"""
+
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+import traceback
+
+from .supervisor import supervise
+
+
+def main() -> None:
+    requests = socket.socket(fileno=int(sys.argv[2]))
+    for module in sys.argv[3:]:
+        importlib.import_module(module)
+    del sys.argv[1:]
+    # Collections in a job would otherwise copy every page that holds an imported object.
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while descriptors := socket.recv_fds(requests, 1, 2)[1]:
+        control, job_socket = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+        if os.fork() == 0:
+            try:
+                requests.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                supervise(control, job_socket)
+            except (EOFError, ConnectionError):
+                pass  # The judge has gone, and wants no report.
+            except BaseException:
+                traceback.print_exc()
+            os._exit(0)
+        control.close()
+        job_socket.close()
+    os._exit(0)

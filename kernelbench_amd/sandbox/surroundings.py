@@ -1,0 +1,48 @@
+"""The variables and folders that every job may see. Both are lists of what is allowed."""
+
+import os
+import site
+import sys
+import sysconfig
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+_VARIABLES = (
+    *("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH"),
+    *("CUDA_HOME", "CUDA_PATH", "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES"),
+    *("ROCM_HOME", "ROCM_PATH", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"),
+    *("HSA_OVERRIDE_GFX_VERSION", "HSA_ENABLE_IPC_MODE_LEGACY", "HSA_XNACK"),
+    *("HSA_NO_SCRATCH_RECLAIM", "HIP_FORCE_DEV_KERNARG", "MIOPEN_FIND_MODE"),
+)
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys")
+# Not all of /etc: as root, a job could read passwords and tokens there.
+_SYSTEM_SETTINGS = (
+    *("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "alternatives", "localtime"),
+    *("passwd", "group", "nsswitch.conf", "os-release", "lsb-release", "debian_version"),
+)
+HARMLESS_DEVICES = tuple(Path("/dev", name) for name in ("null", "zero", "random", "urandom"))
+
+
+def scrubbed_environment() -> dict[str, str]:
+    kept = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
+    # Thread pools would not survive the fork, and a job has no work for them.
+    return {**kept, "LC_ALL": "C.UTF-8", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def import_path() -> list[str]:
+    """`sys.path` less the working folder, which may be the submitter's."""
+    here = Path.cwd()
+    entries = [entry for entry in sys.path if entry and Path(entry).resolve() != here]
+    return [*entries, str(_PACKAGE.parent)]
+
+
+def system_folders() -> tuple[Path, ...]:
+    """The operating system, this Python with its packages, and this package."""
+    python = [sys.prefix, sys.base_prefix, sysconfig.get_path("include"), *site.getsitepackages()]
+    packages = [entry for entry in sys.path if Path(entry).name.endswith("-packages")]
+    libraries = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    return (
+        _PACKAGE,
+        *(Path("/etc", name) for name in _SYSTEM_SETTINGS),
+        *(Path(p) for p in (*_SYSTEM, *python, *packages, *libraries) if os.path.isabs(p)),
+    )

@@ -1,0 +1,100 @@
+"""What a user can choose about an evaluation, from flags or a YAML file."""
+
+import math
+import secrets
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from .cache import digest
+from .errors import UsageError
+from .yaml_files import did_you_mean, read_mapping
+
+SETTINGS_SCHEMA = 1
+CHOICES = {
+    "target": ("auto", "rocm", "cuda", "cpu"),
+    "size": ("auto", "full", "small"),
+    "policy": ("fusion", "strict"),
+    "arch": ("gfx950", "gfx942"),
+}
+_LEAST = {"seed": 0, "trials": 3, "timed_calls": 5, "warmup_calls": 1}
+
+
+def _secret_seed() -> int:
+    # Fifteen digits survive a spreadsheet.
+    return secrets.randbelow(10**15)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """docs/reference.md describes each field."""
+
+    target: str = "auto"
+    size: str = "auto"
+    policy: str = "fusion"
+    arch: str = "gfx950"
+    seed: int = field(default_factory=_secret_seed)
+    trials: int = 6
+    tolerance: float = 1e-4
+    tf32: bool = False
+    warmup_calls: int = 3
+    timed_calls: int = 20
+    timeout_s: float = 300.0
+    build_timeout_s: float = 900.0
+    memory_limit_gib: float = 16.0
+
+    def digest(self) -> str:
+        """A name for everything but the seed, which a resumed run takes from its rows."""
+        return digest({**asdict(self), "seed": None})
+
+
+def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
+    """The defaults, overridden by the file `config`, overridden by the flags that were given."""
+    values = {}
+    if config is not None:
+        for key, value in read_mapping(config, SETTINGS_SCHEMA).items():
+            name = str(key).strip().lower().replace("-", "_")
+            if name in values:
+                raise UsageError(f"{config} sets {name} twice. Keep one.")
+            values[name] = _checked(name, value, f"{config}: {key}")
+    for name, value in flags.items():
+        if value is not None:
+            values[name] = _checked(name, value, f"the {name.removesuffix('_s')}")
+    return Settings(**values)
+
+
+def _checked(name: str, value: Any, where: str) -> Any:
+    kinds = {item.name: item.type for item in fields(Settings)}
+    if name not in kinds:
+        raise UsageError(
+            f"{where} is not a setting.{did_you_mean(name, kinds)} "
+            f"The settings are {', '.join(kinds)}."
+        )
+    # Going through the text accepts `"30"` and `1e-4`, both of which YAML reads as strings.
+    text = str(value).strip().lower()
+    if name in CHOICES:
+        if text not in CHOICES[name]:
+            raise UsageError(f"{where} must be one of {', '.join(CHOICES[name])}, not {value!r}.")
+        return text
+    if kinds[name] is bool:
+        if text not in ("true", "false"):
+            raise UsageError(f"{where} must be true or false, not {value!r}.")
+        return text == "true"
+    if kinds[name] is int:
+        if not text.isdecimal() or int(text) < _LEAST[name]:
+            raise UsageError(
+                f"{where} must be a whole number, {_LEAST[name]} or more, not {value!r}."
+            )
+        return int(text)
+    return positive_number(value, where)
+
+
+def positive_number(value: object, where: str) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise UsageError(f"{where} must be a number above 0, with no unit, not {value!r}.")
+    return number

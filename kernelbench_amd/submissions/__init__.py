@@ -1,0 +1,1 @@
+"""Finding and reading submissions. Nothing here runs one."""

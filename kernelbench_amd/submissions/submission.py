@@ -1,0 +1,100 @@
+"""A submission as plain text: its entry file and the files that it needs."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from ..cache import digest
+from ..results import Status, Verdict
+from ..text import read_text
+
+SOURCE_SUFFIXES = frozenset(
+    {".py", ".hip", ".cu", ".cpp", ".cc", ".cxx", ".h", ".hpp", ".cuh", ".inc", ".inl"}
+)
+MAX_SUBMISSION_BYTES = 4 << 20
+_WORD = re.compile(r"[\w.+-]+")
+_IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+(.+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Submission:
+    entry: str
+    """The path of the file that defines `ModelNew`, or of the bare .hip file."""
+    files: Mapping[str, str]
+    """The text of each file, by its path relative to `--kernels`."""
+
+    @property
+    def is_bare_hip(self) -> bool:
+        return self.entry.lower().endswith(".hip")
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(dict(self.files))
+
+
+class SourceTree:
+    """The source files under `--kernels`, indexed so as to find each submission's companions."""
+
+    def __init__(self, root: Path, paths: Iterable[str]) -> None:
+        self.root = root
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._by_folder: dict[PurePosixPath, list[str]] = defaultdict(list)
+        for path in paths:
+            self._by_name[PurePosixPath(path).name].append(path)
+            self._by_folder[PurePosixPath(path).parent].append(path)
+
+    def read(self, entry: str) -> Submission:
+        """Raises a `Verdict` for files that are too large or cannot be read."""
+        files: dict[str, str] = {}
+        pending = [entry]
+        total_bytes = 0
+        while pending:
+            if (path := pending.pop()) in files:
+                continue
+            try:
+                total_bytes += (self.root / path).stat().st_size
+                if total_bytes > MAX_SUBMISSION_BYTES:
+                    raise Verdict(
+                        Status.COMPILE_ERROR,
+                        f"the submission's source is over the limit of "
+                        f"{MAX_SUBMISSION_BYTES >> 20} MiB. Submit code, not data.",
+                    )
+                files[path] = read_text(self.root / path)
+            except OSError as error:
+                reason = f"cannot read {path}: {error.strerror}. Check its permissions."
+                raise Verdict(Status.HARNESS_ERROR, reason) from error
+            pending += self._companions(path, files[path])
+        return Submission(entry, files)
+
+    def _companions(self, path: str, text: str) -> list[str]:
+        names = set(_WORD.findall(text))
+        found = []
+        if path.endswith(".py"):
+            for clause in _IMPORT.findall(text):
+                names |= {f"{module}.py" for module in re.findall(r"\w+", clause)}
+            if re.search(r"\bload\s*\(|\bopen\s*\(|\bread_text\b", text):
+                # It may compute a file's name: from its own, from a stem, or by listing its folder.
+                stems = names | {PurePosixPath(path).stem}
+                found = [
+                    sibling
+                    for sibling in self._by_folder[PurePosixPath(path).parent]
+                    if not sibling.endswith(".py")
+                    and (PurePosixPath(sibling).stem in stems or re.search(r"glob|listdir", text))
+                ]
+        for name in names & self._by_name.keys():
+            found += _nearest(path, self._by_name[name])
+        return found
+
+
+def _nearest(origin: str, paths: list[str]) -> list[str]:
+    """Those of `paths` beside `origin` or under it, else the ones that belong to no sibling."""
+    folder = PurePosixPath(origin).parent
+    if beside := [path for path in paths if PurePosixPath(path).parent == folder]:
+        return beside
+    shared = {path: len(os.path.commonpath([folder, path])) for path in paths}
+    longest = max(shared.values())
+    return [path for path in paths if shared[path] == longest]

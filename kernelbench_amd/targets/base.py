@@ -1,0 +1,112 @@
+"""What every target provides."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from ..cache import Progress
+from ..results import Verdict
+from ..toolchain.resource_report import KernelResources
+
+Headers = Literal["lean", "full"]
+
+# What torch.utils.cpp_extension defines on ROCm: for every source, then for .hip and .cu ones.
+ROCM_DEFINES = ("-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DHIPBLAS_V2")
+ROCM_DEVICE_DEFINES = ("-DWITH_HIP", "-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1")
+NO_HALF_MACROS = ("__HIP_NO_HALF_OPERATORS__", "__HIP_NO_HALF_CONVERSIONS__")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source file of an extension."""
+
+    path: str
+    text: str
+    """With the text of the local headers that it may include."""
+    flags: tuple[str, ...]
+
+    @property
+    def uses_torch(self) -> bool:
+        return bool(re.search(r"#\s*include\s*[<\"](torch|ATen|c10|pybind11)/", self.text))
+
+    @property
+    def has_device_code(self) -> bool:
+        return bool(re.search(r"__(global|device|constant)__|<<<|__attribute__|##", self.text))
+
+    @property
+    def no_half_defines(self) -> list[str]:
+        """As on ROCm, only in .hip and .cu files. Without a half in sight they change nothing."""
+        if not self.path.endswith((".hip", ".cu")) or "half" not in self.text.lower():
+            return []
+        return [f"-D{name}=1" for name in NO_HALF_MACROS if f"-U{name}" not in self.flags]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    objects: list[Path]
+    kernels: list[KernelResources] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A launch that the runtime turned down."""
+
+    code: int
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    lds_bytes: int
+
+
+class Compiler(Protocol):
+    """`prepare` runs in the judge; `compile` and `link` run confined, on a pickled copy."""
+
+    @property
+    def identity(self) -> str:
+        """Changes with anything but the source and its flags that could change a build."""
+
+    @property
+    def readable(self) -> Sequence[Path]: ...
+
+    @property
+    def support(self) -> Path:
+        """The folder of the prebuilt libraries."""
+
+    @property
+    def hipifies(self) -> bool: ...
+
+    def prepare(self, units: Sequence[Unit], headers: Headers, progress: Progress) -> None: ...
+
+    def compile(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
+        """Writes files named `stem.*`. Raises `CompileFailure` or `Unsupported`."""
+
+    def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None: ...
+
+    def lacks(self, name: str) -> bool:
+        """Whether a header or symbol that was not found is one that ROCm would have had."""
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    device_name: str
+    arch: str
+    compiler: Compiler
+    uuid: str | None = None
+    memory_bytes: int | None = None
+    device_files: tuple[Path, ...] = ()
+    arbiter: Compiler | None = None
+    """A compiler for AMD cards that has the last word on source that `compiler` refuses."""
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.name != "cpu"
+
+    @property
+    def torch_device(self) -> str:
+        return "cuda" if self.is_gpu else "cpu"
+
+    def excuse(self, verdict: Verdict, source: str, refusal: Refusal | None) -> str | None:
+        """Why a failure may be this target's fault and not the source's, if it may."""
+        return None

@@ -1,0 +1,215 @@
+"""Builds a source twice over: for the AMD card, and from the same device IR for this CPU."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ...cache import Progress, cache_folder, digest, digest_files, ensure_entry
+from ...toolchain.commands import (
+    CompileFailure,
+    Unsupported,
+    run_compiler,
+    run_for_setup,
+    side_by_side,
+)
+from ...toolchain.install import Toolchain, install_toolchain, pinned_toolchain
+from ...toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
+from ...toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
+from ...toolchain.torch_build import TorchBuild
+from ..base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit
+from ..cards import CARDS
+from ..forwarding_headers import forwarding_headers
+from ..rocm_libraries import rocm_provides
+from .retarget import retarget
+
+_HERE = Path(__file__).parent
+_STREAM_HEADERS = (
+    *(f"c10/cuda/CUDA{name}.h" for name in ("Stream", "Guard", "Exception", "Functions")),
+    *(f"c10/hip/HIP{name}.h" for name in ("Stream", "Guard", "Exception", "Functions")),
+    *(f"ATen/hip/impl/HIP{name}MasqueradingAsCUDA.h" for name in ("Stream", "GuardImpl")),
+    *("ATen/cuda/CUDAContext.h", "ATen/cuda/Exceptions.h"),
+    *("ATen/hip/HIPContext.h", "ATen/hip/Exceptions.h"),
+)
+# The emulator needs optimised IR with no debug records, and keeps to IEEE arithmetic: under
+# fast-math this clang deletes code around an infinity that ROCm's own compiler would keep.
+_IGNORED_FLAGS = re.compile(
+    r"-O.*|-g.*|-march=.*|-mtune=.*|-fopenmp.*|-flto.*|-f(gpu-)?(fast-math|finite-math-only|"
+    r"unsafe-math-optimizations|no-honor-\w+|fp-model=.*)|-use_fast_math|-mprintf-kind=.*"
+)
+_PASSES = {
+    "device": ("--offload-device-only", "-O3", "-mprintf-kind=buffered"),
+    # Host code only sets up launches here, and nothing on this target is timed.
+    "host": ("--offload-host-only", "-O0"),
+}
+
+
+@dataclass(frozen=True)
+class CpuCompiler:
+    arch: str
+    toolchain: Toolchain
+    torch: TorchBuild
+    native: Path
+    shims: Path
+    stream_headers: Path
+    host_cpu: str
+    identity: str
+    support: Path
+    hipifies = True
+
+    @classmethod
+    def create(cls, arch: str) -> "CpuCompiler":
+        toolchain, torch, host_cpu = pinned_toolchain(), TorchBuild.installed(), _host_cpu()
+        native, shims = snapshot(NATIVE), snapshot(_HERE / "shims")
+        streams = forwarding_headers(dict.fromkeys(_STREAM_HEADERS, "emulated_streams.h"))
+        common = (toolchain.root, torch.identity(), native, arch)
+        support = cache_folder("support") / f"cpu-{digest(common, digest_files(_HERE / 'runtime'))}"
+        identity = digest(common, streams, host_cpu, digest_files(_HERE))
+        return cls(arch, toolchain, torch, native, shims, streams, host_cpu, identity, support)
+
+    @property
+    def readable(self) -> Sequence[Path]:
+        ours = (cache_folder("sources"), cache_folder("precompiled"), self.support)
+        return (self.toolchain.root, self.torch.root, *ours)
+
+    def lacks(self, name: str) -> bool:
+        return rocm_provides(name, self.torch.include)
+
+    def prepare(self, units: Sequence[Unit], headers: Headers, progress: Progress) -> None:
+        install_toolchain(progress)
+        steps = [partial(ensure_entry, self.support, partial(self._build_support, progress))]
+        for defines in {tuple(unit.no_half_defines) for unit in units if unit.uses_torch}:
+            fill = partial(self._precompile, headers, defines, progress)
+            steps.append(partial(ensure_entry, self._precompiled(headers, defines), fill))
+        side_by_side([partial(step, progress) for step in steps])
+
+    def compile(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
+        module_id = hashlib.sha256(repr((unit, stem)).encode()).hexdigest()
+        host = partial(self._compile_host, unit, headers, stem, module_id)
+        if not unit.has_device_code:
+            return host()
+        device, host = side_by_side([partial(self._compile_device, unit, headers, stem, module_id), host])
+        return Compiled(host.objects + device.objects, device.kernels)
+
+    def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
+        # `flags` name ROCm's libraries, which are not here. Using one shows when the library loads.
+        run_compiler(
+            [
+                *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", *objects),
+                *(*support_link_flags(self.support), "-lkb_emulator", *self.torch.link_flags()),
+                *("-o", library),
+            ]
+        )
+
+    def _compile_host(self, unit: Unit, headers: Headers, stem: Path, module_id: str) -> Compiled:
+        fat_binary, output = stem.with_suffix(".id"), stem.with_suffix(".host.o")
+        fat_binary.write_text(f"{module_id}\0")
+        command = [
+            *self._command("host", unit, headers),
+            *("-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(fat_binary)),
+        ]
+        emulation = ["-include", str(self.shims / "emulated_device.h")] if unit.uses_torch else []
+        try:
+            run_compiler([*command, *emulation, "-c", "-o", output])
+        except CompileFailure as failure:
+            if headers == "lean" or not emulation:
+                raise
+            run_compiler([*command, "-fsyntax-only"])
+            raise Unsupported(
+                "the source compiles for the card, but uses is_cuda, is_cpu, cuda or CUDA in a way "
+                "that the emulated device cannot redirect"
+            ) from failure
+        return Compiled([output])
+
+    def _compile_device(self, unit: Unit, headers: Headers, stem: Path, module_id: str) -> Compiled:
+        device_ir, host_ir = stem.with_suffix(".amd.ll"), stem.with_suffix(".x86.ll")
+        output = stem.with_suffix(".device.o")
+        run_compiler([*self._command("device", unit, headers), "-S", "-emit-llvm", "-o", device_ir])
+        # The IR is optimised already; all that is left is to select instructions.
+        backend = [*self.toolchain.clang, "-w", "-O2", "-Xclang", "-disable-llvm-passes"]
+
+        def for_the_card() -> str:
+            card = ["--target=amdgcn-amd-amdhsa", f"-mcpu={self.arch}", "-nogpulib", REMARKS_FLAG]
+            return run_compiler([*backend, *card, device_ir, "-o", stem.with_suffix(".co")])
+
+        def for_this_cpu() -> str:
+            host_ir.write_text(retarget(device_ir.read_text(errors="replace"), module_id))
+            try:
+                cpu = [f"-march={self.host_cpu}", "-fPIC"]
+                return run_compiler([*backend, *cpu, "-c", host_ir, "-o", output])
+            except CompileFailure as failure:
+                problem = next(iter(re.findall(r"error: (.*)", str(failure))), "")
+                raise Unsupported(f"the emulator cannot translate this code: {problem}") from failure
+
+        remarks, _ = side_by_side([for_the_card, for_this_cpu])
+        return Compiled([output], parse_resource_remarks(remarks))
+
+    def _command(self, side: str, unit: Unit, headers: Headers) -> list[str]:
+        defines = tuple(unit.no_half_defines)
+        command = self._pass_flags(side, headers, defines)
+        if unit.uses_torch:
+            # The identity of the precompiled header vouches for the files that it was made from.
+            precompiled = self._precompiled(headers, defines) / f"{side}.pch"
+            for word in ("-include-pch", str(precompiled), "-fno-validate-pch"):
+                command += ["-Xclang", word]
+        own_flags = [flag for flag in unit.flags if not _IGNORED_FLAGS.fullmatch(flag)]
+        return [*command, *own_flags, unit.path]
+
+    def _pass_flags(self, side: str, headers: Headers, defines: Sequence[str]) -> list[str]:
+        lean = [f"-I{self.native / 'lean'}"] if headers == "lean" else []
+        return [
+            *(*self.toolchain.clang, "-x", "hip", f"--offload-arch={self.arch}", *_PASSES[side]),
+            *(f"--rocm-path={self.toolchain.rocm}", "-fuse-cuid=none", "-fPIC", "-w"),
+            *("-fvisibility=hidden", "-ferror-limit=8", "-fno-color-diagnostics"),
+            *(*ROCM_DEFINES, *ROCM_DEVICE_DEFINES, *defines),
+            # HIP's headers still read these, and clang 22 has dropped them.
+            *("-D__AMDGCN_WAVEFRONT_SIZE=64", "-D__AMDGCN_WAVEFRONT_SIZE__=64"),
+            *(*lean, f"-I{self.shims}", f"-I{self.stream_headers}", *self.torch.compile_flags),
+        ]
+
+    def _precompiled(self, headers: Headers, defines: Sequence[str]) -> Path:
+        flags = [self._pass_flags(side, headers, defines) for side in _PASSES]
+        key = digest(flags, self.torch.identity(), self.native)
+        return cache_folder("precompiled") / f"{headers}-{key}"
+
+    def _precompile(
+        self, headers: Headers, defines: Sequence[str], progress: Progress, folder: Path
+    ) -> None:
+        progress(f"precompiling the {headers} torch headers for {self.arch}")
+        commands = [
+            [
+                *self._pass_flags(side, headers, defines),
+                *("-S", "-emit-llvm", "-Xclang", "-emit-pch", "-Xclang"),
+                *("-fpch-instantiate-templates", str(self.native / "prelude.h")),
+                *("-o", str(folder / f"{side}.pch")),
+            ]
+            for side in _PASSES
+        ]
+        side_by_side([partial(run_for_setup, command) for command in commands])
+
+    def _build_support(self, progress: Progress, folder: Path) -> None:
+        progress("building the emulator and the binder")
+        card = CARDS[self.arch]
+        host_compiler = [*self.toolchain.clang, self.toolchain.linker_flag]
+        run_for_setup(
+            [
+                *(*host_compiler, "-shared", "-fPIC", "-O2", "-std=c++20", "-fvisibility=hidden"),
+                # The runtime leaves a fiber by longjmp, which the fortified version refuses.
+                *("-U_FORTIFY_SOURCE", *ROCM_DEFINES, f"-I{self.toolchain.rocm / 'include'}"),
+                *(f'-DKB_ARCH="{self.arch}"', f'-DKB_CARD_NAME="{card.name}"'),
+                f"-DKB_LDS_LIMIT_BYTES={card.lds_bytes}",
+                *(f"-DKB_COMPUTE_UNITS={card.compute_units}", f"-DKB_MEMORY_GIB={card.memory_gib}"),
+                *sorted(path for path in (_HERE / "runtime").iterdir() if path.suffix != ".h"),
+                *("-Wl,-soname,libkb_emulator.so", "-o", folder / "libkb_emulator.so"),
+            ]
+        )
+        emulator = [f"-L{folder}", "-lkb_emulator", "-Wl,-rpath,$ORIGIN"]
+        build_support_libraries(folder, host_compiler, self.torch, emulator)
+
+
+def _host_cpu() -> str:
+    """Without fused multiply-add and fp16 conversion in hardware, each is a library call."""
+    features = set(Path("/proc/cpuinfo").read_text().split())
+    return "x86-64-v3" if {"avx2", "fma", "f16c", "bmi2", "movbe"} <= features else "x86-64"

@@ -1,0 +1,11 @@
+// Makes a submission's host code take CPU tensors for the device's. It follows torch's headers,
+// and only in the host pass, so the device pass still sees the source as written.
+#pragma once
+
+// Not `is_cpu()`: that would be rewritten in turn, and `tensor.type()` has no such method. This
+// form also survives a leading `!`.
+#define is_cuda() is_cuda() == false
+#define is_cpu() is_cpu() == false
+#define cuda() cpu()
+#define kCUDA kCPU
+#define CUDA CPU

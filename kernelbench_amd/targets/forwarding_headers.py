@@ -1,0 +1,17 @@
+"""Include folders in which many header names lead to one of ours."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..cache import cache_folder, digest, ensure_entry
+
+
+def forwarding_headers(destinations: Mapping[str, str]) -> Path:
+    """A folder with a header for each key, which includes that key's value."""
+
+    def fill(folder: Path) -> None:
+        for name, destination in destinations.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(f"#include <{destination}>\n")
+
+    return ensure_entry(cache_folder("sources") / f"forwarding-{digest(destinations)}", fill)

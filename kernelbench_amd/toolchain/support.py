@@ -1,0 +1,46 @@
+"""The native code that every target links into a submission: the binder and the launch hooks."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..cache import cache_folder, digest_files, ensure_entry
+from .commands import run_for_setup, side_by_side
+from .torch_build import TorchBuild
+
+NATIVE = Path(__file__).with_name("native")
+LAUNCH_HOOKS_LIBRARY = "libkb_launch_hooks.so"
+
+
+def snapshot(sources: Path) -> Path:
+    """A copy of `sources` in the cache, which outlives the install that it came from."""
+
+    def fill(staging: Path) -> None:
+        shutil.copytree(sources, staging, dirs_exist_ok=True)
+
+    return ensure_entry(cache_folder("sources") / f"{sources.name}-{digest_files(sources)}", fill)
+
+
+def build_support_libraries(
+    folder: Path, host_compiler: Sequence[str], torch: TorchBuild, runtime_flags: Sequence[str]
+) -> None:
+    """`runtime_flags` link the library that holds the real launch functions."""
+    shared = [*host_compiler, "-shared", "-fPIC", "-w"]
+    binder = [
+        *(*shared, "-O1", *torch.compile_flags, str(NATIVE / "binder.cpp")),
+        *(*torch.link_flags(), "-o", str(folder / "libkb_binder.so")),
+    ]
+    hooks = [
+        *(*shared, "-O2", str(NATIVE / "launch_hooks.cpp"), "-Wl,--no-as-needed", *runtime_flags),
+        *(f"-Wl,-soname,{LAUNCH_HOOKS_LIBRARY}", "-o", str(folder / LAUNCH_HOOKS_LIBRARY)),
+    ]
+    side_by_side([lambda: run_for_setup(binder), lambda: run_for_setup(hooks)])
+
+
+def support_link_flags(folder: Path) -> list[str]:
+    hooked = re.findall(r"^KB_HOOK\w*\((\w+)", (NATIVE / "launch_hooks.cpp").read_text(), re.M)
+    return [
+        *(f"-L{folder}", f"-Wl,-rpath,{folder}", "-lkb_binder", "-lkb_launch_hooks"),
+        *(f"-Wl,--wrap={name}" for name in hooked),
+    ]
