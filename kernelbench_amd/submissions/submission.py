@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from ..cache import digest
 from ..results import Status, Verdict
+from ..source_text import live_code
 from ..text import read_text
 
 SOURCE_SUFFIXES = frozenset(
@@ -34,6 +35,10 @@ class Submission:
     @cached_property
     def digest(self) -> str:
         return digest(dict(self.files))
+
+    @cached_property
+    def live_code(self) -> str:
+        return "\n".join(live_code(path, text) for path, text in self.files.items())
 
 
 class SourceTree:

@@ -49,6 +49,13 @@ class Compiled:
     kernels: list[KernelResources] = field(default_factory=list)
 
 
+def merged(parts: Sequence[Compiled]) -> Compiled:
+    return Compiled(
+        [path for part in parts for path in part.objects],
+        [kernel for part in parts for kernel in part.kernels],
+    )
+
+
 @dataclass(frozen=True)
 class Refusal:
     """A launch that the runtime turned down."""
@@ -57,6 +64,12 @@ class Refusal:
     grid: tuple[int, ...]
     block: tuple[int, ...]
     lds_bytes: int
+
+    def describe(self) -> str:
+        return (
+            f"the runtime refused a launch with error {self.code}: grid {self.grid}, "
+            f"workgroup {self.block}, {self.lds_bytes} bytes of dynamic LDS"
+        )
 
 
 class Compiler(Protocol):

@@ -5,6 +5,17 @@ from pathlib import Path
 
 from ..cache import cache_folder, digest, ensure_entry
 
+_C10_PARTS = ("Stream", "Guard", "Exception", "Functions")
+CUDA_STREAM_HEADERS = (
+    *(f"c10/cuda/CUDA{name}.h" for name in _C10_PARTS),
+    *("ATen/cuda/CUDAContext.h", "ATen/cuda/Exceptions.h"),
+)
+HIP_STREAM_HEADERS = (
+    *(f"c10/hip/HIP{name}.h" for name in _C10_PARTS),
+    *(f"ATen/hip/impl/HIP{name}MasqueradingAsCUDA.h" for name in ("Stream", "GuardImpl")),
+    *("ATen/hip/HIPContext.h", "ATen/hip/Exceptions.h"),
+)
+
 
 def forwarding_headers(destinations: Mapping[str, str]) -> Path:
     """A folder with a header for each key, which includes that key's value."""

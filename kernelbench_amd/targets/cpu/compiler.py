@@ -19,20 +19,13 @@ from ...toolchain.install import Toolchain, install_toolchain, pinned_toolchain
 from ...toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
 from ...toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
 from ...toolchain.torch_build import TorchBuild
-from ..base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit
+from ..base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit, merged
 from ..cards import CARDS
-from ..forwarding_headers import forwarding_headers
+from ..forwarding_headers import CUDA_STREAM_HEADERS, HIP_STREAM_HEADERS, forwarding_headers
 from ..rocm_libraries import rocm_provides
 from .retarget import retarget
 
 _HERE = Path(__file__).parent
-_STREAM_HEADERS = (
-    *(f"c10/cuda/CUDA{name}.h" for name in ("Stream", "Guard", "Exception", "Functions")),
-    *(f"c10/hip/HIP{name}.h" for name in ("Stream", "Guard", "Exception", "Functions")),
-    *(f"ATen/hip/impl/HIP{name}MasqueradingAsCUDA.h" for name in ("Stream", "GuardImpl")),
-    *("ATen/cuda/CUDAContext.h", "ATen/cuda/Exceptions.h"),
-    *("ATen/hip/HIPContext.h", "ATen/hip/Exceptions.h"),
-)
 # The emulator needs optimised IR with no debug records, and keeps to IEEE arithmetic: under
 # fast-math this clang deletes code around an infinity that ROCm's own compiler would keep.
 _IGNORED_FLAGS = re.compile(
@@ -57,21 +50,24 @@ class CpuCompiler:
     host_cpu: str
     identity: str
     support: Path
+    precompiled_root: Path
     hipifies = True
 
     @classmethod
     def create(cls, arch: str) -> "CpuCompiler":
         toolchain, torch, host_cpu = pinned_toolchain(), TorchBuild.installed(), _host_cpu()
         native, shims = snapshot(NATIVE), snapshot(_HERE / "shims")
-        streams = forwarding_headers(dict.fromkeys(_STREAM_HEADERS, "emulated_streams.h"))
+        names = (*CUDA_STREAM_HEADERS, *HIP_STREAM_HEADERS)
+        streams = forwarding_headers(dict.fromkeys(names, "emulated_streams.h"))
         common = (toolchain.root, torch.identity(), native, arch)
         support = cache_folder("support") / f"cpu-{digest(common, digest_files(_HERE / 'runtime'))}"
         identity = digest(common, streams, host_cpu, digest_files(_HERE))
-        return cls(arch, toolchain, torch, native, shims, streams, host_cpu, identity, support)
+        folders = (support, cache_folder("precompiled"))
+        return cls(arch, toolchain, torch, native, shims, streams, host_cpu, identity, *folders)
 
     @property
     def readable(self) -> Sequence[Path]:
-        ours = (cache_folder("sources"), cache_folder("precompiled"), self.support)
+        ours = (cache_folder("sources"), self.precompiled_root, self.support)
         return (self.toolchain.root, self.torch.root, *ours)
 
     def lacks(self, name: str) -> bool:
@@ -87,11 +83,9 @@ class CpuCompiler:
 
     def compile(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
         module_id = hashlib.sha256(repr((unit, stem)).encode()).hexdigest()
-        host = partial(self._compile_host, unit, headers, stem, module_id)
-        if not unit.has_device_code:
-            return host()
-        device, host = side_by_side([partial(self._compile_device, unit, headers, stem, module_id), host])
-        return Compiled(host.objects + device.objects, device.kernels)
+        halves = [self._compile_device] if unit.has_device_code else []
+        halves.append(self._compile_host)
+        return merged(side_by_side([partial(h, unit, headers, stem, module_id) for h in halves]))
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         # `flags` name ROCm's libraries, which are not here. Using one shows when the library loads.
@@ -107,7 +101,7 @@ class CpuCompiler:
         fat_binary, output = stem.with_suffix(".id"), stem.with_suffix(".host.o")
         fat_binary.write_text(f"{module_id}\0")
         command = [
-            *self._command("host", unit, headers),
+            *self._command("host", unit, headers, module_id),
             *("-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(fat_binary)),
         ]
         emulation = ["-include", str(self.shims / "emulated_device.h")] if unit.uses_torch else []
@@ -126,7 +120,8 @@ class CpuCompiler:
     def _compile_device(self, unit: Unit, headers: Headers, stem: Path, module_id: str) -> Compiled:
         device_ir, host_ir = stem.with_suffix(".amd.ll"), stem.with_suffix(".x86.ll")
         output = stem.with_suffix(".device.o")
-        run_compiler([*self._command("device", unit, headers), "-S", "-emit-llvm", "-o", device_ir])
+        command = self._command("device", unit, headers, module_id)
+        run_compiler([*command, "-S", "-emit-llvm", "-o", device_ir])
         # The IR is optimised already; all that is left is to select instructions.
         backend = [*self.toolchain.clang, "-w", "-O2", "-Xclang", "-disable-llvm-passes"]
 
@@ -141,12 +136,14 @@ class CpuCompiler:
                 return run_compiler([*backend, *cpu, "-c", host_ir, "-o", output])
             except CompileFailure as failure:
                 problem = next(iter(re.findall(r"error: (.*)", str(failure))), "")
-                raise Unsupported(f"the emulator cannot translate this code: {problem}") from failure
+                raise Unsupported(
+                    f"the emulator cannot translate this code: {problem}"
+                ) from failure
 
         remarks, _ = side_by_side([for_the_card, for_this_cpu])
         return Compiled([output], parse_resource_remarks(remarks))
 
-    def _command(self, side: str, unit: Unit, headers: Headers) -> list[str]:
+    def _command(self, side: str, unit: Unit, headers: Headers, module_id: str) -> list[str]:
         defines = tuple(unit.no_half_defines)
         command = self._pass_flags(side, headers, defines)
         if unit.uses_torch:
@@ -155,7 +152,7 @@ class CpuCompiler:
             for word in ("-include-pch", str(precompiled), "-fno-validate-pch"):
                 command += ["-Xclang", word]
         own_flags = [flag for flag in unit.flags if not _IGNORED_FLAGS.fullmatch(flag)]
-        return [*command, *own_flags, unit.path]
+        return [*command, f"-cuid={module_id}", *own_flags, unit.path]
 
     def _pass_flags(self, side: str, headers: Headers, defines: Sequence[str]) -> list[str]:
         lean = [f"-I{self.native / 'lean'}"] if headers == "lean" else []
@@ -172,7 +169,7 @@ class CpuCompiler:
     def _precompiled(self, headers: Headers, defines: Sequence[str]) -> Path:
         flags = [self._pass_flags(side, headers, defines) for side in _PASSES]
         key = digest(flags, self.torch.identity(), self.native)
-        return cache_folder("precompiled") / f"{headers}-{key}"
+        return self.precompiled_root / f"{headers}-{key}"
 
     def _precompile(
         self, headers: Headers, defines: Sequence[str], progress: Progress, folder: Path

@@ -46,7 +46,9 @@ class Function:
     def render(self) -> list[str]:
         lines = [self.header]
         for block in self.blocks:
-            lines += block.lines if block.label == ENTRY_LABEL else [f"{block.label}:", *block.lines]
+            lines += (
+                block.lines if block.label == ENTRY_LABEL else [f"{block.label}:", *block.lines]
+            )
         return [*lines, "}"]
 
 

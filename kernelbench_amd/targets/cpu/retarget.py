@@ -24,7 +24,7 @@ _PREAMBLE = (
     "declare void @kb_register_lds(ptr, i64)",
     "declare void @kb_register_variable(ptr, ptr, ptr, i64)",
 )
-_DROPPED_LINES = ("target ", "attributes ", "$", "module asm", "@llvm.")
+_DROPPED_LINES = ("source_filename ", "target ", "attributes ", "$", "module asm", "@llvm.")
 _LINKAGE = re.compile(
     r"\b(?:private|internal|external|available_externally|linkonce(?:_odr)?|weak(?:_odr)?|common"
     r"|dso_local|hidden|protected|amdgpu_kernel) "

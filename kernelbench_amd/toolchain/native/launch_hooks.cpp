@@ -48,7 +48,7 @@ int observe(Extent grid, Extent block, size_t lds_bytes, Launch launch) {
     return observe(grid, block, lds_bytes, [&] { return name arguments; }); \
   }
 
-#define KB_HOOK_LAUNCH(name)                                                                   \
+#define KB_HOOK_LAUNCH(name)                                                                      \
   KB_HOOK(name, (void* kernel, Extent grid, Extent block, void** args, size_t lds, void* stream), \
           (kernel, grid, block, args, lds, stream), grid, block, lds)
 

@@ -37,7 +37,9 @@ T read_first_lane(T value) {
   return from_bits<T>(offered.values[std::countr_zero(offered.active)]);
 }
 
-int quad_source(uint32_t pattern, int lane) { return (lane & ~3) | (pattern >> 2 * (lane & 3) & 3); }
+int quad_source(uint32_t pattern, int lane) {
+  return (lane & ~3) | (pattern >> 2 * (lane & 3) & 3);
+}
 
 // The lane that a DPP control word has `lane` read. A row is 16 lanes.
 int dpp_source(uint32_t control, int lane) {
@@ -123,14 +125,14 @@ KB_EXPORT uint32_t kb_amdgcn_ds_swizzle(uint32_t value, uint32_t pattern) {
   return read_lane(value, (lane & 32) | (((lane & keep) | set) ^ flip));
 }
 
-#define KB_DEFINE_FOR_TYPE(suffix, T)                                                            \
-  KB_EXPORT T kb_amdgcn_readlane_##suffix(T value, uint32_t source) {                            \
-    return read_lane(value, source);                                                             \
-  }                                                                                              \
-  KB_EXPORT T kb_amdgcn_readfirstlane_##suffix(T value) { return read_first_lane(value); }       \
-  KB_EXPORT T kb_amdgcn_update_dpp_##suffix(T old, T value, uint32_t control, uint32_t rows,     \
-                                            uint32_t banks, uint32_t bound_control) {            \
-    return update_dpp(old, value, control, rows, banks, bound_control & 1);                      \
+#define KB_DEFINE_FOR_TYPE(suffix, T)                                                        \
+  KB_EXPORT T kb_amdgcn_readlane_##suffix(T value, uint32_t source) {                        \
+    return read_lane(value, source);                                                         \
+  }                                                                                          \
+  KB_EXPORT T kb_amdgcn_readfirstlane_##suffix(T value) { return read_first_lane(value); }   \
+  KB_EXPORT T kb_amdgcn_update_dpp_##suffix(T old, T value, uint32_t control, uint32_t rows, \
+                                            uint32_t banks, uint32_t bound_control) {        \
+    return update_dpp(old, value, control, rows, banks, bound_control & 1);                  \
   }
 
 KB_DEFINE_FOR_TYPE(i32, uint32_t)

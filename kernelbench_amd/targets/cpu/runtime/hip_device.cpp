@@ -102,6 +102,7 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t) {
 }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
-  *milliseconds = std::chrono::duration<float, std::milli>(stop->recorded - start->recorded).count();
+  *milliseconds =
+      std::chrono::duration<float, std::milli>(stop->recorded - start->recorded).count();
   return hipSuccess;
 }

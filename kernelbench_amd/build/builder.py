@@ -1,0 +1,170 @@
+"""The judge's side of a build: the cache, the lean route, and the fall-back to the full one."""
+
+import json
+import re
+import shutil
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..cache import Progress, cache_folder, cache_root, digest, digest_files, ensure_entry
+from ..errors import HarnessError
+from ..results import Status, Verdict
+from ..sandbox.channel import MalformedReply
+from ..sandbox.client import Sandbox
+from ..settings import Settings
+from ..targets.base import Compiler, Headers, Target
+from ..toolchain.resource_report import KernelResources
+from . import job as build_job
+from .diagnostics import first_error, missing_header, points_into, readable_log
+from .request import BuildRequest
+
+KNOWN_KERNEL = Path(__file__).with_name("known_kernel.hip")
+_REPORT_NAME = "kernels.json"
+_THIS_CODE = digest_files(Path(__file__).parent)
+
+
+@dataclass(frozen=True)
+class Build:
+    library: Path
+    kernels: list[KernelResources]
+
+
+def lacking(target: Target, what: str) -> Verdict:
+    """The verdict on a submission that needs `what`, which a full ROCm machine would have."""
+    cure = "Install it" if target.name == "rocm" else "The rocm target can judge it"
+    return Verdict(
+        Status.UNSUPPORTED, f"it needs {what}, which the {target.name} target lacks. {cure}."
+    )
+
+
+class Builder:
+    def __init__(
+        self, target: Target, sandbox: Sandbox, settings: Settings, progress: Progress
+    ) -> None:
+        self._target = target
+        self._sandbox = sandbox
+        self._settings = settings
+        self._progress = progress
+
+    def build(self, request: BuildRequest, submitted: Mapping[str, str]) -> Build:
+        """Raises a `Verdict`, whose log points into the `submitted` files."""
+        try:
+            return self._cached(self._target.compiler, request, submitted)
+        except Verdict as refusal:
+            if refusal.status != Status.COMPILE_ERROR or self._target.arbiter is None:
+                raise
+            self._cached(self._target.arbiter, request, submitted)
+            raise Verdict(
+                Status.UNSUPPORTED,
+                f"it compiles for AMD cards, and not with nvcc ({refusal.reason}). "
+                "The cpu and rocm targets can judge it.",
+                refusal.log,
+            ) from refusal
+
+    def _cached(
+        self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
+    ) -> Build:
+        entry = cache_folder("builds") / digest(compiler.identity, _THIS_CODE, asdict(request))
+        ensure_entry(entry, partial(self._fill, compiler, request, submitted))
+        kernels = json.loads((entry / _REPORT_NAME).read_text())
+        return Build(entry / build_job.LIBRARY_NAME, kernels)
+
+    def _fill(
+        self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str], entry: Path
+    ) -> None:
+        # The lean headers lack most of torch's C++ front end, so only the full ones can condemn.
+        for headers in _routes(request):
+            reply = self._attempt(build_job.Order(request, compiler, headers), entry)
+            if reply["outcome"] != "failed" or missing_header(reply["output"]):
+                break
+        if reply["outcome"] == "built":
+            (entry / _REPORT_NAME).write_text(json.dumps(reply["kernels"]))
+        elif reply["outcome"] == "unsupported":
+            others = (
+                "The rocm target can"
+                if self._target.name == "cpu"
+                else "The cpu and rocm targets can"
+            )
+            raise Verdict(Status.UNSUPPORTED, f"{reply['reason']}. {others} judge it.")
+        elif reply["outcome"] == "broken":
+            raise HarnessError(reply["reason"])
+        else:
+            if not points_into(reply["output"], reply["files"]):
+                self._check_toolchain(compiler, entry)
+            raise self._blame(compiler, reply["output"], reply["files"], submitted)
+
+    def _attempt(self, order: build_job.Order, entry: Path) -> dict[str, Any]:
+        order.compiler.prepare(order.request.units, order.headers, self._progress)
+        limit_s = self._settings.build_timeout_s
+        with self._sandbox.job(
+            build_job.main,
+            memory_limit_bytes=int(self._settings.memory_limit_gib * 2**30),
+            readable=order.compiler.readable,
+        ) as job:
+            deadline = time.monotonic() + limit_s
+            try:
+                job.send(order, deadline)
+                reply = job.receive(deadline)
+            except TimeoutError:
+                reason = f"the build took more than {limit_s:g} s (the setting build_timeout_s)"
+                raise Verdict(Status.TIMEOUT, reason) from None
+            except (EOFError, MalformedReply) as error:
+                ending = job.end()
+                if ending.broken_limit:
+                    raise Verdict(Status.COMPILE_ERROR, f"the build {ending.describe()}") from None
+                raise HarnessError(
+                    f"the build {ending.describe()}: {ending.output_tail}"
+                ) from error
+            job.end()
+            if reply["outcome"] == "built":
+                library = job.scratch / build_job.LIBRARY_NAME
+                # Flags can have a compiler run anything, so what it left is not trusted either.
+                if library.is_symlink() or not library.is_file():
+                    raise Verdict(
+                        Status.COMPILE_ERROR, "with these flags the build made no library"
+                    )
+                shutil.copyfile(library, entry / library.name)
+            return reply
+
+    def _check_toolchain(self, compiler: Compiler, entry: Path) -> None:
+        """An error that names no line of the source could be the toolchain's own."""
+        files = {KNOWN_KERNEL.name: KNOWN_KERNEL.read_text()}
+        request = BuildRequest("known", files, list(files), [], [], [], with_cuda=False)
+        reply = self._attempt(build_job.Order(request, compiler, "full"), entry)
+        if reply["outcome"] != "built":
+            problem = first_error(reply.get("output") or reply["reason"])
+            raise HarnessError(
+                f"the toolchain cannot build even a known kernel ({problem}). Run "
+                f"`kernelbench-amd doctor`, or delete {cache_root()} to have it installed afresh."
+            )
+
+    def _blame(
+        self,
+        compiler: Compiler,
+        output: str,
+        compiled: Mapping[str, str],
+        submitted: Mapping[str, str],
+    ) -> Exception:
+        if re.search(r"error.*(No space left on device|Disk quota exceeded)$", output, re.M):
+            return HarnessError(f"the disk that holds {cache_folder('builds')} is full. Free some.")
+        if missing := missing_header(output):
+            includer, header = missing
+            # An absolute path is a header of torch's or the toolchain's, not the submission's.
+            if compiler.lacks(header) or Path(includer).is_absolute():
+                return lacking(self._target, f"the header {header}")
+        log = readable_log(output, compiled, submitted)
+        return Verdict(Status.COMPILE_ERROR, first_error(log), log)
+
+
+def _routes(request: BuildRequest) -> list[Headers]:
+    bound_names = Counter(re.findall(r'\.def\(\s*"(\w+)"', "".join(request.files.values())))
+    # The lean binder would accept overloads, and then keep only one of them.
+    has_overloads = any(count > 1 for count in bound_names.values())
+    if not any(unit.uses_torch for unit in request.units):
+        return ["full"]
+    return ["full"] if has_overloads else ["lean", "full"]

@@ -1,0 +1,65 @@
+"""Compiler output, cut down and pointed at the lines of the submission's own files."""
+
+import difflib
+import re
+from collections.abc import Mapping
+
+from ..text import shorten
+
+_MAX_LINES = 40
+# clang and gcc write `file:12:5:`, and nvcc `file(12):`.
+_LOCATION = re.compile(r"(?<![\w/.-])(?:\./)?([\w./-]+)(?::(\d+)(?::\d+)?|\((\d+)\))(?=:)")
+_MISSING_HEADER = re.compile(
+    r"^(\S+?):\d+:(?:\d+:)? fatal error: (?:'([^']+)' file not found|(\S+): No such file)", re.M
+)
+_NOISE = re.compile(r"In file included from|\d+ errors? (generated|detected)|.*remark: ")
+
+
+def readable_log(output: str, compiled: Mapping[str, str], submitted: Mapping[str, str]) -> str:
+    """`compiled` holds the files as the compiler saw them, and `submitted` as they were written."""
+    lines = [line for line in output.splitlines() if line.strip() and not _NOISE.match(line)]
+
+    def relocate(match: re.Match[str]) -> str:
+        if match[1] not in compiled:
+            return re.sub(r"^/.*/include/", "", match[0])
+        return _origin(compiled[match[1]], int(match[2] or match[3]), submitted) or match[0]
+
+    shown = [_LOCATION.sub(relocate, shorten(line, 400)) for line in lines[:_MAX_LINES]]
+    if len(lines) > _MAX_LINES:
+        shown.append(f"[{len(lines) - _MAX_LINES} more lines]")
+    return "\n".join(shown)
+
+
+def points_into(output: str, compiled: Mapping[str, str]) -> bool:
+    lines = (line for line in output.splitlines() if not _NOISE.match(line))
+    return any(match[1] in compiled for line in lines for match in _LOCATION.finditer(line))
+
+
+def first_error(log: str) -> str:
+    lines = log.splitlines() or ["the compiler failed and said nothing"]
+    return next((line for line in lines if re.search(r"\berror\b", line)), lines[0])
+
+
+def missing_header(output: str) -> tuple[str, str] | None:
+    """The file whose #include failed, and the header that it named."""
+    match = _MISSING_HEADER.search(output)
+    return (match[1], match[2] or match[3]) if match else None
+
+
+def _origin(text: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
+    """Finds a line by its text, as the source may have been joined, formatted or hipified."""
+    lines = [line.strip() for line in text.splitlines()]
+    if not 0 < line_number <= len(lines) or not (wanted := lines[line_number - 1]):
+        return None
+    places = [
+        (f"{path}:{number}", line.strip())
+        for path, content in submitted.items()
+        for number, line in enumerate(content.splitlines(), start=1)
+    ]
+    if exact := [place for place, line in places if line == wanted]:
+        repeats_before = lines[: line_number - 1].count(wanted)
+        return exact[min(repeats_before, len(exact) - 1)]
+    if len(places) > 5000 or len(wanted) > 400:
+        return None  # The search below is quadratic.
+    similar = difflib.get_close_matches(wanted, [line for _, line in places], n=1, cutoff=0.85)
+    return next((place for place, line in places if [line] == similar), None)

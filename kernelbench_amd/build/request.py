@@ -1,0 +1,92 @@
+"""What a submission asks to have built. It arrives from the candidate, so nothing in it is trusted."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from ..results import Status, Verdict
+from ..targets.base import Unit
+
+_MAX_FILES = 256
+# We choose the architecture, the language and the outputs. Warnings never fail a build.
+_OURS = re.compile(
+    r"--(offload-arch|amdgpu-target|cuda-gpu-arch)=.*|-(mcpu|arch|gencode|std)=.*|-x.+|-c|-W[^l].*"
+    r"|-f(no-)?gpu-rdc|-{1,2}save-temps.*|-[DU](__HIP_PLATFORM_\w+|USE_ROCM|TORCH_EXTENSION_NAME)\b.*"
+)
+_OURS_WITH_A_VALUE = ("-x", "-o", "-arch", "-gencode", "--offload-arch")
+_JOINED_TO_THEIR_VALUE = ("-D", "-U", "-I", "-L", "-l")
+
+
+@dataclass(frozen=True)
+class BuildRequest:
+    name: str
+    files: dict[str, str]
+    """The sources and the local headers that they include, by relative path."""
+    sources: list[str]
+    cflags: list[str]
+    device_cflags: list[str]
+    ldflags: list[str]
+    with_cuda: bool
+    """torch hipifies the sources when this is true, and only then."""
+
+    @classmethod
+    def parse(cls, message: dict[str, Any]) -> "BuildRequest":
+        try:
+            request = cls(**message["request"])
+            paths = [PurePosixPath(path) for path in request.files]
+            words = (*request.files.values(), *request.cflags, *request.device_cflags)
+            is_sound = (
+                all(isinstance(word, str) for word in (*words, *request.ldflags))
+                and 0 < len(request.sources) <= len(paths) <= _MAX_FILES
+                and set(request.sources) <= set(request.files)
+                and not any(path.is_absolute() or ".." in path.parts for path in paths)
+                and not any("\0" in word for word in (*request.files, *request.ldflags))
+                and not any("\0" in word for word in (*request.cflags, *request.device_cflags))
+            )
+            is_named = re.fullmatch(r"[A-Za-z_]\w*", request.name, re.ASCII)
+        except (KeyError, TypeError, AttributeError):
+            is_sound = False
+        if not is_sound:
+            reason = f"a build needs 1 to {_MAX_FILES} source files and flags that are strings"
+            raise Verdict(Status.COMPILE_ERROR, reason)
+        if not is_named:
+            reason = f"the extension's name, {request.name[:80]!r}, is not a C identifier"
+            raise Verdict(Status.COMPILE_ERROR, reason)
+        return request
+
+    @property
+    def units(self) -> list[Unit]:
+        headers = "".join(
+            f"\n{text}" for path, text in self.files.items() if path not in self.sources
+        )
+        units = []
+        for path in self.sources:
+            # As in torch, a .cpp file does not get the device flags, even if hipcc compiles it.
+            flags = self.cflags + (self.device_cflags if path.endswith((".hip", ".cu")) else [])
+            own = (*_portable(flags), f"-DTORCH_EXTENSION_NAME={self.name}")
+            # The prefix keeps a name such as `-o.cpp` from being read as an option.
+            units.append(Unit(f"./{path}", self.files[path] + headers, own))
+        return units
+
+    @property
+    def link_flags(self) -> list[str]:
+        return list(_portable(self.ldflags))
+
+
+def _portable(flags: list[str]) -> Iterator[str]:
+    # torch joins the flags into a shell command, so one string may hold several.
+    try:
+        words = iter(shlex.split(" ".join(flags)))
+    except ValueError as error:
+        raise Verdict(Status.COMPILE_ERROR, f"the build's flags are malformed: {error}") from error
+    for word in words:
+        if word in _OURS_WITH_A_VALUE:
+            next(words, None)
+            continue
+        if word in _JOINED_TO_THEIR_VALUE:
+            word += next(words, "")
+        if not _OURS.fullmatch(word):
+            yield word

@@ -1,0 +1,37 @@
+"""The `kernelbench-amd` command. Each subcommand imports torch only once it needs it."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from .. import __version__
+from ..errors import HarnessError, UsageError
+from . import doctor, score, setup, tasks
+
+# The same codes as pytest's.
+_INTERRUPTED, _HARNESS_FAULT, _USAGE_FAULT = 2, 3, 4
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="kernelbench-amd", description="A judge for HIP kernels.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for module in (setup, doctor, score, tasks):
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    try:
+        return int(options.run(options))
+    except (UsageError, HarnessError) as error:
+        print(f"kernelbench-amd: {error}", file=sys.stderr)
+        return _USAGE_FAULT if isinstance(error, UsageError) else _HARNESS_FAULT
+    except KeyboardInterrupt:
+        print("kernelbench-amd: interrupted. Run it again to go on.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # As under `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _INTERRUPTED

@@ -1,0 +1,27 @@
+"""The options and the progress lines that several subcommands share."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ..settings import Settings, load_settings
+
+
+def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--kb-target", "--target", metavar="auto|rocm|cuda|cpu", help="default: auto"
+    )
+    parser.add_argument("--kb-config", "--config", metavar="FILE", type=user_path, help="settings")
+
+
+def settings_from(options: argparse.Namespace) -> Settings:
+    flags = {"target": options.kb_target, "size": getattr(options, "kb_size", None)}
+    return load_settings(options.kb_config, flags)
+
+
+def user_path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def show_progress(message: str) -> None:
+    print(f"kernelbench-amd: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,59 @@
+"""Build and run a known kernel, and say what is missing and how to get it."""
+
+import argparse
+import uuid
+from dataclasses import replace
+
+from ..cache import cache_root
+from ..judge import Judge
+from ..results import Result, Status
+from ..submissions.submission import Submission
+from ..tasks import find_tasks
+from ..toolchain.prerequisites import missing_prerequisites
+from .common import add_settings_arguments, settings_from, show_progress
+
+add_arguments = add_settings_arguments
+_KNOWN_TASK = "level1/19_ReLU"
+
+
+def run(options: argparse.Namespace) -> int:
+    import torch
+
+    from ..targets.selection import obstacle
+
+    _report("ok", f"torch {torch.__version__}; the cache is {cache_root()}")
+    for name in ("rocm", "cuda"):
+        problem = obstacle(name)
+        _report(
+            "absent" if problem else "ok", f"{name} target: {problem or 'a card and a compiler'}"
+        )
+    if missing := missing_prerequisites():
+        for problem in missing:
+            _report("MISSING", problem)
+        return 1
+    with Judge(replace(settings_from(options), size="small"), show_progress) as judge:
+        target = judge.target
+        _report("ok", f"using the {target.name} target: {target.arch} on {target.device_name}")
+        result = _judge_known_kernel(judge)
+    for gap in result.confinement_gaps:
+        _report("WARNING", f"submissions are not fully confined: {gap}")
+    if result.status != Status.PASSED:
+        _report("FAILED", f"a known kernel got {result.status}: {result.reason}\n{result.log}")
+        return 1
+    confined = "" if result.confinement_gaps else ", fully confined"
+    _report("ok", f"a known kernel was built and passed {result.trials} trials{confined}")
+    return 0
+
+
+def _judge_known_kernel(judge: Judge) -> Result:
+    from ..build.builder import KNOWN_KERNEL
+    from ..evaluate import evaluate
+
+    # A build from the cache would prove nothing about the compiler.
+    source = f"{KNOWN_KERNEL.read_text()}// {uuid.uuid4()}\n"
+    task = next(task for task in find_tasks() if task.id == _KNOWN_TASK)
+    return evaluate(task, Submission(KNOWN_KERNEL.name, {KNOWN_KERNEL.name: source}), judge)
+
+
+def _report(state: str, message: str) -> None:
+    print(f"{state:8} {message}".rstrip(), flush=True)

@@ -1,0 +1,172 @@
+"""List the tasks with their shapes, FLOPs and bytes, or check their health."""
+
+import argparse
+import json
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tabulate import tabulate
+
+from ..errors import UsageError
+from ..results import Status, Verdict
+from ..settings import Settings
+from ..tasks import Task, find_tasks
+from ..text import one_line
+from .common import add_settings_arguments, settings_from, show_progress, user_path
+
+_PROGRESS_EVERY_S = 3
+_Row = dict[str, Any]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", metavar="NAME", nargs="*", help="only ids that contain a NAME")
+    parser.add_argument(
+        "--levels", metavar="DIR", type=user_path, help="default: the packaged tasks"
+    )
+    parser.add_argument(
+        "--check", action="store_true", help="try trivial answers, and the reference"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object a task")
+    parser.add_argument(
+        "--kb-size",
+        "--size",
+        metavar="auto|full|small",
+        help="default: full for the list, and what a run would use for --check",
+    )
+    add_settings_arguments(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    settings, tasks = settings_from(options), find_tasks(options.levels)
+    if options.names:
+        tasks = [t for t in tasks if any(name.lower() in t.id.lower() for name in options.names)]
+        if not tasks:
+            raise UsageError(f"no task's id contains {' or '.join(options.names)}. Try level1/19_.")
+    examine = _checker(settings) if options.check else partial(_describe, settings.size)
+    rows = []
+    last_progress = time.monotonic()
+    for number, task in enumerate(tasks, start=1):
+        if time.monotonic() - last_progress > _PROGRESS_EVERY_S:
+            show_progress(f"{number}/{len(tasks)} {one_line(task.id)}")
+            last_progress = time.monotonic()
+        rows.append(_row(task, examine))
+        if options.json:
+            print(json.dumps(rows[-1]), flush=True)
+    if not options.json:
+        print(_health_report(rows) if options.check else _listing(rows))
+    return 0
+
+
+def _row(task: Task, examine: Callable[[Task], _Row]) -> _Row:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            found = {"status": "ok", **examine(task)}
+    except Verdict as verdict:
+        found = {"status": verdict.status.value, "reason": verdict.reason}
+    return {"schema": 1, "task": task.id, **found}
+
+
+def _describe(wanted: str, task: Task) -> _Row:
+    from ..sizing.sizes import full_size, small_size
+
+    size = small_size(task) if wanted == "small" else full_size(task)
+    return {
+        "size": size.name,
+        "size_overrides": size.overrides,
+        "input_shapes": size.trace.input_shapes,
+        "output_shapes": size.trace.output_shapes,
+        "flops": size.trace.flops,
+        "bytes": size.trace.moved_bytes,
+    }
+
+
+def _checker(settings: Settings) -> Callable[[Task], _Row]:
+    import torch
+
+    from ..gate.health import check_health
+    from ..gate.self_check import check_reference_passes
+    from ..sizing.sizes import choose_size
+    from ..targets.selection import select_target
+    from ..task_code import blaming_the_task
+    from ..tensors.precision import set_tf32
+
+    target = select_target(settings.target, settings.arch)
+    set_tf32(settings.tf32)
+    show_progress(f"checking on the {target.name} target, {target.device_name}")
+
+    def check(task: Task) -> _Row:
+        size = choose_size(task, settings.size, target)
+        started = time.monotonic()
+        if target.is_gpu:
+            torch.cuda.reset_peak_memory_stats()
+        with blaming_the_task(task):
+            health = check_health(task, size, target, settings)
+            if not health.problem:
+                check_reference_passes(task, size, health, target, settings)
+        return {
+            **(
+                {"status": Status.INVALID_TASK.value, "reason": health.problem}
+                if health.problem
+                else {}
+            ),
+            "device": target.device_name,
+            "size": size.name,
+            "distributions": health.distributions,
+            "training": health.training,
+            "pass_kernelbench": health.pass_kernelbench,
+            "pass_our_gate": health.pass_our_gate,
+            "wall_s": round(time.monotonic() - started, 2),
+            "peak_device_bytes": torch.cuda.max_memory_allocated() if target.is_gpu else None,
+        }
+
+    return check
+
+
+def _listing(rows: list[_Row]) -> str:
+    def cells(row: _Row) -> list[str]:
+        if "reason" in row:
+            return [row["task"], f"{row['status']}: {row['reason']}"]
+        shapes = (_shapes(row[side]) for side in ("input_shapes", "output_shapes"))
+        return [row["task"], *shapes, _scaled(row["flops"]), f"{_scaled(row['bytes'])}B"]
+
+    return _table(list(map(cells, rows)), ["task", "inputs", "outputs", "FLOPs", "bytes"])
+
+
+def _health_report(rows: list[_Row]) -> str:
+    notable = [
+        [
+            row["task"],
+            ", ".join(row.get("pass_kernelbench", [])) or "-",
+            ", ".join(row.get("pass_our_gate", [])) or "-",
+            f"{row['status']}: {row['reason']}" if "reason" in row else "ok",
+        ]
+        for row in rows
+        if "reason" in row or row["pass_kernelbench"] or row["pass_our_gate"]
+    ]
+    headers = ["task", "passes KernelBench's rule", "passes our gate", "health"]
+    statuses = [row["status"] for row in rows]
+    total = (
+        f"Of {len(rows)} tasks, {statuses.count('ok')} are healthy and pass as their own candidate, "
+        f"{statuses.count(Status.INVALID_TASK)} are invalid, and "
+        f"{statuses.count(Status.UNSUPPORTED)} do not fit in memory."
+    )
+    return f"{_table(notable, headers)}\n\n{total}" if notable else total
+
+
+def _table(rows: list[list[str]], headers: list[str]) -> str:
+    return tabulate([list(map(one_line, row)) for row in rows], headers, disable_numparse=True)
+
+
+def _shapes(shapes: list[list[int]]) -> str:
+    return ", ".join("x".join(map(str, shape)) or "scalar" for shape in shapes) or "?"
+
+
+def _scaled(number: float) -> str:
+    for prefix in ("", "k", "M", "G"):
+        if number < 999.5:
+            return f"{number:.3g} {prefix}"
+        number /= 1000
+    return f"{number:.3g} T"

@@ -1,0 +1,1 @@
+"""The correctness gate. docs/gate.md states its rules."""

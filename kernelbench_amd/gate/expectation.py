@@ -1,0 +1,106 @@
+"""What counts as the right answer to one draw. Every answer, trivial or submitted, is judged here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+import torch
+
+from .comparison import (
+    Bound,
+    bound_for,
+    is_within,
+    largest_difference,
+    root_mean_square,
+    worst_mismatch,
+)
+from .reference import Draw, Reference, State, derived_seed
+
+# How many times further from float64 than the reference an honest kernel may be. A sequential sum
+# is several times worse than a blocked one; TF32 is over a hundred times worse.
+_ALLOWANCE_FACTOR = 16
+# So few elements can all be near zero, or nearly exact, by chance. More draws give the true scale.
+_FEW_ELEMENTS = 32
+_EXTRA_DRAWS = 4
+
+
+class Expectation:
+    def __init__(
+        self,
+        reference: Reference,
+        draw: Draw,
+        state_before: State,
+        outputs: list[torch.Tensor],
+        tolerance: float,
+    ) -> None:
+        self.outputs = outputs
+        self._reference = reference
+        self._draw = draw
+        self._state_before = state_before
+        self._tolerance = tolerance
+
+    def problem_with(self, answer: list[torch.Tensor]) -> str | None:
+        """None if `answer`, which has the shapes of `outputs`, is right."""
+        for index, (actual, expected) in enumerate(zip(answer, self.outputs, strict=True)):
+            if is_within(actual, expected, self._plain_bounds[index]):
+                continue
+            truth, bound = self._second_opinion[index]
+            if mismatch := worst_mismatch(actual, truth, bound):
+                label = f"output {index}: " if len(answer) > 1 else ""
+                return label + mismatch.describe()
+        return None
+
+    def accepts_plainly(self, answer: list[torch.Tensor]) -> bool:
+        """The first half of `problem_with`, for an answer that is meant to be wrong."""
+        return all(map(is_within, answer, self.outputs, self._plain_bounds))
+
+    def is_well_conditioned(self) -> bool:
+        """Whether the reference itself would pass the plain comparison with its float64 result."""
+        return all(
+            is_within(output, truth, bound)
+            for output, (truth, _), bound in zip(
+                self.outputs, self._second_opinion, self._plain_bounds, strict=True
+            )
+        )
+
+    @cached_property
+    def _plain_bounds(self) -> list[Bound]:
+        return [bound_for(o.dtype, self._tolerance, root_mean_square(o)) for o in self.outputs]
+
+    @cached_property
+    def _second_opinion(self) -> list[tuple[torch.Tensor, Bound]]:
+        """The float64 result, and a bound that allows for the reference's own distance from it."""
+        truths = self._float64(self._draw, self.outputs)
+        scales = [root_mean_square(output) for output in self.outputs]
+        errors = [largest_difference(*pair) for pair in zip(self.outputs, truths, strict=True)]
+        few = [i for i, output in enumerate(self.outputs) if output.numel() < _FEW_ELEMENTS]
+        for number in range(_EXTRA_DRAWS if few else 0):
+            draw = replace(self._draw, input_seed=derived_seed(self._draw.input_seed, number))
+            with self._rewound():
+                outputs = self._reference.run(self._reference.inputs(draw), draw)
+            wide = self._float64(draw, outputs)
+            for index in few:
+                scales[index] = max(scales[index], root_mean_square(outputs[index]))
+                errors[index] = max(errors[index], largest_difference(outputs[index], wide[index]))
+        return [
+            (truth, bound_for(output.dtype, self._tolerance, scale, _ALLOWANCE_FACTOR * error))
+            for output, truth, scale, error in zip(
+                self.outputs, truths, scales, errors, strict=True
+            )
+        ]
+
+    def _float64(self, draw: Draw, outputs: list[torch.Tensor]) -> list[torch.Tensor]:
+        with self._rewound():
+            truths = self._reference.run_in_float64(draw)
+        is_usable = truths and [t.shape for t in truths] == [o.shape for o in outputs]
+        return truths if truths and is_usable else outputs
+
+    @contextmanager
+    def _rewound(self) -> Iterator[None]:
+        state_now = self._reference.state()
+        self._reference.restore(self._state_before)
+        try:
+            yield
+        finally:
+            self._reference.restore(state_now)

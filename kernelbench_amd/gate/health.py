@@ -1,0 +1,137 @@
+"""What a task's reference can tell apart, and on which inputs. It is found once and cached."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..cache import digest, digest_files, remembered
+from ..settings import Settings
+from ..sizing.sizes import Size
+from ..targets.base import Target
+from ..tasks import Task
+from ..tensors.nested import tensors_in
+from ..tensors.operators import OperatorCounter
+from ..timing.lease import lease
+from .comparison import is_finite, passes_kernelbench
+from .distributions import LAST_RESORT, OTHERS, OWN
+from .expectation import Expectation
+from .reference import Draw, Reference, derived_seed
+
+ZEROS, THE_INPUT, ANOTHER_OUTPUT = "zeros", "the input", "another input's output"
+_THIS_CODE = digest(digest_files(Path(__file__).parent), torch.__version__)
+# Not the run's seed: a task is valid or invalid for every submitter alike.
+_SEED = 0
+
+
+@dataclass(frozen=True)
+class Health:
+    problem: str | None
+    """Why the task is invalid, if it is."""
+    distributions: list[str]
+    training: bool
+    operators: dict[str, int]
+    pass_kernelbench: list[str]
+    pass_our_gate: list[str]
+    """These two list the trivial answers that each rule accepts."""
+
+
+def check_health(task: Task, size: Size, target: Target, settings: Settings) -> Health:
+    def examine() -> dict[str, Any]:
+        reference = Reference(task, size, target.torch_device, _SEED)
+        with lease(target), reference.on_device():
+            return asdict(_Examination(reference, settings.tolerance).run())
+
+    conditions = (size.overrides, target.device_name, settings.tolerance, settings.tf32)
+    return Health(**remembered("health", digest(_THIS_CODE, task.digest, conditions), examine))
+
+
+class _Examination:
+    def __init__(self, reference: Reference, tolerance: float) -> None:
+        self._reference = reference
+        self._tolerance = tolerance
+        self._state = reference.state()
+        self._pass_kernelbench: list[str] = []
+
+    def run(self) -> Health:
+        training = not self._draws_random_numbers()
+        if not training:
+            self._reference.model.eval()
+        draw = _draw(OWN, "another")
+        inputs = self._reference.inputs(draw)
+        self._reference.restore(self._state)
+        with OperatorCounter() as counter:
+            another = self._reference.run(inputs, draw)
+        del inputs
+
+        usable, accepted = [], {ZEROS, THE_INPUT, ANOTHER_OUTPUT}
+        for distribution in (OWN, *OTHERS, LAST_RESORT):
+            if distribution == LAST_RESORT and not accepted & {ZEROS, ANOTHER_OUTPUT}:
+                break
+            passing = self._trivial_answers_passing(distribution, another, accepted)
+            if passing is not None:
+                usable.append(distribution)
+                accepted &= passing
+        return Health(
+            _problem(accepted, another),
+            usable,
+            training,
+            dict(counter.counts),
+            self._pass_kernelbench,
+            sorted(accepted),
+        )
+
+    def _draws_random_numbers(self) -> bool:
+        def generators() -> list[list[int]]:
+            on_card = [torch.cuda.get_rng_state()] if self._reference.device == "cuda" else []
+            return [state.tolist() for state in (torch.get_rng_state(), *on_card)]
+
+        draw = _draw(OWN, "mode")
+        inputs = self._reference.inputs(draw)
+        with self._reference.running(draw):
+            before = generators()
+            self._reference.forward(inputs)
+            return generators() != before
+
+    def _trivial_answers_passing(
+        self, distribution: str, another: list[torch.Tensor], candidates: set[str]
+    ) -> set[str] | None:
+        """None if the reference is not to be trusted on this distribution."""
+        reference, draw = self._reference, _draw(distribution, "examined")
+        reference.restore(self._state)
+        outputs = reference.run(reference.inputs(draw), draw)
+        expectation = Expectation(reference, draw, self._state, outputs, self._tolerance)
+        if distribution != OWN and not (
+            all(map(is_finite, outputs)) and expectation.is_well_conditioned()
+        ):
+            return None
+        passing = set()
+        for name in sorted(candidates):
+            if name == ZEROS:
+                answer = [torch.zeros_like(output) for output in outputs]
+            else:
+                answer = another if name == ANOTHER_OUTPUT else tensors_in(reference.inputs(draw))
+            answer = answer[: len(outputs)]
+            if [(a.shape, a.dtype) for a in answer] != [(o.shape, o.dtype) for o in outputs]:
+                continue
+            if distribution == OWN and all(map(passes_kernelbench, answer, outputs)):
+                self._pass_kernelbench.append(name)
+            if expectation.problem_with(answer) is None:
+                passing.add(name)
+        return passing
+
+
+def _draw(distribution: str, purpose: str) -> Draw:
+    # With one call seed throughout, noise that forward draws cannot pass for an input's effect.
+    return Draw(distribution, derived_seed(_SEED, distribution, purpose), call_seed=_SEED)
+
+
+def _problem(accepted: set[str], outputs: list[torch.Tensor]) -> str | None:
+    if not any(bool(output.isfinite().any()) for output in outputs):
+        return "the task's output has no finite element on its own inputs"
+    if ZEROS in accepted:
+        return "the task's output is zero, to within its rounding error, whatever its inputs"
+    if ANOTHER_OUTPUT in accepted:
+        return "the task's output does not depend on its inputs, to within its rounding error"
+    return None

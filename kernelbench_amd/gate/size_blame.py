@@ -1,0 +1,66 @@
+"""Whether a failure at reduced size could be the size's fault, and a size that would settle it."""
+
+import re
+
+from ..sizing.shrink import Budget, is_batch
+from ..sizing.sizes import Size, full_size, small_size
+from ..submissions.submission import Submission
+from ..task_code import size_constants
+from ..tasks import Task
+
+_AFFORDABLE = Budget(elements=1 << 25, parameter_bytes=512 << 20, flops=10_000_000_000)
+_NUMBER = re.compile(r"(?<![\w.])(?:1\s*<<\s*(\d{1,2})|(\d{2,15})(?:\.0*)?[uUlLfF]*)(?![\w.])")
+_DIVISOR = re.compile(r"%\s*(\d{2,15})\b")
+# Where a round number describes the launch and not the problem.
+_LAUNCH_GEOMETRY = re.compile(
+    r"<<<.*?>>>|__launch_bounds__\s*\([^)]*\)|\bdim3\s*\w*\s*\([^;]*?\)|__shared__[^;]*;"
+    r"|\+\s*\d+\s*(?:-\s*1\s*)?\)\s*/\s*\d+"
+    r"|\b\w*(?:thread|block|tile|warp|wave|grid|tpb)\w*\s*(?:=\s*|\s)\d+\b(?!\s*\*)",
+    re.IGNORECASE,
+)
+_LARGEST_WORKGROUP = 1024
+_SHORTEST_SUSPECT = 16
+
+
+def hard_coded_sizes(task: Task, size: Size, submission: Submission) -> list[int]:
+    """The numbers in the source that describe the task at full size, and not at `size`."""
+    code = submission.live_code
+    # With no kernel, it fails at any size.
+    if not size.overrides or "__global__" not in code:
+        return []
+    constants = size_constants(task)
+    changes = [
+        (before, after)
+        for name, new in size.overrides.items()
+        for before, after in zip(_listed(constants[name]), _listed(new), strict=True)
+        if before != after
+    ]
+    gone = set(full_size(task).trace.extents) - set(size.trace.extents)
+    gone |= {before for before, _ in changes}
+    outside_launches = _numbers(_LAUNCH_GEOMETRY.sub(" ", code))
+    numbers = outside_launches | {n for n in _numbers(code) if n > _LARGEST_WORKGROUP}
+    suspects = {number for number in numbers & gone if number >= _SHORTEST_SUSPECT}
+    for divisor in filter(None, map(int, _DIVISOR.findall(code))):
+        suspects |= {before for before, after in changes if after % divisor != before % divisor}
+    return sorted(suspects)
+
+
+def size_that_keeps(task: Task, suspects: list[int], submission: Submission) -> Size | None:
+    """An affordable size at which nothing that the source hard-codes has been shrunk."""
+    constants = size_constants(task)
+    named = {name for name, value in constants.items() if set(_listed(value)) & set(suspects)}
+    # A suspect may be a product or a quotient of constants, which only the batch is never part of.
+    all_but_batch = named | {name for name in constants if not is_batch(name)}
+    for keep in (named, all_but_batch, set(constants)):
+        size = small_size(task, keep)
+        if not hard_coded_sizes(task, size, submission):
+            return size if _AFFORDABLE.admits(size.trace) else None
+    return None
+
+
+def _numbers(code: str) -> set[int]:
+    return {1 << int(shift) if shift else int(digits) for shift, digits in _NUMBER.findall(code)}
+
+
+def _listed(constant: int | tuple[int, ...] | list[int]) -> list[int]:
+    return [constant] if isinstance(constant, int) else list(constant)

@@ -1,0 +1,1 @@
+"""Many results: their files and their tables. No torch is imported here."""

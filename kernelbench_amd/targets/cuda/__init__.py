@@ -1,0 +1,1 @@
+"""The cuda target: the same HIP source on an NVIDIA card."""

@@ -1,0 +1,73 @@
+"""What the rocm and cuda compilers share: everything but the command that compiles a source."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..cache import Progress, cache_folder, digest, digest_files, ensure_entry
+from ..errors import UsageError
+from ..toolchain.commands import run_compiler, run_for_setup
+from ..toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
+from ..toolchain.torch_build import TorchBuild
+from .base import Headers, Unit
+
+
+@dataclass(frozen=True)
+class GpuCompiler:
+    driver: Path
+    """hipcc or nvcc."""
+    arch: str
+    torch: TorchBuild
+    runtime_flags: tuple[str, ...]
+    """These link the HIP or CUDA runtime."""
+    torch_libraries: tuple[str, ...]
+    host_compiler: str
+    native: Path
+    identity: str
+    support: Path
+
+    @staticmethod
+    def shared_fields(driver: Path, arch: str) -> tuple[str, Path, str, Path]:
+        """The last four fields, for this driver and architecture."""
+        # Not $CXX: submissions' own instructions have people set that to hipcc.
+        host_compiler = shutil.which("g++") or shutil.which("c++")
+        if host_compiler is None:
+            raise UsageError("no C++ compiler is on PATH. Install g++, version 11 or later.")
+        versions = [run_for_setup([program, "--version"]) for program in (driver, host_compiler)]
+        native = snapshot(NATIVE)
+        common = (driver, versions, TorchBuild.installed().identity(), native)
+        identity = digest(common, arch, digest_files(Path(__file__).parent))
+        return host_compiler, native, identity, cache_folder("support") / f"gpu-{digest(common)}"
+
+    @property
+    def root(self) -> Path:
+        return self.driver.parent.parent
+
+    @property
+    def readable(self) -> Sequence[Path]:
+        host_root = Path(self.host_compiler).resolve().parent.parent
+        return (self.root, host_root, self.torch.root, cache_folder("sources"), self.support)
+
+    def prepare(self, units: Sequence[Unit], headers: Headers, progress: Progress) -> None:
+        def fill(folder: Path) -> None:
+            progress("building the binder")
+            build_support_libraries(folder, [self.host_compiler], self.torch, self.runtime_flags)
+
+        ensure_entry(self.support, fill, progress)
+
+    def source_flags(self, unit: Unit, headers: Headers) -> list[str]:
+        lean = [f"-I{self.native / 'lean'}"] if headers == "lean" else []
+        prelude = ["-include", str(self.native / "prelude.h")] if unit.uses_torch else []
+        return [*lean, *self.torch.compile_flags, *prelude]
+
+    def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
+        present = [
+            name for name in self.torch_libraries if any(self.torch.root.glob(f"lib/lib{name}.so"))
+        ]
+        run_compiler(
+            [
+                *(self.host_compiler, "-shared", *objects, *support_link_flags(self.support)),
+                *(*self.torch.link_flags(*present), *self.runtime_flags, *flags, "-o", library),
+            ]
+        )

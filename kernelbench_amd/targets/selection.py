@@ -1,0 +1,78 @@
+"""Choosing the target that this machine can serve."""
+
+import os
+import shutil
+import sysconfig
+from pathlib import Path
+
+import torch
+
+from ..errors import UsageError
+from ..toolchain.install import pinned_toolchain
+from .base import Target
+from .cpu.compiler import CpuCompiler
+from .cuda.compiler import CudaCompiler
+from .cuda.portability import CudaTarget
+from .rocm import RocmCompiler
+
+
+def select_target(name: str, cpu_arch: str) -> Target:
+    """`auto` is the first of rocm, cuda and cpu that has no obstacle."""
+    if name == "auto":
+        name = next((gpu for gpu in ("rocm", "cuda") if obstacle(gpu) is None), "cpu")
+    if name == "cpu":
+        return Target("cpu", _cpu_name(), cpu_arch, CpuCompiler.create(cpu_arch))
+    if problem := obstacle(name):
+        raise UsageError(f"the {name} target cannot run here: {problem}. Or use --kb-target=cpu.")
+    card, root = torch.cuda.get_device_properties(0), _toolkit_root(name)
+    assert root is not None
+    identity = (str(card.uuid), card.total_memory)
+    if name == "rocm":
+        # The name carries features, as in gfx950:sramecc+:xnack-. Code built without them suits all.
+        arch = card.gcnArchName.partition(":")[0]
+        devices = (Path("/dev/kfd"), Path("/dev/dri"))
+        return Target(name, card.name, arch, RocmCompiler.create(root, arch), *identity, devices)
+    arch = f"sm_{card.major}{card.minor}"
+    nvidia_devices = (*Path("/dev").glob("nvidia*"), Path("/dev/dxg"))
+    arbiter = CpuCompiler.create(cpu_arch) if pinned_toolchain().root.is_dir() else None
+    compiler = CudaCompiler.create(root, arch)
+    return CudaTarget(name, card.name, arch, compiler, *identity, nvidia_devices, arbiter)
+
+
+def obstacle(name: str) -> str | None:
+    """What keeps the GPU target `name` from running here, with the cure."""
+    platform, version, driver = {
+        "rocm": ("ROCm", torch.version.hip, "hipcc"),
+        "cuda": ("CUDA", torch.version.cuda, "nvcc"),
+    }[name]
+    if not version:
+        return f"torch {torch.__version__} is not a {platform} build; install one that is"
+    if not torch.cuda.is_available():
+        access = ", and that you are in the group that owns /dev/kfd" if name == "rocm" else ""
+        return f"torch sees no card; check the driver and the *_VISIBLE_DEVICES variables{access}"
+    if _toolkit_root(name) is None:
+        return f"{driver} was not found; install {platform} or set {platform.upper()}_HOME"
+    return None
+
+
+def _toolkit_root(name: str) -> Path | None:
+    """The places where torch.utils.cpp_extension looks, in its order."""
+    driver = "hipcc" if name == "rocm" else "nvcc"
+    roots = [os.environ.get(f"{name.upper()}_{suffix}") for suffix in ("HOME", "PATH")]
+    if name == "rocm":
+        roots.append(f"{sysconfig.get_path('purelib')}/_rocm_sdk_core")
+    if on_path := shutil.which(driver):
+        roots.append(str(Path(on_path).resolve().parent.parent))
+    roots.append("/opt/rocm" if name == "rocm" else "/usr/local/cuda")
+    header = "include/hip/hip_runtime.h" if name == "rocm" else "include/cuda_runtime.h"
+    for root in map(Path, filter(None, roots)):
+        if (root / "bin" / driver).is_file() and (root / header).is_file():
+            return root.resolve()
+    return None
+
+
+def _cpu_name() -> str:
+    for line in Path("/proc/cpuinfo").read_text().splitlines():
+        if line.startswith("model name"):
+            return " ".join(line.partition(":")[2].split())
+    return "unknown CPU"

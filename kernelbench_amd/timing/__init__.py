@@ -1,0 +1,1 @@
+"""Timing on a GPU. A time from the cpu target means nothing, so none is taken."""

@@ -1,0 +1,182 @@
+"""The judge's handle on a running submission. Each method raises a `Verdict` on its faults."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+
+from ..build.builder import Builder, lacking
+from ..build.request import BuildRequest
+from ..results import Status, Verdict
+from ..sandbox.channel import MalformedReply
+from ..sandbox.client import Job
+from ..settings import Settings
+from ..submissions.submission import Submission
+from ..targets.base import Refusal, Target
+from ..tensors.nested import leaves, tensors_in
+from ..toolchain.resource_report import KernelResources
+from .exchange import Exchange
+from .protocol import Attach, Built, Call, Construct, Load, Slot
+from .replies import CallReport, call_report, field, refusal_in, text_field
+
+# Build time is outside the deadline, so this bounds it instead.
+_MAX_BUILDS = 32
+_SHOWN_OUTPUT_LINES = 12
+
+
+@dataclass(frozen=True)
+class Answer:
+    outputs: list[torch.Tensor]
+    changed_inputs: list[int]
+    report: CallReport
+
+
+class Candidate:
+    def __init__(
+        self, job: Job, submission: Submission, builder: Builder, target: Target, settings: Settings
+    ) -> None:
+        self.submission = submission
+        self.exchange = Exchange(target.torch_device, self._attach)
+        self.kernels: list[KernelResources] = []
+        self.build_s = 0.0
+        self.libraries_built = 0
+        self.failed_build: Verdict | None = None
+        """Set while the latest build is a failed one, whose exception the submission may catch."""
+        self.refusal: Refusal | None = None
+        self._job = job
+        self._builder = builder
+        self._target = target
+        self._settings = settings
+        self._remaining_s = settings.timeout_s
+        self._build_count = 0
+
+    def load(self) -> None:
+        target = self._target
+        load = Load(
+            self.submission,
+            target.torch_device,
+            target.arch,
+            target.compiler.support,
+            self._settings.tf32,
+        )
+        self._ask(load, "while it was imported")
+
+    def construct(self, arguments: list[Any], seed: int, training: bool) -> None:
+        self._ask(Construct(arguments, seed, training), "in ModelNew()")
+
+    def call(
+        self,
+        inputs: list[Any],
+        expected: list[torch.Tensor],
+        seed: int,
+        mode: Literal["plain", "observed", "muted"],
+    ) -> Answer:
+        """Only the shapes and dtypes of `expected` are sent. The answer lasts until the next call."""
+        input_slots, output_slots = self.exchange.stage(inputs, expected)
+        reply = self._ask(Call(input_slots, output_slots, seed, mode), "in forward")
+        try:
+            report = call_report(reply, is_timed=self._target.is_gpu)
+        except MalformedReply as error:
+            raise _tampering(error) from None
+        slots = [leaf for leaf in leaves(input_slots) if isinstance(leaf, Slot)]
+        pairs = enumerate(zip(slots, tensors_in(inputs), strict=True))
+        changed = [
+            index for index, (slot, tensor) in pairs if not self.exchange.holds(slot, tensor)
+        ]
+        return Answer([self.exchange.read(slot) for slot in output_slots], changed, report)
+
+    def stop(self) -> None:
+        """Ends the process, and only then frees the memory that it shares."""
+        try:
+            self._job.end()
+        finally:
+            self.exchange.close()
+
+    def _attach(self, request: Attach, descriptors: Sequence[int]) -> bool:
+        return self._ask(request, "before forward", descriptors).get("attached") is True
+
+    def _ask(self, request: object, when: str, descriptors: Sequence[int] = ()) -> dict[str, Any]:
+        try:
+            reply = self._round_trip(request, descriptors)
+            while reply.get("kind") == "build":
+                reply = self._round_trip(self._serve_build(reply), ())
+            self.refusal = refusal_in(reply)
+            if feature := text_field(reply, "unsupported"):
+                raise lacking(self._target, feature[:200])
+            if reply.get("kind") == "error":
+                raise self._error_verdict(reply, when, is_loading=isinstance(request, Load))
+            if reply.get("kind") != "done":
+                raise MalformedReply("a reply of no known kind")
+        except TimeoutError:
+            self._job.end()
+            reason = (
+                f"it was still running {when} after {self._settings.timeout_s:g} s (--kb-timeout)"
+            )
+            raise Verdict(Status.TIMEOUT, reason) from None
+        except EOFError:
+            raise self._death_verdict(when) from None
+        except MalformedReply as error:
+            raise _tampering(error) from None
+        return reply
+
+    def _round_trip(self, request: object, descriptors: Sequence[int]) -> dict[str, Any]:
+        """The deadline counts only the time that the submission has the floor."""
+        deadline = time.monotonic() + self._remaining_s
+        try:
+            self._job.send(request, deadline, descriptors)
+            return self._job.receive(deadline)
+        finally:
+            self._remaining_s = deadline - time.monotonic()
+
+    def _serve_build(self, message: dict[str, Any]) -> Built:
+        self._build_count += 1
+        if self._build_count > _MAX_BUILDS:
+            raise Verdict(Status.COMPILE_ERROR, f"it asked for more than {_MAX_BUILDS} builds")
+        started = time.monotonic()
+        try:
+            build = self._builder.build(BuildRequest.parse(message), self.submission.files)
+        except Verdict as verdict:
+            if verdict.status == Status.TIMEOUT:
+                raise
+            # It may have a second source to fall back on, as it could with torch's own builder.
+            self.failed_build = verdict
+            return Built(None, verdict.log or verdict.reason)
+        finally:
+            self.build_s += time.monotonic() - started
+        self.failed_build = None
+        self.libraries_built += 1
+        self.kernels += build.kernels
+        copy = self._job.given / f"extension{self._build_count}.so"
+        shutil.copyfile(build.library, copy)
+        return Built(copy)
+
+    def _error_verdict(self, reply: dict[str, Any], when: str, is_loading: bool) -> Verdict:
+        message, trace = text_field(reply, "message"), text_field(reply, "trace")
+        if symbol := text_field(reply, "undefined_symbol"):
+            if self._target.compiler.lacks(symbol):
+                return lacking(self._target, symbol)
+            return Verdict(Status.COMPILE_ERROR, f"{symbol} is declared and never defined", trace)
+        if field(reply, "is_build_fault", bool):
+            return Verdict(Status.COMPILE_ERROR, message.partition(": ")[2] or message, trace)
+        is_python_fault = is_loading and not field(reply, "is_exit", bool)
+        status = Status.COMPILE_ERROR if is_python_fault else Status.RUNTIME_ERROR
+        return Verdict(status, f"{when}: {message}", trace)
+
+    def _death_verdict(self, when: str) -> Verdict:
+        ending = self._job.end()
+        lines = [line for line in ending.output_tail.splitlines() if line.strip()]
+        log = "\n".join(lines[-_SHOWN_OUTPUT_LINES:])
+        # The emulator and the GPU runtimes say what went wrong just before they abort.
+        last_words = (
+            f": {lines[-1][:300]}" if lines and ending.exit_code in (-6, -7, -8, -11) else ""
+        )
+        return Verdict(
+            Status.RUNTIME_ERROR, f"its process {ending.describe()} {when}{last_words}", log
+        )
+
+
+def _tampering(error: MalformedReply) -> Verdict:
+    return Verdict(Status.SHORTCUT, f"it tampered with the judge's channel, which carried {error}")

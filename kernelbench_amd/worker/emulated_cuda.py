@@ -1,0 +1,107 @@
+"""On the cpu target, has a submission's Python take the CPU for the device "cuda"."""
+
+import contextlib
+import sys
+import time
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ..targets.cards import CARDS
+
+_CUDA = torch.device("cuda", 0)
+
+
+class _CudaMeansCpu(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or {})
+        if func in (torch.Tensor.cuda, torch.Tensor.pin_memory):
+            return args[0]
+        if func is torch.Tensor.record_stream:
+            return None
+        if func is torch.Tensor.to and len(args) > 1:
+            args = (args[0], _redirected(args[1]), *args[2:])
+        if "device" in kwargs:
+            kwargs["device"] = _redirected(kwargs["device"])
+        kwargs.pop("pin_memory", None)
+        return func(*args, **kwargs)
+
+
+class _Stream(contextlib.nullcontext[None]):
+    cuda_stream = 0
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def synchronize(self, *args: Any) -> None:
+        """Every launch has finished by the time it returns."""
+
+    wait_stream = wait_event = synchronize
+
+
+class _Event:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._recorded_s = 0.0
+
+    def record(self, stream: Any = None) -> None:
+        self._recorded_s = time.perf_counter()
+
+    def synchronize(self, *args: Any) -> None:
+        """Every launch has finished by the time it returns."""
+
+    wait = synchronize
+
+    def elapsed_time(self, end: "_Event") -> float:
+        return (end._recorded_s - self._recorded_s) * 1e3
+
+
+def emulate_cuda(arch: str) -> None:
+    """For the rest of the process. torch's own code still gets the truth, and takes its CPU paths."""
+    card = CARDS[arch]
+    properties = SimpleNamespace(
+        name=card.name,
+        gcnArchName=arch,
+        multi_processor_count=card.compute_units,
+        total_memory=card.memory_gib << 30,
+        shared_memory_per_block=card.lds_bytes,
+        warp_size=64,
+    )
+    answers = {
+        "is_available": True,
+        "device_count": 1,
+        "current_device": 0,
+        "get_device_name": card.name,
+        "get_device_properties": properties,
+        "get_device_capability": (9, int(arch[4])),
+        **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache"), None),
+        **dict.fromkeys(("current_stream", "default_stream", "stream", "device"), _Stream()),
+    }
+    for name, answer in answers.items():
+        # torch uses the class torch.cuda.device only when there is a card.
+        setattr(torch.cuda, name, _pretending(getattr(torch.cuda, name), answer))
+    for name, stand_in in (("Stream", _Stream), ("Event", _Event)):
+        setattr(torch.cuda, name, stand_in)
+    for name, answer in (("is_cuda", True), ("is_cpu", False), ("device", _CUDA)):
+        truth = getattr(torch.Tensor, name).__get__
+        setattr(torch.Tensor, name, property(_pretending(truth, answer)))
+    _CudaMeansCpu().__enter__()  # type: ignore[no-untyped-call]
+
+
+def _pretending(truth: Any, answer: Any) -> Any:
+    def respond(*args: Any, **kwargs: Any) -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if caller.partition(".")[0] in ("torch", "kernelbench_amd"):
+            with torch._C.DisableTorchFunction():
+                return truth(*args, **kwargs)
+        return answer
+
+    return respond
+
+
+def _redirected(device: Any) -> Any:
+    is_cuda = type(device) is int or (
+        isinstance(device, str | torch.device) and str(device).startswith("cuda")
+    )
+    return "cpu" if is_cuda else device

@@ -1,0 +1,60 @@
+"""The judge's requests to the candidate, in the order in which they are sent."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from ..submissions.submission import Submission
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where a tensor lies in the shared region."""
+
+    offset: int
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Load:
+    submission: Submission
+    device: str
+    arch: str
+    support: Path
+    tf32: bool
+
+
+@dataclass(frozen=True)
+class Built:
+    """The answer to a build request: the library, or why there is none."""
+
+    library: Path | None
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Construct:
+    arguments: list[Any]
+    seed: int
+    training: bool
+
+
+@dataclass(frozen=True)
+class Attach:
+    """With no `device_handle`, the region is host memory and its descriptor comes alongside."""
+
+    byte_count: int
+    device_handle: bytes | None
+
+
+@dataclass(frozen=True)
+class Call:
+    inputs: list[Any]
+    """The arguments of forward, with a `Slot` for each tensor."""
+    outputs: list[Slot]
+    seed: int
+    mode: Literal["plain", "observed", "muted"]

@@ -1,0 +1,96 @@
+"""One item for each task and sample, and the outcome that each status gives it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pytest
+
+from kernelbench_amd.results import Result, Status
+from kernelbench_amd.tasks import Task
+from kernelbench_amd.text import one_line
+
+from .plan import Plan
+from .scoring import Scorer
+
+COLLECTOR_NAME = "kernels"
+
+
+class Failure(Exception):
+    """Its message is the whole report."""
+
+
+class Kernels(pytest.Collector):
+    def __init__(self, *, scorer: Scorer, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._scorer = scorer
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for name, (task, entry) in item_names(self._scorer.plan).items():
+            yield KernelItem.from_parent(
+                self, name=name, task=task, entry=entry, scorer=self._scorer
+            )
+
+
+def item_names(plan: Plan) -> dict[str, tuple[Task, str | None]]:
+    items: dict[str, tuple[Task, str | None]] = {}
+    for task in plan.tasks:
+        entries = plan.folder.samples.get(task.id, [])
+        if not entries:
+            items[task.id] = (task, None)
+        labels = [_label(task, entry) for entry in entries]
+        if len(set(labels)) < len(labels):
+            labels = entries
+        for entry, label in zip(entries, labels, strict=True):
+            name = f"{task.id}[{one_line(label)}]" if label else task.id
+            items[name if name not in items else f"{task.id}[{entry!r}]"] = (task, entry)
+    return items
+
+
+def _label(task: Task, entry: str) -> str:
+    """What is left of the path without the parts that name the task."""
+    level_number = re.escape(task.level.removeprefix("level"))
+    task_part = re.compile(
+        rf"^(level_?{level_number}($|[_-]))?"
+        rf"(problem_0*{task.number}_?|0*{task.number}($|[_-]{re.escape(task.name)}_?))?|_?kernel$",
+        re.IGNORECASE,
+    )
+    path = PurePosixPath(entry)
+    parts = [task_part.sub("", part) for part in (*path.parent.parts, path.stem)]
+    return "/".join(filter(None, [*parts, "hip" if path.suffix == ".hip" else ""]))
+
+
+class KernelItem(pytest.Item):
+    def __init__(self, *, task: Task, entry: str | None, scorer: Scorer, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.result: Result | None = None
+        self._task = task
+        self._entry = entry
+        self._scorer = scorer
+
+    def setup(self) -> None:
+        # Here, because pytest counts a fault in set-up as an error and not as a failure.
+        self.result = self._scorer.score(self._task, self._entry)
+        if self.result.status == Status.HARNESS_ERROR:
+            raise Failure(f"{self.result.status}: {self.result.reason}")
+
+    def runtest(self) -> None:
+        result, plan = self.result, self._scorer.plan
+        assert result is not None
+        message = f"{result.status}: {result.reason}"
+        if result.status == Status.INVALID_TASK or (
+            result.status in (Status.MISSING, Status.UNSUPPORTED) and not plan.require_all
+        ):
+            raise pytest.skip.Exception(message, _use_item_location=True)
+        if result.status != Status.PASSED:
+            raise Failure(f"{message}\n\n{result.log}".strip())
+        if plan.min_speedup and result.speedup is not None and result.speedup < plan.min_speedup:
+            raise Failure(
+                f"too slow: it is correct, with a speedup of {result.speedup:.3g} on "
+                f"{result.device}, and --kb-min-speedup is {plan.min_speedup:g}"
+            )
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        root = self._scorer.plan.folder.tree.root
+        return root / one_line(self._entry or ""), 0, self.name

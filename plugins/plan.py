@@ -1,0 +1,48 @@
+"""What a run is to do, worked out from the options before anything is judged."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from kernelbench_amd.errors import UsageError
+from kernelbench_amd.settings import Settings, load_settings, positive_number
+from kernelbench_amd.submissions.discovery import Folder, discover
+from kernelbench_amd.tasks import Task, find_tasks
+
+from .options import settings_flags
+
+
+@dataclass
+class Plan:
+    tasks: list[Task]
+    folder: Folder
+    settings: Settings
+    results: Path
+    min_speedup: float | None
+    require_all: bool
+
+    @classmethod
+    def from_options(cls, config: pytest.Config) -> "Plan":
+        def path(flag: str) -> Path | None:
+            if (text := config.getoption(flag)) is None:
+                return None
+            if not text.strip():
+                raise UsageError(f"{flag} is empty. Give it a path.")
+            # The shell leaves the tilde of --kernels=~/run alone.
+            return config.invocation_params.dir / Path(text).expanduser()
+
+        kernels, least = path("--kernels"), config.option.kb_min_speedup
+        assert kernels is not None
+        settings = load_settings(path("--kb-config"), settings_flags(config))
+        tasks = find_tasks(path("--levels"))
+        folder = discover(kernels, tasks)
+        default_results = config.invocation_params.dir / "results" / kernels.resolve().name
+        return cls(
+            tasks,
+            folder,
+            settings,
+            path("--kb-results") or default_results,
+            None if least is None else positive_number(least, "--kb-min-speedup"),
+            config.option.kb_require_all,
+        )

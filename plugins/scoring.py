@@ -1,0 +1,84 @@
+"""Gets each item its result, in whichever process runs the item."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from kernelbench_amd import __version__
+from kernelbench_amd.cache import Progress
+from kernelbench_amd.errors import HarnessError, UsageError
+from kernelbench_amd.judge import Judge
+from kernelbench_amd.results import Result, Status, Verdict
+from kernelbench_amd.tasks import Task
+
+from .plan import Plan
+
+
+class Scorer:
+    def __init__(self, plan: Plan, progress: Progress) -> None:
+        self.plan = plan
+        self.where: dict[str, str] = {}
+        """The target, device and arch that every row of this run names."""
+        self._progress = progress
+        self._judge: Judge | None = None
+        self._earlier: dict[tuple[str, str | None], Result] = {}
+
+    @property
+    def judge(self) -> Judge:
+        if self._judge is None:
+            hidden = (self.plan.results, self.plan.folder.tree.root)
+            self._judge = Judge(self.plan.settings, self._progress, hidden)
+        return self._judge
+
+    def may_reuse(self, earlier: Iterable[Result]) -> None:
+        self._earlier = {(result.task, result.submission): result for result in earlier}
+
+    def score(self, task: Task, entry: str | None) -> Result:
+        if entry is None:
+            return self.unjudged(task.id, None, Status.MISSING, "no submission for this task")
+        try:
+            submission = self.plan.folder.tree.read(entry)
+            earlier = self._earlier.get((task.id, entry))
+            if (
+                earlier is not None
+                and earlier.status != Status.HARNESS_ERROR
+                and (earlier.task_digest, earlier.submission_digest, earlier.version)
+                == (task.digest, submission.digest, __version__)
+            ):
+                return earlier
+            judge = self.judge
+        except Verdict as verdict:
+            return self.unjudged(task.id, entry, verdict.status, verdict.reason)
+        except (HarnessError, UsageError, OSError) as error:
+            return self.unjudged(task.id, entry, Status.HARNESS_ERROR, str(error))
+        from kernelbench_amd.evaluate import evaluate  # It imports torch.
+
+        return evaluate(task, submission, judge)
+
+    def unjudged(self, task_id: str, entry: str | None, status: Status, reason: str) -> Result:
+        settings = self.plan.settings
+        return Result(
+            task_id,
+            entry,
+            status,
+            reason,
+            target=self.where["target"],
+            device=self.where["device"],
+            arch=self.where["arch"],
+            seed=settings.seed,
+            policy=settings.policy,
+            tf32=settings.tf32,
+            settings_digest=settings.digest(),
+            version=__version__,
+        )
+
+    def settle(self, seed: int, where: dict[str, str]) -> None:
+        """Fixes what `auto` and a random seed leave open, so that all processes agree."""
+        self.where = where
+        self.plan.settings = replace(self.plan.settings, seed=seed, target=where["target"])
+        if self._judge is not None:
+            self._judge.settings = self.plan.settings
+
+    def close(self) -> None:
+        if self._judge is not None:
+            self._judge.close()
+            self._judge = None
