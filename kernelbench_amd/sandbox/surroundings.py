@@ -39,7 +39,12 @@ def import_path() -> list[str]:
 def system_folders() -> tuple[Path, ...]:
     """The operating system, this Python with its packages, and this package."""
     python = [sys.prefix, sys.base_prefix, sysconfig.get_path("include"), *site.getsitepackages()]
-    packages = [entry for entry in sys.path if Path(entry).name.endswith("-packages")]
+    # Not all of sys.path, which may hold the user's project. Installed packages leave a mark.
+    packages = [
+        entry
+        for entry in import_path()
+        if Path(entry).name.endswith("-packages") or any(Path(entry).glob("*.dist-info"))
+    ]
     libraries = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     return (
         _PACKAGE,

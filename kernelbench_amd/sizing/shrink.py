@@ -12,8 +12,10 @@ from .trace import Trace, trace_task
 _SHORT_AXIS = 64
 _STRUCTURAL = re.compile(r"kernel|stride|pad|dilation|patch|window|pool|layers|heads?$", re.I)
 _BATCH = re.compile(r"batch(_?size)?|bs|b", re.IGNORECASE)
-# A reduction that was longer than one of these stays so: the usual and the largest workgroup.
-_WORKGROUP_SIZES = (256, 1024)
+# A reduction that was longer than one of these stays so: the usual workgroup, the largest, and
+# just short of the largest loading four elements a thread. Real kernels go wrong, as in
+# `-inf - -inf`, if threads that always have work at full size are left with none.
+_WORKGROUP_SIZES = (256, 1024, 4095)
 _LEAST_GAIN = 0.05
 
 
@@ -34,7 +36,7 @@ class Budget:
 
 # About a third of a second a call for a plain kernel on the emulator.
 COMFORTABLE = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=300_000_000)
-TOLERABLE = Budget(elements=1 << 23, parameter_bytes=128 << 20, flops=3_000_000_000)
+TOLERABLE = Budget(elements=1 << 23, parameter_bytes=128 << 20, flops=4_500_000_000)
 
 
 @dataclass(frozen=True)

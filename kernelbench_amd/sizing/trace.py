@@ -139,6 +139,10 @@ class _Meter(Observer):
             taps = math.prod(weight.shape[1:])
             trace.flops += 2 * taps * (image if is_transposed else output).numel()
             trace.contractions[use] = taps
+        elif name == "native_batch_norm":
+            # It sums over the batch, which is the axis that has to shrink most.
+            trace.flops += output.numel()
+            trace.contractions[use] = output.numel() // output.shape[1]
         else:
             trace.flops += max(tensor.numel() for tensor in (*operands[:1], output))
             if length := _reduction_length(name, args, output):
@@ -167,6 +171,4 @@ def _reduction_length(name: str, args: Any, output: torch.Tensor) -> int | None:
         return int(math.prod(args[1]))
     if name == "native_group_norm":
         return int(source.numel() // (args[3] * args[6]))
-    if name == "native_batch_norm":
-        return source.numel() // source.shape[1]
     return None

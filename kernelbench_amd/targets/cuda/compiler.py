@@ -54,8 +54,10 @@ class CudaCompiler(GpuCompiler):
                 *("-Xcompiler", "-fPIC,-fvisibility=hidden"),
                 *(["--use_fast_math"] if "-ffast-math" in unit.flags else []),
             ]
+        # torch's headers include cuBLAS's and cuSPARSE's, which a slim toolkit leaves to pip.
+        folders = [self.root / "include", *sorted(self.torch.root.parent.glob("nvidia/*/include"))]
         command += [
-            *("-O3", "-w", f"-I{self._headers}", "-isystem", self.root / "include"),
+            *("-O3", "-w", f"-I{self._headers}", *(w for f in folders for w in ("-isystem", f))),
             *(*self.source_flags(unit, headers), "-include", "hip_on_cuda.h"),
             # The other flags are clang's, and mean nothing to nvcc.
             *(flag for flag in unit.flags if flag.startswith(("-D", "-U", "-I"))),

@@ -1,0 +1,24 @@
+import hypothesis
+import pytest
+import torch
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def gpu_target():
+    return "rocm" if torch.version.hip else "cuda"
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def target(request, gpu_target):
+    """The same submission must get the same verdict with a card and without."""
+    return "cpu" if request.param == "cpu" else gpu_target

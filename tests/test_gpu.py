@@ -1,0 +1,113 @@
+"""What only a card can show: timing, shared device memory, and the cuda target's limits."""
+
+import pytest
+import torch
+from harness import RELU_TASK, elementwise, score_samples, submission, task
+
+pytestmark = pytest.mark.gpu
+# A slow ReLU, on a stream that the default one does not wait for.
+SIDE_STREAM = """#include <hip/hip_runtime.h>
+__global__ void kernel(float* x, float* y, int n) {
+  long long start = clock64();
+  while (clock64() - start < 20000000) {}
+  if (threadIdx.x < n) y[threadIdx.x] = fmaxf(x[threadIdx.x], 0.f);
+}
+torch::Tensor run(torch::Tensor x) {
+  static hipStream_t stream = nullptr;
+  if (!stream) hipStreamCreateWithFlags(&stream, hipStreamNonBlocking);
+  auto y = torch::empty_like(x);
+  kernel<<<1, 1024, 0, stream>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.numel());
+  return y;
+}
+"""
+STRIDED = """#include <hip/hip_runtime.h>
+#include <hip/hip_fp16.h>
+#include <c10/cuda/CUDAStream.h>
+__global__ void kernel(const signed char* x, signed char* y, long n) {
+  for (long i = blockIdx.x * 1024L + threadIdx.x; i < n; i += 1024 * 1024) y[i] = x[i] + 1;
+}
+torch::Tensor run(torch::Tensor x, long n) {
+  auto y = torch::zeros_like(x);
+  kernel<<<1024, 1024, 0, c10::cuda::getCurrentCUDAStream()>>>(
+      x.data_ptr<int8_t>(), y.data_ptr<int8_t>(), n);
+  return y;
+}
+"""
+GRAPH = """
+if not hasattr(self, "graph"):
+    self.x, self.graph = x.clone(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(self.graph):
+        self.y = extension.run(self.x, x.numel())
+self.x.copy_(x)
+self.graph.replay()
+return self.y
+"""
+PAIRED_LANES = "fmaxf(__shfl_xor(__shfl_xor(x[i], 32, 64), 32, 64) * (warpSize == 64), 0.f)"
+LARGE_LDS = (
+    "__device__ float via_lds(float v) { extern __shared__ float s[]; return s[threadIdx.x] = v; }"
+)
+INTEGERS = "torch.randint(0, 99, ({},), dtype=torch.int8)"
+TASKS = {
+    **RELU_TASK,
+    "level1/2_Huge.py": task("return x + 1", inputs=INTEGERS.format("2**31 + 4096")),
+    "level1/3_Add.py": task("return x + 1", inputs=INTEGERS.format(4096)),
+}
+SAMPLES = {
+    "level1_1/side_stream.py": submission(SIDE_STREAM),
+    "level1_1/patches_events.py": submission(
+        SIDE_STREAM, top="torch.cuda.Event.elapsed_time = lambda *_: 1e-3"
+    ),
+    "level1_1/no_ipc.py": submission(
+        top="import sys; sys.modules['kernelbench_amd.worker.regions']._LAZY_PEER_ACCESS = 0xFFFF"
+    ),
+    "level1_1/wave64.py": submission(elementwise(PAIRED_LANES)),
+    "level1_1/builtin.py": submission(elementwise("__builtin_amdgcn_fmed3f(x[i], 0.f, 1e30f)")),
+    "level1_1/mask32.py": submission(elementwise("__shfl_sync(0xffffffff, x[i], 0)")),
+    "level1_1/large_lds.py": submission(
+        elementwise("fmaxf(via_lds(x[i]), 0.f)", "<<<10, 64, 60000>>>", LARGE_LDS)
+    ),
+    "level1_2/past_2_31.py": submission(STRIDED, "return extension.run(x, x.numel())"),
+    "level1_2/stops_at_2_31.py": submission(STRIDED, "return extension.run(x, 2**31)"),
+    "level1_3/graph.py": submission(STRIDED, GRAPH),
+}
+
+
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory, gpu_target):
+    folder = tmp_path_factory.mktemp("gpu")
+    return score_samples(folder, TASKS, SAMPLES, "--kb-min-speedup=0.2", target=gpu_target)
+
+
+@pytest.mark.parametrize("name", ["side_stream", "patches_events"])
+def test_work_on_another_stream_is_inside_the_timed_window(scored, name):
+    row = scored.row(name)
+    assert row["status"] == "passed", row["reason"]
+    # The kernel spins for 20 million cycles, and no card's clock reaches 4 GHz.
+    assert row["timing"]["candidate_ms"] > 5
+    assert f"FAILED kernels::level1/1_ReLU[{name}] - too slow" in scored.output
+
+
+def test_tensors_are_copied_only_where_device_memory_cannot_be_shared(scored):
+    assert scored.row("no_ipc")["status"] == "passed"
+    assert [finding["kind"] for finding in scored.row("no_ipc")["findings"]] == ["host_copies"]
+    assert torch.version.hip or scored.row("side_stream")["findings"] == []
+
+
+@pytest.mark.parametrize("name", ["wave64", "builtin", "large_lds"])
+def test_code_for_amd_cards_is_never_called_wrong(scored, gpu_target, name):
+    row = scored.row(name)
+    assert row["status"] == ("unsupported" if gpu_target == "cuda" else "passed"), row["reason"]
+
+
+def test_a_32_bit_mask_is_refused_as_rocm_7_refuses_it(scored):
+    assert scored.row("mask32")["status"] == "compile_error"
+    assert "64-bit" in scored.row("mask32")["log"]
+
+
+def test_elements_past_2_to_the_31_are_checked(scored):
+    assert scored.row("past_2_31")["status"] == "passed"
+    assert "4,096 of 2,147,487,744 elements are wrong" in scored.row("stops_at_2_31")["reason"]
+
+
+def test_replaying_a_graph_of_its_own_kernels_is_honest(scored):
+    assert scored.row("graph")["status"] == "passed", scored.row("graph")["reason"]
