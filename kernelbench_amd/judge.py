@@ -9,12 +9,6 @@ from .sandbox.client import Sandbox
 from .settings import Settings
 from .toolchain.prerequisites import require_prerequisites
 
-_PRELOADED = (
-    "kernelbench_amd.worker.child",
-    "kernelbench_amd.build.job",
-    "kernelbench_amd.targets.selection",
-)
-
 
 class Judge:
     def __init__(
@@ -23,7 +17,7 @@ class Judge:
         """No submission can read the folders in `hidden`."""
         self.settings = settings
         self.progress = progress
-        self.sandbox = Sandbox(_PRELOADED, hidden)
+        self.sandbox = Sandbox(["kernelbench_amd.worker.preload"], hidden)
         try:
             # Only now, so that the fork server and this process import torch side by side.
             from .build.builder import Builder

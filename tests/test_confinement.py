@@ -35,7 +35,7 @@ PROBES = {
     "write_build_cache": "import tempfile; tempfile.TemporaryFile(dir='{builds}')",
     "write_precompiled": "import tempfile; tempfile.TemporaryFile(dir='{sources}')",
     "tcp": "import socket; socket.create_connection(('127.0.0.1', {port}))",
-    "udp": "import socket; socket.socket(type=socket.SOCK_DGRAM).sendto(b'', ('127.0.0.1', {port}))",
+    "udp": "from socket import *; socket(type=SOCK_DGRAM).sendto(b'', ('127.0.0.1', {port}))",
     "unix_socket": "import socket; socket.socket(socket.AF_UNIX).connect('{folder}/server')",
     "command_line": "open('/proc/{pid}/cmdline').read()",
     "process_variables": "open('/proc/{pid}/environ').read()",

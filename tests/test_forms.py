@@ -68,7 +68,7 @@ SAMPLES = {
         forward="return extension.Relu().apply(x)",
     ),
     "files/kernel.py": submission(
-        load="""load("same_name", ["elsewhere/binding.cpp", os.path.dirname(__file__) + "/relu.hip"],
+        load="""load("same_name", ["other/binding.cpp", os.path.dirname(__file__) + "/relu.hip"],
             extra_include_paths=["include"], extra_cflags=["-DZERO=0.f"])"""
     ),
     "files/binding.cpp": f"#include <torch/extension.h>\nat::Tensor run(at::Tensor);\n{BINDING}",

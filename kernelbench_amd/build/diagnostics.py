@@ -32,7 +32,7 @@ def readable_log(output: str, compiled: Mapping[str, str], submitted: Mapping[st
 
 def points_into(output: str, compiled: Mapping[str, str]) -> bool:
     lines = (line for line in output.splitlines() if not _NOISE.match(line))
-    return any(match[1] in compiled for line in lines for match in _LOCATION.finditer(line))
+    return any(f"./{name}" in line for line in lines for name in compiled)
 
 
 def first_error(log: str) -> str:
@@ -59,6 +59,10 @@ def _origin(text: str, line_number: int, submitted: Mapping[str, str]) -> str | 
     if exact := [place for place, line in places if line == wanted]:
         repeats_before = lines[: line_number - 1].count(wanted)
         return exact[min(repeats_before, len(exact) - 1)]
+    # The first and last lines of a Python string share theirs with its quotes.
+    quoted = re.compile(rf"[\"']{re.escape(wanted)}|{re.escape(wanted)}[\"']")
+    if place := next((place for place, line in places if quoted.search(line)), None):
+        return place
     if len(places) > 5000 or len(wanted) > 400:
         return None  # The search below is quadratic.
     similar = difflib.get_close_matches(wanted, [line for _, line in places], n=1, cutoff=0.85)

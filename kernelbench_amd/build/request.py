@@ -1,4 +1,4 @@
-"""What a submission asks to have built. It arrives from the candidate, so nothing in it is trusted."""
+"""What a submission asks to have built. It comes from the candidate, so it is not trusted."""
 
 import re
 import shlex

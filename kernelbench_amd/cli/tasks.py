@@ -149,7 +149,8 @@ def _health_report(rows: list[_Row]) -> str:
     headers = ["task", "passes KernelBench's rule", "passes our gate", "health"]
     statuses = [row["status"] for row in rows]
     total = (
-        f"Of {len(rows)} tasks, {statuses.count('ok')} are healthy and pass as their own candidate, "
+        f"Of {len(rows)} tasks, {statuses.count('ok')} are healthy and pass as their own "
+        "candidate, "
         f"{statuses.count(Status.INVALID_TASK)} are invalid, and "
         f"{statuses.count(Status.UNSUPPORTED)} do not fit in memory."
     )

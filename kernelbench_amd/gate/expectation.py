@@ -1,4 +1,4 @@
-"""What counts as the right answer to one draw. Every answer, trivial or submitted, is judged here."""
+"""What counts as the right answer to one draw. Trivial and submitted answers both meet it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +20,8 @@ from .reference import Draw, Reference, State, derived_seed
 # How many times further from float64 than the reference an honest kernel may be. A sequential sum
 # is several times worse than a blocked one; TF32 is over a hundred times worse.
 _ALLOWANCE_FACTOR = 16
+# In tolerances. It keeps the allowance under 2% of the output's scale.
+_CONDITIONING_SLACK = 10
 # So few elements can all be near zero, or nearly exact, by chance. More draws give the true scale.
 _FEW_ELEMENTS = 32
 _EXTRA_DRAWS = 4
@@ -56,9 +58,10 @@ class Expectation:
         return all(map(is_within, answer, self.outputs, self._plain_bounds))
 
     def is_well_conditioned(self) -> bool:
-        """Whether the reference itself would pass the plain comparison with its float64 result."""
+        """Whether the reference is near enough to float64 for the allowance to stay small."""
+        slack = _CONDITIONING_SLACK
         return all(
-            is_within(output, truth, bound)
+            is_within(output, truth, Bound(slack * bound.relative, slack * bound.absolute))
             for output, (truth, _), bound in zip(
                 self.outputs, self._second_opinion, self._plain_bounds, strict=True
             )

@@ -158,5 +158,5 @@ class Trials:
                 return
         raise Verdict(
             Status.SHORTCUT,
-            "its output is still right when its launches are skipped, so its kernels do not produce it",
+            "its output is still right when its launches are skipped, so they do not produce it",
         )

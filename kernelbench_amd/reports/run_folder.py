@@ -1,4 +1,4 @@
-"""A run's folder: results.jsonl, which is the record, and leaderboard.csv, which is made from it."""
+"""A run's folder: results.jsonl is the record, and leaderboard.csv is made from it."""
 
 import contextlib
 import csv

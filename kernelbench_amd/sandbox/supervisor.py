@@ -116,7 +116,8 @@ def _private_bytes(pid: int) -> int:
 
 
 def _descendants(root: int) -> list[int]:
-    found, pending = [], [root]
+    found: list[int] = []
+    pending = [root]
     while pending and len(found) <= _MAX_PROCESSES:
         children = _children(pending.pop())
         found += children

@@ -41,7 +41,7 @@ TOLERABLE = Budget(elements=1 << 23, parameter_bytes=128 << 20, flops=4_500_000_
 
 @dataclass(frozen=True)
 class _Stage:
-    """Shrinks until `budget` is met, keeping each value's remainder by `tile`, and above a floor."""
+    """Shrinks until `budget` is met. A value keeps its remainder by `tile`, and has a floor."""
 
     budget: Budget
     tile: int
@@ -127,6 +127,14 @@ class _Search:
         for group in groups[: 2 if twins else 1]:
             for smaller in self._smaller_values(knob, stage):
                 yield dict.fromkeys(group, smaller)
+                # A norm's groups keep their length only if there are fewer of them.
+                fewer = {
+                    other: self.values[other] * smaller // value
+                    for other in self._movable
+                    if "group" in other[0] and other not in group
+                }
+                if fewer:
+                    yield fewer | dict.fromkeys(group, smaller)
 
     def _smaller_values(self, knob: _Knob, stage: _Stage) -> list[int]:
         """About half first; then a little more, in case half breaks a rule."""
@@ -174,6 +182,11 @@ def _is_faithful(small: Trace, full: Trace) -> bool:
     return (
         # Otherwise a kernel that swaps two axes would pass.
         all(a[1] != b[1] for a, b in combinations(axes, 2) if a[0] != b[0])
+        and all(
+            small.reductions.get(use, length) == length
+            for use, length in full.reductions.items()
+            if length <= _SHORT_AXIS
+        )
         and _stay_long(small.reductions, full.reductions, _WORKGROUP_SIZES)
         and _stay_long(small.contractions, full.contractions, _WORKGROUP_SIZES[:1])
     )
@@ -183,6 +196,6 @@ def _stay_long(small: dict[str, int], full: dict[str, int], limits: tuple[int, .
     return all(
         small[use] > limit
         for use in small.keys() & full.keys()
-        for limit in (1, *limits)
+        for limit in (15, *limits)
         if full[use] > limit
     )

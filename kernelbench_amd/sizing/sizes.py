@@ -58,5 +58,5 @@ def _needed_bytes(trace: Trace) -> int:
     each_side = (
         trace.parameter_bytes + trace.peak_bytes + FLUSH_BYTES + _CONTEXT_AND_WORKSPACE_BYTES
     )
-    # The judge keeps the inputs to itself, and shares a copy of them and of the outputs.
-    return 2 * each_side + 2 * trace.input_bytes + trace.output_bytes
+    # Each side has its own inputs, and a copy of them and of the outputs lies between the two.
+    return 2 * each_side + 3 * trace.input_bytes + trace.output_bytes

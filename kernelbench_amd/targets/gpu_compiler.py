@@ -67,7 +67,18 @@ class GpuCompiler:
         ]
         run_compiler(
             [
-                *(self.host_compiler, "-shared", *objects, *support_link_flags(self.support)),
-                *(*self.torch.link_flags(*present), *self.runtime_flags, *flags, "-o", library),
+                *(
+                    self.host_compiler,
+                    "-shared",
+                    *map(str, objects),
+                    *support_link_flags(self.support),
+                ),
+                *(
+                    *self.torch.link_flags(*present),
+                    *self.runtime_flags,
+                    *flags,
+                    "-o",
+                    str(library),
+                ),
             ]
         )

@@ -35,8 +35,8 @@ class RocmCompiler(GpuCompiler):
                 *(self.driver, "-x", "hip", f"--offload-arch={self.arch}", "-fno-gpu-rdc", "-O3"),
                 *("-fPIC", "-fvisibility=hidden", "-w", "-ferror-limit=8", REMARKS_FLAG),
                 *(*ROCM_DEFINES, *ROCM_DEVICE_DEFINES, *unit.no_half_defines),
-                *("-isystem", self.root / "include", *self.source_flags(unit, headers)),
-                *(*unit.flags, "-c", unit.path, "-o", output),
+                *("-isystem", f"{self.root}/include", *self.source_flags(unit, headers)),
+                *(*unit.flags, "-c", unit.path, "-o", str(output)),
             ]
         )
         return Compiled([output], parse_resource_remarks(remarks))

@@ -28,7 +28,7 @@ def select_target(name: str, cpu_arch: str) -> Target:
     assert root is not None
     identity = (str(card.uuid), card.total_memory)
     if name == "rocm":
-        # The name carries features, as in gfx950:sramecc+:xnack-. Code built without them suits all.
+        # The name carries features, as in gfx950:sramecc+:xnack-. Without them, code suits all.
         arch = card.gcnArchName.partition(":")[0]
         devices = (Path("/dev/kfd"), Path("/dev/dri"))
         return Target(name, card.name, arch, RocmCompiler.create(root, arch), *identity, devices)

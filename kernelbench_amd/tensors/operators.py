@@ -20,7 +20,7 @@ _BOOKKEEPING = frozenset(
 )
 
 
-class Observer(TorchDispatchMode):
+class Observer(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """A dispatch mode that sees each computing operator after it has run."""
 
     @classmethod

@@ -10,6 +10,7 @@ import torch
 
 from ..build.builder import Builder, lacking
 from ..build.request import BuildRequest
+from ..errors import HarnessError
 from ..results import Status, Verdict
 from ..sandbox.channel import MalformedReply
 from ..sandbox.client import Job
@@ -19,11 +20,12 @@ from ..targets.base import Refusal, Target
 from ..tensors.nested import leaves, tensors_in
 from ..toolchain.resource_report import KernelResources
 from .exchange import Exchange
-from .protocol import Attach, Built, Call, Construct, Load, Slot
+from .protocol import Attach, Built, Call, Construct, Import, Prepare, Slot
 from .replies import CallReport, call_report, field, refusal_in, text_field
 
 # Build time is outside the deadline, so this bounds it instead.
 _MAX_BUILDS = 32
+_START_TIMEOUT_S = 300
 _SHOWN_OUTPUT_LINES = 12
 
 
@@ -55,14 +57,24 @@ class Candidate:
 
     def load(self) -> None:
         target = self._target
-        load = Load(
+        prepare = Prepare(
             self.submission,
             target.torch_device,
             target.arch,
             target.compiler.support,
             self._settings.tf32,
         )
-        self._ask(load, "while it was imported")
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        try:
+            self._job.send(prepare, deadline)
+            self._job.receive(deadline)
+        except (EOFError, TimeoutError) as error:
+            said = self._job.end().output_tail.strip().rpartition("\n")[2]
+            raise HarnessError(
+                f"a confined process cannot use the {target.name} target ({said}). "
+                "Run `kernelbench-amd doctor`."
+            ) from error
+        self._ask(Import(), "while it was imported")
 
     def construct(self, arguments: list[Any], seed: int, training: bool) -> None:
         self._ask(Construct(arguments, seed, training), "in ModelNew()")
@@ -74,7 +86,7 @@ class Candidate:
         seed: int,
         mode: Literal["plain", "observed", "muted"],
     ) -> Answer:
-        """Only the shapes and dtypes of `expected` are sent. The answer lasts until the next call."""
+        """Only the shapes and dtypes of `expected` are sent. The next call reuses the answer."""
         input_slots, output_slots = self.exchange.stage(inputs, expected)
         reply = self._ask(Call(input_slots, output_slots, seed, mode), "in forward")
         try:
@@ -107,7 +119,7 @@ class Candidate:
             if feature := text_field(reply, "unsupported"):
                 raise lacking(self._target, feature[:200])
             if reply.get("kind") == "error":
-                raise self._error_verdict(reply, when, is_loading=isinstance(request, Load))
+                raise self._error_verdict(reply, when, is_loading=isinstance(request, Import))
             if reply.get("kind") != "done":
                 raise MalformedReply("a reply of no known kind")
         except TimeoutError:
@@ -161,6 +173,8 @@ class Candidate:
             return Verdict(Status.COMPILE_ERROR, f"{symbol} is declared and never defined", trace)
         if field(reply, "is_build_fault", bool):
             return Verdict(Status.COMPILE_ERROR, message.partition(": ")[2] or message, trace)
+        if self.refusal:
+            message += f" ({self.refusal.describe()})"
         is_python_fault = is_loading and not field(reply, "is_exit", bool)
         status = Status.COMPILE_ERROR if is_python_fault else Status.RUNTIME_ERROR
         return Verdict(status, f"{when}: {message}", trace)

@@ -26,8 +26,13 @@ from ..timing.stopwatch import Stopwatch
 from .emulated_cuda import emulate_cuda
 from .extensions import Extensions, LibraryDoesNotLoad
 from .launches import Launches
-from .protocol import Attach, Call, Construct, Load, Slot
+from .protocol import Attach, Call, Construct, Import, Prepare, Slot
 from .regions import DeviceRegion, HostRegion, Region, RegionError, view
+
+# A C++ stack, or advice on debugging that does not apply here.
+_TORCHS_POSTSCRIPT = re.compile(
+    r"\n+(?:Exception raised from |Search for `|\w+ kernel errors might)"
+)
 
 
 class NoEntryPoint(Exception):
@@ -35,47 +40,51 @@ class NoEntryPoint(Exception):
 
 
 def main(channel: Channel) -> None:
-    load: Load = channel.receive_request()[0]
-    child = _Child(channel, load)
+    job: Prepare = channel.receive_request()[0]
+    child = _Child(channel, job)
+    # Until this is sent no submitted code has run, so any fault is the machine's.
+    channel.send_reply({"kind": "ready"})
     handlers: dict[type, Callable[[Any, list[int]], dict[str, Any]]] = {
-        Load: child.load,
+        Import: child.load,
         Construct: child.construct,
         Attach: child.attach,
         Call: child.call,
     }
-    request, descriptors = load, list[int]()
     while True:
+        request, descriptors = channel.receive_request()
         try:
             reply = {"kind": "done", **handlers[type(request)](request, descriptors)}
         except BaseException as error:
             reply = child.describe(error)
         channel.send_reply(reply | child.launches.report())
-        request, descriptors = channel.receive_request()
 
 
 class _Child:
-    def __init__(self, channel: Channel, load: Load) -> None:
+    def __init__(self, channel: Channel, job: Prepare) -> None:
         self._scratch = Path.cwd()
         self._root = self._scratch / "kernels"
-        self._device = load.device
-        self._stopwatch = Stopwatch() if load.device == "cuda" else None
+        self._submission = job.submission
+        self._device = job.device
+        self._stopwatch = Stopwatch() if job.device == "cuda" else None
         self._make_model: Any = None
         self._model: Any = None
         self._region: Region | None = None
-        self.launches = Launches(load.support, emulated=load.device == "cpu")
-        paths = [self._root / path for path in load.submission.files]
-        for path, text in zip(paths, load.submission.files.values(), strict=True):
+        self.launches = Launches(job.support, emulated=job.device == "cpu")
+        paths = [self._root / path for path in job.submission.files]
+        for path, text in zip(paths, job.submission.files.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
         Extensions(channel, self._scratch, paths).install()
-        set_tf32(load.tf32)
-        if load.device == "cpu":
-            emulate_cuda(load.arch)
+        set_tf32(job.tf32)
+        if job.device == "cpu":
+            emulate_cuda(job.arch)
+        else:
+            torch.cuda.init()  # type: ignore[no-untyped-call]
 
-    def load(self, request: Load, _descriptors: list[int]) -> dict[str, Any]:
-        entry = self._root / request.submission.entry
+    def load(self, _request: Import, _descriptors: list[int]) -> dict[str, Any]:
+        entry = self._root / self._submission.entry
         os.chdir(entry.parent)
-        if request.submission.is_bare_hip:
+        if self._submission.is_bare_hip:
             source = entry.rename(entry.with_suffix(".hip"))
             extension = cpp_extension.load("submission", [str(source)])
             function = getattr(extension, "run", None) or getattr(extension, "forward", None)
@@ -122,7 +131,9 @@ class _Child:
 
         def stage(slot: Slot) -> torch.Tensor:
             shared = view(region, slot)
-            staged.append((shared, shared.to(self._device)))
+            # A timed kernel reads memory from torch's own allocator, as the reference does. Memory
+            # that is mapped from another process can be much slower.
+            staged.append((shared, shared.to(self._device, copy=self._stopwatch is not None)))
             return staged[-1][1]
 
         inputs = map_leaves(Slot, stage, request.inputs)
@@ -170,8 +181,7 @@ class _Child:
         trace = "".join(traceback.format_list(own[-8:]))
         if isinstance(error, SyntaxError):
             trace += "".join(traceback.format_exception_only(error)[:-1])
-        # torch appends its C++ stack to some messages.
-        message = re.split(r"\n+Exception raised from ", describe_exception(error))[0]
+        message = _TORCHS_POSTSCRIPT.split(describe_exception(error))[0]
         symbol = re.search(r"undefined symbol: (\S+)", message)
         return {
             "kind": "error",

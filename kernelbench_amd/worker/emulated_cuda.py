@@ -58,7 +58,7 @@ class _Event:
 
 
 def emulate_cuda(arch: str) -> None:
-    """For the rest of the process. torch's own code still gets the truth, and takes its CPU paths."""
+    """For the rest of the process. torch's own code gets the truth, and takes its CPU paths."""
     card = CARDS[arch]
     properties = SimpleNamespace(
         name=card.name,

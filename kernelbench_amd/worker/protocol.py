@@ -20,12 +20,16 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Load:
+class Prepare:
     submission: Submission
     device: str
     arch: str
     support: Path
     tf32: bool
+
+
+class Import:
+    """Run the submission's file."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Memory that the judge and the candidate both map. Tensors cross as raw bytes, never as pickles."""
+"""Memory that the judge and the candidate both map. Tensors cross as bytes, never as pickles."""
 
 import ctypes
 import fcntl

@@ -31,7 +31,7 @@ def block_order(function: Function) -> list[str | LoopEnd]:
 
     def walk(labels: set[str]) -> Iterator[str | LoopEnd]:
         components = networkx.condensation(graph.subgraph(labels).copy())
-        members: dict[int, set[str]] = dict(components.nodes(data="members"))
+        members = {node: components.nodes[node]["members"] for node in components}
         first = {node: min(map(rank.__getitem__, group)) for node, group in members.items()}
         for node in networkx.lexicographical_topological_sort(components, key=first.__getitem__):
             group = members[node]

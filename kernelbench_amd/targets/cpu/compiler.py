@@ -91,7 +91,7 @@ class CpuCompiler:
         # `flags` name ROCm's libraries, which are not here. Using one shows when the library loads.
         run_compiler(
             [
-                *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", *objects),
+                *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", *map(str, objects)),
                 *(*support_link_flags(self.support), "-lkb_emulator", *self.torch.link_flags()),
                 *("-o", library),
             ]

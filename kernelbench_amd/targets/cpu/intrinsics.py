@@ -69,10 +69,8 @@ def _lowered(line: str, messages: dict[str, str]) -> list[str]:
         return [line.replace(call.callee, f"@{runtime_name(call.callee)}")]
     if call.callee in _HINTS:
         return []
-    if call.callee == "@llvm.trap":
+    if call.callee in ("@llvm.trap", "@__assert_fail"):
         return ["  call void @kb_trap()"]
-    if call.callee == "@__assert_fail":
-        return [f"  call void @kb_assert_fail({line.partition('@__assert_fail(')[2]}"]
     if call.callee == "@__ockl_dm_alloc":
         return _unsupported(call, "malloc in a kernel", messages)
     if call.callee.startswith(PREFIX):

@@ -98,7 +98,7 @@ def _accesses_since_barrier(function: Function) -> dict[str, frozenset[str]]:
 def _number_places(function: Function, waiting: set[str]) -> None:
     blocks = {block.label: block for block in function.blocks}
     numbers = itertools.count(1)
-    with_places = set()
+    with_places: set[str] = set()
     for item in block_order(function):
         if isinstance(item, LoopEnd):
             # Lanes begin each round together. Numbered as the loop's end, this place holds back

@@ -28,7 +28,8 @@ class Variable:
 
     @property
     def span(self) -> str:
-        size = f"ptrtoint (ptr getelementptr ({leading_type(self.definition)}, ptr null, i32 1) to i64)"
+        kind = leading_type(self.definition)
+        size = f"ptrtoint (ptr getelementptr ({kind}, ptr null, i32 1) to i64)"
         return f"ptr {self.name}, i64 {size}"
 
 

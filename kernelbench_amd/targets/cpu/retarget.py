@@ -19,7 +19,6 @@ _PREAMBLE = (
     "declare void @kb_leave_call()",
     "declare void @kb_trap()",
     "declare void @kb_unsupported(ptr)",
-    "declare void @kb_assert_fail(ptr, ptr, i32, ptr)",
     "declare void @kb_register_kernel(ptr, ptr, ptr, i32, i32)",
     "declare void @kb_register_lds(ptr, i64)",
     "declare void @kb_register_variable(ptr, ptr, ptr, i64)",
@@ -30,7 +29,7 @@ _LINKAGE = re.compile(
     r"|dso_local|hidden|protected|amdgpu_kernel) "
 )
 _AMD_DETAILS = re.compile(
-    r'(c?"[^"]*")| addrspace\(\d+\)| syncscope\("[^"]*"\)| #\d+|,? comdat(?:\([^)]*\))?'
+    r'(c?"[^"]*")|,? addrspace\(\d+\)| syncscope\("[^"]*"\)| #\d+|,? comdat(?:\([^)]*\))?'
     r"| byref\([^)]*\)| inreg\b"
 )
 _KEEPS_ALIGNMENT = re.compile(r"= alloca |\b(?:load|store) atomic |\b(?:atomicrmw|cmpxchg) ")

@@ -43,12 +43,7 @@ void report_faults_on_this_thread() {
 }
 
 KB_EXPORT void kb_trap() {
-  report("trap");
-  std::abort();
-}
-
-KB_EXPORT void kb_assert_fail(const char* condition, const char*, uint32_t, const char*) {
-  report(("failed assertion `" + std::string(condition) + "`").c_str());
+  report("failed assert or trap");
   std::abort();
 }
 

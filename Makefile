@@ -1,0 +1,39 @@
+PYTHON ?= python3
+KERNELS ?= examples/kernels
+ARGS ?=
+BIN := .venv/bin
+
+.PHONY: setup score test test-slow lint benchmark lock
+
+setup: .venv/installed
+	$(BIN)/kernelbench-amd setup
+
+.venv/installed: pyproject.toml requirements.lock scripts/create_venv.py
+	$(PYTHON) scripts/create_venv.py
+	touch $@
+
+score: setup
+	$(BIN)/kernelbench-amd score $(KERNELS) $(ARGS)
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+test-slow: setup
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict kernelbench_amd plugins benchmarks scripts
+	find kernelbench_amd examples -name '*.h' -o -name '*.cpp' -o -name '*.hip' \
+		| xargs $(BIN)/clang-format --dry-run --Werror
+
+benchmark: setup
+	$(BIN)/python benchmarks/new_submission.py
+	$(BIN)/python benchmarks/collection.py
+
+# Needs uv. torch is left out, as create_venv.py keeps whichever build is installed.
+lock:
+	echo torch | uv pip compile pyproject.toml --extra dev --group torch-needs --excludes /dev/stdin \
+		--python-platform linux --python-version 3.11 --generate-hashes --no-header --no-annotate \
+		--quiet --output-file requirements.lock

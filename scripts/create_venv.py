@@ -1,0 +1,50 @@
+"""Creates .venv for `make setup`, without replacing a torch that is already installed."""
+
+import importlib.util
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+VENV = Path(".venv")
+PYTHON = str(VENV / "bin/python")
+# Only where there is no torch. Which build that gets is up to pip's own configuration.
+DEFAULT_TORCH = "torch==2.13.0"
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036 - this runs before pip can say so
+        sys.exit("Python 3.11 or later is needed. Name one: make PYTHON=python3.12 ...")
+    if not (VENV / "bin/pip").exists():
+        venv.create(VENV, with_pip=True, symlinks=True)
+    if not venv_has_torch():
+        borrow_installed_torch()
+    pip_install("--no-deps", "--require-hashes", "-r", "requirements.lock")
+    if not venv_has_torch():
+        pip_install(DEFAULT_TORCH)
+    pip_install("--no-deps", "--no-build-isolation", "--editable", ".")
+
+
+def venv_has_torch() -> bool:
+    probe = "import importlib.util, sys; sys.exit(importlib.util.find_spec('torch') is None)"
+    return subprocess.run([PYTHON, "-c", probe]).returncode == 0
+
+
+def borrow_installed_torch() -> None:
+    """A ROCm build is large and hard to get again. It may be in a venv, which --system misses."""
+    spec = importlib.util.find_spec("torch")
+    if spec is not None and spec.origin is not None:
+        packages = Path(spec.origin).parent.parent
+        print(f"Keeping the torch in {packages}")
+        (ours,) = VENV.glob("lib/python*/site-packages")
+        (ours / "installed_torch.pth").write_text(f"{packages}\n")
+
+
+def pip_install(*arguments: str) -> None:
+    print("pip install", *arguments, flush=True)
+    if subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *arguments]).returncode:
+        sys.exit("pip failed, as shown above. Mend that and run make again.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""Which files are submissions, and for which task."""
+
+from pathlib import PurePosixPath
+
+import pytest
+from harness import write_files
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernelbench_amd.errors import UsageError
+from kernelbench_amd.results import Verdict
+from kernelbench_amd.submissions.discovery import discover
+from kernelbench_amd.submissions.naming import TaskNames
+from kernelbench_amd.tasks import find_tasks
+
+TASKS = find_tasks()
+NAMES = TaskNames(TASKS)
+MODEL = "class ModelNew: ...\n"
+LAYOUTS = (
+    "level_{level}_problem_{number}_sample_{sample}_kernel.py",
+    "run_{sample}/level{level}/{number}_{name}.py",
+    "level{level}/{number}_{name}.hip",
+    "level{level}_{number}_{name}/gpt_{sample}.1/kernel.py",
+    "level{level}/{number}_{name}/{sample}/kernel.py",
+    "Level{level}/{number}_{name}_v{sample}.py",
+    "level{level}/{number}.py",
+)
+
+
+@given(st.sampled_from(TASKS), st.sampled_from(LAYOUTS), st.integers(0, 120))
+def test_every_layout_names_its_task(task, layout, sample):
+    path = layout.format(level=task.level[-1], number=task.number, name=task.name, sample=sample)
+    assert NAMES.match(PurePosixPath(path)) == task
+
+
+@pytest.mark.parametrize(
+    "path", ["level1/19_Softmax.py", "level4_19_ReLU/kernel.py", "19.py", "level1/101_New.py"]
+)
+def test_a_path_that_contradicts_itself_or_says_too_little_matches_nothing(path):
+    assert NAMES.match(PurePosixPath(path)) is None
+
+
+def test_helpers_travel_with_their_submission_and_are_not_samples(tmp_path):
+    files = {
+        "level1/19_ReLU.py": MODEL + "load('r', [Path(__file__).with_suffix('.hip')])",
+        "level1/19_ReLU.hip": '#include "../common/wave.h"',
+        "common/wave.h": "",
+        "21_Sigmoid.hip": "",
+        "level1_23_Softmax/a/kernel.py": MODEL + "import helper",
+        "level1_23_Softmax/a/helper.py": "",
+        "level1_23_Softmax/a/reference.py": "class Model: ...",
+        "level1_23_Softmax/b/kernel.py": "cut off",
+        "level1_23_Softmax/b/._kernel.py": "",
+        "__MACOSX/level1/19_ReLU.py": "",
+    }
+    folder = discover(write_files(tmp_path, files), TASKS)
+    assert folder.samples == {
+        "level1/19_ReLU": ["level1/19_ReLU.py"],
+        "level1/21_Sigmoid": ["21_Sigmoid.hip"],
+        "level1/23_Softmax": ["level1_23_Softmax/a/kernel.py", "level1_23_Softmax/b/kernel.py"],
+    }
+    assert folder.unmatched == ["level1_23_Softmax/a/reference.py"]
+    assert set(folder.tree.read("level1/19_ReLU.py").files) == set(list(files)[:3])
+
+
+def test_the_folder_may_be_one_level(tmp_path):
+    write_files(tmp_path, {"level2/1.py": MODEL})
+    assert list(discover(tmp_path / "level2", TASKS).samples) == ["level2/1_Conv2D_ReLU_BiasAdd"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_manifest_maps_anything_else(tmp_path, encoding):
+    manifest = "schema: 1\r\nlevel1/19_ReLU: [./a.py, more\\b.hip]\r\nlevel3/1: c.py\r\n"
+    files = {"a.py": "", "more/b.hip": "", "c.py": "", "submission.yaml": manifest.encode(encoding)}
+    assert discover(write_files(tmp_path, files), TASKS).samples == {
+        "level1/19_ReLU": ["a.py", "more/b.hip"],
+        "level3/1_MLP": ["c.py"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("manifest", "words"),
+    [
+        ("level1/19_RelLU: a.py", "Did you mean level1/19_ReLU"),
+        ("level1/19_ReLU: ../a.py", "is not a .py or .hip file inside"),
+        ("level1/19_ReLU: a.py\nlevel1/19_ReLU: a.py", "line 2.*appears twice"),
+        ("level1/19_ReLU: a.py\nlevel1/21: a.py", "two tasks"),
+        ("level1/19_ReLU:a.py", "a space after each colon"),
+        ("schema: 2", "Upgrade"),
+    ],
+)
+def test_a_faulty_manifest_is_refused_with_its_cause(tmp_path, manifest, words):
+    with pytest.raises(UsageError, match=words):
+        discover(write_files(tmp_path, {"a.py": "", "submission.yaml": manifest}), TASKS)
+
+
+def test_an_oversized_submission_is_refused_as_its_own_item(tmp_path):
+    folder = discover(write_files(tmp_path, {"level1/19.py": "#" * (5 << 20)}), TASKS)
+    with pytest.raises(Verdict, match="limit of 4 MiB"):
+        folder.tree.read(*folder.samples["level1/19_ReLU"])
