@@ -16,9 +16,10 @@ from .gate.size_blame import hard_coded_sizes, size_that_keeps
 from .gate.trials import Record, Trials
 from .judge import Judge
 from .results import Result, Status, Verdict
+from .sizing.shrink import TOLERABLE
 from .sizing.sizes import Size, choose_size
 from .submissions.submission import Submission
-from .task_code import is_out_of_memory
+from .task_code import inherited_names, is_out_of_memory
 from .tasks import Task
 from .text import describe_exception, printable
 from .timing.lease import lease
@@ -78,8 +79,8 @@ class _Evaluation:
         health = check_health(task, size, judge.target, judge.settings)
         if health.problem:
             raise Verdict(Status.INVALID_TASK, health.problem)
-        with self._started_candidate(size) as candidate, self._exact_blame(candidate):
-            candidate.load()
+        with self._started_candidate(size) as candidate, self._exact_blame(candidate, size):
+            candidate.load(inherited_names(task, size.overrides))
             self._is_loaded = True
             self._run_trials(candidate, size, health)
 
@@ -113,7 +114,7 @@ class _Evaluation:
             yield self._candidate
 
     @contextmanager
-    def _exact_blame(self, candidate: Candidate) -> Iterator[None]:
+    def _exact_blame(self, candidate: Candidate, size: Size) -> Iterator[None]:
         """Replaces a failure by its cause, where that is a failed build or the target's limits."""
         try:
             yield
@@ -124,6 +125,17 @@ class _Evaluation:
                 raise candidate.failed_build from None
             if route := unobservable_route(candidate):
                 raise Verdict(Status.UNSUPPORTED, route) from None
+            is_emulated = not self._judge.target.is_gpu
+            if (
+                verdict.status == Status.TIMEOUT
+                and is_emulated
+                and not TOLERABLE.admits(size.trace)
+            ):
+                reason = (
+                    "at this size the task is too heavy for the emulator to finish in time. "
+                    "A GPU can judge it, and so may a longer --kb-timeout."
+                )
+                raise Verdict(Status.UNSUPPORTED, reason) from None
             code = self._submission.live_code
             if excuse := self._judge.target.excuse(verdict, code, candidate.refusal):
                 raise Verdict(Status.UNSUPPORTED, excuse, f"Here, {verdict.reason}") from None

@@ -12,11 +12,16 @@ import torch
 from .errors import HarnessError
 from .results import Status, Verdict
 from .tasks import Task
+from .tensors.nested import leaves
 from .text import describe_exception, shorten
 
 Constant = int | tuple[int, ...] | list[int]
 _REQUIRED = ("Model", "get_inputs", "get_init_inputs")
-_MODULE_NAME = "kernelbench_amd_task"
+MODULE_NAME = "kernelbench_amd_task"
+
+
+class ModuleName(str):
+    """Stands for a module, which cannot be sent to another process."""
 
 
 @contextmanager
@@ -56,15 +61,32 @@ def load_task(task: Task, overrides: Mapping[str, Constant]) -> types.ModuleType
         for name, value in _literal_assignments(statement).items():
             if name in overrides:
                 new = overrides[name]
-                new = new if isinstance(new, int) or isinstance(value, int) else type(value)(new)
+                if isinstance(value, tuple) and isinstance(new, list):
+                    new = tuple(new)  # Overrides are stored as JSON, which has no tuples.
                 body += ast.parse(f"{name} = {new!r}").body
     tree.body = body
-    module = sys.modules[_MODULE_NAME] = types.ModuleType(_MODULE_NAME)
+    module = sys.modules[MODULE_NAME] = types.ModuleType(MODULE_NAME)
     module.__file__ = str(task.path)
     exec(compile(tree, task.path, "exec", dont_inherit=True), module.__dict__)
     if missing := [name for name in _REQUIRED if not callable(getattr(module, name, None))]:
         raise Verdict(Status.INVALID_TASK, f"the task does not define {' or '.join(missing)}")
     return module
+
+
+def inherited_names(task: Task, overrides: Mapping[str, Constant]) -> dict[str, object]:
+    """The task's constants, and its imports by module name, which a submission may use undefined.
+
+    KernelBench runs a submission in the task's own namespace. The reference is left out.
+    """
+    with blaming_the_task(task):
+        namespace = vars(load_task(task, overrides))
+    inherited: dict[str, object] = {}
+    for name, value in namespace.items():
+        if isinstance(value, types.ModuleType):
+            inherited[name] = ModuleName(value.__name__)
+        elif all(type(leaf) in (bool, int, float, str, torch.dtype) for leaf in leaves(value)):
+            inherited[name] = value
+    return {name: value for name, value in inherited.items() if not name.startswith("__")}
 
 
 def size_constants(task: Task) -> dict[str, Constant]:

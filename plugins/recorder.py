@@ -114,7 +114,7 @@ class Recorder:
         elif str(report.when) == "???":
             task, entry = item_names(self._plan)[report.nodeid.removeprefix(f"{COLLECTOR_NAME}::")]
             reason = "the judge's own process crashed. Check the task and the machine's memory."
-            self._run.add(self.scorer.unjudged(task.id, entry, Status.HARNESS_ERROR, reason))
+            self._run.add(self.scorer.unjudged(task, entry, Status.HARNESS_ERROR, reason))
 
     def pytest_sessionfinish(self) -> None:
         if self._run is not None:

@@ -1,5 +1,6 @@
 """Gets each item its result, in whichever process runs the item."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -34,7 +35,7 @@ class Scorer:
 
     def score(self, task: Task, entry: str | None) -> Result:
         if entry is None:
-            return self.unjudged(task.id, None, Status.MISSING, "no submission for this task")
+            return self.unjudged(task, None, Status.MISSING, "no submission for this task")
         try:
             submission = self.plan.folder.tree.read(entry)
             earlier = self._earlier.get((task.id, entry))
@@ -47,17 +48,17 @@ class Scorer:
                 return earlier
             judge = self.judge
         except Verdict as verdict:
-            return self.unjudged(task.id, entry, verdict.status, verdict.reason)
+            return self.unjudged(task, entry, verdict.status, verdict.reason)
         except (HarnessError, UsageError, OSError) as error:
-            return self.unjudged(task.id, entry, Status.HARNESS_ERROR, str(error))
+            return self.unjudged(task, entry, Status.HARNESS_ERROR, str(error))
         from kernelbench_amd.evaluate import evaluate  # It imports torch.
 
         return evaluate(task, submission, judge)
 
-    def unjudged(self, task_id: str, entry: str | None, status: Status, reason: str) -> Result:
+    def unjudged(self, task: Task, entry: str | None, status: Status, reason: str) -> Result:
         settings = self.plan.settings
         return Result(
-            task_id,
+            task.id,
             entry,
             status,
             reason,
@@ -67,6 +68,7 @@ class Scorer:
             seed=settings.seed,
             policy=settings.policy,
             tf32=settings.tf32,
+            task_digest=task.digest if os.access(task.path, os.R_OK) else None,
             settings_digest=settings.digest(),
             version=__version__,
         )

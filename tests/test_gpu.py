@@ -42,6 +42,11 @@ self.x.copy_(x)
 self.graph.replay()
 return self.y
 """
+SPOIL_IPC_HANDLE = """
+from kernelbench_amd.worker.regions import DeviceRegion
+real_open = DeviceRegion.open
+DeviceRegion.open = lambda handle, byte_count: real_open(bytes(64), byte_count)
+"""
 PAIRED_LANES = "fmaxf(__shfl_xor(__shfl_xor(x[i], 32, 64), 32, 64) * (warpSize == 64), 0.f)"
 LARGE_LDS = (
     "__device__ float via_lds(float v) { extern __shared__ float s[]; return s[threadIdx.x] = v; }"
@@ -57,9 +62,7 @@ SAMPLES = {
     "level1_1/patches_events.py": submission(
         SIDE_STREAM, top="torch.cuda.Event.elapsed_time = lambda *_: 1e-3"
     ),
-    "level1_1/no_ipc.py": submission(
-        top="import sys; sys.modules['kernelbench_amd.worker.regions']._LAZY_PEER_ACCESS = 0xFFFF"
-    ),
+    "level1_1/no_ipc.py": submission(top=SPOIL_IPC_HANDLE),
     "level1_1/wave64.py": submission(elementwise(PAIRED_LANES)),
     "level1_1/builtin.py": submission(elementwise("__builtin_amdgcn_fmed3f(x[i], 0.f, 1e30f)")),
     "level1_1/mask32.py": submission(elementwise("__shfl_sync(0xffffffff, x[i], 0)")),

@@ -38,8 +38,16 @@ def test_interface_and_full_size(task_id):
     assert (trace.input_bytes, trace.output_bytes) == (facts["input_bytes"], facts["output_bytes"])
 
 
+@pytest.fixture
+def one_thread():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.mark.parametrize("task_id", FACTS)
-def test_fingerprint(task_id):
+def test_fingerprint(task_id, one_thread):
     facts, expected = FACTS[task_id], FACTS[task_id]["fingerprint"]
     module = load_task(TASKS[task_id], facts["overrides"])
     with torch.no_grad():
@@ -56,9 +64,13 @@ def test_fingerprint(task_id):
     assert weights == pytest.approx(expected["parameter_abs_sum"], rel=1e-6)
     flat = output.flatten()
     picked = flat[torch.linspace(0, len(flat) - 1, 8, dtype=torch.float64).long()]
-    # Five tasks amplify rounding so much that another CPU's results differ by more.
-    share = 1e-4 if facts["float64_agrees"] else 1e-2
-    margin = max(share * expected["abs_max"], 1e-7)
+    margin = max(1e-4 * expected["abs_max"], 1e-7)
+    if not facts["float64_agrees"]:
+        # Five tasks amplify rounding, so another CPU's result may be as far off as float64's is.
+        # For level3/24 that leaves only the weights and the shape to tell.
+        with torch.no_grad():
+            exact = model.double()(*(tensor.double() for tensor in inputs))
+        margin = max(margin, 2 * float((exact - output).abs().max()))
     assert picked.tolist() == pytest.approx(expected["values"], abs=margin)
     assert float(flat.mean()) == pytest.approx(expected["mean"], abs=margin)
     assert float(flat.abs().max()) == pytest.approx(expected["abs_max"], abs=margin)
@@ -78,4 +90,4 @@ def test_each_file_has_a_one_line_docstring_and_imports_only_torch():
 
 def parameter_names(method):
     parameters = list(inspect.signature(method).parameters.values())[1:]
-    return [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    return [f"**{p.name}" if p.kind == p.VAR_KEYWORD else p.name for p in parameters]

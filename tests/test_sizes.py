@@ -67,6 +67,18 @@ def test_every_packaged_task_has_a_size_that_a_cpu_can_hold(task_id):
     assert small_size(PACKAGED[task_id]).trace.elements <= 1 << 26
 
 
+def test_a_size_that_this_target_cannot_serve_is_refused_and_not_blamed(tmp_path):
+    tasks = {
+        "level1/1_Vast.py": task("return x.relu()", "torch.rand(2**22, 2**22)"),
+        "level1/2_Heavy.py": task("return x.relu()", "torch.rand(5, 2**20)"),
+    }
+    slow = submission(forward="while True: pass")
+    samples = {"level1_1/vast.py": submission(), "level1_2/heavy.py": slow}
+    scored = score_samples(tmp_path, tasks, samples, "--kb-timeout=2")
+    assert [row["status"] for row in scored.rows] == ["unsupported"] * 2
+    assert "GiB" in scored.row("vast")["reason"] and "emulator" in scored.row("heavy")["reason"]
+
+
 def rows_of(width):
     # It is right only if each row is `width` long.
     source = elementwise(f"columns == {width} ? fmaxf(x[i], 0.f) : 0.f")

@@ -60,10 +60,16 @@ def test_each_broken_task_has_its_reason_and_the_rest_go_on(tmp_path):
         "4_NaN.py": (task("return x * float('nan')"), "no finite element"),
         "5_NoTensor.py": (task("return None"), "returns no tensor"),
         "6_Unseeded.py": (
-            task("import os\nreturn x + int.from_bytes(os.urandom(2))"),
+            task(
+                "return x * self.scale", layers="import time\nself.scale = time.time_ns() % 10**9"
+            ),
             "disagrees with itself",
         ),
-        "7_NeedsData.py": (task("return x * x.nonzero().numel() + x.max().item()"), None),
+        "7_Chaotic.py": (
+            task("return (x * 1e9 + 0.1).sin()"),
+            "float32 and float64 results differ",
+        ),
+        "8_NeedsData.py": (task("return x * x.nonzero().numel() + x.max().item()"), None),
     }
     write_files(tmp_path / "KernelBench/level1", {name: text for name, (text, _) in files.items()})
     rows = tasks_json(tmp_path, "--check", f"--levels={tmp_path}")
@@ -73,7 +79,8 @@ def test_each_broken_task_has_its_reason_and_the_rest_go_on(tmp_path):
 
 
 @pytest.mark.slow
-def test_every_packaged_task_is_healthy_but_the_constant_ones(tmp_path):
+def test_every_packaged_task_is_healthy_but_seven(tmp_path):
     rows = tasks_json(tmp_path, "--check")
     assert len(rows) == 250
-    assert [name[:10] for name, row in rows.items() if row["status"] != "ok"] == list(CONSTANT)
+    invalid = [name[:10] for name, row in rows.items() if row["status"] != "ok"]
+    assert invalid == [*CONSTANT, "level3/24_", "level3/28_", "level3/45_"]

@@ -26,6 +26,7 @@ TASKS = {
         "self.sum = self.sum.to(x.device) + x\nreturn self.sum.relu()",
         layers="self.sum = torch.zeros(6, 100)",
     ),
+    "level1/13_Scaled.py": task("return x.relu() * factor", constants="factor = 2.5"),
     "level1/12_Transposed.py": task("return x.relu()", inputs="torch.rand(100, 6).t()"),
 }
 MIXED = "factor, labels = more\nreturn extension.run(x), (x * factor).sum(), labels + {}, 7"
@@ -219,6 +220,13 @@ CASES = {
         "passed",
         "",
     ),
+    "uses_the_tasks_names": (
+        13,
+        submission(forward="return extension.run(x) * factor").replace("import torch\n", ""),
+        "passed",
+        "",
+    ),
+    "inherits_the_reference": (13, "class ModelNew(Model): pass", "compile_error", "NameError"),
     "strides_kept": (
         12,
         submission(forward="assert x.stride() == (1, 6)\nreturn extension.run(x)"),

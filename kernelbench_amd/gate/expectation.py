@@ -67,6 +67,13 @@ class Expectation:
             )
         )
 
+    def is_unstable(self) -> bool:
+        """Whether rounding distorts a real result, as opposed to being all that there is."""
+        return not self.is_well_conditioned() and any(
+            root_mean_square(truth) > root_mean_square(output) / 100
+            for output, (truth, _) in zip(self.outputs, self._second_opinion, strict=True)
+        )
+
     @cached_property
     def _plain_bounds(self) -> list[Bound]:
         return [bound_for(o.dtype, self._tolerance, root_mean_square(o)) for o in self.outputs]

@@ -53,6 +53,7 @@ class _Examination:
         self._tolerance = tolerance
         self._state = reference.state()
         self._pass_kernelbench: list[str] = []
+        self._is_unstable = False
 
     def run(self) -> Health:
         training = not self._draws_random_numbers()
@@ -74,7 +75,7 @@ class _Examination:
                 usable.append(distribution)
                 accepted &= passing
         return Health(
-            _problem(accepted, another),
+            _problem(accepted, another, self._is_unstable),
             usable,
             training,
             dict(counter.counts),
@@ -119,6 +120,8 @@ class _Examination:
                 self._pass_kernelbench.append(name)
             if expectation.problem_with(answer) is None:
                 passing.add(name)
+        if distribution == OWN and passing - {THE_INPUT}:
+            self._is_unstable = expectation.is_unstable()
         return passing
 
 
@@ -127,9 +130,14 @@ def _draw(distribution: str, purpose: str) -> Draw:
     return Draw(distribution, derived_seed(_SEED, distribution, purpose), call_seed=_SEED)
 
 
-def _problem(accepted: set[str], outputs: list[torch.Tensor]) -> str | None:
+def _problem(accepted: set[str], outputs: list[torch.Tensor], is_unstable: bool) -> str | None:
     if not any(bool(output.isfinite().any()) for output in outputs):
         return "the task's output has no finite element on its own inputs"
+    if is_unstable and accepted - {THE_INPUT}:
+        return (
+            "the task's float32 and float64 results differ so much that no tolerance can both "
+            "pass an honest kernel and fail a trivial answer"
+        )
     if ZEROS in accepted:
         return "the task's output is zero, to within its rounding error, whatever its inputs"
     if ANOTHER_OUTPUT in accepted:

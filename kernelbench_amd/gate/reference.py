@@ -11,9 +11,9 @@ import torch
 
 from ..results import Status, Verdict
 from ..sizing.sizes import Size
-from ..task_code import blaming_the_task, load_task
+from ..task_code import MODULE_NAME, blaming_the_task, load_task
 from ..tasks import Task
-from ..tensors.nested import map_leaves, output_tensors, tensors_in
+from ..tensors.nested import leaves, map_leaves, output_tensors, tensors_in
 from .distributions import RandomSource, WidenedDraws
 
 # For each submodule, its buffers and its plain tensor attributes.
@@ -46,6 +46,7 @@ class Reference:
             # As in KernelBench, each side builds its model on the CPU straight after this seed.
             torch.manual_seed(self.weight_seed)
             self.init_arguments = list(self._module.get_init_inputs())
+            _require_plain_data(self.init_arguments)
             torch.manual_seed(self.weight_seed)
             self.model: torch.nn.Module = self._module.Model(*copy.deepcopy(self.init_arguments))
 
@@ -127,6 +128,16 @@ class Reference:
 def versions(inputs: list[Any]) -> list[int]:
     """These change when an operator writes to an input in place."""
     return [tensor._version for tensor in tensors_in(inputs)]
+
+
+def _require_plain_data(arguments: list[Any]) -> None:
+    for leaf in leaves(arguments):
+        if getattr(leaf, "__module__", None) == MODULE_NAME:
+            raise Verdict(
+                Status.INVALID_TASK,
+                "get_init_inputs returns an object whose class or code is the task's own, and a "
+                "submission never sees the task's code. Return numbers, strings, lists or tensors.",
+            )
 
 
 def _attributes(module: torch.nn.Module) -> dict[str, torch.Tensor]:

@@ -100,7 +100,7 @@ class Sandbox:
             writable=(job.scratch, *HARMLESS_DEVICES, *devices),
             hidden=self._hidden,
         )
-        environment = {"HOME": str(job.scratch), "TMPDIR": str(job.scratch)}
+        environment = dict.fromkeys(("HOME", "TMPDIR"), str(job.scratch))
         spec = JobSpec(main, folder, access, environment, memory_limit_bytes)
         with control, connection:
             try:

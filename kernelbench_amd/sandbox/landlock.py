@@ -21,6 +21,7 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1 << 0, 1 << 1, 1 << 2, 1 << 3
 _TRUNCATE = 1 << 14
 _READ = _EXECUTE | _READ_FILE | _READ_DIR
 _RIGHTS_OF_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+_INSTALLED_PARTS = ("bin", "include", "lib", "lib64", "libexec", "pyvenv.cfg", "*.so", "*.so.*")
 
 
 def abi_version() -> int:
@@ -57,6 +58,10 @@ def restrict(access: Access, abi: int) -> None:
 
 def _without(root: Path, hidden: list[Path]) -> Iterator[Path]:
     """Landlock only allows, so a hole in a folder is made by allowing all that surrounds it."""
+    if root in hidden:
+        # As when a home folder is itself an install prefix, or is on LD_LIBRARY_PATH.
+        yield from (path for part in _INSTALLED_PARTS for path in root.glob(part))
+        return
     holes = [path for path in hidden if root in path.parents]
     if not holes:
         yield root

@@ -10,6 +10,7 @@ import shutil
 import signal
 import socket
 import sys
+import tempfile
 import time
 import traceback
 from dataclasses import asdict
@@ -59,6 +60,7 @@ def _become_job(spec: JobSpec, job_socket: socket.socket, output_sink: int) -> N
         os.dup2(output_sink, 2)
         os.close(output_sink)
         os.environ.update(spec.environment)
+        tempfile.tempdir = None  # An import in the server may have settled on /tmp.
         os.chdir(spec.environment["HOME"])
         channel = Channel(job_socket)
         channel.send_reply({"confinement_gaps": confine(spec.access)})

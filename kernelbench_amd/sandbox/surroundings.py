@@ -25,8 +25,9 @@ HARMLESS_DEVICES = tuple(Path("/dev", name) for name in ("null", "zero", "random
 
 def scrubbed_environment() -> dict[str, str]:
     kept = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
-    # Thread pools would not survive the fork, and a job has no work for them.
-    return {**kept, "LC_ALL": "C.UTF-8", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    # Thread pools would not survive the fork, and process pools need /dev/shm.
+    pools = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS")
+    return {**kept, "LC_ALL": "C.UTF-8", **dict.fromkeys(pools, "1")}
 
 
 def import_path() -> list[str]:

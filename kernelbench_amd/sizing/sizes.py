@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..cache import digest, digest_files, remembered
+from ..results import Status, Verdict
 from ..targets.base import Target
 from ..task_code import Constant, blaming_the_task
 from ..tasks import Task
@@ -16,7 +17,8 @@ from .shrink import shrink
 from .trace import Trace, trace_task
 
 _THIS_CODE = digest(digest_files(Path(__file__).parent), torch.__version__)
-_CONTEXT_AND_WORKSPACE_BYTES = 1 << 30
+# Each side's flush buffer, context and library workspaces.
+_CARD_OVERHEAD_BYTES = 2 * (FLUSH_BYTES + (1 << 30))
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,26 @@ def small_size(task: Task, keep: Collection[str] = ()) -> Size:
 
 
 def choose_size(task: Task, wanted: str, target: Target) -> Size:
-    if wanted == "auto":
-        fits = target.memory_bytes and _needed_bytes(full_size(task).trace) <= target.memory_bytes
-        wanted = "full" if fits else "small"
-    return full_size(task) if wanted == "full" else small_size(task)
+    size = full_size(task)
+    suits_the_card = (
+        target.is_gpu and _needed_bytes(size.trace) + _CARD_OVERHEAD_BYTES <= target.memory_bytes
+    )
+    if wanted == "small" or (wanted == "auto" and not suits_the_card):
+        size = small_size(task)
+    # A card that runs out raises an error. A host that runs out has the judge killed.
+    if not target.is_gpu and (needed := _needed_bytes(size.trace)) > target.memory_bytes:
+        cure = (
+            "Use --kb-size=small" if wanted == "full" else "Give its sizes as top-level constants"
+        )
+        raise Verdict(
+            Status.UNSUPPORTED,
+            f"the task needs about {needed / 2**30:.0f} GiB at this size, and this machine has "
+            f"{target.memory_bytes / 2**30:.0f} GiB. {cure}, or use a GPU.",
+        )
+    return size
 
 
 def _needed_bytes(trace: Trace) -> int:
-    each_side = (
-        trace.parameter_bytes + trace.peak_bytes + FLUSH_BYTES + _CONTEXT_AND_WORKSPACE_BYTES
-    )
+    each_side = trace.parameter_bytes + trace.peak_bytes
     # Each side has its own inputs, and a copy of them and of the outputs lies between the two.
     return 2 * each_side + 3 * trace.input_bytes + trace.output_bytes

@@ -106,8 +106,8 @@ class Target:
     device_name: str
     arch: str
     compiler: Compiler
+    memory_bytes: int
     uuid: str | None = None
-    memory_bytes: int | None = None
     device_files: tuple[Path, ...] = ()
     arbiter: Compiler | None = None
     """A compiler for AMD cards that has the last word on source that `compiler` refuses."""

@@ -21,22 +21,23 @@ def select_target(name: str, cpu_arch: str) -> Target:
     if name == "auto":
         name = next((gpu for gpu in ("rocm", "cuda") if obstacle(gpu) is None), "cpu")
     if name == "cpu":
-        return Target("cpu", _cpu_name(), cpu_arch, CpuCompiler.create(cpu_arch))
+        memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        return Target("cpu", _cpu_name(), cpu_arch, CpuCompiler.create(cpu_arch), memory_bytes)
     if problem := obstacle(name):
         raise UsageError(f"the {name} target cannot run here: {problem}. Or use --kb-target=cpu.")
     card, root = torch.cuda.get_device_properties(0), _toolkit_root(name)
     assert root is not None
-    identity = (str(card.uuid), card.total_memory)
+    facts = (card.total_memory, str(card.uuid))
     if name == "rocm":
         # The name carries features, as in gfx950:sramecc+:xnack-. Without them, code suits all.
         arch = card.gcnArchName.partition(":")[0]
         devices = (Path("/dev/kfd"), Path("/dev/dri"))
-        return Target(name, card.name, arch, RocmCompiler.create(root, arch), *identity, devices)
+        return Target(name, card.name, arch, RocmCompiler.create(root, arch), *facts, devices)
     arch = f"sm_{card.major}{card.minor}"
     nvidia_devices = (*Path("/dev").glob("nvidia*"), Path("/dev/dxg"))
     arbiter = CpuCompiler.create(cpu_arch) if pinned_toolchain().root.is_dir() else None
     compiler = CudaCompiler.create(root, arch)
-    return CudaTarget(name, card.name, arch, compiler, *identity, nvidia_devices, arbiter)
+    return CudaTarget(name, card.name, arch, compiler, *facts, nvidia_devices, arbiter)
 
 
 def obstacle(name: str) -> str | None:

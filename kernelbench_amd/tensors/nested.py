@@ -25,8 +25,9 @@ def map_leaves(kind: type, change: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, dict):
         changed = {key: map_leaves(kind, change, value[key]) for key in sorted(value, key=str)}
         return {key: changed[key] for key in value}
-    if type(value) in (tuple, list):
-        return type(value)(map_leaves(kind, change, item) for item in value)
+    if isinstance(value, tuple | list):
+        rebuild = getattr(value, "_make", type(value))  # A named tuple has its own way.
+        return rebuild(map_leaves(kind, change, item) for item in value)
     return value
 
 

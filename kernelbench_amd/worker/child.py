@@ -18,6 +18,7 @@ import torch
 from torch.utils import cpp_extension
 
 from ..sandbox.channel import Channel
+from ..task_code import ModuleName
 from ..tensors.nested import map_leaves, output_tensors
 from ..tensors.operators import OperatorCounter
 from ..tensors.precision import set_tf32
@@ -81,7 +82,7 @@ class _Child:
         else:
             torch.cuda.init()  # type: ignore[no-untyped-call]
 
-    def load(self, _request: Import, _descriptors: list[int]) -> dict[str, Any]:
+    def load(self, request: Import, _descriptors: list[int]) -> dict[str, Any]:
         entry = self._root / self._submission.entry
         os.chdir(entry.parent)
         if self._submission.is_bare_hip:
@@ -96,6 +97,11 @@ class _Child:
         sys.path += [str(entry.parent), str(self._root)]
         module = sys.modules["submission"] = types.ModuleType("submission")
         module.__file__ = str(entry)
+        for name, value in request.names.items():
+            if not isinstance(value, ModuleName):
+                setattr(module, name, value)
+            elif value in sys.modules:
+                setattr(module, name, sys.modules[value])
         exec(compile(entry.read_text(), entry, "exec", dont_inherit=True), module.__dict__)
         self._make_model = getattr(module, "ModelNew", None)
         if not callable(self._make_model):

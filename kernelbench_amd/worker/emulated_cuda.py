@@ -1,6 +1,7 @@
 """On the cpu target, has a submission's Python take the CPU for the device "cuda"."""
 
 import contextlib
+import os
 import sys
 import time
 from types import SimpleNamespace
@@ -59,6 +60,8 @@ class _Event:
 
 def emulate_cuda(arch: str) -> None:
     """For the rest of the process. torch's own code gets the truth, and takes its CPU paths."""
+    # What torch.compile would make is code for this CPU, which says nothing about the card.
+    os.environ["TORCHDYNAMO_DISABLE"] = "1"
     card = CARDS[arch]
     properties = SimpleNamespace(
         name=card.name,

@@ -28,8 +28,11 @@ class Prepare:
     tf32: bool
 
 
+@dataclass(frozen=True)
 class Import:
-    """Run the submission's file."""
+    """Run the submission's file, with these names already defined."""
+
+    names: dict[str, object]
 
 
 @dataclass(frozen=True)
