@@ -1,5 +1,6 @@
 """The rocm target's compiler: the installed hipcc, with the flags that torch would give it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..toolchain.commands import run_compiler
@@ -21,6 +22,11 @@ class RocmCompiler(GpuCompiler):
         runtime = (*(f"{o}{f}" for f in folders for o in ("-L", "-Wl,-rpath,")), "-lamdhip64")
         libraries = ("c10_hip", "torch_hip")
         return cls(hipcc, arch, torch, runtime, libraries, *cls.shared_fields(hipcc, arch))
+
+    @property
+    def readable(self) -> Sequence[Path]:
+        # AMD's driver package puts libdrm, which the runtime opens, outside the ROCm root.
+        return (*super().readable, Path("/opt/amdgpu"))
 
     def lacks(self, name: str) -> bool:
         # A library that this ROCm was installed without. One that it has, but that the submission
