@@ -18,6 +18,7 @@ CHOICES = {
     "policy": ("fusion", "strict"),
     "arch": ("gfx950", "gfx942"),
 }
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LEAST = {"seed": 0, "trials": 3, "timed_calls": 5, "warmup_calls": 1}
 
 
@@ -71,16 +72,15 @@ def _checked(name: str, value: Any, where: str) -> Any:
             f"{where} is not a setting.{did_you_mean(name, kinds)} "
             f"The settings are {', '.join(kinds)}."
         )
-    # Going through the text accepts `"30"` and `1e-4`, both of which YAML reads as strings.
     text = str(value).strip().lower()
     if name in CHOICES:
         if text not in CHOICES[name]:
             raise UsageError(f"{where} must be one of {', '.join(CHOICES[name])}, not {value!r}.")
         return text
     if kinds[name] is bool:
-        if text not in ("true", "false"):
+        if text not in _BOOLEANS:
             raise UsageError(f"{where} must be true or false, not {value!r}.")
-        return text == "true"
+        return _BOOLEANS[text]
     if kinds[name] is int:
         if not text.isdecimal() or int(text) < _LEAST[name]:
             raise UsageError(

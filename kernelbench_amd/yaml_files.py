@@ -13,8 +13,11 @@ from .text import read_text
 _MAX_BYTES = 4 << 20
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would silently keep the last."""
+class _Loader(yaml.BaseLoader):
+    """Keeps every value as text, as YAML's guesses are traps: `010` is 8 and `1e-4` a string.
+
+    It also refuses a repeated key, of which YAML would silently keep the last.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -32,7 +35,7 @@ def read_mapping(path: Path, schema: int) -> dict[Any, Any]:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise UsageError(f"{path} is larger than {_MAX_BYTES >> 20} MiB; is it the right file?")
-        content = yaml.load(read_text(path), _Loader)
+        content = yaml.load(read_text(path).replace("\N{NO-BREAK SPACE}", " "), _Loader)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     except yaml.MarkedYAMLError as error:
@@ -43,11 +46,11 @@ def read_mapping(path: Path, schema: int) -> dict[Any, Any]:
         ) from error
     except (yaml.YAMLError, RecursionError) as error:
         raise UsageError(f"{path} is not YAML text. Save it as UTF-8.") from error
-    if content is None:
+    if not content:
         return {}
     if not isinstance(content, dict):
         raise UsageError(f"{path} must hold `key: value` lines, with a space after each colon.")
-    if str(found := content.pop("schema", schema)) != str(schema):
+    if str(found := content.pop("schema", None) or schema) != str(schema):
         raise UsageError(
             f"{path} has schema {found}, and this version reads schema {schema}. "
             "Upgrade kernelbench-amd."

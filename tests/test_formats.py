@@ -18,13 +18,13 @@ from kernelbench_amd.settings import load_settings
 def test_flags_override_the_file_which_overrides_the_defaults(tmp_path):
     path = tmp_path / "settings.yaml"
     path.write_bytes(
-        "schema: 1\r\ntolerance: 1e-3\r\nTimeout-s: '30'\r\ntf32: yes\r\ntrials: 9".encode(
+        "schema: 1\r\ntolerance: 1e-3\r\nTimeout-s: '30'\r\ntf32: yes\r\ntrials: 010".encode(
             "utf-8-sig"
         )
     )
     settings = load_settings(path, {"timeout_s": "5", "policy": None})
     assert (settings.tolerance, settings.timeout_s, settings.tf32) == (1e-3, 5, True)
-    assert (settings.trials, settings.policy) == (9, "fusion")
+    assert (settings.trials, settings.policy) == (10, "fusion")
 
 
 @pytest.mark.parametrize(

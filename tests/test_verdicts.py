@@ -88,6 +88,17 @@ CASES = {
         "not a plain tensor",
     ),
     "bad_hip": (1, submission(elementwise("undeclared_thing")), "compile_error", "bad_hip.py:12"),
+    "bad_hip_hipified": (
+        1,
+        submission(
+            elementwise(
+                declarations="#include <ATen/cuda/CUDAContext.h>\ncudaStream_t s = nothing;"
+            ),
+            load="load_inline('e', 'at::Tensor run(at::Tensor);', SOURCE, functions='run')",
+        ),
+        "compile_error",
+        "bad_hip_hipified.py:10",
+    ),
     "bad_hip_caught": (
         1,
         submission(
@@ -249,7 +260,7 @@ def test_the_verdict(scored, name):
     _, _, status, words = CASES[name]
     row = scored.row(name)
     assert row["status"] == status, f"{row['reason']}\n{row['log']}"
-    assert words in row["reason"].replace("(12)", ":12")
+    assert words in row["reason"]
 
 
 @pytest.mark.parametrize("name", ["identity", "tiny_zeros"])

@@ -94,9 +94,13 @@ class Builder:
         elif reply["outcome"] == "broken":
             raise HarnessError(reply["reason"])
         else:
-            if not points_into(reply["output"], reply["files"]):
+            if not points_into(reply["output"], request.files):
                 self._check_toolchain(compiler, entry)
-            raise self._blame(compiler, reply["output"], reply["files"], submitted)
+            compiled = {
+                path: "\n" * reply["added_lines"][path] + text
+                for path, text in request.files.items()
+            }
+            raise self._blame(compiler, reply["output"], compiled, submitted)
 
     def _attempt(self, order: build_job.Order, entry: Path) -> dict[str, Any]:
         order.compiler.prepare(order.request.units, order.headers, self._progress)

@@ -16,7 +16,7 @@ _NOISE = re.compile(r"In file included from|\d+ errors? (generated|detected)|.*r
 
 
 def readable_log(output: str, compiled: Mapping[str, str], submitted: Mapping[str, str]) -> str:
-    """`compiled` holds the files as the compiler saw them, and `submitted` as they were written."""
+    """`compiled` holds the build's files, line for line, and `submitted` those of the folder."""
     lines = [line for line in output.splitlines() if line.strip() and not _NOISE.match(line)]
 
     def relocate(match: re.Match[str]) -> str:
@@ -47,7 +47,7 @@ def missing_header(output: str) -> tuple[str, str] | None:
 
 
 def _origin(text: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
-    """Finds a line by its text, as the source may have been joined, formatted or hipified."""
+    """Finds a line by its text, as the source may have been joined or formatted."""
     lines = [line.strip() for line in text.splitlines()]
     if not 0 < line_number <= len(lines) or not (wanted := lines[line_number - 1]):
         return None

@@ -43,7 +43,12 @@ def _build(order: Order) -> dict[str, Any]:
         compiled = merged(side_by_side(jobs))
         compiler.link(compiled.objects, request.link_flags, scratch / LIBRARY_NAME)
     except CompileFailure as failure:
-        return {"outcome": "failed", "output": str(failure)[:100_000], "files": request.files}
+        # hipify puts a few lines on top, and keeps the rest line for line.
+        added = {
+            path: text.count("\n") - order.request.files[path].count("\n")
+            for path, text in request.files.items()
+        }
+        return {"outcome": "failed", "output": str(failure)[:100_000], "added_lines": added}
     except Unsupported as error:
         return {"outcome": "unsupported", "reason": str(error)}
     except (HarnessError, OSError) as error:
