@@ -22,7 +22,7 @@ class Judge:
             # Only now, so that the fork server and this process import torch side by side.
             from .build.builder import Builder
             from .targets.selection import select_target
-            from .tensors.precision import set_tf32
+            from .tensors.global_state import set_tf32
 
             self.target = select_target(settings.target, settings.arch)
         except BaseException:

@@ -63,6 +63,17 @@ def test_helpers_travel_with_their_submission_and_are_not_samples(tmp_path):
     assert set(folder.tree.read("level1/19_ReLU.py").files) == set(list(files)[:3])
 
 
+def test_a_hip_file_that_nothing_loads_is_a_sample_beside_the_python_one(tmp_path):
+    files = {"level1/19_ReLU.py": MODEL + "open(x); load(y)", "level1/19_ReLU.hip": ""}
+    assert len(discover(write_files(tmp_path, files), TASKS).samples["level1/19_ReLU"]) == 2
+
+
+def test_a_level_may_have_any_name(tmp_path):
+    names = TaskNames(find_tasks(write_files(tmp_path, {"my_ops/3_Foo.py": ""})))
+    for path in ("my_ops/3_Foo.py", "my_ops_3_Foo/a/kernel.py"):
+        assert names.match(PurePosixPath(path)).id == "my_ops/3_Foo"
+
+
 def test_the_folder_may_be_one_level(tmp_path):
     write_files(tmp_path, {"level2/1.py": MODEL})
     assert list(discover(tmp_path / "level2", TASKS).samples) == ["level2/1_Conv2D_ReLU_BiasAdd"]

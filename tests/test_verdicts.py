@@ -27,6 +27,16 @@ TASKS = {
         layers="self.sum = torch.zeros(6, 100)",
     ),
     "level1/13_Scaled.py": task("return x.relu() * factor", constants="factor = 2.5"),
+    "level1/14_Indexed.py": task(
+        "return x.relu().gather(1, order)",
+        inputs="torch.rand(6, 100), (torch.rand(6, 9) * 100).long()",
+        arguments="x, order",
+    ),
+    "level1/15_Numpy.py": task(
+        "return x.relu()",
+        inputs="torch.tensor(numpy.random.randn(6, 100), dtype=torch.float32)",
+        constants="import numpy",
+    ),
     "level1/12_Transposed.py": task("return x.relu()", inputs="torch.rand(100, 6).t()"),
 }
 MIXED = "factor, labels = more\nreturn extension.run(x), (x * factor).sum(), labels + {}, 7"
@@ -238,6 +248,14 @@ CASES = {
         "",
     ),
     "inherits_the_reference": (13, "class ModelNew(Model): pass", "compile_error", "NameError"),
+    "only_its_own_inputs_are_valid": (
+        14,
+        submission(forward="return extension.run(x).gather(1, more[0])"),
+        "passed",
+        "",
+    ),
+    "numpy_inputs_right": (15, submission(), "passed", ""),
+    "numpy_inputs_wrong": (15, submission(COPY), "incorrect", ""),
     "strides_kept": (
         12,
         submission(forward="assert x.stride() == (1, 6)\nreturn extension.run(x)"),

@@ -91,7 +91,7 @@ def _checker(settings: Settings) -> Callable[[Task], _Row]:
     from ..sizing.sizes import choose_size
     from ..targets.selection import select_target
     from ..task_code import blaming_the_task
-    from ..tensors.precision import set_tf32
+    from ..tensors.global_state import set_tf32
 
     target = select_target(settings.target, settings.arch)
     set_tf32(settings.tf32)

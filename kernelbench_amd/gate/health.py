@@ -1,5 +1,6 @@
 """What a task's reference can tell apart, and on which inputs. It is found once and cached."""
 
+import contextlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ import torch
 
 from ..cache import digest, digest_files, remembered
 from ..settings import Settings
-from ..sizing.sizes import Size
+from ..sizing.shrink import AFFORDABLE
+from ..sizing.sizes import Size, small_size
 from ..targets.base import Target
 from ..tasks import Task
 from ..tensors.nested import tensors_in
@@ -17,7 +19,7 @@ from ..timing.lease import lease
 from .comparison import is_finite, passes_kernelbench
 from .distributions import LAST_RESORT, OTHERS, OWN
 from .expectation import Expectation
-from .reference import Draw, Reference, derived_seed
+from .reference import Draw, OutsideDomain, Reference, derived_seed
 
 ZEROS, THE_INPUT, ANOTHER_OUTPUT = "zeros", "the input", "another input's output"
 _THIS_CODE = digest(digest_files(Path(__file__).parent), torch.__version__)
@@ -39,12 +41,35 @@ class Health:
 
 def check_health(task: Task, size: Size, target: Target, settings: Settings) -> Health:
     def examine() -> dict[str, Any]:
+        refused = _refused_on_the_cpu(task) if target.is_gpu else set()
         reference = Reference(task, size, target.torch_device, _SEED)
         with lease(target), reference.on_device():
-            return asdict(_Examination(reference, settings.tolerance).run())
+            return asdict(_Examination(reference, settings.tolerance).run(refused))
 
     conditions = (size.overrides, target.device_name, settings.tolerance, settings.tf32)
     return Health(**remembered("health", digest(_THIS_CODE, task.digest, conditions), examine))
+
+
+def _refused_on_the_cpu(task: Task) -> set[str]:
+    """The distributions that make the task raise, as with a negative index or probability.
+
+    On a card the same would be a failed assertion, after which this process could not use it.
+    """
+    size = small_size(task)
+    if not AFFORDABLE.admits(size.trace):
+        return set()
+    reference = Reference(task, size, "cpu", _SEED)
+    return {
+        distribution
+        for distribution in (*OTHERS, LAST_RESORT)
+        if _outputs_if_defined(reference, _draw(distribution, "examined")) is None
+    }
+
+
+def _outputs_if_defined(reference: Reference, draw: Draw) -> list[torch.Tensor] | None:
+    with contextlib.suppress(OutsideDomain), reference.domain_of(draw):
+        return reference.run(reference.inputs(draw), draw)
+    return None
 
 
 class _Examination:
@@ -55,7 +80,7 @@ class _Examination:
         self._pass_kernelbench: list[str] = []
         self._is_unstable = False
 
-    def run(self) -> Health:
+    def run(self, refused: set[str]) -> Health:
         training = not self._draws_random_numbers()
         if not training:
             self._reference.model.eval()
@@ -70,6 +95,8 @@ class _Examination:
         for distribution in (OWN, *OTHERS, LAST_RESORT):
             if distribution == LAST_RESORT and not accepted & {ZEROS, ANOTHER_OUTPUT}:
                 break
+            if distribution in refused:
+                continue
             passing = self._trivial_answers_passing(distribution, another, accepted)
             if passing is not None:
                 usable.append(distribution)
@@ -101,7 +128,8 @@ class _Examination:
         """None if the reference is not to be trusted on this distribution."""
         reference, draw = self._reference, _draw(distribution, "examined")
         reference.restore(self._state)
-        outputs = reference.run(reference.inputs(draw), draw)
+        if (outputs := _outputs_if_defined(reference, draw)) is None:
+            return None
         expectation = Expectation(reference, draw, self._state, outputs, self._tolerance)
         if distribution != OWN and not (
             all(map(is_finite, outputs)) and expectation.is_well_conditioned()

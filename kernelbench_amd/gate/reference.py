@@ -13,8 +13,9 @@ from ..results import Status, Verdict
 from ..sizing.sizes import Size
 from ..task_code import MODULE_NAME, blaming_the_task, load_task
 from ..tasks import Task
+from ..tensors.global_state import seed_everything
 from ..tensors.nested import leaves, map_leaves, output_tensors, tensors_in
-from .distributions import RandomSource, WidenedDraws
+from .distributions import OWN, RandomSource, WidenedDraws
 
 # For each submodule, its buffers and its plain tensor attributes.
 State = list[tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]]
@@ -35,19 +36,23 @@ class Draw:
     """For a forward that draws random numbers. Both sides get it."""
 
 
+class OutsideDomain(Exception):
+    """The task is not defined on inputs that are not its own, which is no fault of anyone's."""
+
+
 class Reference:
     def __init__(self, task: Task, size: Size, device: str, seed: int) -> None:
         self.device = device
         self.weight_seed = derived_seed(seed, "weights")
         self._task = task
         with blaming_the_task(task):
-            torch.manual_seed(self.weight_seed)
+            seed_everything(self.weight_seed)
             self._module = load_task(task, size.overrides)
             # As in KernelBench, each side builds its model on the CPU straight after this seed.
-            torch.manual_seed(self.weight_seed)
+            seed_everything(self.weight_seed)
             self.init_arguments = list(self._module.get_init_inputs())
             _require_plain_data(self.init_arguments)
-            torch.manual_seed(self.weight_seed)
+            seed_everything(self.weight_seed)
             self.model: torch.nn.Module = self._module.Model(*copy.deepcopy(self.init_arguments))
 
     @contextmanager
@@ -66,7 +71,7 @@ class Reference:
             tensor = tensor.detach().to(self.device)
             return tensor if tensor.is_contiguous() else tensor.clone()
 
-        torch.manual_seed(draw.input_seed)
+        seed_everything(draw.input_seed)
         source = RandomSource(draw.distribution, draw.input_seed)
         with blaming_the_task(self._task):
             with torch.device(self.device), source:
@@ -88,9 +93,18 @@ class Reference:
 
     @contextmanager
     def running(self, draw: Draw) -> Iterator[None]:
-        torch.manual_seed(draw.call_seed)
+        seed_everything(draw.call_seed)
         with blaming_the_task(self._task), torch.no_grad():
             yield
+
+    @contextmanager
+    def domain_of(self, draw: Draw) -> Iterator[None]:
+        try:
+            yield
+        except Verdict as verdict:
+            if draw.distribution == OWN or verdict.status != Status.INVALID_TASK:
+                raise
+            raise OutsideDomain from verdict
 
     def run_in_float64(self, draw: Draw) -> list[torch.Tensor] | None:
         """On a copy of the model. None if the task cannot run so, or does not fit."""

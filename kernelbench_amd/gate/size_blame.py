@@ -2,13 +2,12 @@
 
 import re
 
-from ..sizing.shrink import Budget, is_batch
+from ..sizing.shrink import AFFORDABLE, is_batch
 from ..sizing.sizes import Size, full_size, small_size
 from ..submissions.submission import Submission
 from ..task_code import size_constants
 from ..tasks import Task
 
-_AFFORDABLE = Budget(elements=1 << 25, parameter_bytes=512 << 20, flops=10_000_000_000)
 _NUMBER = re.compile(r"(?<![\w.])(?:1\s*<<\s*(\d{1,2})|(\d{2,15})(?:\.0*)?[uUlLfF]*)(?![\w.])")
 _DIVISOR = re.compile(r"%\s*(\d{2,15})\b")
 # Where a round number describes the launch and not the problem.
@@ -54,7 +53,7 @@ def size_that_keeps(task: Task, suspects: list[int], submission: Submission) -> 
     for keep in (named, all_but_batch, set(constants)):
         size = small_size(task, keep)
         if not hard_coded_sizes(task, size, submission):
-            return size if _AFFORDABLE.admits(size.trace) else None
+            return size if AFFORDABLE.admits(size.trace) else None
     return None
 
 

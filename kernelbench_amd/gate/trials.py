@@ -14,7 +14,7 @@ from .comparison import is_finite, passes_kernelbench
 from .distributions import OWN
 from .expectation import Expectation
 from .health import Health
-from .reference import Draw, Reference, derived_seed, versions
+from .reference import Draw, OutsideDomain, Reference, derived_seed, versions
 from .shortcuts import check_policy, no_launch_verdict
 
 _Mode = Literal["plain", "observed", "muted"]
@@ -117,14 +117,19 @@ class Trials:
         return trial
 
     def _call(self, distribution: str, mode: _Mode) -> _Trial | None:
-        """None, with the candidate not called, if the reference overflows on this draw."""
+        """None, with the candidate not called, if the reference fails on this draw."""
         reference, number = self._reference, next(self._numbers)
         seeds = (derived_seed(self._seed, purpose, number) for purpose in ("inputs", "call"))
         draw = Draw(distribution, *seeds)
-        state, inputs = reference.state(), reference.inputs(draw)
-        before = versions(inputs)
-        outputs, reference_ms = self._run_reference(inputs, draw)
-        if distribution != OWN and not all(map(is_finite, outputs)):
+        state = reference.state()
+        try:
+            with reference.domain_of(draw):
+                inputs = reference.inputs(draw)
+                before = versions(inputs)
+                outputs, reference_ms = self._run_reference(inputs, draw)
+            if distribution != OWN and not all(map(is_finite, outputs)):
+                raise OutsideDomain
+        except OutsideDomain:
             reference.restore(state)
             return None
         may_change = [i for i, version in enumerate(versions(inputs)) if version != before[i]]

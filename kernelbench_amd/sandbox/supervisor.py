@@ -56,6 +56,9 @@ def _become_job(spec: JobSpec, job_socket: socket.socket, output_sink: int) -> N
     try:
         os.setsid()
         prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        # If memory runs out before the limit is reached, the kernel is to pick the job.
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
         os.dup2(output_sink, 1)
         os.dup2(output_sink, 2)
         os.close(output_sink)

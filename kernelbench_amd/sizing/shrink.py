@@ -37,6 +37,8 @@ class Budget:
 # About a third of a second a call for a plain kernel on the emulator.
 COMFORTABLE = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=300_000_000)
 TOLERABLE = Budget(elements=1 << 23, parameter_bytes=128 << 20, flops=4_500_000_000)
+# Worth a wait when nothing smaller will do.
+AFFORDABLE = Budget(elements=1 << 25, parameter_bytes=512 << 20, flops=10_000_000_000)
 
 
 @dataclass(frozen=True)

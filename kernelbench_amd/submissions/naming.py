@@ -9,6 +9,7 @@ from ..tasks import Task
 
 _KERNELBENCH_NAME = re.compile(r"level_?(\d+)_problem_(\d+)(?:_|$)")
 _LEVEL_AND_TASK = re.compile(r"level_?(\d+)[_-](\d+)(?:[_-](.*))?")
+_NAMED_LEVEL_AND_TASK = re.compile(r"(\D+)_(\d+)(?:_(.*))?")
 _NUMBER_AND_NAME = re.compile(r"(\d+)(?:[_-](.*))?")
 
 
@@ -28,6 +29,9 @@ class TaskNames:
                 return self._find(int(match[2]), f"level{match[1]}", "")
             if match := _LEVEL_AND_TASK.fullmatch(part):
                 return self._find(int(match[2]), f"level{match[1]}", match[3] or "")
+            match = _NAMED_LEVEL_AND_TASK.fullmatch(part)
+            if match and _squeezed(match[1]) in self._levels:
+                return self._find(int(match[2]), _squeezed(match[1]), match[3] or "")
             if match := _NUMBER_AND_NAME.fullmatch(part):
                 level = self._level_among(parts[:index])
                 # A bare number is a task only directly under its level; elsewhere it is a sample.

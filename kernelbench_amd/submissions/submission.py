@@ -18,6 +18,7 @@ SOURCE_SUFFIXES = frozenset(
 )
 MAX_SUBMISSION_BYTES = 4 << 20
 _WORD = re.compile(r"[\w.+-]+")
+_QUOTED_SUFFIX = re.compile(r"""["'}*](\.\w+)["']""")
 _IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+(.+)", re.MULTILINE)
 
 
@@ -81,15 +82,15 @@ class SourceTree:
         if path.endswith(".py"):
             for clause in _IMPORT.findall(text):
                 names |= {f"{module}.py" for module in re.findall(r"\w+", clause)}
-            if re.search(r"\bload\s*\(|\bopen\s*\(|\bread_text\b", text):
-                # It may compute a file's name: from its own, from a stem, or by listing its folder.
-                stems = names | {PurePosixPath(path).stem}
-                found = [
-                    sibling
-                    for sibling in self._by_folder[PurePosixPath(path).parent]
-                    if not sibling.endswith(".py")
-                    and (PurePosixPath(sibling).stem in stems or re.search(r"glob|listdir", text))
-                ]
+            # It may compute a file's name: from its own, from a stem, or by listing its folder.
+            suffixes = set(_QUOTED_SUFFIX.findall(text)) - {".py"}
+            stems = names | {PurePosixPath(path).stem}
+            lists_its_folder = suffixes and re.search(r"glob\(|listdir\(|iterdir\(", text)
+            found = [
+                str(sibling)
+                for sibling in map(PurePosixPath, self._by_folder[PurePosixPath(path).parent])
+                if sibling.suffix in suffixes and (sibling.stem in stems or lists_its_folder)
+            ]
         for name in names & self._by_name.keys():
             found += _nearest(path, self._by_name[name])
         return found

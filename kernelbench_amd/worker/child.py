@@ -19,9 +19,9 @@ from torch.utils import cpp_extension
 
 from ..sandbox.channel import Channel
 from ..task_code import ModuleName
+from ..tensors.global_state import seed_everything, set_tf32
 from ..tensors.nested import map_leaves, output_tensors
 from ..tensors.operators import OperatorCounter
-from ..tensors.precision import set_tf32
 from ..text import describe_exception, shorten
 from ..timing.stopwatch import Stopwatch
 from .emulated_cuda import emulate_cuda
@@ -109,7 +109,7 @@ class _Child:
         return {}
 
     def construct(self, request: Construct, _descriptors: list[int]) -> dict[str, Any]:
-        torch.manual_seed(request.seed)
+        seed_everything(request.seed)
         self._model = self._make_model(*request.arguments)
         if isinstance(self._model, torch.nn.Module):
             self._model.to(self._device)
@@ -143,7 +143,7 @@ class _Child:
             return staged[-1][1]
 
         inputs = map_leaves(Slot, stage, request.inputs)
-        torch.manual_seed(request.seed)
+        seed_everything(request.seed)
         self.launches.reset(muted=request.mode == "muted")
         counter = OperatorCounter()
         with counter if request.mode == "observed" else contextlib.nullcontext():
