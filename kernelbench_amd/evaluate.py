@@ -19,7 +19,7 @@ from .results import Result, Status, Verdict
 from .sizing.shrink import TOLERABLE
 from .sizing.sizes import Size, choose_size
 from .submissions.submission import Submission
-from .task_code import inherited_names, is_out_of_memory
+from .task_code import inheritance, is_out_of_memory
 from .tasks import Task
 from .text import describe_exception, printable
 from .timing.lease import lease
@@ -80,7 +80,7 @@ class _Evaluation:
         if health.problem:
             raise Verdict(Status.INVALID_TASK, health.problem)
         with self._started_candidate(size) as candidate, self._exact_blame(candidate, size):
-            candidate.load(inherited_names(task, size.overrides))
+            candidate.load(*inheritance(task, size.overrides))
             self._is_loaded = True
             self._run_trials(candidate, size, health)
 

@@ -40,20 +40,31 @@ def live_code(path: str, text: str) -> str:
 
 
 def _without_unused_numbers(body: list[ast.stmt]) -> list[ast.stmt]:
-    def names(statement: ast.stmt, context: type) -> set[str]:
-        nodes = ast.walk(statement)
-        return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
-
     def is_plain(statement: ast.stmt) -> bool:
         return isinstance(statement, ast.Assign) and not any(
             isinstance(node, ast.Call | ast.Attribute | ast.Subscript)
             for node in ast.walk(statement)
         )
 
-    used = {name for s in body if not is_plain(s) for name in names(s, ast.Load)}
+    used = {name for s in body if not is_plain(s) for name in _globals_read(s)}
     kept = []
     for statement in reversed(body):
-        if not is_plain(statement) or names(statement, ast.Store) & used:
-            used |= names(statement, ast.Load)
+        if not is_plain(statement) or _names(statement, ast.Store) & used:
+            used |= _globals_read(statement)
             kept.append(statement)
     return kept[::-1]
+
+
+def _globals_read(statement: ast.stmt) -> set[str]:
+    """A constructor's parameters often have the names of the constants that it does not read."""
+    if isinstance(statement, ast.ClassDef):
+        return {name for member in statement.body for name in _globals_read(member)}
+    if not isinstance(statement, ast.FunctionDef):
+        return _names(statement, ast.Load)
+    parameters = {node.arg for node in ast.walk(statement.args) if isinstance(node, ast.arg)}
+    local = parameters | _names(statement, ast.Store)
+    return _names(statement, ast.Load) - local | _names(statement.args, ast.Load)
+
+
+def _names(tree: ast.AST, context: type) -> set[str]:
+    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, context)}

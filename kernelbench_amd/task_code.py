@@ -20,10 +20,6 @@ _REQUIRED = ("Model", "get_inputs", "get_init_inputs")
 MODULE_NAME = "kernelbench_amd_task"
 
 
-class ModuleName(str):
-    """Stands for a module, which cannot be sent to another process."""
-
-
 @contextmanager
 def blaming_the_task(task: Task) -> Iterator[None]:
     """Turns what the task's code raises into a verdict that is not the submission's fault."""
@@ -73,20 +69,24 @@ def load_task(task: Task, overrides: Mapping[str, Constant]) -> types.ModuleType
     return module
 
 
-def inherited_names(task: Task, overrides: Mapping[str, Constant]) -> dict[str, object]:
-    """The task's constants, and its imports by module name, which a submission may use undefined.
+def inheritance(
+    task: Task, overrides: Mapping[str, Constant]
+) -> tuple[dict[str, object], list[str]]:
+    """The task's constants and import statements, which a submission may rely on.
 
     KernelBench runs a submission in the task's own namespace. The reference is left out.
     """
     with blaming_the_task(task):
         namespace = vars(load_task(task, overrides))
-    inherited: dict[str, object] = {}
-    for name, value in namespace.items():
-        if isinstance(value, types.ModuleType):
-            inherited[name] = ModuleName(value.__name__)
-        elif all(type(leaf) in (bool, int, float, str, torch.dtype) for leaf in leaves(value)):
-            inherited[name] = value
-    return {name: value for name, value in inherited.items() if not name.startswith("__")}
+    constants = {
+        name: value
+        for name, value in namespace.items()
+        if not name.startswith("__")
+        and all(type(leaf) in (bool, int, float, str, torch.dtype) for leaf in leaves(value))
+    }
+    statements = ast.parse(task.source).body
+    imports = [ast.unparse(s) for s in statements if isinstance(s, ast.Import | ast.ImportFrom)]
+    return constants, imports
 
 
 def size_constants(task: Task) -> dict[str, Constant]:

@@ -1,5 +1,6 @@
 """The controller's part: it picks the target, writes every row, and prints the summary."""
 
+import json
 from typing import Any
 
 import pytest
@@ -57,7 +58,7 @@ class Recorder:
             # The items that passed are not run again, and their rows still belong to the run.
             earlier = run.earlier_results()
             if earlier and not self._differences(earlier):
-                run.continue_from(self._still_present(earlier))
+                self._continue(run, earlier)
         judge.set_up()
         if getattr(option, "numprocesses", None):
             self.scorer.close()
@@ -75,8 +76,8 @@ class Recorder:
                 raise UsageError(f"--kb-resume: that run's seed is {seed}. Drop --kb-seed.")
             if seed is not None:
                 self.scorer.settle(seed, self.scorer.where)
-            run.continue_from(self._still_present(earlier))
-            self.scorer.may_reuse(earlier)
+            self._continue(run, earlier)
+            self.scorer.may_reuse(run.results)
             self._is_resuming = True
 
     def _differences(self, earlier: list[Result]) -> str | None:
@@ -90,9 +91,15 @@ class Recorder:
                 return "other settings"
         return None
 
-    def _still_present(self, earlier: list[Result]) -> list[Result]:
-        items = {(task.id, entry) for task, entry in item_names(self._plan).values()}
-        return [result for result in earlier if (result.task, result.submission) in items]
+    def _continue(self, run: RunFolder, earlier: list[Result]) -> None:
+        items = {(task.id, entry): task for task, entry in item_names(self._plan).values()}
+        current = [
+            result
+            for result in earlier
+            if (task := items.get((result.task, result.submission)))
+            and self.scorer.is_current(result, task)
+        ]
+        run.continue_from(current, loses_rows=len(current) < len(earlier))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -110,7 +117,7 @@ class Recorder:
         if self._run is None:
             return
         if row := getattr(report, ROW_ATTRIBUTE, None):
-            self._run.add(Result.from_row(row))
+            self._run.add(Result.from_row(json.loads(row)))
         elif str(report.when) == "???":
             task, entry = item_names(self._plan)[report.nodeid.removeprefix(f"{COLLECTOR_NAME}::")]
             reason = "the judge's own process crashed. Check the task and the machine's memory."

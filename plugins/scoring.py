@@ -33,19 +33,23 @@ class Scorer:
     def may_reuse(self, earlier: Iterable[Result]) -> None:
         self._earlier = {(result.task, result.submission): result for result in earlier}
 
+    def is_current(self, result: Result, task: Task) -> bool:
+        """Whether the row describes the task and the submission as they are now."""
+        try:
+            entry = result.submission
+            now = (task.digest, entry and self.plan.folder.tree.read(entry).digest, __version__)
+        except (Verdict, OSError):
+            return False
+        return (result.task_digest, result.submission_digest, result.version) == now
+
     def score(self, task: Task, entry: str | None) -> Result:
         if entry is None:
             return self.unjudged(task, None, Status.MISSING, "no submission for this task")
+        earlier = self._earlier.get((task.id, entry))
+        if earlier is not None and earlier.status != Status.HARNESS_ERROR:
+            return earlier
         try:
             submission = self.plan.folder.tree.read(entry)
-            earlier = self._earlier.get((task.id, entry))
-            if (
-                earlier is not None
-                and earlier.status != Status.HARNESS_ERROR
-                and (earlier.task_digest, earlier.submission_digest, earlier.version)
-                == (task.digest, submission.digest, __version__)
-            ):
-                return earlier
             judge = self.judge
         except Verdict as verdict:
             return self.unjudged(task, entry, verdict.status, verdict.reason)

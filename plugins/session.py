@@ -1,5 +1,6 @@
 """The hooks of a scoring run, in the controller and in each xdist worker."""
 
+import json
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,6 @@ class _Scoring:
         if call.excinfo and isinstance(call.excinfo.value, Failure):
             report.longrepr = str(call.excinfo.value)
         if call.when == "setup" and isinstance(item, KernelItem) and item.result:
-            # Plain data on a report is what xdist carries to the controller.
-            setattr(report, ROW_ATTRIBUTE, item.result.to_row())
+            # xdist carries this to the controller. It could not carry a name that is not UTF-8.
+            setattr(report, ROW_ATTRIBUTE, json.dumps(item.result.to_row()))
         return report

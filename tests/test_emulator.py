@@ -242,6 +242,7 @@ LIMITS = {
 def scored(tmp_path_factory):
     tasks = {"level2/1_ReLU.py": task("return torch.relu(x)")}
     samples = {f"level2_1/{name}.hip": case[0] + BINDING for name, case in LIMITS.items()}
+    samples["level2_1/graph.py"] = submission(forward="torch.cuda.CUDAGraph()")
     load = f"load_inline('cases', SOURCE, functions={[f'case_{name}' for name in CASES]})"
     for number, (name, (_, expected)) in enumerate(CASES.items(), start=1):
         draw = (
@@ -269,6 +270,11 @@ def test_limits_of_the_card_and_of_the_emulator(scored, name):
     row = scored.row(name)
     assert row["status"] == status, f"{row['reason']}\n{row['log']}"
     assert words in row["reason"]
+
+
+def test_a_part_of_torch_cuda_that_is_not_emulated_is_unsupported(scored):
+    row = scored.row("graph")
+    assert row["status"] == "unsupported" and "torch.cuda's graphs" in row["reason"]
 
 
 def test_the_row_reports_the_cards_resources(scored):

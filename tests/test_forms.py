@@ -12,6 +12,7 @@ __global__ void kernel(const float* x, float* y, int n) {
 }
 torch::Tensor run(const torch::Tensor& x) {
   TORCH_CHECK(x.is_cuda() && !x.is_cpu() && x.device().type() == torch::kCUDA);
+  TORCH_CHECK(x.get_device() == 0 && cudaSetDevice(x.device().index()) == cudaSuccess);
   c10::cuda::CUDAGuard guard(x.device());
   auto y = torch::empty(x.sizes(), torch::device(torch::kCUDA));
   cudaStream_t stream = at::cuda::getCurrentCUDAStream();
@@ -86,12 +87,21 @@ SAMPLES = {
         self.cuda().to(torch.device("cuda:0"))
         """,
         forward="""
-        assert x.is_cuda and x.device.type == "cuda"
+        assert x.is_cuda and x.device.type == "cuda" and x.get_device() == 0
+        assert torch.version.hip or torch.version.cuda
+        assert torch.cuda.get_device_properties(0).major and torch.cuda.is_bf16_supported()
         out = torch.empty(x.shape, device=x.device).copy_(extension.run(x.cuda().to("cuda")))
         torch.cuda.synchronize()
         torch.cuda.current_stream().synchronize()
         return out
         """,
+    ),
+    "package/kernel.py": submission(top="from helpers import NAME"),
+    "package/helpers/__init__.py": "from .names import NAME",
+    "package/helpers/names.py": "NAME = 1",
+    "build_directory.py": submission(
+        top="os.makedirs(folder := '/tmp/no-such-folder/build', exist_ok=True)",
+        load='load_inline("same_name", SOURCE, functions=["run"], build_directory=folder)',
     ),
     "saved_on_windows.py": submission(top="# café").replace("\n", "\r\n").encode("utf-16"),
     "own_inputs_ignored.py": submission(top="def get_inputs(): raise SystemExit"),

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -114,6 +115,17 @@ def test_ctrl_c_keeps_the_finished_rows_and_resume_judges_only_the_rest(folder):
     assert [(row["status"], row["seed"]) for row in resumed.rows[1:]] == [
         (status, finished["seed"]) for status in ("passed", "missing")
     ]
+
+
+def test_resume_keeps_no_stale_row_and_loses_no_other(folder):
+    odd_name = os.fsdecode(b"level1/2_Other_caf\xe9.py")
+    write_files(folder / "kernels", {odd_name: submission(), "level2/1_Third.py": submission()})
+    first_rows = score(folder, "-n", "1").rows
+    assert [row["status"] for row in first_rows] == ["passed"] * 3
+    write_files(folder / "kernels", {"level1/1_ReLU.py": NO_KERNEL})
+    resumed = score(folder, "--kb-resume", "--levels=levels/level1", "-k", "Other")
+    assert resumed.rows == [first_rows[1]]
+    assert Run(0, "", folder / "out/earlier-1").rows == first_rows
 
 
 def test_a_judge_that_crashes_costs_one_item_and_is_not_the_submissions_fault(folder):

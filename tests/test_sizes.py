@@ -91,15 +91,21 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
         return task("return x.relu()", "torch.rand(batch_size, columns)", constants=constants)
 
     mentions = "# 12288 columns\ncolumns = 12288\ndef get_inputs(): return [torch.rand(1, columns)]"
+    mentions += "\ndef helper(columns): return columns"
     samples = {
         "level1_1/right_at_its_size.py": submission(rows_of(12288)),
         "level1_1/wrong_at_its_size.py": submission(rows_of(12288), "return extension.run(x) + 1"),
         "level1_1/wrong_and_only_mentions_it.py": submission(
             top=mentions, forward="return extension.run(x) + 1"
         ),
+        "level1_3/small_batch.py": submission(forward="return extension.run(x.view(8, 4, 50000))"),
+        "level1_3/wrong_with_lane_arithmetic.py": submission(elementwise("threadIdx.x % 64 + 8")),
         "level1_2/too_large_to_keep.py": submission(rows_of(12582912)),
     }
     tasks = {"level1/1_Wide.py": wide(12288), "level1/2_Wider.py": wide(12582912)}
+    tasks["level1/3_Few.py"] = task(
+        "return x.relu()", "torch.rand(batch_size, 4, 50000)", constants="batch_size = 8"
+    )
     scored = score_samples(tmp_path, tasks, samples)
 
     kept = scored.row("right_at_its_size")
@@ -111,5 +117,11 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
     assert scored.row("wrong_at_its_size")["status"] == "incorrect"
     mentioned = scored.row("wrong_and_only_mentions_it")
     assert (mentioned["status"], mentioned["findings"]) == ("incorrect", [])
+    assert (scored.row("small_batch")["status"], scored.row("small_batch")["size"]) == (
+        "passed",
+        "full",
+    )
+    lanes = scored.row("wrong_with_lane_arithmetic")
+    assert (lanes["status"], lanes["findings"]) == ("incorrect", [])
     excused = scored.row("too_large_to_keep")
     assert excused["status"] == "unsupported" and "hard-codes 12582912" in excused["reason"]

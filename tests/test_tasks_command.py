@@ -69,11 +69,19 @@ def test_each_broken_task_has_its_reason_and_the_rest_go_on(tmp_path):
             task("return (x * 1e9 + 0.1).sin()"),
             "float32 and float64 results differ",
         ),
+        "9_NeedsDataToBuild.py": (
+            task(
+                "return x * self.rates[1]",
+                inputs="(x := torch.rand(6, 100)) / float(x.max())",
+                layers="self.rates = torch.linspace(0, 1, 2).numpy().tolist()",
+            ),
+            None,
+        ),
         "8_NeedsData.py": (task("return x * x.nonzero().numel() + x.max().item()"), None),
     }
     write_files(tmp_path / "KernelBench/level1", {name: text for name, (text, _) in files.items()})
     rows = tasks_json(tmp_path, "--check", f"--levels={tmp_path}")
-    for (_, words), row in zip(files.values(), rows.values(), strict=True):
+    for (_, words), row in zip(map(files.get, sorted(files)), rows.values(), strict=True):
         assert row["status"] == ("invalid_task" if words else "ok")
         assert not words or words in row["reason"]
 

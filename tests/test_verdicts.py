@@ -26,7 +26,9 @@ TASKS = {
         "self.sum = self.sum.to(x.device) + x\nreturn self.sum.relu()",
         layers="self.sum = torch.zeros(6, 100)",
     ),
-    "level1/13_Scaled.py": task("return x.relu() * factor", constants="factor = 2.5"),
+    "level1/13_Scaled.py": task(
+        "return x.relu() * sqrt(factor)", constants="from math import sqrt\nfactor = 2.5"
+    ),
     "level1/14_Indexed.py": task(
         "return x.relu().gather(1, order)",
         inputs="torch.rand(6, 100), (torch.rand(6, 9) * 100).long()",
@@ -243,7 +245,7 @@ CASES = {
     ),
     "uses_the_tasks_names": (
         13,
-        submission(forward="return extension.run(x) * factor").replace("import torch\n", ""),
+        submission(forward="return extension.run(x) * sqrt(factor)").replace("import torch\n", ""),
         "passed",
         "",
     ),

@@ -9,15 +9,23 @@ from ..task_code import size_constants
 from ..tasks import Task
 
 _NUMBER = re.compile(r"(?<![\w.])(?:1\s*<<\s*(\d{1,2})|(\d{2,15})(?:\.0*)?[uUlLfF]*)(?![\w.])")
-_DIVISOR = re.compile(r"%\s*(\d{2,15})\b")
+_ASSERTED_DIVISOR = re.compile(r"(?:_CHECK|assert)\b[^;\n%]{0,200}%\s*(\d{2,15})\b")
+# Small numbers are everywhere, so one counts as the batch size only where a batch size would stand.
+_BATCH_POSITION = re.compile(
+    r"(?:\b(?:view|reshape|empty|zeros|shape\s*[!=]=)\s*\(\s*[{(\[]?|<<<"
+    r"|(?:size\(0\)|shape\[0\])\s*[!=]=|\b(?:batch\w*|[bn]|bs)\s*(?:[!=]?=|<|>=|\s))\s*(\d{1,2})\b",
+    re.IGNORECASE,
+)
 # Where a round number describes the launch and not the problem.
 _LAUNCH_GEOMETRY = re.compile(
     r"<<<.*?>>>|__launch_bounds__\s*\([^)]*\)|\bdim3\s*\w*\s*\([^;]*?\)|__shared__[^;]*;"
+    r"|\b(?:threadIdx\.\w|tid|lane\w*|offset)\s*[%/&<=]\s*\d+|__shfl\w*\s*\([^;]*;"
     r"|\+\s*\d+\s*(?:-\s*1\s*)?\)\s*/\s*\d+"
     r"|\b\w*(?:thread|block|tile|warp|wave|grid|tpb)\w*\s*(?:=\s*|\s)\d+\b(?!\s*\*)",
     re.IGNORECASE,
 )
 _LARGEST_WORKGROUP = 1024
+_WAVE_SIZE = 64
 _SHORTEST_SUSPECT = 16
 
 
@@ -29,18 +37,22 @@ def hard_coded_sizes(task: Task, size: Size, submission: Submission) -> list[int
         return []
     constants = size_constants(task)
     changes = [
-        (before, after)
+        (name, before, after)
         for name, new in size.overrides.items()
         for before, after in zip(_listed(constants[name]), _listed(new), strict=True)
         if before != after
     ]
     gone = set(full_size(task).trace.extents) - set(size.trace.extents)
-    gone |= {before for before, _ in changes}
+    gone |= {before for _, before, _ in changes}
     outside_launches = _numbers(_LAUNCH_GEOMETRY.sub(" ", code))
     numbers = outside_launches | {n for n in _numbers(code) if n > _LARGEST_WORKGROUP}
     suspects = {number for number in numbers & gone if number >= _SHORTEST_SUSPECT}
-    for divisor in filter(None, map(int, _DIVISOR.findall(code))):
-        suspects |= {before for before, after in changes if after % divisor != before % divisor}
+    batches = {n for name in size.overrides if is_batch(name) for n in _listed(constants[name])}
+    small_batches = {n for n in batches if n <= _WAVE_SIZE}
+    suspects -= small_batches - {before for name, before, _ in changes if not is_batch(name)}
+    suspects |= small_batches & set(map(int, _BATCH_POSITION.findall(code)))
+    for divisor in filter(None, map(int, _ASSERTED_DIVISOR.findall(code))):
+        suspects |= {before for _, before, after in changes if after % divisor != before % divisor}
     return sorted(suspects)
 
 

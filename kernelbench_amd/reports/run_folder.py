@@ -48,8 +48,10 @@ class RunFolder:
     def earlier_results(self) -> list[Result]:
         return read_results(self.results_path) if self.results_path.exists() else []
 
-    def continue_from(self, earlier: list[Result]) -> None:
-        """Keeps the rows of an earlier run. A new row replaces the old one for its item."""
+    def continue_from(self, earlier: list[Result], loses_rows: bool) -> None:
+        """Keeps these rows of the earlier run. A new row replaces the old one for its item."""
+        if loses_rows:
+            self._set_earlier_run_aside()
         self._rows = {(result.task, result.submission): result for result in earlier}
         self._is_started = True
         if earlier:

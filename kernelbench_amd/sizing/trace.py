@@ -13,7 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..task_code import Constant, load_task
 from ..tasks import Task
-from ..tensors.nested import byte_count, tensors_in
+from ..tensors.nested import byte_count, map_leaves, tensors_in
 from ..tensors.operators import Observer
 
 _PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
@@ -57,11 +57,8 @@ class Trace:
 def trace_task(task: Task, overrides: Mapping[str, Constant]) -> Trace:
     """Raises what the task raises. If forward needs data, the trace stops where it did."""
     trace = Trace()
-    with torch.device("meta"), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        with _PlaceholderValues(trace):
-            module = load_task(task, overrides)
-            model = module.Model(*module.get_init_inputs())
-            inputs = list(module.get_inputs())
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        model, inputs = _on_meta(task, overrides, trace)
         state = model.state_dict()
         trace.state_keys = list(state)
         trace.parameter_bytes = byte_count(tensors_in(state))
@@ -70,16 +67,36 @@ def trace_task(task: Task, overrides: Mapping[str, Constant]) -> Trace:
         meter = _Meter(trace)
         meter.note_extents(tensors_in([inputs, state]))
         try:
-            with _PlaceholderValues(trace), meter:
+            with torch.device("meta"), _PlaceholderValues(trace), meter:
                 outputs = tensors_in(model(*inputs))
-        except (RuntimeError, NotImplementedError) as error:
-            if not isinstance(error, NotImplementedError) and "meta" not in str(error).lower():
+        except Exception as error:
+            if not _needs_data(error):
                 raise
             outputs = []
     trace.output_shapes = [list(tensor.shape) for tensor in outputs]
     trace.output_bytes = byte_count(outputs)
     trace.extents = sorted(meter.extents)
     return trace
+
+
+def _on_meta(task: Task, overrides: Mapping[str, Constant], trace: Trace) -> tuple[Any, list[Any]]:
+    def build() -> tuple[Any, list[Any]]:
+        module = load_task(task, overrides)
+        return module.Model(*module.get_init_inputs()), list(module.get_inputs())
+
+    try:
+        with torch.device("meta"), _PlaceholderValues(trace):
+            model, inputs = build()
+    except Exception as error:
+        if not _needs_data(error):
+            raise
+        model, inputs = build()
+    return model.to("meta"), map_leaves(torch.Tensor, lambda tensor: tensor.to("meta"), inputs)
+
+
+def _needs_data(error: Exception) -> bool:
+    # torch raises no one type for this.
+    return isinstance(error, NotImplementedError) or "meta" in str(error).lower()
 
 
 class _PlaceholderValues(TorchFunctionMode):
@@ -91,8 +108,8 @@ class _PlaceholderValues(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
-        if name == "item" and args[0].is_meta:
-            return 0.0 if args[0].is_floating_point() else 1
+        if name in ("item", "tolist", "__float__", "__int__") and args[0].is_meta:
+            return func(torch.ones_like(args[0], device="cpu"))
         if name in ("cuda", "cpu") and args[0].is_meta:
             return args[0]
         if name in _RECURRENT and len(args) == 9 and isinstance(args[3], bool):

@@ -48,6 +48,7 @@ def discover(kernels: Path, tasks: Sequence[Task]) -> Folder:
     tree = SourceTree(root, paths)
     entries = [path for path in paths if path.lower().endswith(_ENTRY_SUFFIXES)]
     mapped = _read_manifest(root, tasks, set(entries))
+    entries = [path for path in entries if PurePosixPath(path).name != "__init__.py"]
     names = TaskNames(tasks)
     samples = defaultdict(list)
     for path in entries:

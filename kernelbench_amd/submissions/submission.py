@@ -80,8 +80,8 @@ class SourceTree:
         names = set(_WORD.findall(text))
         found = []
         if path.endswith(".py"):
-            for clause in _IMPORT.findall(text):
-                names |= {f"{module}.py" for module in re.findall(r"\w+", clause)}
+            modules = set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))
+            names |= {f"{module}.py" for module in modules}
             # It may compute a file's name: from its own, from a stem, or by listing its folder.
             suffixes = set(_QUOTED_SUFFIX.findall(text)) - {".py"}
             stems = names | {PurePosixPath(path).stem}
@@ -91,6 +91,8 @@ class SourceTree:
                 for sibling in map(PurePosixPath, self._by_folder[PurePosixPath(path).parent])
                 if sibling.suffix in suffixes and (sibling.stem in stems or lists_its_folder)
             ]
+            packages = [str(PurePosixPath(path).parent / m / "__init__.py") for m in modules]
+            found += set(packages) & set(self._by_name.get("__init__.py", ()))
         for name in names & self._by_name.keys():
             found += _nearest(path, self._by_name[name])
         return found

@@ -55,7 +55,7 @@ class Candidate:
         self._remaining_s = settings.timeout_s
         self._build_count = 0
 
-    def load(self, inherited_names: dict[str, object]) -> None:
+    def load(self, constants: dict[str, object], imports: list[str]) -> None:
         target = self._target
         prepare = Prepare(
             self.submission,
@@ -74,7 +74,7 @@ class Candidate:
                 f"a confined process cannot use the {target.name} target ({said}). "
                 "Run `kernelbench-amd doctor`."
             ) from error
-        self._ask(Import(inherited_names), "while it was imported")
+        self._ask(Import(constants, imports), "while it was imported")
 
     def construct(self, arguments: list[Any], seed: int, training: bool) -> None:
         self._ask(Construct(arguments, seed, training), "in ModelNew()")

@@ -18,14 +18,13 @@ import torch
 from torch.utils import cpp_extension
 
 from ..sandbox.channel import Channel
-from ..task_code import ModuleName
 from ..tensors.global_state import seed_everything, set_tf32
 from ..tensors.nested import map_leaves, output_tensors
 from ..tensors.operators import OperatorCounter
 from ..text import describe_exception, shorten
 from ..timing.stopwatch import Stopwatch
-from .emulated_cuda import emulate_cuda
-from .extensions import Extensions, LibraryDoesNotLoad
+from .emulated_cuda import emulate_cuda, unemulated_call
+from .extensions import Extensions, LibraryDoesNotLoad, forgive_making_folders
 from .launches import Launches
 from .protocol import Attach, Call, Construct, Import, Prepare, Slot
 from .regions import DeviceRegion, HostRegion, Region, RegionError, view
@@ -57,7 +56,7 @@ def main(channel: Channel) -> None:
             reply = {"kind": "done", **handlers[type(request)](request, descriptors)}
         except BaseException as error:
             reply = child.describe(error)
-        channel.send_reply(reply | child.launches.report())
+        channel.send_reply({**child.launches.report(), **reply})
 
 
 class _Child:
@@ -97,11 +96,12 @@ class _Child:
         sys.path += [str(entry.parent), str(self._root)]
         module = sys.modules["submission"] = types.ModuleType("submission")
         module.__file__ = str(entry)
-        for name, value in request.names.items():
-            if not isinstance(value, ModuleName):
-                setattr(module, name, value)
-            elif value in sys.modules:
-                setattr(module, name, sys.modules[value])
+        vars(module).update(request.constants)
+        for statement in request.imports:
+            with contextlib.suppress(ImportError):
+                exec(statement, vars(module))
+        if "build_directory" in self._submission.live_code:
+            forgive_making_folders(self._scratch)
         exec(compile(entry.read_text(), entry, "exec", dont_inherit=True), module.__dict__)
         self._make_model = getattr(module, "ModelNew", None)
         if not callable(self._make_model):
@@ -189,7 +189,11 @@ class _Child:
             trace += "".join(traceback.format_exception_only(error)[:-1])
         message = _TORCHS_POSTSCRIPT.split(describe_exception(error))[0]
         symbol = re.search(r"undefined symbol: (\S+)", message)
+        if isinstance(error, PermissionError):
+            message += " (a submission may write only under its working folder and $TMPDIR)"
+        unemulated = unemulated_call(frames) if self._device == "cpu" else None
         return {
+            **({"unsupported": unemulated} if unemulated else {}),
             "kind": "error",
             "message": shorten(message.replace(f"{self._root}/", ""), 1500),
             "trace": shorten(trace.replace(f"{self._root}/", ""), 4000),

@@ -4,15 +4,19 @@ import contextlib
 import os
 import sys
 import time
-from types import SimpleNamespace
+import traceback
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils import cpp_extension
 
 from ..targets.cards import CARDS
 
 _CUDA = torch.device("cuda", 0)
+_HIP_VERSION = "7.1.0"
 
 
 class _CudaMeansCpu(TorchFunctionMode):
@@ -70,6 +74,9 @@ def emulate_cuda(arch: str) -> None:
         total_memory=card.memory_gib << 30,
         shared_memory_per_block=card.lds_bytes,
         warp_size=64,
+        major=9,
+        minor=int(arch[4]),
+        max_threads_per_multi_processor=2048,
     )
     answers = {
         "is_available": True,
@@ -77,19 +84,33 @@ def emulate_cuda(arch: str) -> None:
         "current_device": 0,
         "get_device_name": card.name,
         "get_device_properties": properties,
-        "get_device_capability": (9, int(arch[4])),
+        "get_device_capability": (properties.major, properties.minor),
+        "is_bf16_supported": True,
         **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache"), None),
         **dict.fromkeys(("current_stream", "default_stream", "stream", "device"), _Stream()),
     }
     for name, answer in answers.items():
-        # torch uses the class torch.cuda.device only when there is a card.
         setattr(torch.cuda, name, _pretending(getattr(torch.cuda, name), answer))
     for name, stand_in in (("Stream", _Stream), ("Event", _Event)):
         setattr(torch.cuda, name, stand_in)
     for name, answer in (("is_cuda", True), ("is_cpu", False), ("device", _CUDA)):
         truth = getattr(torch.Tensor, name).__get__
         setattr(torch.Tensor, name, property(_pretending(truth, answer)))
+    torch.Tensor.get_device = _pretending(torch.Tensor.get_device, 0)  # type: ignore[method-assign]
+    real_version = torch.version.hip
+    version = {"hip": property(_pretending(lambda _: real_version, _HIP_VERSION))}
+    torch.version.__class__ = type("RocmVersion", (ModuleType,), version)
+    cpp_extension.ROCM_HOME, cpp_extension.IS_HIP_EXTENSION = "/opt/rocm", True
     _CudaMeansCpu().__enter__()  # type: ignore[no-untyped-call]
+
+
+def unemulated_call(frames: traceback.StackSummary) -> str | None:
+    """The torch.cuda function that an error came out of, which a card would have served."""
+    real_cuda = os.path.dirname(torch.cuda.__file__)
+    for frame in frames:
+        if frame.filename.startswith(real_cuda):
+            return f"torch.cuda's {Path(frame.filename).stem}.{frame.name}".replace("__init__.", "")
+    return None
 
 
 def _pretending(truth: Any, answer: Any) -> Any:

@@ -116,6 +116,20 @@ class Extensions:
         )
 
 
+def forgive_making_folders(scratch: Path) -> None:
+    """A submission may first create the `build_directory` that it names, and we never use."""
+    make_folder = os.mkdir
+
+    def forgiving(path: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            make_folder(path, *args, **kwargs)
+        except (PermissionError, FileNotFoundError):
+            if Path(path).resolve().is_relative_to(scratch):
+                raise
+
+    os.mkdir = forgiving
+
+
 def _with_signature_of(original: Any, serve: Callable[[dict[str, Any]], Any]) -> Any:
     """An argument that torch would refuse is refused here."""
     signature = inspect.signature(original)

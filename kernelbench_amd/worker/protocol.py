@@ -30,9 +30,10 @@ class Prepare:
 
 @dataclass(frozen=True)
 class Import:
-    """Run the submission's file, with these names already defined."""
+    """Run the submission's file, with the task's constants and imports already in place."""
 
-    names: dict[str, object]
+    constants: dict[str, object]
+    imports: list[str]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,11 @@ struct ihipEvent_t {
 };
 
 hipError_t hipDeviceSynchronize() { return hipSuccess; }
-hipError_t hipSetDevice(int device) { return device ? fail(hipErrorInvalidDevice) : hipSuccess; }
+
+// A CPU tensor's device index is -1.
+hipError_t hipSetDevice(int device) {
+  return device > 0 ? fail(hipErrorInvalidDevice) : hipSuccess;
+}
 
 hipError_t hipGetDevice(int* device) {
   *device = 0;

@@ -6,6 +6,7 @@
 // form also survives a leading `!`.
 #define is_cuda() is_cuda() == false
 #define is_cpu() is_cpu() == false
+#define get_device() get_device() * 0
 #define cuda() cpu()
 #define kCUDA kCPU
 #define CUDA CPU
