@@ -16,7 +16,7 @@ score: setup
 	$(BIN)/kernelbench-amd score $(KERNELS) $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-slow: setup
 	$(BIN)/pytest -m slow $(ARGS)

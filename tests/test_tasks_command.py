@@ -87,8 +87,8 @@ def test_each_broken_task_has_its_reason_and_the_rest_go_on(tmp_path):
 
 
 @pytest.mark.slow
-def test_every_packaged_task_is_healthy_but_seven(tmp_path):
+def test_every_packaged_task_is_healthy_but_six(tmp_path):
     rows = tasks_json(tmp_path, "--check")
     assert len(rows) == 250
     invalid = [name[:10] for name, row in rows.items() if row["status"] != "ok"]
-    assert invalid == [*CONSTANT, "level3/24_", "level3/28_", "level3/45_"]
+    assert invalid == [*CONSTANT, "level3/24_", "level3/28_"]

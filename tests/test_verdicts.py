@@ -39,6 +39,12 @@ TASKS = {
         inputs="torch.tensor(numpy.random.randn(6, 100), dtype=torch.float32)",
         constants="import numpy",
     ),
+    # Stable with the weights that its health is found with, and chaotic with any others.
+    "level1/16_Borderline.py": task(
+        "return (x * self.gain + 0.1).sin()",
+        layers="self.gain = 1 if torch.initial_seed() == derived_seed(0, 'weights') else 1e9",
+        constants="from kernelbench_amd.gate.reference import derived_seed",
+    ),
     "level1/12_Transposed.py": task("return x.relu()", inputs="torch.rand(100, 6).t()"),
 }
 MIXED = "factor, labels = more\nreturn extension.run(x), (x * factor).sum(), labels + {}, 7"
@@ -258,6 +264,12 @@ CASES = {
     ),
     "numpy_inputs_right": (15, submission(), "passed", ""),
     "numpy_inputs_wrong": (15, submission(COPY), "incorrect", ""),
+    "no_trial_could_tell": (
+        16,
+        submission(forward="return extension.run(x) * 0"),
+        "invalid_task",
+        "zeros would have passed",
+    ),
     "strides_kept": (
         12,
         submission(forward="assert x.stride() == (1, 6)\nreturn extension.run(x)"),

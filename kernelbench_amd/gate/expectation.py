@@ -41,12 +41,15 @@ class Expectation:
         self._draw = draw
         self._state_before = state_before
         self._tolerance = tolerance
+        self.needed_allowance = False
+        """Whether an answer was ever put to the second opinion."""
 
     def problem_with(self, answer: list[torch.Tensor]) -> str | None:
         """None if `answer`, which has the shapes of `outputs`, is right."""
         for index, (actual, expected) in enumerate(zip(answer, self.outputs, strict=True)):
             if is_within(actual, expected, self._plain_bounds[index]):
                 continue
+            self.needed_allowance = True
             truth, bound = self._second_opinion[index]
             if mismatch := worst_mismatch(actual, truth, bound):
                 label = f"output {index}: " if len(answer) > 1 else ""
@@ -56,6 +59,9 @@ class Expectation:
     def accepts_plainly(self, answer: list[torch.Tensor]) -> bool:
         """The first half of `problem_with`, for an answer that is meant to be wrong."""
         return all(map(is_within, answer, self.outputs, self._plain_bounds))
+
+    def accepts_zeros(self) -> bool:
+        return self.problem_with([torch.zeros_like(output) for output in self.outputs]) is None
 
     def is_well_conditioned(self) -> bool:
         """Whether the reference is near enough to float64 for the allowance to stay small."""

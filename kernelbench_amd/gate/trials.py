@@ -56,6 +56,7 @@ class Trials:
         self._seed = seed
         self._record = record
         self._numbers = count()
+        self._has_evidence = False
         self._stopwatch = Stopwatch() if reference.device == "cuda" else None
 
     def run(self) -> None:
@@ -75,6 +76,12 @@ class Trials:
                 assert trial.reference_ms is not None and trial.answer.report.time_ms is not None
                 self._record.samples.add(trial.reference_ms, trial.answer.report.time_ms)
             del trial  # Its tensors are as large as the next one's.
+        if not self._has_evidence:
+            raise Verdict(
+                Status.INVALID_TASK,
+                "with this seed's weights, the task's float32 and float64 results differ so much "
+                "that zeros would have passed every trial too",
+            )
         self._check_that_kernels_matter()
 
     def _schedule(self) -> list[tuple[str, _Mode, bool]]:
@@ -106,6 +113,9 @@ class Trials:
             if refusal:
                 raise Verdict(Status.RUNTIME_ERROR, f"{where}: {refusal.describe()}")
             raise Verdict(Status.INCORRECT, f"{where}: {problem}")
+        if not self._has_evidence:
+            # The task's health was found with other weights.
+            self._has_evidence = not (expectation.needed_allowance and expectation.accepts_zeros())
         if not answer.report.launches:
             raise no_launch_verdict(self._candidate)
         if changed := sorted(set(answer.changed_inputs) - set(trial.may_change)):
