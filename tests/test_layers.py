@@ -9,11 +9,12 @@ from harness import REPOSITORY, run
 # A part may import from the lines below its own, and from nothing beside or above it.
 LAYERS = (
     ("cli", "plugins"),
+    ("audit",),
     ("reports", "evaluate"),
     ("gate", "judge"),
     ("worker", "sizing"),
     ("build", "timing", "task_code"),
-    ("targets", "tensors"),
+    ("targets", "tensors", "hints"),
     ("toolchain", "sandbox", "submissions"),
     ("settings", "tasks"),
     ("results", "yaml_files", "cache", "source_text"),
