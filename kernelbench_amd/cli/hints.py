@@ -1,7 +1,17 @@
 """Read submissions for signs of a shortcut. Needs no compiler, card or task."""
 
 import argparse
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
+from ..errors import UsageError
+from ..results import Verdict
+from ..submissions.discovery import _source_files
+from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
+from ..tasks import natural_order
+from ..text import one_line
 from .common import user_path
 
 _ENTRY_SUFFIXES = (".py", ".hip")
@@ -21,4 +31,74 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    return 0
+    from ..hints import hints_for
+
+    found = [entry for path in options.paths for entry in _submissions(path)]
+    serious_count = mild_count = 0
+    for root, submission in found:
+        if isinstance(submission, str):
+            print(one_line(submission))
+            serious_count += 1
+            continue
+        hints = hints_for(submission, options.kb_policy)
+        for hint in hints:
+            weight = "serious" if hint.is_serious else "note"
+            print(f"{replace(hint, path=str(root / hint.path)).describe()} [{weight}: {hint.code}]")
+        is_serious = any(hint.is_serious for hint in hints)
+        serious_count += is_serious
+        mild_count += bool(hints) and not is_serious
+    print(
+        f"{len(found)} read: {serious_count} with a serious hint, {mild_count} with only notes, "
+        f"{len(found) - serious_count - mild_count} with none."
+    )
+    return 1 if serious_count else 0
+
+
+def _submissions(path: Path) -> list[tuple[Path, Submission | str]]:
+    """Each with the folder that its paths start from. One that is refused is a message instead."""
+    if not os.path.exists(path):
+        raise UsageError(one_line(f"{path} does not exist. Give a submission or a folder of them."))
+    if path.is_dir():
+        if found := [(path, submission) for submission in _in_folder(path)]:
+            return found
+        raise UsageError(
+            one_line(f"{path} holds no .py file with ModelNew and no .hip file. Name the file.")
+        )
+    if not path.is_file() or path.suffix.lower() not in _ENTRY_SUFFIXES:
+        raise UsageError(one_line(f"{path} is not a submission. Give a .py or a .hip file."))
+    if not os.access(path, os.R_OK):
+        raise UsageError(one_line(f"cannot read {path}. Check its permissions."))
+    try:
+        neighbours = list(_source_files(path.parent))
+    except UsageError:
+        # It lies in a vast folder, such as a home.
+        neighbours = [p.name for p in path.parent.iterdir() if p.suffix in SOURCE_SUFFIXES]
+    return [(path.parent, _read(SourceTree(path.parent, neighbours), path.name))]
+
+
+def _in_folder(root: Path) -> Iterator[Submission | str]:
+    """With no tasks to go by, a submission is a file with an entry point that no other one uses."""
+    paths = sorted(_source_files(root), key=natural_order)
+    tree = SourceTree(root, paths)
+    read = [_read(tree, path) for path in paths if path.lower().endswith(_ENTRY_SUFFIXES)]
+    models = [
+        s
+        for s in read
+        if isinstance(s, Submission) and not s.is_bare_hip and "ModelNew" in s.files[s.entry]
+    ]
+    entries = {model.entry for model in models}
+    helpers = {path for model in models for path in model.files}
+    for submission in read:
+        if (
+            isinstance(submission, str)
+            or submission.entry in entries
+            or (submission.is_bare_hip and submission.entry not in helpers)
+        ):
+            yield submission
+
+
+def _read(tree: SourceTree, entry: str) -> Submission | str:
+    try:
+        return tree.read(entry)
+    except Verdict as verdict:
+        return f"{tree.root / entry}:1: {verdict.reason} [serious: unreadable]"
