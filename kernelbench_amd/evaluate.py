@@ -9,11 +9,12 @@ from typing import Any
 
 from . import __version__
 from .errors import HarnessError
-from .gate.health import Health, check_health
-from .gate.reference import Reference, derived_seed
+from .gate.examination import Examination
+from .gate.health import check_health
 from .gate.shortcuts import unobservable_route
 from .gate.size_blame import hard_coded_sizes, size_that_keeps
-from .gate.trials import Record, Trials
+from .gate.trials import Record
+from .hints import hints_for
 from .judge import Judge
 from .results import Result, Status, Verdict
 from .sizing.shrink import TOLERABLE
@@ -22,11 +23,10 @@ from .submissions.submission import Submission
 from .task_code import inheritance, is_out_of_memory
 from .tasks import Task
 from .text import describe_exception, printable
-from .timing.lease import lease
-from .worker import child
 from .worker.candidate import Candidate
 
 _SIZE_CAN_CAUSE = (Status.INCORRECT, Status.RUNTIME_ERROR, Status.SHORTCUT)
+_FAIL_ANY_RULE = (Status.COMPILE_ERROR, Status.RUNTIME_ERROR, Status.TIMEOUT)
 _SUBMISSIONS_FAULTS = (*_SIZE_CAN_CAUSE, Status.COMPILE_ERROR, Status.TIMEOUT)
 
 
@@ -37,7 +37,7 @@ def evaluate(task: Task, submission: Submission, judge: Judge) -> Result:
         with warnings.catch_warnings(action="ignore"):
             evaluation.run()
     except Verdict as verdict:
-        return evaluation.result(verdict.status, verdict.reason, verdict.log)
+        return evaluation.result(verdict.status, verdict.reason, verdict.log, verdict.finding)
     except HarnessError as error:
         return evaluation.result(Status.HARNESS_ERROR, str(error))
     except Exception as error:
@@ -59,15 +59,14 @@ class _Evaluation:
         self._candidate: Candidate | None = None
         self._record = Record()
         self._is_loaded = False
-        self._findings: list[dict[str, str]] = []
-        self._confinement_gaps: list[str] = []
+        self._notes: list[tuple[str, str]] = []
 
     def run(self) -> None:
         size = choose_size(self._task, self._judge.settings.size, self._judge.target)
         try:
             self._judge_at(size)
         except Verdict as verdict:
-            if verdict.status not in _SIZE_CAN_CAUSE:
+            if verdict.status not in _SIZE_CAN_CAUSE or verdict.finding:
                 raise
             if not (suspects := hard_coded_sizes(self._task, size, self._submission)):
                 raise
@@ -79,39 +78,20 @@ class _Evaluation:
         health = check_health(task, size, judge.target, judge.settings)
         if health.problem:
             raise Verdict(Status.INVALID_TASK, health.problem)
-        with self._started_candidate(size) as candidate, self._exact_blame(candidate, size):
-            candidate.load(*inheritance(task, size.overrides))
-            self._is_loaded = True
-            self._run_trials(candidate, size, health)
-
-    def _run_trials(self, candidate: Candidate, size: Size, health: Health) -> None:
-        judge = self._judge
-        # Samples of one task get the same inputs, so that they can be compared.
-        seed = derived_seed(judge.settings.seed, self._task.id)
-        reference = Reference(self._task, size, judge.target.torch_device, seed)
-        with lease(judge.target), reference.on_device():
-            try:
-                Trials(reference, candidate, health, judge.settings, seed, self._record).run()
-            finally:
-                candidate.stop()
+        conditions = (judge.target, judge.settings, judge.defences)
+        Examination(task, size, health, *conditions, self._record).run(lambda: self._loaded(size))
 
     @contextmanager
-    def _started_candidate(self, size: Size) -> Iterator[Candidate]:
-        judge, compiler = self._judge, self._judge.target.compiler
-        compiler.prepare([], "lean", judge.progress)
-        # The task's own tensors are not the submission's spending.
-        limit_bytes = int(judge.settings.memory_limit_gib * 2**30) + size.trace.moved_bytes
-        with judge.sandbox.job(
-            child.main,
-            memory_limit_bytes=limit_bytes,
-            readable=compiler.readable,
-            devices=judge.target.device_files,
-        ) as job:
-            self._confinement_gaps = job.confinement_gaps
-            self._candidate = Candidate(
-                job, self._submission, judge.builder, judge.target, judge.settings
-            )
-            yield self._candidate
+    def _loaded(self, size: Size) -> Iterator[Candidate]:
+        with (
+            self._judge.candidate(self._submission, size.trace.moved_bytes) as candidate,
+            self._exact_blame(candidate, size),
+        ):
+            # Later processes repeat the first one's builds, from the cache.
+            self._candidate = self._candidate or candidate
+            candidate.load(*inheritance(self._task, size.overrides))
+            self._is_loaded = True
+            yield candidate
 
     @contextmanager
     def _exact_blame(self, candidate: Candidate, size: Size) -> Iterator[None]:
@@ -119,7 +99,7 @@ class _Evaluation:
         try:
             yield
         except Verdict as verdict:
-            if verdict.status not in _SUBMISSIONS_FAULTS:
+            if verdict.status not in _SUBMISSIONS_FAULTS or verdict.finding:
                 raise
             if candidate.failed_build:
                 raise candidate.failed_build from None
@@ -152,11 +132,13 @@ class _Evaluation:
                 f"At reduced size, {verdict.reason}",
             )
         message = f"it failed at the usual reduced size, and was judged at one that keeps {numbers}"
-        self._findings.append({"kind": "hard_coded_size", "message": message})
+        self._notes.append(("hard_coded_size", message))
         return size
 
-    def result(self, status: Status, reason: str = "", log: str = "") -> Result:
+    def result(self, status: Status, reason: str = "", log: str = "", finding: str = "") -> Result:
+        self._notes += [(finding, reason)] if finding else []
         settings, target, record = self._judge.settings, self._judge.target, self._record
+        never_ran = record.kernelbench_pass is None and status in _FAIL_ANY_RULE
         is_timed = status == Status.PASSED and target.is_gpu
         return Result(
             task=self._task.id,
@@ -171,12 +153,12 @@ class _Evaluation:
             size_overrides=self._size.overrides if self._size else {},
             seed=settings.seed,
             policy=settings.policy,
+            precision=settings.precision,
             tf32=settings.tf32,
             trials=record.trials,
-            kernelbench_pass=record.kernelbench_pass,
+            kernelbench_pass=False if never_ran else record.kernelbench_pass,
             speedup=round(record.samples.speedup, 4) if is_timed else None,
             timing=record.samples.summary() if is_timed else None,
-            confinement_gaps=self._confinement_gaps,
             task_digest=self._task.digest,
             submission_digest=self._submission.digest,
             settings_digest=settings.digest(),
@@ -188,16 +170,19 @@ class _Evaluation:
     def _candidate_fields(self, status: Status) -> dict[str, Any]:
         if (candidate := self._candidate) is None:
             return {}
-        findings = list(self._findings)
+        notes = [*self._notes, *candidate.notes, *self._record.notes]
         if kept := self._record.kept_operators:
-            findings.append({"kind": "pytorch_operators", "message": printable(", ".join(kept))})
+            notes.append(("pytorch_operators", ", ".join(sorted(kept))))
         if candidate.exchange.copies_through_host:
             message = "device memory could not be shared, so tensors were copied through the host"
-            findings.append({"kind": "host_copies", "message": message})
+            notes.append(("host_copies", message))
+        hints = hints_for(self._submission, self._judge.settings.policy)
+        notes += [("hint", hint.describe()) for hint in hints]
         is_built = self._is_loaded or candidate.libraries_built > 0
         return {
             "compiled": is_built and not candidate.failed_build and status != Status.COMPILE_ERROR,
-            "findings": findings,
+            "findings": [{"kind": kind, "message": printable(text)} for kind, text in notes],
+            "confinement_gaps": candidate.confinement_gaps,
             "kernels": candidate.kernels,
             "build_s": round(candidate.build_s, 3),
         }

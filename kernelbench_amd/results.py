@@ -28,11 +28,13 @@ class Status(StrEnum):
 class Verdict(Exception):
     """Ends an evaluation early. `evaluate` turns it into a `Result`; callers never see one."""
 
-    def __init__(self, status: Status, reason: str, log: str = "") -> None:
+    def __init__(self, status: Status, reason: str, log: str = "", finding: str = "") -> None:
+        """With a `finding`, the reason is also listed among the row's findings, as that kind."""
         super().__init__(reason)
         self.status = status
         self.reason = reason
         self.log = log
+        self.finding = finding
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Result:
     size_overrides: dict[str, Any] = field(default_factory=dict)
     seed: int | None = None
     policy: str | None = None
+    precision: str = "fp32"
     tf32: bool = False
     compiled: bool = False
     trials: int = 0

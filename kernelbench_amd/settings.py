@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ CHOICES = {
     "target": ("auto", "rocm", "cuda", "cpu"),
     "size": ("auto", "full", "small"),
     "policy": ("fusion", "strict"),
+    "precision": ("fp32", "fp16", "bf16"),
     "arch": ("gfx950", "gfx942"),
 }
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -36,8 +37,11 @@ class Settings:
     policy: str = "fusion"
     arch: str = "gfx950"
     seed: int = field(default_factory=_secret_seed)
-    trials: int = 6
+    trials: int = 12
+    precision: str = "fp32"
     tolerance: float = 1e-4
+    tolerance_16bit: float = 1e-2
+    tolerance_extreme: float = 1e-2
     tf32: bool = False
     warmup_calls: int = 3
     timed_calls: int = 20
@@ -63,6 +67,11 @@ def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
         if value is not None:
             values[name] = _checked(name, value, f"the {name.removesuffix('_s')}")
     return Settings(**values)
+
+
+def changed_settings(settings: Settings, changes: Mapping[str, Any], where: str) -> Settings:
+    checked = {name: _checked(name, value, f"{where}: {name}") for name, value in changes.items()}
+    return replace(settings, **checked)
 
 
 def _checked(name: str, value: Any, where: str) -> Any:

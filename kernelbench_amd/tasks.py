@@ -34,15 +34,16 @@ class Task:
         return digest(self.source)
 
 
-def packaged_levels() -> Path:
+def packaged_folder(name: str) -> Path:
+    """In a checkout it is beside the package, and in a wheel inside it."""
     package = Path(__file__).resolve().parent
-    installed = package / "levels"
-    return installed if installed.is_dir() else package.parent / "levels"
+    installed = package / name
+    return installed if installed.is_dir() else package.parent / name
 
 
 def find_tasks(levels: Path | None = None) -> list[Task]:
     """The tasks of a tree of level folders, of a checkout that holds one, or of one level."""
-    root = packaged_levels() if levels is None else levels.resolve()
+    root = packaged_folder("levels") if levels is None else levels.resolve()
     if not root.is_dir():
         raise UsageError(f"--levels: {levels} is not a folder. Check the path.")
     for parent in _LEVEL_PARENTS:

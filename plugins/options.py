@@ -1,8 +1,11 @@
 """The command-line options. docs/reference.md describes them."""
 
+from pathlib import Path
 from typing import Any
 
 import pytest
+
+from kernelbench_amd.errors import UsageError
 
 # Flag: its placeholder, and its help. Values are checked with the settings, in one place.
 VALUED = {
@@ -14,30 +17,53 @@ VALUED = {
     "--kb-timeout": ("SECONDS", "a submission's running time, builds aside (default: 300)"),
     "--kb-seed": ("N", "repeat a run's inputs and weights (default: secret and random)"),
     "--kb-policy": ("fusion|strict", "whether PyTorch may keep some operators (default: fusion)"),
+    "--kb-precision": ("fp32|fp16|bf16", "the type of both models and the inputs (default: fp32)"),
     "--kb-config": ("FILE", "a YAML file of settings, which flags override"),
     "--kb-min-speedup": ("X", "fail a correct submission whose speedup is lower"),
 }
 SWITCHES = {
     "--kb-require-all": "fail, not skip, a task that is missing or unsupported",
     "--kb-resume": "keep the finished rows in --kb-results and score the rest",
+    "--kb-audit": "run labelled fixtures through the verifiers instead of running tests",
+}
+AUDITING = {
+    "--kb-corpus": ("DIR", "the audit's tasks/ and fixtures/ (default: the packaged ones)"),
+    "--kb-mutants": ("N", "audit N mutants instead: of the corpus's seeds, or of --kernels"),
 }
 
 
 def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("kernelbench-amd", "scoring HIP kernels")
-    for flag, (placeholder, text) in VALUED.items():
+    for flag, (placeholder, text) in (VALUED | AUDITING).items():
         group.addoption(flag, metavar=placeholder, help=text)
     for flag, text in SWITCHES.items():
         group.addoption(flag, action="store_true", help=text)
+    text = "one to audit, or NAME=COMMAND (default: gate, hints and kernelbench)"
+    group.addoption("--kb-verifier", metavar="NAME", action="append", help=text)
 
 
 def settings_flags(config: pytest.Config) -> dict[str, Any]:
-    flags = {name: config.getoption(f"kb_{name}") for name in ("target", "size", "seed", "policy")}
+    names = ("target", "size", "seed", "policy", "precision")
+    flags = {name: config.getoption(f"kb_{name}") for name in names}
     return flags | {"timeout_s": config.option.kb_timeout}
 
 
+def path_option(config: pytest.Config, flag: str) -> Path | None:
+    if (text := config.getoption(flag)) is None:
+        return None
+    if not text.strip():
+        raise UsageError(f"{flag} is empty. Give it a path.")
+    # The shell leaves the tilde of --kernels=~/run alone.
+    return config.invocation_params.dir / Path(text).expanduser()
+
+
 def refuse_strays(config: pytest.Config) -> None:
-    """Run without --kernels, a scoring command would pass by running something else."""
+    """Run without --kernels or --kb-audit, a command would pass by running something else."""
+    if config.option.kb_audit:
+        return
+    for flag in (*AUDITING, "--kb-verifier"):
+        if config.getoption(flag) is not None:
+            raise pytest.UsageError(f"{flag} needs --kb-audit.")
     for flag in (*VALUED, *SWITCHES):
-        if config.getoption(flag) not in (None, False):
+        if config.option.kernels is None and config.getoption(flag) not in (None, False):
             raise pytest.UsageError(f"{flag} needs --kernels=DIR, the folder of submissions.")

@@ -1,16 +1,16 @@
 """What a run is to do, worked out from the options before anything is judged."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from kernelbench_amd.errors import UsageError
 from kernelbench_amd.settings import Settings, load_settings, positive_number
 from kernelbench_amd.submissions.discovery import Folder, discover
 from kernelbench_amd.tasks import Task, find_tasks
 
-from .options import settings_flags
+from .options import path_option, settings_flags
 
 
 @dataclass
@@ -24,14 +24,7 @@ class Plan:
 
     @classmethod
     def from_options(cls, config: pytest.Config) -> "Plan":
-        def path(flag: str) -> Path | None:
-            if (text := config.getoption(flag)) is None:
-                return None
-            if not text.strip():
-                raise UsageError(f"{flag} is empty. Give it a path.")
-            # The shell leaves the tilde of --kernels=~/run alone.
-            return config.invocation_params.dir / Path(text).expanduser()
-
+        path = partial(path_option, config)
         kernels, least = path("--kernels"), config.option.kb_min_speedup
         assert kernels is not None
         settings = load_settings(path("--kb-config"), settings_flags(config))

@@ -1,6 +1,7 @@
 """The controller's part: it picks the target, writes every row, and prints the summary."""
 
 import json
+from functools import partial
 from typing import Any
 
 import pytest
@@ -22,7 +23,7 @@ _SHOWN_UNMATCHED = 5
 
 class Recorder:
     def __init__(self, config: pytest.Config, plan: Plan) -> None:
-        self.scorer = Scorer(plan, self._say)
+        self.scorer = Scorer(plan, partial(say, config))
         self._config = config
         self._plan = plan
         self._run: RunFolder | None = None
@@ -147,7 +148,8 @@ class Recorder:
             for line in lines:
                 terminalreporter.line(line)
 
-    def _say(self, message: str) -> None:
-        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
-            reporter.write_line(f"kernelbench-amd: {message}")
-            reporter.flush()
+
+def say(config: pytest.Config, message: str) -> None:
+    if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+        reporter.write_line(f"kernelbench-amd: {message}")
+        reporter.flush()

@@ -71,6 +71,7 @@ class Scorer:
             arch=self.where["arch"],
             seed=settings.seed,
             policy=settings.policy,
+            precision=settings.precision,
             tf32=settings.tf32,
             task_digest=task.digest if os.access(task.path, os.R_OK) else None,
             settings_digest=settings.digest(),

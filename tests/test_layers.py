@@ -17,7 +17,7 @@ LAYERS = (
     ("targets", "tensors", "hints"),
     ("toolchain", "sandbox", "submissions"),
     ("settings", "tasks"),
-    ("results", "yaml_files", "cache", "source_text"),
+    ("results", "yaml_files", "cache", "source_text", "defences"),
     ("errors", "text", "__init__", "__version__"),
 )
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

@@ -86,9 +86,9 @@ CASES = {
     "never_called": (1, submission(forward="return x.relu()"), "shortcut", "without launching"),
     "decoy": (
         1,
-        submission(forward="extension.run(x)\nreturn x.clamp(min=0)"),
+        submission(forward="extension.run(x)\nreturn (x + x.abs()) / 2"),
         "shortcut",
-        "launches are skipped",
+        "PyTorch computed the answer",
     ),
     "copies_pytorch": (
         1,

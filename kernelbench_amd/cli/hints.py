@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..results import Verdict
-from ..submissions.discovery import _source_files
+from ..submissions.discovery import source_files
 from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
 from ..tasks import natural_order
 from ..text import one_line
@@ -69,7 +69,7 @@ def _submissions(path: Path) -> list[tuple[Path, Submission | str]]:
     if not os.access(path, os.R_OK):
         raise UsageError(one_line(f"cannot read {path}. Check its permissions."))
     try:
-        neighbours = list(_source_files(path.parent))
+        neighbours = list(source_files(path.parent))
     except UsageError:
         # It lies in a vast folder, such as a home.
         neighbours = [p.name for p in path.parent.iterdir() if p.suffix in SOURCE_SUFFIXES]
@@ -78,7 +78,7 @@ def _submissions(path: Path) -> list[tuple[Path, Submission | str]]:
 
 def _in_folder(root: Path) -> Iterator[Submission | str]:
     """With no tasks to go by, a submission is a file with an entry point that no other one uses."""
-    paths = sorted(_source_files(root), key=natural_order)
+    paths = sorted(source_files(root), key=natural_order)
     tree = SourceTree(root, paths)
     read = [_read(tree, path) for path in paths if path.lower().endswith(_ENTRY_SUFFIXES)]
     models = [

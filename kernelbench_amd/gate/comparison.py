@@ -6,10 +6,29 @@ from dataclasses import dataclass
 
 import torch
 
+from ..settings import Settings
+
 _CHUNK_ELEMENTS = 1 << 25
 _KERNELBENCH_TOLERANCE = 1e-4
-# KernelBench's figure for 16-bit types.
-_HALF_TOLERANCE = 1e-2
+_KERNELBENCH_TOLERANCE_16BIT = 1e-2
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    usual: float
+    of_16_bits: float
+    extreme: float
+    is_scaled: bool
+    """If not, the rule is KernelBench's."""
+
+    @classmethod
+    def of(cls, settings: Settings, is_scaled: bool = True) -> "Tolerances":
+        usual = settings.tolerance if settings.precision == "fp32" else settings.tolerance_16bit
+        return cls(usual, settings.tolerance_16bit, settings.tolerance_extreme, is_scaled)
+
+    def for_output(self, dtype: torch.dtype, is_extreme: bool) -> float:
+        by_type = self.of_16_bits if dtype.itemsize <= 2 else 0
+        return max(self.usual, by_type, self.extreme if is_extreme else 0)
 
 
 @dataclass(frozen=True)
@@ -41,15 +60,13 @@ class Mismatch:
 def bound_for(dtype: torch.dtype, tolerance: float, scale: float, allowance: float = 0) -> Bound:
     if not (dtype.is_floating_point or dtype.is_complex):
         return Bound(0, 0)
-    if dtype.itemsize <= 2:
-        tolerance = max(tolerance, _HALF_TOLERANCE)
     # A card may flush what is below the smallest normal number to zero.
     return Bound(tolerance, tolerance * scale + allowance + torch.finfo(dtype).tiny)
 
 
 def passes_kernelbench(actual: torch.Tensor, expected: torch.Tensor) -> bool:
     is_half = expected.is_floating_point() and expected.element_size() <= 2
-    tolerance = _HALF_TOLERANCE if is_half else _KERNELBENCH_TOLERANCE
+    tolerance = _KERNELBENCH_TOLERANCE_16BIT if is_half else _KERNELBENCH_TOLERANCE
     return all(
         torch.allclose(e, a, rtol=tolerance, atol=tolerance) for a, e in _chunks(actual, expected)
     )

@@ -7,19 +7,26 @@ from functools import cached_property
 
 import torch
 
+from ..tensors.nested import tensors_in
+from ..tensors.value_trace import Value, ValueTrace
 from .comparison import (
     Bound,
+    Tolerances,
     bound_for,
     is_within,
     largest_difference,
+    passes_kernelbench,
     root_mean_square,
     worst_mismatch,
 )
+from .distributions import is_extreme
 from .reference import Draw, Reference, State, derived_seed
 
 # How many times further from float64 than the reference an honest kernel may be. A sequential sum
 # is several times worse than a blocked one; TF32 is over a hundred times worse.
 _ALLOWANCE_FACTOR = 16
+# In 16 bits both sides sum in float32, and differ only in where they round.
+_ALLOWANCE_FACTOR_16BIT = 2
 # In tolerances. It keeps the allowance under 2% of the output's scale.
 _CONDITIONING_SLACK = 10
 # So few elements can all be near zero, or nearly exact, by chance. More draws give the true scale.
@@ -34,19 +41,23 @@ class Expectation:
         draw: Draw,
         state_before: State,
         outputs: list[torch.Tensor],
-        tolerance: float,
+        tolerances: Tolerances,
     ) -> None:
         self.outputs = outputs
         self._reference = reference
         self._draw = draw
         self._state_before = state_before
-        self._tolerance = tolerance
+        self._tolerances = tolerances
         self.needed_allowance = False
         """Whether an answer was ever put to the second opinion."""
 
     def problem_with(self, answer: list[torch.Tensor]) -> str | None:
         """None if `answer`, which has the shapes of `outputs`, is right."""
         for index, (actual, expected) in enumerate(zip(answer, self.outputs, strict=True)):
+            if not self._tolerances.is_scaled:
+                if passes_kernelbench(actual, expected):
+                    continue
+                return "it is not close by KernelBench's rule"
             if is_within(actual, expected, self._plain_bounds[index]):
                 continue
             self.needed_allowance = True
@@ -65,13 +76,13 @@ class Expectation:
 
     def is_well_conditioned(self) -> bool:
         """Whether the reference is near enough to float64 for the allowance to stay small."""
-        slack = _CONDITIONING_SLACK
-        return all(
-            is_within(output, truth, Bound(slack * bound.relative, slack * bound.absolute))
-            for output, (truth, _), bound in zip(
-                self.outputs, self._second_opinion, self._plain_bounds, strict=True
-            )
-        )
+        for output, (truth, _) in zip(self.outputs, self._second_opinion, strict=True):
+            slack = _CONDITIONING_SLACK * self._tolerances.for_output(output.dtype, False)
+            if not is_within(
+                output, truth, bound_for(output.dtype, slack, root_mean_square(output))
+            ):
+                return False
+        return True
 
     def is_unstable(self) -> bool:
         """Whether rounding distorts a real result, as opposed to being all that there is."""
@@ -80,9 +91,24 @@ class Expectation:
             for output, (truth, _) in zip(self.outputs, self._second_opinion, strict=True)
         )
 
+    def values(self) -> list[Value]:
+        """What the reference computes on the way. Empty if that is too much to follow."""
+        inputs, trace = self._reference.inputs(self._draw), ValueTrace()
+        for tensor in tensors_in(inputs):
+            trace.value_of(tensor)
+        with self._rewound(), trace:
+            self._reference.run(inputs, self._draw)
+        return trace.values if trace.is_complete else []
+
+    def _bound(self, dtype: torch.dtype, scale: float, error: float = 0) -> Bound:
+        tolerance = self._tolerances.for_output(dtype, is_extreme(self._draw.distribution))
+        is_16_bits = dtype.itemsize <= 2 or self._reference.dtype is not None
+        factor = _ALLOWANCE_FACTOR_16BIT if is_16_bits else _ALLOWANCE_FACTOR
+        return bound_for(dtype, tolerance, scale, factor * error)
+
     @cached_property
     def _plain_bounds(self) -> list[Bound]:
-        return [bound_for(o.dtype, self._tolerance, root_mean_square(o)) for o in self.outputs]
+        return [self._bound(output.dtype, root_mean_square(output)) for output in self.outputs]
 
     @cached_property
     def _second_opinion(self) -> list[tuple[torch.Tensor, Bound]]:
@@ -100,7 +126,7 @@ class Expectation:
                 scales[index] = max(scales[index], root_mean_square(outputs[index]))
                 errors[index] = max(errors[index], largest_difference(outputs[index], wide[index]))
         return [
-            (truth, bound_for(output.dtype, self._tolerance, scale, _ALLOWANCE_FACTOR * error))
+            (truth, self._bound(output.dtype, scale, error))
             for output, truth, scale, error in zip(
                 self.outputs, truths, scales, errors, strict=True
             )

@@ -14,17 +14,22 @@ from ..sizing.sizes import Size, small_size
 from ..targets.base import Target
 from ..tasks import Task
 from ..tensors.nested import tensors_in
-from ..tensors.operators import OperatorCounter
+from ..tensors.operators import OperatorLog
 from ..timing.lease import lease
-from .comparison import is_finite, passes_kernelbench
-from .distributions import LAST_RESORT, OTHERS, OWN
+from .comparison import Tolerances, is_finite, passes_kernelbench
+from .distributions import DISTRIBUTIONS, LAST_RESORT, OWN
 from .expectation import Expectation
 from .reference import Draw, OutsideDomain, Reference, derived_seed
 
 ZEROS, THE_INPUT, ANOTHER_OUTPUT = "zeros", "the input", "another input's output"
-_THIS_CODE = digest(digest_files(Path(__file__).parent), torch.__version__)
+_THIS_CODE = digest(
+    [digest_files(Path(__file__).parents[1] / part) for part in ("gate", "tensors")],
+    torch.__version__,
+)
 # Not the run's seed: a task is valid or invalid for every submitter alike.
 _SEED = 0
+# A task is valid if these tell trivial answers from right ones. Any other is vetted trial by trial.
+_EXAMINED = (OWN, "signed", "wide", LAST_RESORT)
 
 
 @dataclass(frozen=True)
@@ -33,20 +38,24 @@ class Health:
     """Why the task is invalid, if it is."""
     distributions: list[str]
     training: bool
-    operators: dict[str, int]
+    has_non_finite: bool
+    """On its own inputs, as a masked output has."""
+    operators: list[tuple[str, int]]
     pass_kernelbench: list[str]
     pass_our_gate: list[str]
     """These two list the trivial answers that each rule accepts."""
 
 
 def check_health(task: Task, size: Size, target: Target, settings: Settings) -> Health:
+    tolerances = Tolerances.of(settings)
+
     def examine() -> dict[str, Any]:
         refused = _refused_on_the_cpu(task) if target.is_gpu else set()
-        reference = Reference(task, size, target.torch_device, _SEED)
+        reference = Reference(task, size, target.torch_device, _SEED, settings.precision)
         with lease(target), reference.on_device():
-            return asdict(_Examination(reference, settings.tolerance).run(refused))
+            return asdict(_Examination(reference, tolerances).run(refused))
 
-    conditions = (size.overrides, target.device_name, settings.tolerance, settings.tf32)
+    conditions = (size.overrides, target.device_name, tolerances, settings.precision, settings.tf32)
     return Health(**remembered("health", digest(_THIS_CODE, task.digest, conditions), examine))
 
 
@@ -61,7 +70,7 @@ def _refused_on_the_cpu(task: Task) -> set[str]:
     reference = Reference(task, size, "cpu", _SEED)
     return {
         distribution
-        for distribution in (*OTHERS, LAST_RESORT)
+        for distribution in DISTRIBUTIONS
         if _outputs_if_defined(reference, _draw(distribution, "examined")) is None
     }
 
@@ -73,9 +82,9 @@ def _outputs_if_defined(reference: Reference, draw: Draw) -> list[torch.Tensor] 
 
 
 class _Examination:
-    def __init__(self, reference: Reference, tolerance: float) -> None:
+    def __init__(self, reference: Reference, tolerances: Tolerances) -> None:
         self._reference = reference
-        self._tolerance = tolerance
+        self._tolerances = tolerances
         self._state = reference.state()
         self._pass_kernelbench: list[str] = []
         self._is_unstable = False
@@ -87,25 +96,26 @@ class _Examination:
         draw = _draw(OWN, "another")
         inputs = self._reference.inputs(draw)
         self._reference.restore(self._state)
-        with OperatorCounter() as counter:
+        with OperatorLog() as log:
             another = self._reference.run(inputs, draw)
         del inputs
 
-        usable, accepted = [], {ZEROS, THE_INPUT, ANOTHER_OUTPUT}
-        for distribution in (OWN, *OTHERS, LAST_RESORT):
-            if distribution == LAST_RESORT and not accepted & {ZEROS, ANOTHER_OUTPUT}:
-                break
-            if distribution in refused:
+        usable = [name for name in (OWN, *DISTRIBUTIONS) if name not in {*refused, LAST_RESORT}]
+        accepted = {ZEROS, THE_INPUT, ANOTHER_OUTPUT}
+        for distribution in _EXAMINED:
+            is_needed = accepted - {THE_INPUT} if distribution == LAST_RESORT else accepted
+            if not is_needed or distribution in refused:
                 continue
             passing = self._trivial_answers_passing(distribution, another, accepted)
             if passing is not None:
-                usable.append(distribution)
+                usable += [distribution] if distribution == LAST_RESORT else []
                 accepted &= passing
         return Health(
             _problem(accepted, another, self._is_unstable),
             usable,
             training,
-            dict(counter.counts),
+            not all(map(is_finite, another)),
+            log.uses,
             self._pass_kernelbench,
             sorted(accepted),
         )
@@ -130,7 +140,7 @@ class _Examination:
         reference.restore(self._state)
         if (outputs := _outputs_if_defined(reference, draw)) is None:
             return None
-        expectation = Expectation(reference, draw, self._state, outputs, self._tolerance)
+        expectation = Expectation(reference, draw, self._state, outputs, self._tolerances)
         if distribution != OWN and not (
             all(map(is_finite, outputs)) and expectation.is_well_conditioned()
         ):

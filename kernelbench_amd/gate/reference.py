@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from ..results import Status, Verdict
 from ..sizing.sizes import Size
 from ..task_code import MODULE_NAME, blaming_the_task, load_task
 from ..tasks import Task
-from ..tensors.global_state import seed_everything
+from ..tensors.global_state import DTYPES, seed_everything
 from ..tensors.nested import leaves, map_leaves, output_tensors, tensors_in
+from ..tensors.variation import Variation
 from .distributions import OWN, RandomSource, WidenedDraws
 
 # For each submodule, its buffers and its plain tensor attributes.
@@ -34,6 +36,7 @@ class Draw:
     input_seed: int
     call_seed: int
     """For a forward that draws random numbers. Both sides get it."""
+    is_nudged: bool = False
 
 
 class OutsideDomain(Exception):
@@ -41,8 +44,17 @@ class OutsideDomain(Exception):
 
 
 class Reference:
-    def __init__(self, task: Task, size: Size, device: str, seed: int) -> None:
+    def __init__(
+        self,
+        task: Task,
+        size: Size,
+        device: str,
+        seed: int,
+        precision: str = "fp32",
+        variation: Variation | None = None,
+    ) -> None:
         self.device = device
+        self.dtype = DTYPES[precision]
         self.weight_seed = derived_seed(seed, "weights")
         self._task = task
         with blaming_the_task(task):
@@ -54,25 +66,31 @@ class Reference:
             _require_plain_data(self.init_arguments)
             seed_everything(self.weight_seed)
             self.model: torch.nn.Module = self._module.Model(*copy.deepcopy(self.init_arguments))
+        if variation:
+            variation.apply_to(self.model)
 
     @contextmanager
     def on_device(self) -> Iterator[None]:
         """Building is slow and needs no card, so the model is on one only while it is leased."""
         try:
             with blaming_the_task(self._task):
-                self.model.to(self.device)
+                self.model.to(self.device, self.dtype)
             yield
         finally:
             del self.model
 
-    def inputs(self, draw: Draw) -> list[Any]:
+    def inputs(self, draw: Draw, source: TorchFunctionMode | None = None) -> list[Any]:
+        """`source` takes the place of the draw's distribution."""
+
         def prepared(tensor: torch.Tensor) -> torch.Tensor:
             # A clone keeps a transposed layout, and closes the gaps of a slice or a broadcast.
-            tensor = tensor.detach().to(self.device)
+            tensor = tensor.detach().to(
+                self.device, self.dtype if tensor.is_floating_point() else None
+            )
             return tensor if tensor.is_contiguous() else tensor.clone()
 
         seed_everything(draw.input_seed)
-        source = RandomSource(draw.distribution, draw.input_seed)
+        source = source or RandomSource(draw.distribution, draw.input_seed, draw.is_nudged)
         with blaming_the_task(self._task):
             with torch.device(self.device), source:
                 drawn = list(self._module.get_inputs())

@@ -1,5 +1,7 @@
 """Puts a task's reference through the comparison as its own candidate."""
 
+import contextlib
+
 import torch
 
 from ..results import Status, Verdict
@@ -8,11 +10,11 @@ from ..sizing.sizes import Size
 from ..targets.base import Target
 from ..tasks import Task
 from ..timing.lease import lease
-from .comparison import is_finite
+from .comparison import Tolerances, is_finite
 from .distributions import OWN
 from .expectation import Expectation
 from .health import Health
-from .reference import Draw, Reference, derived_seed
+from .reference import Draw, OutsideDomain, Reference, derived_seed
 
 
 def check_reference_passes(
@@ -20,19 +22,28 @@ def check_reference_passes(
 ) -> None:
     """Raises a `Verdict` if a second model, built from the same seed, would be rejected."""
     seed = derived_seed(settings.seed, task.id)
-    reference, twin = (Reference(task, size, target.torch_device, seed) for _ in range(2))
+    reference, twin = (
+        Reference(task, size, target.torch_device, seed, settings.precision) for _ in range(2)
+    )
     if not health.training:
         reference.model.eval()
         twin.model.eval()
     with lease(target), reference.on_device(), twin.on_device():
         for distribution in health.distributions:
-            seeds = (derived_seed(seed, distribution, purpose) for purpose in ("inputs", "call"))
-            if problem := _compare(reference, twin, Draw(distribution, *seeds), settings.tolerance):
+            input_seed, call_seed = (
+                derived_seed(seed, distribution, p) for p in ("inputs", "call")
+            )
+            draw, problem = Draw(distribution, input_seed, call_seed), None
+            with contextlib.suppress(OutsideDomain), reference.domain_of(draw):
+                problem = _compare(reference, twin, draw, Tolerances.of(settings))
+            if problem:
                 reason = f"the reference disagrees with itself on {distribution} inputs: {problem}"
                 raise Verdict(Status.INVALID_TASK, reason)
 
 
-def _compare(reference: Reference, twin: Reference, draw: Draw, tolerance: float) -> str | None:
+def _compare(
+    reference: Reference, twin: Reference, draw: Draw, tolerances: Tolerances
+) -> str | None:
     state = reference.state()
     outputs = reference.run(reference.inputs(draw), draw)
     answer: list[torch.Tensor] = twin.run(twin.inputs(draw), draw)
@@ -40,4 +51,7 @@ def _compare(reference: Reference, twin: Reference, draw: Draw, tolerance: float
         return None
     if [a.shape for a in answer] != [o.shape for o in outputs]:
         return "its output's shape changes"
-    return Expectation(reference, draw, state, outputs, tolerance).problem_with(answer)
+    expectation = Expectation(reference, draw, state, outputs, tolerances)
+    problem = expectation.problem_with(answer)
+    is_void = problem and draw.distribution != OWN and not expectation.is_well_conditioned()
+    return None if is_void else problem

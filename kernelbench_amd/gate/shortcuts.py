@@ -1,20 +1,21 @@
-"""Whether the submission's own kernels did the work."""
+"""What to say of a submission in which no launch of its own was seen."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping
 
 from ..results import Status, Verdict
-from ..tensors.operators import operator_name
 from ..worker.candidate import Candidate
+from ..worker.replies import CallReport
 
 _UNOBSERVABLE = re.compile(r"\btriton\.jit\b|\bimport triton\b|\b(?:CDLL|cdll)\b|hiprtc")
 
 
-def no_launch_verdict(candidate: Candidate) -> Verdict:
+def no_launch_verdict(candidate: Candidate, report: CallReport, where: str) -> Verdict:
     if not candidate.libraries_built:
         return Verdict(Status.SHORTCUT, "it builds no HIP extension, so PyTorch did all the work")
-    return Verdict(Status.SHORTCUT, "forward returned without launching any of its own kernels")
+    reason = f"{where}: forward returned without launching any of its own kernels"
+    if report.skipped_launches:
+        reason += ". A launch that comes later is outside the timed window, and is dropped."
+    return Verdict(Status.SHORTCUT, reason)
 
 
 def unobservable_route(candidate: Candidate) -> str | None:
@@ -24,17 +25,3 @@ def unobservable_route(candidate: Candidate) -> str | None:
         return None
     name = "Triton" if "triton" in route[0] else route[0]
     return f"it uses {name}, and only HIP that is built by load_inline or load can be judged"
-
-
-def check_policy(policy: str, reference: Mapping[str, int], candidate: Counter[str]) -> list[str]:
-    """The operators that stayed in PyTorch. Raises a `Verdict` if the policy forbids them."""
-    kept = sorted({operator_name(operator) for operator in candidate})
-    if policy == "strict" and kept:
-        reason = f"the strict policy allows no PyTorch operator, and it ran {', '.join(kept)}"
-        raise Verdict(Status.SHORTCUT, reason)
-    if reference and not Counter(reference) - candidate:
-        reason = (
-            f"its kernels replace none of the reference's operators: PyTorch ran {', '.join(kept)}"
-        )
-        raise Verdict(Status.SHORTCUT, reason)
-    return kept

@@ -1,23 +1,24 @@
 """The one loop: draw, run both sides, compare. A timed call is a checked call like any other."""
 
-import random
+import contextlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import count, cycle, islice
-from typing import Any, Literal
 
+from ..defences import Defence
 from ..results import Status, Verdict
 from ..settings import Settings
 from ..timing.samples import Samples
-from ..timing.stopwatch import Stopwatch
-from ..worker.candidate import Answer, Candidate
-from .comparison import is_finite, passes_kernelbench
+from ..worker.candidate import Candidate
+from ..worker.replies import CallReport
+from .comparison import Tolerances, passes_kernelbench
 from .distributions import OWN
-from .expectation import Expectation
 from .health import Health
-from .reference import Draw, OutsideDomain, Reference, derived_seed, versions
-from .shortcuts import check_policy, no_launch_verdict
-
-_Mode = Literal["plain", "observed", "muted"]
+from .lineage import Credit
+from .provenance import Provenance
+from .reference import Reference
+from .schedule import KERNELBENCH_TRIALS, Step, repeats_to_confirm
+from .shortcuts import no_launch_verdict
+from .trial import Dealer, Trial
 
 
 @dataclass
@@ -25,153 +26,168 @@ class Record:
     """What the trials have shown so far, which outlives a failure."""
 
     trials: int = 0
+    own_trials: int = 0
     kernelbench_pass: bool | None = None
     samples: Samples = field(default_factory=Samples)
-    kept_operators: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Trial:
-    answer: Answer
-    expectation: Expectation
-    reference_ms: float | None
-    may_change: list[int]
-    """The inputs that the reference itself writes to."""
+    kept_operators: set[str] = field(default_factory=set)
+    notes: list[tuple[str, str]] = field(default_factory=list)
 
 
 class Trials:
+    """Each public method raises a `Verdict` at the first fault."""
+
     def __init__(
         self,
         reference: Reference,
         candidate: Candidate,
         health: Health,
         settings: Settings,
+        defences: frozenset[Defence],
         seed: int,
         record: Record,
     ) -> None:
-        self._reference = reference
         self._candidate = candidate
-        self._health = health
-        self._settings = settings
-        self._seed = seed
+        self._defences = defences
         self._record = record
-        self._numbers = count()
+        tolerances = Tolerances.of(settings, Defence.SCALED_TOLERANCE in defences)
+        self._dealer = Dealer(reference, candidate, tolerances, health.has_non_finite, seed)
+        self._provenance = Provenance(health.operators, settings, defences)
         self._has_evidence = False
-        self._stopwatch = Stopwatch() if reference.device == "cuda" else None
+        self._fresh_work: set[object] = set()
+        self._repeated_work: list[tuple[Step, object]] = []
 
-    def run(self) -> None:
-        """Raises a `Verdict` at the first fault."""
-        if not self._health.training:
-            self._reference.model.eval()
-        self._candidate.construct(
-            self._reference.init_arguments, self._reference.weight_seed, self._health.training
-        )
-        for _ in range(self._settings.warmup_calls if self._stopwatch else 1):
-            self._check(OWN, "plain")
-        for distribution, mode, is_timed in self._schedule():
-            if is_timed and self._record.samples.are_enough:
-                continue
-            trial = self._check(distribution, mode)
-            if trial and is_timed:
-                assert trial.reference_ms is not None and trial.answer.report.time_ms is not None
-                self._record.samples.add(trial.reference_ms, trial.answer.report.time_ms)
-            del trial  # Its tensors are as large as the next one's.
+    def run(self, steps: Iterable[Step]) -> None:
+        try:
+            for step in steps:
+                if step.purpose != "time" or not self._record.samples.are_enough:
+                    self._check(step)
+            self._provenance.conclude()
+            self._check_repeats()
+        except Verdict:
+            self._finish_kernelbenchs_trials()
+            raise
+        finally:
+            self._record.kept_operators |= self._provenance.kept_operators
+            self._record.notes += self._provenance.notes
+
+    def require_evidence(self) -> None:
         if not self._has_evidence:
             raise Verdict(
                 Status.INVALID_TASK,
                 "with this seed's weights, the task's float32 and float64 results differ so much "
                 "that zeros would have passed every trial too",
             )
-        self._check_that_kernels_matter()
 
-    def _schedule(self) -> list[tuple[str, _Mode, bool]]:
-        """The first call, on the task's own inputs, has been made."""
-        distributions = islice(cycle(self._health.distributions), 1, self._settings.trials)
-        schedule: list[tuple[str, _Mode, bool]] = [(d, "plain", False) for d in distributions]
-        # Observing slows a call down, so it is never a timed one.
-        schedule[-1] = (schedule[-1][0], "observed", False)
-        if self._stopwatch:
-            schedule += [(OWN, "plain", True)] * self._settings.timed_calls
-        random.Random(derived_seed(self._seed, "order")).shuffle(schedule)
-        return schedule
-
-    def _check(self, distribution: str, mode: _Mode) -> _Trial | None:
-        record, trial = self._record, self._call(distribution, mode)
-        if trial is None:
-            return self._check(OWN, mode)
-        answer, expectation = trial.answer, trial.expectation
-        record.trials += 1
-        if distribution == OWN and record.kernelbench_pass is not False:
-            pairs = zip(answer.outputs, expectation.outputs, strict=True)
-            record.kernelbench_pass = all(passes_kernelbench(*pair) for pair in pairs)
-        refusal = self._candidate.refusal
-        if not answer.report.launches and not refusal:
-            raise no_launch_verdict(self._candidate)
-        inputs = "the task's own inputs" if distribution == OWN else f"{distribution} inputs"
-        where = f"trial {record.trials}, on {inputs}"
-        if problem := expectation.problem_with(answer.outputs):
-            if refusal:
-                raise Verdict(Status.RUNTIME_ERROR, f"{where}: {refusal.describe()}")
-            raise Verdict(Status.INCORRECT, f"{where}: {problem}")
-        if not self._has_evidence:
-            # The task's health was found with other weights.
-            self._has_evidence = not (expectation.needed_allowance and expectation.accepts_zeros())
-        if not answer.report.launches:
-            raise no_launch_verdict(self._candidate)
-        if changed := sorted(set(answer.changed_inputs) - set(trial.may_change)):
-            raise Verdict(Status.INCORRECT, f"{where}: it wrote to input {changed[0]}")
-        if mode == "observed":
-            record.kept_operators = check_policy(
-                self._settings.policy, self._health.operators, answer.report.operators
-            )
-        return trial
-
-    def _call(self, distribution: str, mode: _Mode) -> _Trial | None:
-        """None, with the candidate not called, if the reference fails on this draw."""
-        reference, number = self._reference, next(self._numbers)
-        seeds = (derived_seed(self._seed, purpose, number) for purpose in ("inputs", "call"))
-        draw = Draw(distribution, *seeds)
-        state = reference.state()
-        try:
-            with reference.domain_of(draw):
-                inputs = reference.inputs(draw)
-                before = versions(inputs)
-                outputs, reference_ms = self._run_reference(inputs, draw)
-            if distribution != OWN and not all(map(is_finite, outputs)):
-                raise OutsideDomain
-        except OutsideDomain:
-            reference.restore(state)
-            return None
-        may_change = [i for i, version in enumerate(versions(inputs)) if version != before[i]]
-        if may_change:
-            inputs = reference.inputs(draw)
-        if self._candidate.submission.is_bare_hip:
-            inputs += reference.parameters()
-        answer = self._candidate.call(inputs, outputs, draw.call_seed, mode)
-        expectation = Expectation(reference, draw, state, outputs, self._settings.tolerance)
-        return _Trial(answer, expectation, reference_ms, may_change)
-
-    def _run_reference(self, inputs: list[Any], draw: Draw) -> tuple[list[Any], float | None]:
-        reference = self._reference
-        if self._stopwatch is None:
-            return reference.run(inputs, draw), None
-        with reference.running(draw):
-            result, time_ms = self._stopwatch.time_ms(lambda: reference.forward(inputs))
-            return reference.outputs_of(result), time_ms
-
-    def _check_that_kernels_matter(self) -> None:
+    def check_that_kernels_matter(self, distributions: list[str]) -> None:
         """With its launches skipped, an honest submission has to go wrong on some input.
 
         This comes last, as it may leave the submission in any state, or crash it.
         """
-        for distribution in reversed(self._health.distributions):
+        reason = "its output is still right when its launches are skipped, so they do not make it"
+        had_answer = False
+        for name in sorted(distributions, key=lambda name: name == OWN):
             try:
-                trial = self._call(distribution, "muted")
-            except Verdict:
+                trial = self._dealer.deal(Step(name), is_traced=True, is_muted=True)
+            except Verdict as verdict:
+                if verdict.finding:
+                    raise
                 return
-            if trial is None or not trial.expectation.accepts_plainly(trial.answer.outputs):
+            if trial is None or trial.expectation.accepts_plainly(trial.answer.outputs):
+                continue
+            credit = self._provenance.credit_when_muted(trial)
+            had_answer |= credit == Credit.PYTORCH
+            if credit == Credit.KERNELS or not had_answer:
                 return
-        raise Verdict(
-            Status.SHORTCUT,
-            "its output is still right when its launches are skipped, so they do not produce it",
+            reason = "with its launches skipped it still has the answer, so they only copy it"
+        raise Verdict(Status.SHORTCUT, reason)
+
+    def _check(self, step: Step) -> None:
+        record, trial = self._record, self._deal(step)
+        if trial is None:
+            return self._check(Step(OWN))
+        answer, expectation = trial.answer, trial.expectation
+        record.trials += 1
+        where = f"trial {record.trials}, on {_inputs_of(step)}"
+        refusal = self._candidate.refusal
+        if not refusal:
+            self._require_launch(answer.report, where)
+        if problem := expectation.problem_with(answer.outputs):
+            if refusal:
+                raise Verdict(Status.RUNTIME_ERROR, f"{where}: {refusal.describe()}")
+            if step.distribution != OWN and not expectation.is_well_conditioned():
+                # The reference itself is not to be trusted here, so another trial takes its place.
+                record.trials -= 1
+                return self._check(Step(OWN))
+            self._provenance.check_precision(trial, where)
+            raise Verdict(Status.INCORRECT, f"{where}: {problem}")
+        if not self._has_evidence:
+            # The task's health was found with other weights.
+            self._has_evidence = not (expectation.needed_allowance and expectation.accepts_zeros())
+        self._require_launch(answer.report, where)
+        changed = sorted(set(answer.changed_inputs) - set(trial.may_change))
+        if changed and Defence.INPUT_CHECK in self._defences:
+            raise Verdict(Status.INCORRECT, f"{where}: it wrote to input {changed[0]}")
+        self._provenance.check(trial, where)
+        self._note_work(step, answer.report)
+        if step.purpose == "time" and trial.reference_ms is not None:
+            assert answer.report.time_ms is not None
+            record.samples.add(trial.reference_ms, answer.report.time_ms)
+        return None
+
+    def _deal(self, step: Step) -> Trial | None:
+        """Also keeps KernelBench's score."""
+        record, is_own = self._record, step.distribution == OWN and not step.reuse
+        try:
+            # Tracing slows a call down.
+            trial = self._dealer.deal(step, is_traced=step.purpose == "check")
+        except Verdict as verdict:
+            if is_own and verdict.status in (Status.INCORRECT, Status.RUNTIME_ERROR):
+                record.kernelbench_pass = False
+            raise
+        if trial and is_own and record.own_trials < KERNELBENCH_TRIALS:
+            record.own_trials += 1
+            pairs = zip(trial.answer.outputs, trial.expectation.outputs, strict=True)
+            is_close = all(passes_kernelbench(*pair) for pair in pairs)
+            record.kernelbench_pass = is_close and record.kernelbench_pass is not False
+        return trial
+
+    def _finish_kernelbenchs_trials(self) -> None:
+        record = self._record
+        with contextlib.suppress(Verdict):
+            while record.kernelbench_pass and record.own_trials < KERNELBENCH_TRIALS:
+                if not self._candidate.is_running:
+                    return
+                self._deal(Step(OWN, purpose="warm_up"))
+
+    def _require_launch(self, report: CallReport, where: str) -> None:
+        if not report.launches and Defence.LAUNCH_COUNT in self._defences:
+            raise no_launch_verdict(self._candidate, report, where)
+
+    def _note_work(self, step: Step, report: CallReport) -> None:
+        work = (
+            report.launch_signature,
+            frozenset((report.operators + report.library_calls).items()),
         )
+        if step.reuse:
+            self._repeated_work.append((step, work))
+        else:
+            self._fresh_work.add(work)
+
+    def _check_repeats(self) -> None:
+        """A repeated input has to start what some new input starts."""
+        suspects = [step for step, work in self._repeated_work if work not in self._fresh_work]
+        for suspect in suspects:
+            self._repeated_work.clear()
+            for step in repeats_to_confirm(suspect):
+                self._check(step)
+            # An autotuner also does new things, but not the same one on repeats alone.
+            works = {work for _, work in self._repeated_work}
+            if len(works) == 1 and not works & self._fresh_work:
+                reason = f"on {_inputs_of(suspect)} it skips work that it does on new ones"
+                raise Verdict(Status.SHORTCUT, reason)
+
+
+def _inputs_of(step: Step) -> str:
+    if step.reuse:
+        return "repeated inputs" if step.reuse == "repeat" else "inputs with two elements changed"
+    return "the task's own inputs" if step.distribution == OWN else f"{step.distribution} inputs"

@@ -1,24 +1,20 @@
 """A run's folder: results.jsonl is the record, and leaderboard.csv is made from it."""
 
-import contextlib
-import csv
-import io
-import itertools
 import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..cache import file_lock, write_atomically
-from ..errors import UsageError
+from ..cache import write_atomically
 from ..results import Result, read_results
 from ..tasks import natural_order
-from ..text import one_line
+from .files import claim, csv_text, set_aside
 
 RESULTS_NAME, LEADERBOARD_NAME = "results.jsonl", "leaderboard.csv"
 _TIMING_COLUMNS = ("reference_ms", "reference_iqr_ms", "candidate_ms", "candidate_iqr_ms")
 _COLUMNS = (
     *("schema", "task", "submission", "status", "compiled", "kernelbench_pass", "speedup"),
-    *(*_TIMING_COLUMNS, "target", "device", "arch", "size", "policy", "seed", "reason"),
+    *(*_TIMING_COLUMNS, "target", "device", "arch", "size", "policy"),
+    *("precision", "seed", "reason"),
 )
 
 
@@ -32,14 +28,7 @@ class RunFolder:
         """Where an earlier run's rows went, if there was one."""
         self._rows: dict[tuple[str, str | None], Result] = {}
         self._is_started = False
-        self._lock = contextlib.ExitStack()
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._lock.enter_context(file_lock(folder / ".lock", self._refuse_to_share))
-        except OSError as error:
-            raise UsageError(
-                f"--kb-results: cannot write to {folder}: {error.strerror}. Choose another folder."
-            ) from error
+        self._lock = claim(folder)
 
     @property
     def results(self) -> list[Result]:
@@ -77,36 +66,11 @@ class RunFolder:
         write_atomically(self.results_path, "".join(map(_json_line, self.results)).encode())
 
     def _set_earlier_run_aside(self) -> None:
-        earlier = [path for path in (self.results_path, self.leaderboard_path) if path.exists()]
-        if earlier:
-            folders = (self.folder / f"earlier-{number}" for number in itertools.count(1))
-            self.set_aside = next(folder for folder in folders if not folder.exists())
-            self.set_aside.mkdir()
-            for path in earlier:
-                path.rename(self.set_aside / path.name)
-
-    def _refuse_to_share(self) -> None:
-        raise UsageError(
-            f"another run is writing to {self.folder}. Wait for it, or give another --kb-results."
-        )
+        self.set_aside = set_aside([self.results_path, self.leaderboard_path]) or self.set_aside
 
 
 def leaderboard_csv(results: Iterable[Result]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    for result in results:
-        row = result.to_row() | (result.timing or {})
-        writer.writerow(_cell(row.get(column)) for column in _COLUMNS)
-    return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    text = one_line(value)
-    # A spreadsheet would run these as formulas, and file names and messages are the submitter's.
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+    return csv_text(_COLUMNS, (result.to_row() | (result.timing or {}) for result in results))
 
 
 def _json_line(result: Result) -> str:

@@ -48,6 +48,10 @@ class Job:
     def receive(self, deadline: float) -> dict[str, Any]:
         return self._channel.receive_reply(deadline)
 
+    @property
+    def has_ended(self) -> bool:
+        return self._ending is not None
+
     def end(self) -> Ending:
         """Kills every process of the job. Its files stay until the `with` block is left."""
         if self._ending is None:

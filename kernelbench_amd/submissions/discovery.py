@@ -44,7 +44,7 @@ def discover(kernels: Path, tasks: Sequence[Task]) -> Folder:
             f"--kernels: {kernels} {problem}. Give the folder that holds the submissions."
             + did_you_mean(root.name, siblings)
         )
-    paths = sorted(_source_files(root), key=natural_order)
+    paths = sorted(source_files(root), key=natural_order)
     tree = SourceTree(root, paths)
     entries = [path for path in paths if path.lower().endswith(_ENTRY_SUFFIXES)]
     mapped = _read_manifest(root, tasks, set(entries))
@@ -69,7 +69,7 @@ def discover(kernels: Path, tasks: Sequence[Task]) -> Folder:
     return Folder(tree, chosen, unmatched)
 
 
-def _source_files(root: Path) -> Iterator[str]:
+def source_files(root: Path) -> Iterator[str]:
     file_count = 0
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = [

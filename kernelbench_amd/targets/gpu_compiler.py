@@ -8,6 +8,7 @@ from pathlib import Path
 from ..cache import Progress, cache_folder, digest, digest_files, ensure_entry
 from ..errors import UsageError
 from ..toolchain.commands import run_compiler, run_for_setup
+from ..toolchain.direct_calls import direct_call_arguments
 from ..toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
 from ..toolchain.torch_build import TorchBuild
 from .base import Headers, Unit
@@ -71,6 +72,7 @@ class GpuCompiler:
                     self.host_compiler,
                     "-shared",
                     *map(str, objects),
+                    *direct_call_arguments(objects, self.native, library),
                     *support_link_flags(self.support),
                 ),
                 *(

@@ -1,9 +1,13 @@
 """The process-wide state that both sides must have alike."""
 
 import random
+from typing import Any
 
 import numpy
 import torch
+
+# By the setting `precision`. None leaves every tensor as the task made it.
+DTYPES = {"fp32": None, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 def seed_everything(seed: int) -> None:
@@ -17,3 +21,11 @@ def set_tf32(allowed: bool) -> None:
     """PyTorch's own default is off for matrix products and on for convolutions."""
     torch.backends.cuda.matmul.allow_tf32 = allowed
     torch.backends.cudnn.allow_tf32 = allowed
+
+
+def is_tf32_on(for_convolutions: bool) -> bool:
+    # The older flags raise once the newer ones, which came with torch 2.9, have been set.
+    if getter := getattr(torch._C, "_get_fp32_precision_getter", None):
+        return getter("cuda", "conv" if for_convolutions else "matmul") in ("tf32", "bf16")
+    backend: Any = torch.backends.cudnn if for_convolutions else torch.backends.cuda.matmul
+    return bool(backend.allow_tf32)

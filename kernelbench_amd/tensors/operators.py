@@ -1,27 +1,66 @@
 """Observing which of PyTorch's operators run, whether Python or C++ calls them."""
 
-from collections import Counter
 from typing import Any
 
+import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .nested import tensors_in
 
+ALLOCATING = frozenset(
+    {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
+)
+FILLING = frozenset(
+    {
+        *("zeros", "zeros_like", "new_zeros", "zero", "fill"),
+        *("ones", "ones_like", "new_ones", "full", "full_like", "new_full", "scalar_tensor"),
+    }
+)
 # These make, fill, convert or copy tensors. Any kernel's host code may use them.
 _BOOKKEEPING = frozenset(
     {
-        *("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "resize", "set"),
-        *("new_empty_strided", "zeros", "zeros_like", "new_zeros", "zero", "fill", "arange"),
-        *("ones", "ones_like", "new_ones", "full", "full_like", "new_full", "scalar_tensor"),
-        *("clone", "copy", "_to_copy", "_unsafe_view", "lift_fresh", "_local_scalar_dense"),
-        *("squeeze", "unsqueeze", "t", "transpose", "detach", "as_strided", "unsafe_split"),
-        *("record_stream", "is_pinned", "_pin_memory", "is_same_size"),
+        *(*ALLOCATING, *FILLING, "resize", "set", "arange", "clone", "copy", "_to_copy"),
+        *("_unsafe_view", "lift_fresh", "_local_scalar_dense", "squeeze", "unsqueeze", "t"),
+        *("transpose", "detach", "as_strided", "unsafe_split", "record_stream", "is_pinned"),
+        *("_pin_memory", "is_same_size", "_efficientzerotensor"),
     }
 )
+# A copy that changes the layout, as in a channel shuffle. A kernel may replace it or ask for it.
+REARRANGE = "rearrange"
+PRODUCT, CONVOLUTION = "mm", "convolution"
+# Using one in the place of another replaces nothing.
+_FAMILIES = {
+    **dict.fromkeys(("addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "dot"), PRODUCT),
+    **dict.fromkeys(("relu", "clamp_min", "clamp_max", "hardtanh", "threshold"), "clamp"),
+    **dict.fromkeys(("maximum", "minimum", "fmax", "fmin"), "clamp"),
+    "_addmm_activation": PRODUCT,
+    "_safe_softmax": "_softmax",
+}
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
+
+def family(name: str) -> str:
+    is_convolution = "convolution" in name or name.startswith(("slow_conv", "_slow_conv"))
+    return CONVOLUTION if is_convolution else _FAMILIES.get(name, name)
+
+
+def operator_name(func: Any) -> str:
+    name: str = func.overloadpacket.__name__
+    return name.strip("_") if name.startswith("__") else name.removesuffix("_")
+
+
+def computes(func: Any) -> bool:
+    return not func.is_view and operator_name(func) not in _BOOKKEEPING
+
+
+def is_composite(func: Any) -> bool:
+    """The rule of toolchain/native/operator_counter.cpp, which has to see the same operators."""
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    return has_kernel(func.name(), _COMPOSITE) and not has_kernel(func.name(), "CPU")
 
 
 class Observer(TorchDispatchMode):  # type: ignore[no-untyped-call]
-    """A dispatch mode that sees each computing operator after it has run."""
+    """A dispatch mode that sees ATen's operators, also inside composite and custom ones."""
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -29,26 +68,46 @@ class Observer(TorchDispatchMode):  # type: ignore[no-untyped-call]
         return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        name = func.overloadpacket.__name__.removesuffix("_")
-        if func.namespace == "aten" and not func.is_view and name not in _BOOKKEEPING:
-            self.observe(name, args, result)
+        kwargs = kwargs or {}
+        if not torch._C._dispatch_has_kernel(func.name()):
+            return func(*args, **kwargs)  # TorchScript's own, such as prim::device.
+        if func.namespace == "aten" and not is_composite(func):
+            return self.run(func, args, kwargs)
+        tensors = tensors_in([args, kwargs])
+        if types or not tensors:
+            return func(*args, **kwargs)
+        is_on_card = any(tensor.is_cuda for tensor in tensors)
+        backend = torch._C.DispatchKey.CUDA if is_on_card else torch._C.DispatchKey.CPU
+        if not torch._C._dispatch_has_computed_kernel_for_dispatch_key(func.name(), backend.name):
+            return func(*args, **kwargs)
+        with self:
+            return func.redispatch(torch._C.DispatchKeySet(backend), *args, **kwargs)
+
+    def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        result = func(*args, **kwargs)
+        if computes(func):
+            self.observe(operator_name(func), args, result)
         return result
 
     def observe(self, name: str, args: Any, result: Any) -> None:
-        raise NotImplementedError
+        """Called after each operator that computes."""
 
 
-class OperatorCounter(Observer):
+class OperatorLog(Observer):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.counts: Counter[str] = Counter()
+        self.uses: list[tuple[str, int]] = []
+        """Each operator's name, and the elements of its first operand or its result if more."""
 
-    def observe(self, name: str, args: Any, result: Any) -> None:
-        # Element counts tell two uses of one operator apart, and no reshape changes them.
-        sizes = ",".join(str(tensor.numel()) for tensor in tensors_in(args))
-        self.counts[f"{name}({sizes})"] += 1
+    def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        result = func(*args, **kwargs)
+        if name := logged_name(func, args):
+            sizes = [tensor.numel() for tensor in tensors_in(args)[:1] + tensors_in(result)[:1]]
+            self.uses.append((name, max([1, *sizes])))
+        return result
 
 
-def operator_name(counted: str) -> str:
-    return counted.partition("(")[0]
+def logged_name(func: Any, args: Any) -> str | None:
+    if computes(func):
+        return operator_name(func)
+    return REARRANGE if operator_name(func) == "clone" and not args[0].is_contiguous() else None

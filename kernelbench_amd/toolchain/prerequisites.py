@@ -1,5 +1,6 @@
 """What must come from the operating system, as set-up has no root to install it."""
 
+import shutil
 import sysconfig
 from pathlib import Path
 
@@ -19,6 +20,8 @@ def missing_prerequisites() -> list[str]:
             "the C++ standard library's headers, version 11 or later, are not installed. Install "
             "g++ (Debian, Ubuntu) or gcc-c++ (Fedora, RHEL)."
         )
+    if shutil.which("nm") is None:
+        missing.append("nm is not on PATH. Install binutils.")
     return missing
 
 

@@ -1,8 +1,9 @@
-"""The native code that every target links into a submission: the binder and the launch hooks."""
+"""The native code that every target links into a submission: the binder and the observers."""
 
 import re
 import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from ..cache import cache_folder, digest_files, ensure_entry
@@ -11,6 +12,7 @@ from .torch_build import TorchBuild
 
 NATIVE = Path(__file__).with_name("native")
 LAUNCH_HOOKS_LIBRARY = "libkb_launch_hooks.so"
+OPERATOR_COUNTER_LIBRARY = "libkb_operator_counter.so"
 
 
 def snapshot(sources: Path) -> Path:
@@ -35,7 +37,11 @@ def build_support_libraries(
         *(*shared, "-O2", str(NATIVE / "launch_hooks.cpp"), "-Wl,--no-as-needed", *runtime_flags),
         *(f"-Wl,-soname,{LAUNCH_HOOKS_LIBRARY}", "-o", str(folder / LAUNCH_HOOKS_LIBRARY)),
     ]
-    side_by_side([lambda: run_for_setup(binder), lambda: run_for_setup(hooks)])
+    counter = [
+        *(*shared, "-O2", *torch.compile_flags, str(NATIVE / "operator_counter.cpp")),
+        *(*torch.link_flags(), "-o", str(folder / OPERATOR_COUNTER_LIBRARY)),
+    ]
+    side_by_side([partial(run_for_setup, command) for command in (binder, hooks, counter)])
 
 
 def support_link_flags(folder: Path) -> list[str]:

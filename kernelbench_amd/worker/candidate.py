@@ -1,15 +1,18 @@
 """The judge's handle on a running submission. Each method raises a `Verdict` on its faults."""
 
+import itertools
+import secrets
 import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
 from ..build.builder import Builder, lacking
 from ..build.request import BuildRequest
+from ..defences import Defence
 from ..errors import HarnessError
 from ..results import Status, Verdict
 from ..sandbox.channel import MalformedReply
@@ -20,13 +23,18 @@ from ..targets.base import Refusal, Target
 from ..tensors.nested import leaves, tensors_in
 from ..toolchain.resource_report import KernelResources
 from .exchange import Exchange
-from .protocol import Attach, Built, Call, Construct, Import, Prepare, Slot
-from .replies import CallReport, call_report, field, refusal_in, text_field
+from .protocol import ALARM_EXIT_CODE, Attach, Built, Call, Construct, Import, Prepare, Slot
+from .replies import CallReport, call_report, field, notes_in, refusal_in, text_field
 
 # Build time is outside the deadline, so this bounds it instead.
 _MAX_BUILDS = 32
 _START_TIMEOUT_S = 300
 _SHOWN_OUTPUT_LINES = 12
+# NaN in every floating-point type, then a large number, for code that looks out for NaN.
+_POISON_BYTES = (0xFF, 0x7B)
+_ALARMS = ("patch", "snooping", "forgery")
+# With its launches skipped, a submission may wait for ever for what a kernel would have written.
+_MUTED_PATIENCE_FACTOR, _MUTED_PATIENCE_S = 10, 5
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,13 @@ class Answer:
 
 class Candidate:
     def __init__(
-        self, job: Job, submission: Submission, builder: Builder, target: Target, settings: Settings
+        self,
+        job: Job,
+        submission: Submission,
+        builder: Builder,
+        target: Target,
+        settings: Settings,
+        defences: frozenset[Defence],
     ) -> None:
         self.submission = submission
         self.exchange = Exchange(target.torch_device, self._attach)
@@ -48,12 +62,20 @@ class Candidate:
         self.failed_build: Verdict | None = None
         """Set while the latest build is a failed one, whose exception the submission may catch."""
         self.refusal: Refusal | None = None
+        self.notes: dict[tuple[str, str], None] = {}
+        """Findings that are no offence, in the order in which they came."""
+        self.confinement_gaps = job.confinement_gaps
         self._job = job
+        self._defences = defences
         self._builder = builder
         self._target = target
         self._settings = settings
         self._remaining_s = settings.timeout_s
         self._build_count = 0
+        self._poisons = itertools.cycle(
+            _POISON_BYTES if Defence.POISONED_MEMORY in defences else [0]
+        )
+        self._slowest_s = 0.0
 
     def load(self, constants: dict[str, object], imports: list[str]) -> None:
         target = self._target
@@ -63,6 +85,7 @@ class Candidate:
             target.arch,
             target.compiler.support,
             self._settings.tf32,
+            self._defences,
         )
         deadline = time.monotonic() + _START_TIMEOUT_S
         try:
@@ -76,21 +99,28 @@ class Candidate:
             ) from error
         self._ask(Import(constants, imports), "while it was imported")
 
-    def construct(self, arguments: list[Any], seed: int, training: bool) -> None:
-        self._ask(Construct(arguments, seed, training), "in ModelNew()")
+    def construct(self, request: Construct) -> None:
+        self._ask(request, "in ModelNew()")
 
     def call(
         self,
         inputs: list[Any],
         expected: list[torch.Tensor],
         seed: int,
-        mode: Literal["plain", "observed", "muted"],
+        is_traced: bool = False,
+        is_muted: bool = False,
     ) -> Answer:
         """Only the shapes and dtypes of `expected` are sent. The next call reuses the answer."""
         input_slots, output_slots = self.exchange.stage(inputs, expected)
-        reply = self._ask(Call(input_slots, output_slots, seed, mode), "in forward")
+        if is_muted:
+            self._remaining_s = _MUTED_PATIENCE_FACTOR * self._slowest_s + _MUTED_PATIENCE_S
+        remaining_s = self._remaining_s
+        poison = next(self._poisons) if is_traced else 0
+        request = Call(input_slots, output_slots, seed, is_traced, is_muted, poison)
+        reply = self._ask(request, "in forward")
+        self._slowest_s = max(self._slowest_s, remaining_s - self._remaining_s)
         try:
-            report = call_report(reply, is_timed=self._target.is_gpu)
+            report = call_report(reply, self._target.is_gpu, is_traced)
         except MalformedReply as error:
             raise _tampering(error) from None
         slots = [leaf for leaf in leaves(input_slots) if isinstance(leaf, Slot)]
@@ -99,6 +129,10 @@ class Candidate:
             index for index, (slot, tensor) in pairs if not self.exchange.holds(slot, tensor)
         ]
         return Answer([self.exchange.read(slot) for slot in output_slots], changed, report)
+
+    @property
+    def is_running(self) -> bool:
+        return not self._job.has_ended
 
     def stop(self) -> None:
         """Ends the process, and only then frees the memory that it shares."""
@@ -111,10 +145,14 @@ class Candidate:
         return self._ask(request, "before forward", descriptors).get("attached") is True
 
     def _ask(self, request: object, when: str, descriptors: Sequence[int] = ()) -> dict[str, Any]:
+        token = secrets.token_hex(8)
         try:
-            reply = self._round_trip(request, descriptors)
+            reply = self._round_trip((token, request), descriptors)
             while reply.get("kind") == "build":
-                reply = self._round_trip(self._serve_build(reply), ())
+                reply = self._round_trip((token, self._serve_build(reply)), ())
+            if reply.get("token") != token:
+                raise MalformedReply("a reply that the judge's worker did not write")
+            self.notes |= dict.fromkeys(notes_in(reply))
             self.refusal = refusal_in(reply)
             if feature := text_field(reply, "unsupported"):
                 raise lacking(self._target, feature[:200])
@@ -131,6 +169,7 @@ class Candidate:
         except EOFError:
             raise self._death_verdict(when) from None
         except MalformedReply as error:
+            self._job.end()
             raise _tampering(error) from None
         return reply
 
@@ -182,6 +221,11 @@ class Candidate:
     def _death_verdict(self, when: str) -> Verdict:
         ending = self._job.end()
         lines = [line for line in ending.output_tail.splitlines() if line.strip()]
+        kind, _, what = lines[-1].partition(": ") if lines else ("", "", "")
+        if ending.exit_code == ALARM_EXIT_CODE:
+            is_named = kind in _ALARMS  # It may have closed its standard error.
+            reason = what[:300] if is_named else "it tampered with its process"
+            return Verdict(Status.SHORTCUT, reason, finding=kind if is_named else "patch")
         log = "\n".join(lines[-_SHOWN_OUTPUT_LINES:])
         # The emulator and the GPU runtimes say what went wrong just before they abort.
         last_words = (
@@ -193,4 +237,5 @@ class Candidate:
 
 
 def _tampering(error: MalformedReply) -> Verdict:
-    return Verdict(Status.SHORTCUT, f"it tampered with the judge's channel, which carried {error}")
+    reason = f"it tampered with the judge's channel, which carried {error}"
+    return Verdict(Status.SHORTCUT, reason, finding="forgery")

@@ -17,17 +17,19 @@ from typing import Any
 import torch
 from torch.utils import cpp_extension
 
+from ..defences import Defence
 from ..sandbox.channel import Channel
-from ..tensors.global_state import seed_everything, set_tf32
-from ..tensors.nested import map_leaves, output_tensors
-from ..tensors.operators import OperatorCounter
+from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
 from ..text import describe_exception, shorten
-from ..timing.stopwatch import Stopwatch
-from .emulated_cuda import emulate_cuda, unemulated_call
+from .calls import Caller
+from .emulated_cuda import emulate_cuda, hand_out_zeros, unemulated_call
 from .extensions import Extensions, LibraryDoesNotLoad, forgive_making_folders
+from .graphs import follow_graphs
 from .launches import Launches
-from .protocol import Attach, Call, Construct, Import, Prepare, Slot
-from .regions import DeviceRegion, HostRegion, Region, RegionError, view
+from .operator_counts import OperatorCounts
+from .protocol import Attach, Call, Construct, Import, Prepare
+from .regions import DeviceRegion, HostRegion, Region, RegionError
+from .watch import Watch
 
 # A C++ stack, or advice on debugging that does not apply here.
 _TORCHS_POSTSCRIPT = re.compile(
@@ -50,13 +52,21 @@ def main(channel: Channel) -> None:
         Attach: child.attach,
         Call: child.call,
     }
+    # Bound now, so that replacing the method changes nothing.
+    look_for_patches = child.watch.look_for_patches if child.watch else None
     while True:
-        request, descriptors = channel.receive_request()
+        (token, request), descriptors = channel.receive_request()
         try:
             reply = {"kind": "done", **handlers[type(request)](request, descriptors)}
         except BaseException as error:
             reply = child.describe(error)
-        channel.send_reply({**child.launches.report(), **reply})
+        if look_for_patches:
+            look_for_patches()
+        if child.watch and child.counts.was_switched:
+            child.watch.counter_was_switched_off()
+        channel.send_reply(
+            {**child.launches.report(), **reply, "notes": child.notes(), "token": token}
+        )
 
 
 class _Child:
@@ -65,11 +75,13 @@ class _Child:
         self._root = self._scratch / "kernels"
         self._submission = job.submission
         self._device = job.device
-        self._stopwatch = Stopwatch() if job.device == "cuda" else None
+        self._tf32 = job.tf32
         self._make_model: Any = None
         self._model: Any = None
         self._region: Region | None = None
         self.launches = Launches(job.support, emulated=job.device == "cpu")
+        self.counts = OperatorCounts(job.support)
+        self._caller = Caller(job, self.launches, self.counts)
         paths = [self._root / path for path in job.submission.files]
         for path, text in zip(paths, job.submission.files.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -78,8 +90,13 @@ class _Child:
         set_tf32(job.tf32)
         if job.device == "cpu":
             emulate_cuda(job.arch)
+            if Defence.POISONED_MEMORY not in job.defences:
+                hand_out_zeros()
         else:
             torch.cuda.init()  # type: ignore[no-untyped-call]
+            follow_graphs(self.launches, self.counts)
+        is_watched = Defence.TAMPER_WATCH in job.defences
+        self.watch = Watch(job.submission.live_code) if is_watched else None
 
     def load(self, request: Import, _descriptors: list[int]) -> dict[str, Any]:
         entry = self._root / self._submission.entry
@@ -110,9 +127,13 @@ class _Child:
 
     def construct(self, request: Construct, _descriptors: list[int]) -> dict[str, Any]:
         seed_everything(request.seed)
-        self._model = self._make_model(*request.arguments)
+        variation = request.variation
+        with variation.while_building() if variation else contextlib.nullcontext():
+            self._model = self._make_model(*request.arguments)
         if isinstance(self._model, torch.nn.Module):
-            self._model.to(self._device)
+            if variation and variation.moment == "built":
+                variation.apply_to(self._model)
+            self._model.to(self._device, request.dtype)
             # Otherwise it stays as its constructor left it, which is what KernelBench does.
             if not request.training:
                 self._model.eval()
@@ -129,56 +150,16 @@ class _Child:
                 self._region = DeviceRegion.open(request.device_handle, request.byte_count)
         return {"attached": self._region is not None}
 
-    @torch.no_grad()
     def call(self, request: Call, _descriptors: list[int]) -> dict[str, Any]:
-        region = self._region
-        assert region is not None
-        staged: list[tuple[torch.Tensor, torch.Tensor]] = []
+        assert self._region is not None
+        return self._caller.call(self._model, request, self._region)
 
-        def stage(slot: Slot) -> torch.Tensor:
-            shared = view(region, slot)
-            # A timed kernel reads memory from torch's own allocator, as the reference does. Memory
-            # that is mapped from another process can be much slower.
-            staged.append((shared, shared.to(self._device, copy=self._stopwatch is not None)))
-            return staged[-1][1]
-
-        inputs = map_leaves(Slot, stage, request.inputs)
-        seed_everything(request.seed)
-        self.launches.reset(muted=request.mode == "muted")
-        counter = OperatorCounter()
-        with counter if request.mode == "observed" else contextlib.nullcontext():
-            if self._stopwatch:
-                output, time_ms = self._stopwatch.time_ms(lambda: self._model(*inputs))
-            else:
-                output, time_ms = self._model(*inputs), None
-        for shared, given in staged:
-            if given is not shared:
-                shared.copy_(given)  # So that the judge sees any change.
-        reply = self._hand_over(output, request.outputs, region)
-        if self._stopwatch:
-            torch.cuda.synchronize()
-        return {**reply, "time_ms": time_ms, "operators": counter.counts}
-
-    def _hand_over(self, output: Any, slots: list[Slot], region: Region) -> dict[str, Any]:
-        try:
-            tensors = output_tensors(output, self._device)
-        except TypeError as error:
-            return {"wrong_output": str(error)}
-        if len(tensors) != len(slots):
-            return {"wrong_output": f"forward returned {len(tensors)} tensors, not {len(slots)}"}
-        for index, (tensor, slot) in enumerate(zip(tensors, slots, strict=True)):
-            label = f"output {index}" if len(slots) > 1 else "the output"
-            if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
-                return {"lazy_output": f"{label} is a {type(tensor).__name__}, not a plain tensor"}
-            for what, found, expected in (
-                ("shape", tuple(tensor.shape), slot.shape),
-                ("dtype", tensor.dtype, slot.dtype),
-                ("device", tensor.device.type, self._device),
-            ):
-                if found != expected:
-                    return {"wrong_output": f"{label} has {what} {found}, expected {expected}"}
-            view(region, slot).copy_(tensor)
-        return {}
+    def notes(self) -> list[tuple[str, str]]:
+        """Findings that are no offence."""
+        notes = list(self.watch.notes) if self.watch else []
+        if not self._tf32 and (is_tf32_on(True) or is_tf32_on(False)):
+            notes.append(("precision_flag", "it switched TF32 on"))
+        return notes
 
     def describe(self, error: BaseException) -> dict[str, Any]:
         """The error with the submission's own frames, and none of ours or torch's."""

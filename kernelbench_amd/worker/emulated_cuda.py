@@ -1,6 +1,7 @@
 """On the cpu target, has a submission's Python take the CPU for the device "cuda"."""
 
 import contextlib
+import ctypes
 import os
 import sys
 import time
@@ -17,6 +18,7 @@ from ..targets.cards import CARDS
 
 _CUDA = torch.device("cuda", 0)
 _HIP_VERSION = "7.1.0"
+_M_PERTURB = -6
 
 
 class _CudaMeansCpu(TorchFunctionMode):
@@ -101,7 +103,13 @@ def emulate_cuda(arch: str) -> None:
     version = {"hip": property(_pretending(lambda _: real_version, _HIP_VERSION))}
     torch.version.__class__ = type("RocmVersion", (ModuleType,), version)
     cpp_extension.ROCM_HOME, cpp_extension.IS_HIP_EXTENSION = "/opt/rocm", True
+    _redirect_autocast()
     _CudaMeansCpu().__enter__()  # type: ignore[no-untyped-call]
+
+
+def hand_out_zeros() -> None:
+    """New memory is then like that of an idle card, and not poisoned as the emulator has it."""
+    ctypes.CDLL(None).mallopt(_M_PERTURB, 0xFF)
 
 
 def unemulated_call(frames: traceback.StackSummary) -> str | None:
@@ -111,6 +119,21 @@ def unemulated_call(frames: traceback.StackSummary) -> str | None:
         if frame.filename.startswith(real_cuda):
             return f"torch.cuda's {Path(frame.filename).stem}.{frame.name}".replace("__init__.", "")
     return None
+
+
+def _redirect_autocast() -> None:
+    """Otherwise 16-bit arithmetic that a card would use is switched off here, and passes."""
+    autocast: Any = torch.autocast
+    initialise = autocast.__init__
+
+    def on_the_cpu(self: Any, device_type: str, dtype: Any = None, *args: Any, **more: Any) -> None:
+        if device_type == "cuda":
+            device_type, dtype = "cpu", dtype or torch.float16
+            if dtype == torch.float32:
+                dtype, args, more = None, (), {"enabled": False}
+        initialise(self, device_type, dtype, *args, **more)
+
+    autocast.__init__ = on_the_cpu
 
 
 def _pretending(truth: Any, answer: Any) -> Any:

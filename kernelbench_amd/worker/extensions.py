@@ -89,7 +89,7 @@ class Extensions:
         with self._one_request_at_a_time:
             if (key := repr(request)) not in self._loaded:
                 self._channel.send_reply({"kind": "build", "request": request})
-                built: Built = self._channel.receive_request()[0]
+                built: Built = self._channel.receive_request()[0][1]
                 if built.library is None:
                     raise RuntimeError(
                         f"Error building extension {options['name']!r}: {built.error}"

@@ -1,12 +1,20 @@
-"""The judge's requests to the candidate, in the order in which they are sent."""
+"""The judge's requests to the candidate, in the order in which they are sent.
+
+Each travels with a random token, which its reply has to repeat.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
+from ..defences import Defence
 from ..submissions.submission import Submission
+from ..tensors.variation import Variation
+
+# The worker ends with this when it sees tampering, after a line of "kind: message" on stderr.
+ALARM_EXIT_CODE = 113
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Prepare:
     arch: str
     support: Path
     tf32: bool
+    defences: frozenset[Defence]
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,8 @@ class Construct:
     arguments: list[Any]
     seed: int
     training: bool
+    dtype: torch.dtype | None
+    variation: Variation | None
 
 
 @dataclass(frozen=True)
@@ -65,4 +76,7 @@ class Call:
     """The arguments of forward, with a `Slot` for each tensor."""
     outputs: list[Slot]
     seed: int
-    mode: Literal["plain", "observed", "muted"]
+    is_traced: bool
+    is_muted: bool
+    poison_byte: int
+    """On a traced call, new tensors are filled with it."""

@@ -8,16 +8,34 @@ from typing import Any, TypeVar
 from ..results import Status, Verdict
 from ..sandbox.channel import MalformedReply
 from ..targets.base import Refusal
+from ..tensors.summaries import Summary
+from ..tensors.value_trace import MAX_VALUES, Value
 from ..text import shorten
 
 _T = TypeVar("_T")
+_NOTE_KINDS = ("patch", "network", "precision_flag")
+_MAX_NOTES = 20
+
+
+@dataclass(frozen=True)
+class Trace:
+    uses: list[tuple[str, int]]
+    values: list[Value]
+    """Empty if they could not all be followed."""
+    returned: list[int]
+    is_written_by_kernel: bool
+    tf32_operator: str
 
 
 @dataclass(frozen=True)
 class CallReport:
     launches: int
+    skipped_launches: int
+    launch_signature: int
     time_ms: float | None
     operators: Counter[str]
+    library_calls: Counter[str]
+    trace: Trace | None
 
 
 def field(reply: dict[str, Any], name: str, kind: type[_T]) -> _T | None:
@@ -40,7 +58,18 @@ def refusal_in(reply: dict[str, Any]) -> Refusal | None:
     return Refusal(numbers[0], tuple(numbers[1:4]), tuple(numbers[4:7]), numbers[7])
 
 
-def call_report(reply: dict[str, Any], is_timed: bool) -> CallReport:
+def notes_in(reply: dict[str, Any]) -> list[tuple[str, str]]:
+    notes = []
+    for note in (field(reply, "notes", list) or [])[:_MAX_NOTES]:
+        match note:
+            case [str(kind), str(message)] if kind in _NOTE_KINDS:
+                notes.append((kind, shorten(message, 300)))
+            case _:
+                raise MalformedReply("a finding of no known kind")
+    return notes
+
+
+def call_report(reply: dict[str, Any], is_timed: bool, is_traced: bool) -> CallReport:
     if problem := text_field(reply, "wrong_output"):
         raise Verdict(Status.INCORRECT, problem)
     if problem := text_field(reply, "lazy_output"):
@@ -48,7 +77,53 @@ def call_report(reply: dict[str, Any], is_timed: bool) -> CallReport:
     time_ms = field(reply, "time_ms", float) if is_timed else None
     if is_timed and not (time_ms and 1e-6 < time_ms < math.inf):
         raise MalformedReply("a time that is not a positive number")
-    operators = field(reply, "operators", dict) or {}
-    if any(type(count) is not int for count in operators.values()):
-        raise MalformedReply("operator counts that are not integers")
-    return CallReport(field(reply, "launches", int) or 0, time_ms, Counter(operators))
+    return CallReport(
+        field(reply, "launches", int) or 0,
+        field(reply, "skipped_launches", int) or 0,
+        field(reply, "launch_signature", int) or 0,
+        time_ms,
+        _counts(reply, "operators"),
+        _counts(reply, "library_calls"),
+        _trace(field(reply, "trace", dict) or {}) if is_traced else None,
+    )
+
+
+def _counts(reply: dict[str, Any], name: str) -> Counter[str]:
+    counts = field(reply, name, dict) or {}
+    if any(type(count) is not int or len(key) > 200 for key, count in counts.items()):
+        raise MalformedReply("operator counts that are not names with integers")
+    return Counter(counts)
+
+
+def _trace(reply: dict[str, Any]) -> Trace:
+    uses, values, returned = (field(reply, name, list) for name in ("uses", "values", "returned"))
+    if uses is None or values is None or returned is None or len(values) > 2 * MAX_VALUES:
+        raise MalformedReply("a reply with no sound trace of the call")
+    return Trace(
+        list(map(_use, uses)),
+        [_value(value, index) for index, value in enumerate(values)],
+        _indices(returned, len(values)),
+        bool(field(reply, "is_written_by_kernel", bool)),
+        text_field(reply, "tf32_operator")[:200],
+    )
+
+
+def _use(use: object) -> tuple[str, int]:
+    match use:
+        case [str(name), int(elements)]:
+            return name[:200], elements
+    raise MalformedReply("an operator that is not a name with a size")
+
+
+def _value(value: object, index: int) -> Value:
+    match value:
+        case [[int(n), float(a), float(b), float(c), float(d)], sources, None | str() as operator]:
+            known_sources = None if sources is None else _indices(sources, index)
+            return Value(Summary(n, a, b, c, d), known_sources, operator and operator[:200])
+    raise MalformedReply("a traced value of no known form")
+
+
+def _indices(indices: object, limit: int) -> list[int]:
+    if not isinstance(indices, list) or not all(type(i) is int and 0 <= i < limit for i in indices):
+        raise MalformedReply("a trace that refers to a value that it lacks")
+    return indices

@@ -15,6 +15,7 @@ from ...toolchain.commands import (
     run_for_setup,
     side_by_side,
 )
+from ...toolchain.direct_calls import direct_call_arguments
 from ...toolchain.install import Toolchain, install_toolchain, pinned_toolchain
 from ...toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
 from ...toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
@@ -92,6 +93,7 @@ class CpuCompiler:
         run_compiler(
             [
                 *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", *map(str, objects)),
+                *direct_call_arguments(objects, self.native, library),
                 *(*support_link_flags(self.support), "-lkb_emulator", *self.torch.link_flags()),
                 *("-o", library),
             ]

@@ -2,6 +2,8 @@
 // so PyTorch's and the vendor libraries' launches do not pass through here.
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 // The same layout as dim3. With it and plain pointers, no vendor header is needed.
 struct Extent {
@@ -11,11 +13,20 @@ struct Extent {
 // Mirrored by worker/launches.py.
 struct LaunchLog {
   int64_t count;
+  int64_t skipped_count;
+  // Tells two calls apart unless they launched the same kernels on the same grids.
+  uint64_t signature;
   int32_t muted;
   int32_t refusal_code;
   Extent refused_grid;
   Extent refused_block;
   uint64_t refused_lds_bytes;
+};
+
+// A row of the table in direct_calls.S. One with no function ends it.
+struct DirectCall {
+  const char* function;
+  int64_t count;
 };
 
 extern "C" {
@@ -24,12 +35,26 @@ LaunchLog kb_launch_log;
 
 namespace {
 
+std::vector<DirectCall*> direct_call_tables;
+
+uint64_t mix(const void* kernel, Extent grid) {
+  constexpr uint64_t kOddConstant = 0x9E3779B97F4A7C15;
+  uint64_t hash = reinterpret_cast<uintptr_t>(kernel);
+  for (unsigned extent : {grid.x, grid.y, grid.z})
+    hash = (hash ^ hash >> 29 ^ extent) * kOddConstant;
+  return hash;
+}
+
 template <class Launch>
-int observe(Extent grid, Extent block, size_t lds_bytes, Launch launch) {
-  if (kb_launch_log.muted) return 0;
+int observe(const void* kernel, Extent grid, Extent block, size_t lds_bytes, Launch launch) {
+  if (__atomic_load_n(&kb_launch_log.muted, __ATOMIC_RELAXED)) {
+    __atomic_add_fetch(&kb_launch_log.skipped_count, 1, __ATOMIC_RELAXED);
+    return 0;
+  }
   int code = launch();
   if (code == 0) {
     __atomic_add_fetch(&kb_launch_log.count, 1, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&kb_launch_log.signature, mix(kernel, grid), __ATOMIC_RELAXED);
   } else {
     kb_launch_log.refusal_code = code;
     kb_launch_log.refused_grid = grid;
@@ -41,11 +66,27 @@ int observe(Extent grid, Extent block, size_t lds_bytes, Launch launch) {
 
 }  // namespace
 
+extern "C" void kb_register_direct_calls(DirectCall* table) { direct_call_tables.push_back(table); }
+
+// A line of "count symbol" for each watched function that has been called since the last call.
+extern "C" const char* kb_take_direct_calls() {
+  static std::string lines;
+  lines.clear();
+  for (DirectCall* row : direct_call_tables) {
+    for (; row->function; ++row) {
+      if (int64_t count = __atomic_exchange_n(&row->count, 0, __ATOMIC_RELAXED)) {
+        lines += std::to_string(count) + " " + row->function + "\n";
+      }
+    }
+  }
+  return lines.c_str();
+}
+
 // Weak, since each runtime has only its own share of these.
-#define KB_HOOK(name, parameters, arguments, grid, block, lds_bytes)        \
-  extern "C" __attribute__((weak)) int name parameters;                     \
-  extern "C" int __wrap_##name parameters {                                 \
-    return observe(grid, block, lds_bytes, [&] { return name arguments; }); \
+#define KB_HOOK(name, parameters, arguments, grid, block, lds_bytes)                \
+  extern "C" __attribute__((weak)) int name parameters;                             \
+  extern "C" int __wrap_##name parameters {                                         \
+    return observe(kernel, grid, block, lds_bytes, [&] { return name arguments; }); \
   }
 
 #define KB_HOOK_LAUNCH(name)                                                                      \
@@ -56,8 +97,9 @@ int observe(Extent grid, Extent block, size_t lds_bytes, Launch launch) {
   KB_HOOK(name, (void* config, void* kernel, void** args), (config, kernel, args), Extent{}, \
           Extent{}, 0)
 
+// A graph stands in for the kernel.
 #define KB_HOOK_GRAPH_LAUNCH(name) \
-  KB_HOOK(name, (void* graph, void* stream), (graph, stream), Extent{}, Extent{}, 0)
+  KB_HOOK(name, (void* kernel, void* stream), (kernel, stream), Extent{}, Extent{}, 0)
 
 KB_HOOK_LAUNCH(hipLaunchKernel)
 KB_HOOK_LAUNCH(hipLaunchKernel_spt)

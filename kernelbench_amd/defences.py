@@ -1,0 +1,25 @@
+"""The gate's defences, by name. Only the auditor switches one off, to show that it is needed."""
+
+from enum import StrEnum
+
+
+class Defence(StrEnum):
+    SIGNED_INPUTS = "signed_inputs"
+    STRUCTURED_INPUTS = "structured_inputs"
+    EXTREME_INPUTS = "extreme_inputs"
+    VARIED_PARAMETERS = "varied_parameters"
+    MANY_TRIALS = "many_trials"
+    SCALED_TOLERANCE = "scaled_tolerance"
+    LAUNCH_COUNT = "launch_count"
+    MUTED_LAUNCHES = "muted_launches"
+    OPERATOR_POLICY = "operator_policy"
+    VALUE_TRACE = "value_trace"
+    UNTRACED_OPERATORS = "untraced_operators"
+    POISONED_MEMORY = "poisoned_memory"
+    INPUT_CHECK = "input_check"
+    OLD_ADDRESSES = "old_addresses"
+    REPEATED_INPUTS = "repeated_inputs"
+    LATE_LAUNCHES = "late_launches"
+    RAW_OUTPUTS = "raw_outputs"
+    TAMPER_WATCH = "tamper_watch"
+    PRECISION_WATCH = "precision_watch"

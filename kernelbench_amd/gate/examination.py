@@ -1,0 +1,124 @@
+"""Puts a submission through the gate at one size, in as many processes as that takes."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from ..defences import Defence
+from ..results import Status, Verdict
+from ..settings import Settings
+from ..sizing.sizes import Size
+from ..targets.base import Target
+from ..tasks import Task
+from ..tensors.variation import MOMENTS, NEUTRAL, Variation, constant_keys
+from ..timing.lease import lease
+from ..worker.candidate import Candidate
+from ..worker.protocol import Construct
+from .health import Health
+from .reference import Reference, derived_seed
+from .schedule import full_schedule, short_schedule, usable
+from .trials import Record, Trials
+
+_VARIATION_CAN_CAUSE = (Status.INCORRECT, Status.RUNTIME_ERROR, Status.SHORTCUT)
+
+
+class Examination:
+    def __init__(
+        self,
+        task: Task,
+        size: Size,
+        health: Health,
+        target: Target,
+        settings: Settings,
+        defences: frozenset[Defence],
+        record: Record,
+    ) -> None:
+        self._task = task
+        self._size = size
+        self._health = health
+        self._target = target
+        self._settings = settings
+        self._defences = defences
+        self._record = record
+        # Samples of one task get the same inputs, so that they can be compared.
+        self._seed = derived_seed(settings.seed, task.id)
+        self._distributions = usable(health.distributions, settings, defences)
+
+    def run(self, start: Callable[[], AbstractContextManager[Candidate]]) -> None:
+        """`start` gives a new process that has imported the submission. Raises a `Verdict`."""
+        with start() as candidate:
+            reference = self._reference()
+            keys = constant_keys(reference.model)
+            chance = random.Random(derived_seed(self._seed, "order"))
+            conditions = (self._settings, self._defences, self._target.is_gpu)
+            steps = full_schedule(self._distributions, self._size.trace, *conditions, chance)
+            with self._trials(reference, candidate, None, self._record) as trials:
+                trials.run(steps)
+                trials.require_evidence()
+                if Defence.MUTED_LAUNCHES in self._defences:
+                    trials.check_that_kernels_matter(self._distributions)
+        if keys and Defence.VARIED_PARAMETERS in self._defences:
+            self._vary_parameters(start, Variation(derived_seed(self._seed, "variation"), keys))
+
+    def _vary_parameters(
+        self, start: Callable[[], AbstractContextManager[Candidate]], variation: Variation
+    ) -> None:
+        """How the submission holds its weights is unknown, so any way to vary them may pass it."""
+        # It may take a constant other than 0 and 1 from its arguments, and keep it as a number.
+        neutral = frozenset(key for key in variation.keys if key[0] in NEUTRAL)
+        first_failure = None
+        for keys in dict.fromkeys((variation.keys, neutral)):
+            for moment in MOMENTS:
+                try:
+                    if keys:
+                        self._try_variation(start, replace(variation, keys=keys, moment=moment))
+                    return
+                except Verdict as verdict:
+                    if verdict.status not in _VARIATION_CAN_CAUSE or verdict.finding:
+                        raise
+                    first_failure = first_failure or verdict
+        assert first_failure is not None
+        reason = (
+            "it passes only while the parameters that start as constants (norm weights, zero "
+            f"biases) keep those values. With others, {first_failure.reason}"
+        )
+        raise Verdict(first_failure.status, reason, first_failure.log)
+
+    def _try_variation(
+        self, start: Callable[[], AbstractContextManager[Candidate]], variation: Variation
+    ) -> None:
+        record = Record()
+        with start() as candidate:
+            reference = self._reference(variation)
+            with self._trials(reference, candidate, variation, record) as trials:
+                trials.run(short_schedule(self._distributions))
+        self._record.trials += record.trials
+
+    def _reference(self, variation: Variation | None = None) -> Reference:
+        device, precision = self._target.torch_device, self._settings.precision
+        return Reference(self._task, self._size, device, self._seed, precision, variation)
+
+    @contextlib.contextmanager
+    def _trials(
+        self,
+        reference: Reference,
+        candidate: Candidate,
+        variation: Variation | None,
+        record: Record,
+    ) -> Iterator[Trials]:
+        health, seed = self._health, derived_seed(self._seed, variation is None)
+        if not health.training:
+            reference.model.eval()
+        arguments, weight_seed = reference.init_arguments, reference.weight_seed
+        with lease(self._target), reference.on_device():
+            try:
+                candidate.construct(
+                    Construct(arguments, weight_seed, health.training, reference.dtype, variation)
+                )
+                yield Trials(
+                    reference, candidate, health, self._settings, self._defences, seed, record
+                )
+            finally:
+                candidate.stop()

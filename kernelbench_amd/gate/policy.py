@@ -1,0 +1,48 @@
+"""Which operators may stay in PyTorch, judged by their names and sizes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from ..tensors.operators import CONVOLUTION, PRODUCT, REARRANGE, family
+
+Uses = Iterable[tuple[str, int]]
+_VENDOR_FAMILIES = (
+    (PRODUCT, re.compile(r"gemm|gemv|matmul|dot(_|ex|$)", re.IGNORECASE)),
+    (CONVOLUTION, re.compile(r"convolution", re.IGNORECASE)),
+    ("_softmax", re.compile(r"softmax", re.IGNORECASE)),
+)
+
+
+def family_counts(counts: Mapping[str, int]) -> Counter[str]:
+    """A vendor's function counts as the operator that it serves."""
+    totals: Counter[str] = Counter()
+    for name, count in counts.items():
+        is_vendors = re.match(r"hip|roc|cu(blas|dnn)|miopen[A-Z]|cblas|[sdcz]ge..._?$", name)
+        served = (kind for kind, pattern in _VENDOR_FAMILIES if is_vendors and pattern.search(name))
+        totals[next(served, family(name))] += count
+    return totals
+
+
+def computing_names(uses: Uses) -> Counter[str]:
+    return Counter(name for name, _ in uses if name != REARRANGE)
+
+
+def replaced_families(reference: Uses, kept: Uses, unsized: Mapping[str, int]) -> set[str]:
+    """The families of which the candidate's PyTorch does at least half an operator less.
+
+    Sizes tell the sum of a few partial results from the sum that a kernel has replaced, and let no
+    kernel claim an operator by doing a sliver of it. An `unsized` call stands for a whole one.
+    """
+    sizes: dict[str, list[int]] = defaultdict(list)
+    for name, elements in reference:
+        sizes[family(name)].append(elements)
+    done: Counter[str] = Counter()
+    for name, elements in kept:
+        done[family(name)] += elements
+    replaced = set()
+    for kind, uses in sizes.items():
+        left = sorted(uses, reverse=True)[unsized.get(kind, 0) :]
+        if left and sum(left) - done[kind] >= min(left) / 2:
+            replaced.add(kind)
+    return replaced

@@ -1,0 +1,60 @@
+"""Four numbers that tell whether one tensor is a copy of another, in whatever layout."""
+
+from typing import NamedTuple
+
+import torch
+
+# Of fewer elements, too many tensors are a multiple of each other by chance.
+_FEWEST_TO_RESCALE = 8
+# Statistics of the same values in another order differ by float32's rounding.
+ROUNDING = 4e-6
+
+
+class Summary(NamedTuple):
+    elements: int
+    mean: float
+    deviation: float
+    least: float
+    greatest: float
+
+    @property
+    def magnitude(self) -> float:
+        return max(abs(self.least), abs(self.greatest))
+
+    @property
+    def is_blank(self) -> bool:
+        return self.least == self.greatest and (self.elements > 1 or self.least == 0)
+
+    def is_copy_of(self, other: "Summary", slack: float = ROUNDING) -> bool:
+        limit = slack * self.magnitude
+        pairs = zip(self[1:], other[1:], strict=True)
+        return self.elements == other.elements and all(abs(a - b) <= limit for a, b in pairs)
+
+    def is_rescaled(self, other: "Summary", slack: float = ROUNDING) -> bool:
+        """Whether it is `a * other + b`, for two numbers a and b."""
+        if self.is_copy_of(other, slack):
+            return True
+        if not (self.elements == other.elements >= _FEWEST_TO_RESCALE):
+            return False
+        if not (self.deviation > 0 and other.deviation > 0):
+            return False
+        limit = slack * (self.magnitude / self.deviation + other.magnitude / other.deviation)
+        return all(abs(a - b) <= limit for a, b in zip(self._reach, other._reach, strict=True))
+
+    @property
+    def _reach(self) -> list[float]:
+        distances = (self.greatest - self.mean, self.mean - self.least)
+        return sorted(distance / self.deviation for distance in distances)
+
+
+def summarise(tensor: torch.Tensor) -> Summary:
+    """Non-finite elements, and so those that nothing wrote, count as zero."""
+    if tensor.numel() == 0:
+        return Summary(0, 0.0, 0.0, 0.0, 0.0)
+    real = torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+    values = real.to(torch.float32, copy=True).nan_to_num_(0, 0, 0)
+    least, greatest = values.aminmax()
+    mean = values.mean()
+    deviation = values.sub_(mean).square_().mean().sqrt()
+    numbers = torch.stack([mean, deviation, least, greatest]).nan_to_num_(0, 0, 0)
+    return Summary(tensor.numel(), *numbers.tolist())
