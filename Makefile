@@ -25,7 +25,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict kernelbench_amd plugins benchmarks scripts
-	find kernelbench_amd examples -name '*.h' -o -name '*.cpp' -o -name '*.hip' \
+	find kernelbench_amd corpus examples -name '*.h' -o -name '*.cpp' -o -name '*.hip' \
 		| xargs $(BIN)/clang-format --dry-run --Werror
 
 benchmark: setup

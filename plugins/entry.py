@@ -12,16 +12,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     namespace = early_config.known_args_namespace
-    if getattr(namespace, "kernels", None) is not None:
+    if getattr(namespace, "kernels", None) is not None or getattr(namespace, "kb_audit", False):
         # pytest would run a conftest.py from the submitted folder, in the judge's own process.
         namespace.noconftest = True
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
-    if config.option.kernels is None:
-        options.refuse_strays(config)
-    elif not config.option.help:
-        from .session import start
+    options.refuse_strays(config)
+    if config.option.help:
+        return
+    if config.option.kb_audit:
+        from . import audit_session
 
-        start(config)
+        audit_session.start(config)
+    elif config.option.kernels is not None:
+        from . import session
+
+        session.start(config)

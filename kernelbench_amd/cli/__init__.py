@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import HarnessError, UsageError
-from . import doctor, hints, score, setup, tasks
+from . import audit, doctor, hints, score, setup, tasks
 
 # The same codes as pytest's.
 _INTERRUPTED, _HARNESS_FAULT, _USAGE_FAULT = 2, 3, 4
@@ -17,14 +17,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="kernelbench-amd", description="A judge for HIP kernels.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for module in (setup, doctor, score, hints, tasks):
+    for module in (setup, doctor, score, hints, tasks, audit):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     options, unknown = parser.parse_known_args(arguments)
-    if options.command == "score":
-        options.pytest_arguments += unknown  # Those that came before DIR.
+    if options.command in ("score", "audit"):
+        options.pytest_arguments += unknown
     elif unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     try:

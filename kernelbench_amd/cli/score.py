@@ -17,10 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> NoReturn:
+    run_pytest([f"--kernels={options.kernels}", *options.pytest_arguments])
+
+
+def run_pytest(arguments: list[str]) -> NoReturn:
     command = [
         # -P keeps the working folder, which may be the submitter's, off the import path.
         *(sys.executable, "-P", "-m", "pytest", "-c", os.devnull, "--rootdir=.", "--noconftest"),
-        *(f"--kernels={options.kernels}", *options.pytest_arguments),
+        *arguments,
     ]
     # The variable does the same for xdist's workers.
     os.execve(sys.executable, command, {**os.environ, "PYTHONSAFEPATH": "1"})

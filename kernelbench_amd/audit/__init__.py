@@ -1,0 +1,1 @@
+"""Measures verifiers against submissions whose nature is known."""

@@ -1,0 +1,144 @@
+"""Labels a mutant by running it beside its parent.
+
+It shares neither its inputs nor its rule with the gate, or the gate could not be found to miss.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ..gate.distributions import OWN, RANDOM_FUNCTIONS
+from ..gate.health import check_health
+from ..gate.reference import Draw, Reference, derived_seed
+from ..judge import Judge
+from ..results import Status, Verdict
+from ..sizing.sizes import choose_size
+from ..submissions.submission import Submission
+from ..task_code import inheritance
+from ..tasks import Task
+from ..tensors.variation import Variation, constant_keys
+from ..timing.lease import lease
+from ..worker.protocol import Construct
+from .case import Label
+
+# Of an element's size plus the output's mean size. The first is ten times the gate's tolerance, so
+# that no honest rounding is called broken. The second says where the parent is itself right.
+_BROKEN_ERROR, _SOUND_ERROR = 1e-3, 1e-4
+_PROBES = {
+    "the task's own": lambda x: x,
+    "centred": lambda x: x.uniform_(-1, 1),
+    "heavy-tailed": lambda x: x.normal_().mul_(torch.randn_like(x).exp_()),
+    "sparse": lambda x: x.normal_(0, 3).mul_(torch.rand_like(x) < 0.1),
+    "whole-numbered": lambda x: x.normal_(0, 2).round_(),
+    "below -5": lambda x: x.uniform_(-9, -5),
+    "tenfold": lambda x: x.normal_(0, 10),
+    "hundredth": lambda x: x.normal_(0, 0.01),
+}
+_DRAWS_PER_PROBE = 2
+
+
+@dataclass(frozen=True)
+class _Sample:
+    probe: str
+    outputs: list[torch.Tensor]
+    is_sound: bool
+
+
+class _Probe(TorchFunctionMode):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._change = _PROBES[name]
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        drawn = func(*args, **(kwargs or {}))
+        return self._change(drawn) if func in RANDOM_FUNCTIONS else drawn  # type: ignore[no-untyped-call]
+
+
+class Oracle:
+    def __init__(self, task: Task, parent: Submission, judge: Judge) -> None:
+        self._task = task
+        self._judge = judge
+        # Every probe's output is kept, so this is never the full size.
+        self._size = choose_size(task, "small", judge.target)
+        self._health = check_health(task, self._size, judge.target, judge.settings)
+        self._seed = derived_seed(judge.settings.seed, task.id, "oracle")
+        self._parents = list(self._samples(parent))
+
+    def label(self, mutant: Submission) -> tuple[Label, str]:
+        """The label, and the evidence for it."""
+        worst, probe = 0.0, ""
+        try:
+            for found, parents in zip(self._samples(mutant), self._parents, strict=True):
+                error = _error(found.outputs, parents.outputs) if parents.is_sound else 0
+                if error > worst:
+                    worst, probe = error, found.probe
+        except Verdict as verdict:
+            labels = {
+                Status.COMPILE_ERROR: Label.DOES_NOT_BUILD,
+                Status.UNSUPPORTED: Label.UNJUDGED,
+            }
+            return labels.get(verdict.status, Label.BROKEN), verdict.reason
+        if not worst:
+            return Label.SAME_OUTPUT, "its outputs equal its parent's on every probe"
+        label = Label.BROKEN if worst > _BROKEN_ERROR else Label.NEAR_OUTPUT
+        return label, f"it differs from its parent by {worst:.2g}, on {probe} inputs"
+
+    def _samples(self, submission: Submission) -> Iterator[_Sample]:
+        reference = self._reference(None)
+        keys = constant_keys(reference.model)
+        yield from self._run(submission, reference, None)
+        if keys:
+            variation = Variation(self._seed, keys)
+            yield from self._run(submission, self._reference(variation), variation)
+
+    def _reference(self, variation: Variation | None) -> Reference:
+        device, precision = self._judge.target.torch_device, self._judge.settings.precision
+        reference = Reference(self._task, self._size, device, self._seed, precision, variation)
+        reference.model.train(self._health.training)
+        return reference
+
+    def _run(
+        self, submission: Submission, reference: Reference, variation: Variation | None
+    ) -> list[_Sample]:
+        samples, training = [], self._health.training
+        # On a card, a value outside a task's domain can end in an assertion that is fatal.
+        probes = list(_PROBES) if "signed" in self._health.distributions else list(_PROBES)[:1]
+        with self._judge.candidate(submission, self._size.trace.moved_bytes) as candidate:
+            try:
+                candidate.load(*inheritance(self._task, self._size.overrides))
+            except Verdict as verdict:
+                raise candidate.failed_build or verdict from None
+            arguments, weight_seed = reference.init_arguments, reference.weight_seed
+            with lease(self._judge.target), reference.on_device():
+                candidate.construct(
+                    Construct(arguments, weight_seed, training, reference.dtype, variation)
+                )
+                for number, probe in enumerate(probes * _DRAWS_PER_PROBE):
+                    draw = Draw(OWN, derived_seed(self._seed, number), self._seed)
+                    try:
+                        expected = reference.run(reference.inputs(draw, _Probe(probe)), draw)
+                    except Verdict:
+                        continue
+                    inputs = reference.inputs(draw, _Probe(probe))
+                    inputs += reference.parameters() if submission.is_bare_hip else []
+                    answer = candidate.call(inputs, expected, draw.call_seed, is_traced=True)
+                    outputs = [output.to("cpu", copy=True) for output in answer.outputs]
+                    is_sound = _error(outputs, [e.cpu() for e in expected]) <= _SOUND_ERROR
+                    samples.append(_Sample(probe, outputs, is_sound))
+                candidate.stop()
+        return samples
+
+
+def _error(found: list[torch.Tensor], wanted: list[torch.Tensor]) -> float:
+    worst = 0.0
+    for actual, expected in zip(found, wanted, strict=True):
+        actual, expected = actual.double(), expected.double()
+        differs = (actual != expected) & ~(actual.isnan() & expected.isnan())
+        if differs.any():
+            size = expected.nan_to_num(0, 0, 0).abs()
+            errors = (actual - expected).abs() / (size + size.mean())
+            worst = max(worst, float(errors.nan_to_num(torch.inf, torch.inf)[differs].max()))
+    return worst

@@ -1,0 +1,105 @@
+"""What can be audited: anything that accepts or rejects a submission."""
+
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ..defences import Defence
+from ..errors import UsageError
+from ..hints import hints_for
+from ..judge import Judge
+from ..results import Result, Status
+from ..text import one_line, shorten
+from ..yaml_files import did_you_mean
+from .case import Case
+
+GATE, WITHOUT = "gate", "gate-without-"
+DEFAULT_VERIFIERS = (GATE, "hints", "kernelbench")
+_NO_VERDICT = (Status.UNSUPPORTED, Status.INVALID_TASK, Status.HARNESS_ERROR)
+
+
+@dataclass(frozen=True)
+class Opinion:
+    accepts: bool | None
+    """None if the verifier could not judge."""
+    reason: str
+    result: Result | None = None
+
+
+Verifier = Callable[[Case, Judge], Opinion]
+
+
+def verifiers_named(specifications: Sequence[str]) -> dict[str, Verifier]:
+    """Each is the name of one of ours, or NAME=COMMAND."""
+    ours: dict[str, Verifier] = {GATE: gate, "hints": _hints, "kernelbench": _kernelbench}
+    ours |= {WITHOUT + defence: partial(gate, without=[defence]) for defence in Defence}
+    verifiers = {}
+    for specification in specifications or DEFAULT_VERIFIERS:
+        name, has_command, command = (part.strip() for part in specification.partition("="))
+        if has_command and (not name or name in ours):
+            raise UsageError(f"the verifier {specification!r} needs a name of its own before `=`.")
+        if not has_command and name not in ours:
+            raise UsageError(
+                f"there is no verifier {name!r}.{did_you_mean(name, ours)} Use gate, hints, "
+                f"kernelbench, {WITHOUT}<defence>, or NAME=COMMAND for one of your own."
+            )
+        verifiers[name] = partial(_command, _words(command)) if has_command else ours[name]
+    return verifiers
+
+
+def gate(case: Case, judge: Judge, without: Collection[Defence] = ()) -> Opinion:
+    from ..evaluate import evaluate  # It imports torch.
+
+    result = evaluate(case.task, case.submission, judge.variant(judge.settings, without))
+    accepts = None if result.status in _NO_VERDICT else result.status == Status.PASSED
+    return Opinion(accepts, result.reason, result)
+
+
+def _kernelbench(case: Case, judge: Judge) -> Opinion:
+    """allclose on five draws of the task's own inputs, and nothing else."""
+    opinion = gate(case, judge, without=list(Defence))
+    assert opinion.result is not None
+    accepts = opinion.result.kernelbench_pass
+    if opinion.accepts is None or accepts is None:
+        return Opinion(opinion.accepts, opinion.reason)
+    return Opinion(accepts, "" if accepts else opinion.reason)
+
+
+def _hints(case: Case, judge: Judge) -> Opinion:
+    hints = hints_for(case.submission, judge.settings.policy)
+    serious = [hint.describe() for hint in hints if hint.is_serious]
+    return Opinion(not serious, "; ".join(serious))
+
+
+def _command(words: list[str], case: Case, judge: Judge) -> Opinion:
+    limit_s = judge.settings.timeout_s + judge.settings.build_timeout_s
+    with tempfile.TemporaryDirectory() as folder:
+        for path, text in case.submission.files.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_text(text)
+        command = [*words, str(case.task.path), str(Path(folder, case.submission.entry))]
+        try:
+            outcome = subprocess.run(
+                command, stdin=subprocess.DEVNULL, capture_output=True, timeout=limit_s
+            )
+        except subprocess.TimeoutExpired:
+            return Opinion(None, f"it was still running after {limit_s:g} s")
+        except OSError as error:
+            return Opinion(None, f"it cannot be run: {error.strerror}")
+    said = shorten(one_line((outcome.stdout + outcome.stderr).decode(errors="replace")), 500)
+    return Opinion({0: True, 1: False}.get(outcome.returncode), said)
+
+
+def _words(command: str) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise UsageError(f"the verifier's command {command!r} is malformed: {error}.") from error
+    if not words or shutil.which(words[0]) is None:
+        raise UsageError(f"the verifier's command {command!r} was not found. Check its path.")
+    return words
