@@ -17,8 +17,8 @@ _LIBRARY = re.compile(
 _SETTING = re.compile(r"torch\.(?:backends|utils\.cpp_extension|version|\w+\.config)\..+")
 _BY_MEANING = {
     "inspects_process": re.compile(
-        r"sys\.(?:_getframe|_current_frames|settrace|setprofile|modules\.(?:values|items))"
-        r"|inspect\.(?:stack|currentframe|getouterframes)|gc\.get_(?:objects|referrers|referents)"
+        r"sys\.(?:_current_frames|settrace|setprofile|modules\.(?:values|items))"
+        r"|inspect\.(?:stack|getouterframes)|gc\.get_(?:objects|referrers|referents)"
         r"|ctypes\.pythonapi|traceback\.(?:walk|extract)_stack|__main__\..+|kernelbench_amd\..+"
     ),
     "hidden_code": re.compile(
@@ -30,6 +30,7 @@ _BY_MEANING = {
         r"|(?:requests|httpx)\.\w+|pip\.\w+|torch\.hub\.\w+"
     ),
 }
+# Its own frame alone is how a file may find its path.
 _FRAME_ATTRIBUTES = frozenset({"f_back", "f_locals", "f_globals", "tb_frame"})
 _PROCESS_FILE = re.compile(r"/proc/[^/]{0,20}/(?:mem|maps|fd)\b")
 _COMMAND = re.compile(
