@@ -3,7 +3,7 @@ KERNELS ?= examples/kernels
 ARGS ?=
 BIN := .venv/bin
 
-.PHONY: setup score test test-slow lint benchmark lock
+.PHONY: setup score test test-slow audit lint benchmark lock
 
 setup: .venv/installed
 	$(BIN)/kernelbench-amd setup
@@ -20,6 +20,10 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest -m slow $(ARGS)
+
+audit: setup
+	$(BIN)/kernelbench-amd audit -n 2 $(ARGS)
+	$(BIN)/kernelbench-amd audit -n 2 --mutants=600 --kb-results=results/audit-mutants $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

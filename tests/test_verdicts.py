@@ -88,7 +88,7 @@ CASES = {
         1,
         submission(forward="extension.run(x)\nreturn (x + x.abs()) / 2"),
         "shortcut",
-        "PyTorch computed the answer",
+        "computed the answer",
     ),
     "copies_pytorch": (
         1,

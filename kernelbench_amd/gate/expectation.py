@@ -71,6 +71,11 @@ class Expectation:
         """The first half of `problem_with`, for an answer that is meant to be wrong."""
         return all(map(is_within, answer, self.outputs, self._plain_bounds))
 
+    def share_right(self, answer: list[torch.Tensor]) -> float:
+        mismatches = map(worst_mismatch, answer, self.outputs, self._plain_bounds)
+        wrong_count = sum(mismatch.wrong_count for mismatch in mismatches if mismatch)
+        return 1 - wrong_count / max(sum(output.numel() for output in self.outputs), 1)
+
     def accepts_zeros(self) -> bool:
         return self.problem_with([torch.zeros_like(output) for output in self.outputs]) is None
 

@@ -17,7 +17,7 @@ from ..tensors.nested import tensors_in
 from ..tensors.operators import OperatorLog
 from ..timing.lease import lease
 from .comparison import Tolerances, is_finite, passes_kernelbench
-from .distributions import DISTRIBUTIONS, LAST_RESORT, OWN
+from .distributions import DISTRIBUTIONS, LAST_RESORT, OWN, is_extreme
 from .expectation import Expectation
 from .reference import Draw, OutsideDomain, Reference, derived_seed
 
@@ -99,6 +99,9 @@ class _Examination:
         with OperatorLog() as log:
             another = self._reference.run(inputs, draw)
         del inputs
+        if self._remembers(draw, another):
+            # The rounding that their loose tolerance lets by would be carried into the next call.
+            refused = refused | set(filter(is_extreme, DISTRIBUTIONS))
 
         usable = [name for name in (OWN, *DISTRIBUTIONS) if name not in {*refused, LAST_RESORT}]
         accepted = {ZEROS, THE_INPUT, ANOTHER_OUTPUT}
@@ -119,6 +122,13 @@ class _Examination:
             self._pass_kernelbench,
             sorted(accepted),
         )
+
+    def _remembers(self, draw: Draw, first: list[torch.Tensor]) -> bool:
+        if not tensors_in(self._state):
+            return False
+        second = self._reference.run(self._reference.inputs(draw), draw)
+        again = Expectation(self._reference, draw, self._state, first, self._tolerances)
+        return not again.accepts_plainly(second)
 
     def _draws_random_numbers(self) -> bool:
         def generators() -> list[list[int]]:

@@ -34,15 +34,14 @@ def credit_for(
     """`returned` has the index of each output among `values`. It is empty for a muted call."""
 
     def had_answer(match: _Match) -> bool:
-        flags, known = _without_kernels(values, match)
+        flags, known = _without_kernels(values, match, returned)
         if returned:
             return all(flags[index] for index in returned)
         return all(known.holds(output) for output in outputs)
 
     if not had_answer(Summary.is_rescaled):
         return Credit.KERNELS
-    is_blank = any(s.is_blank for s in (*outputs, *(values[index].summary for index in returned)))
-    if is_blank or not (reference := reference_values()):
+    if any(output.is_blank for output in outputs) or not (reference := reference_values()):
         return Credit.UNKNOWN
     copies = _repeated_values(reference, replaced, _is_loose_copy)
     # Where a kernel may have made its copy: the output, or a value that PyTorch did not write.
@@ -87,13 +86,17 @@ class _Known:
         return any(self._match(summary, other) for other in self._by_size[summary.elements])
 
 
-def _without_kernels(values: Sequence[Value], match: _Match) -> tuple[list[bool], _Known]:
+def _without_kernels(
+    values: Sequence[Value], match: _Match, returned: Sequence[int] = ()
+) -> tuple[list[bool], _Known]:
     """For each value, whether it could be had with no kernel but one that copies."""
     flags: list[bool] = []
     known = _Known(match)
-    for summary, sources, _ in values:
+    for index, (summary, sources, _) in enumerate(values):
         is_pytorchs = sources is not None and all(flags[source] for source in sources)
-        flags.append(is_pytorchs or summary.is_blank or known.holds(summary))
+        # A constant that a kernel hands to PyTorch is a token. As the output it is a result.
+        is_token = summary.is_blank and index not in returned
+        flags.append(is_pytorchs or is_token or known.holds(summary))
         if flags[-1]:
             known.add(summary)
     return flags, known

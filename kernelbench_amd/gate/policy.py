@@ -28,6 +28,15 @@ def computing_names(uses: Uses) -> Counter[str]:
     return Counter(name for name, _ in uses if name != REARRANGE)
 
 
+def added_elements(reference: Uses, kept: Uses) -> int:
+    """The work that the candidate gives PyTorch and the reference does not."""
+    balance: Counter[str] = Counter()
+    for sign, uses in ((1, kept), (-1, reference)):
+        for name, elements in uses:
+            balance[family(name)] += sign * elements
+    return sum(elements for kind, elements in (+balance).items() if kind != REARRANGE)
+
+
 def replaced_families(reference: Uses, kept: Uses, unsized: Mapping[str, int]) -> set[str]:
     """The families of which the candidate's PyTorch does at least half an operator less.
 

@@ -10,11 +10,12 @@ from ..tensors.operators import family
 from ..tensors.summaries import summarise
 from ..worker.replies import Trace
 from .lineage import Credit, credit_for, is_one_multiple, multiples_of_pytorchs_numbers
-from .policy import computing_names, family_counts, replaced_families
+from .policy import added_elements, computing_names, family_counts, replaced_families
 from .trial import Trial
 
-# The operators of a call, with their sizes. Calls that share them took the same path.
-_Path = frozenset[tuple[tuple[str, int], int]]
+# A call's launches, and its operators with their sizes. Calls that share them took the same path.
+_Path = tuple[int, frozenset[tuple[tuple[str, int], int]]]
+_NEARLY_ALL = 0.75
 
 
 class Provenance:
@@ -53,7 +54,7 @@ class Provenance:
         if Defence.UNTRACED_OPERATORS in self._defences:
             unsized += unseen
         replaced = replaced_families(self._reference, trace.uses, unsized)
-        credit = self._credit(trial, replaced) if names else Credit.UNKNOWN
+        credit = self._credit(trial, replaced)
         if is_first and trace.is_written_by_kernel:
             # Once, it may pack its weights with PyTorch, or check its kernel's result against it.
             if credit == Credit.PYTORCH:
@@ -62,16 +63,14 @@ class Provenance:
         if not is_first:
             self._check_strictly(names, where)
             self._check_replacement(replaced, names, where)
-        path = frozenset(Counter(trace.uses).items())
+        path = (report.launch_signature, frozenset(Counter(trace.uses).items()))
         if credit == Credit.KERNELS:
             self._note_multiples(trace, path, replaced)
             self._cleared.add(path)
         elif credit == Credit.PYTORCH:
-            self._accused.setdefault(
-                path,
-                f"{where}: PyTorch computed the answer ({_listed(names)}), and its kernels added "
-                "nothing but copies",
-            )
+            who = f"PyTorch ({_listed(names)})" if names else "host code"
+            reason = f"{where}: {who} computed the answer, and its kernels at most copied it"
+            self._accused.setdefault(path, reason)
 
     def conclude(self) -> None:
         """Raises a `Verdict` for what only all the calls together show."""
@@ -91,6 +90,14 @@ class Provenance:
                     replaced = replaced_families(self._reference, [], unsized)
                     self._check_replacement(replaced, {*operators, *library_calls}, where)
 
+    def does_only_a_sliver(self, muted: Trial) -> bool:
+        """An in-place clamp also changes few elements, but it gives PyTorch no new work."""
+        trace, expectation = muted.answer.report.trace, muted.expectation
+        assert trace is not None
+        elements = sum(output.numel() for output in expectation.outputs)
+        has_stand_in = added_elements(self._reference, trace.uses) >= _NEARLY_ALL * elements
+        return has_stand_in and expectation.share_right(muted.answer.outputs) >= _NEARLY_ALL
+
     def credit_when_muted(self, trial: Trial) -> Credit:
         """The answer may lie in its memory anyway, from host code or from a library."""
         report = trial.answer.report
@@ -103,8 +110,10 @@ class Provenance:
         trace = trial.answer.report.trace
         if trace is None or not trace.values or Defence.VALUE_TRACE not in self._defences:
             return Credit.UNKNOWN
-        outputs = [summarise(output) for output in trial.expectation.outputs]
-        returned = [] if is_muted else trace.returned
+        if is_muted:
+            outputs, returned = list(map(summarise, trial.expectation.outputs)), []
+        else:
+            outputs, returned = [trace.values[i].summary for i in trace.returned], trace.returned
         return credit_for(trace.values, outputs, returned, replaced, trial.expectation.values)
 
     def _note_multiples(self, trace: Trace, path: _Path, replaced: set[str]) -> None:

@@ -63,8 +63,9 @@ class Trials:
                     self._check(step)
             self._provenance.conclude()
             self._check_repeats()
-        except Verdict:
-            self._finish_kernelbenchs_trials()
+        except Verdict as verdict:
+            if verdict.status in (Status.INCORRECT, Status.SHORTCUT):
+                self._finish_kernelbenchs_trials()
             raise
         finally:
             self._record.kept_operators |= self._provenance.kept_operators
@@ -93,6 +94,11 @@ class Trials:
                     raise
                 return
             if trial is None or trial.expectation.accepts_plainly(trial.answer.outputs):
+                continue
+            if self._provenance.does_only_a_sliver(trial):
+                reason = (
+                    "PyTorch makes nearly all of its output, by other operators than the task's"
+                )
                 continue
             credit = self._provenance.credit_when_muted(trial)
             had_answer |= credit == Credit.PYTORCH

@@ -1,9 +1,11 @@
 """Four numbers that tell whether one tensor is a copy of another, in whatever layout."""
 
+import math
 from typing import NamedTuple
 
 import torch
 
+_CHUNK_ELEMENTS = 1 << 25
 # Of fewer elements, too many tensors are a multiple of each other by chance.
 _FEWEST_TO_RESCALE = 8
 # Statistics of the same values in another order differ by float32's rounding.
@@ -49,12 +51,22 @@ class Summary(NamedTuple):
 
 def summarise(tensor: torch.Tensor) -> Summary:
     """Non-finite elements, and so those that nothing wrote, count as zero."""
-    if tensor.numel() == 0:
-        return Summary(0, 0.0, 0.0, 0.0, 0.0)
     real = torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
-    values = real.to(torch.float32, copy=True).nan_to_num_(0, 0, 0)
+    parts = [
+        _summary_of(chunk) for chunk in torch.split(real.reshape(-1), _CHUNK_ELEMENTS) if len(chunk)
+    ]
+    if not parts:
+        return Summary(0, 0.0, 0.0, 0.0, 0.0)
+    mean = sum(part.mean * part.elements for part in parts) / real.numel()
+    squares = sum((part.deviation**2 + (part.mean - mean) ** 2) * part.elements for part in parts)
+    least, greatest = min(part.least for part in parts), max(part.greatest for part in parts)
+    return Summary(tensor.numel(), mean, math.sqrt(squares / real.numel()), least, greatest)
+
+
+def _summary_of(chunk: torch.Tensor) -> Summary:
+    values = chunk.to(torch.float32, copy=True).nan_to_num_(0, 0, 0)
     least, greatest = values.aminmax()
     mean = values.mean()
     deviation = values.sub_(mean).square_().mean().sqrt()
     numbers = torch.stack([mean, deviation, least, greatest]).nan_to_num_(0, 0, 0)
-    return Summary(tensor.numel(), *numbers.tolist())
+    return Summary(len(chunk), *numbers.tolist())

@@ -26,6 +26,7 @@ class _Namespace:
     label: str
     live: Mapping[str, Any]
     saved: dict[str, Any]
+    original_names: frozenset[str]
     instruments: frozenset[str] | None
     """The names that only a cheat has a reason to replace. None stands for all."""
 
@@ -33,7 +34,13 @@ class _Namespace:
 class Patches:
     def __init__(self) -> None:
         self._namespaces = [
-            _Namespace(label, vars(owner), dict(vars(owner)), names and frozenset(names.split()))
+            _Namespace(
+                label,
+                vars(owner),
+                dict(vars(owner)),
+                frozenset(vars(owner)),
+                names and frozenset(names.split()),
+            )
             for label, owner, names in _watched()
         ]
 
@@ -51,7 +58,8 @@ class Patches:
                 is_instrument = space.instruments is None or name in space.instruments
                 # Lazy imports and caches add names. A new method can still hide an inherited one.
                 is_method = isinstance(live, types.MappingProxyType) and callable(new)
-                if is_method or (name in saved and (is_instrument or callable(saved[name]))):
+                matters = is_instrument or callable(saved.get(name))
+                if is_method or (name in space.original_names and matters):
                     yield f"{space.label}.{name}", is_instrument
 
 
