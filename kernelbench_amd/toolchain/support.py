@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from ..cache import cache_folder, digest_files, ensure_entry
+from ..cache import cache_folder, digest, digest_files, ensure_entry
 from .commands import run_for_setup, side_by_side
 from .torch_build import TorchBuild
 
@@ -29,19 +29,32 @@ def build_support_libraries(
 ) -> None:
     """`runtime_flags` link the library that holds the real launch functions."""
     shared = [*host_compiler, "-shared", "-fPIC", "-w"]
-    binder = [
-        *(*shared, "-O1", *torch.compile_flags, str(NATIVE / "binder.cpp")),
-        *(*torch.link_flags(), "-o", str(folder / "libkb_binder.so")),
-    ]
     hooks = [
         *(*shared, "-O2", str(NATIVE / "launch_hooks.cpp"), "-Wl,--no-as-needed", *runtime_flags),
         *(f"-Wl,-soname,{LAUNCH_HOOKS_LIBRARY}", "-o", str(folder / LAUNCH_HOOKS_LIBRARY)),
     ]
-    counter = [
-        *(*shared, "-O2", *torch.compile_flags, str(NATIVE / "operator_counter.cpp")),
-        *(*torch.link_flags(), "-o", str(folder / OPERATOR_COUNTER_LIBRARY)),
-    ]
-    side_by_side([partial(run_for_setup, command) for command in (binder, hooks, counter)])
+    run_for_setup(hooks)
+    sources = {"libkb_binder.so": "binder.cpp", OPERATOR_COUNTER_LIBRARY: "operator_counter.cpp"}
+    side_by_side(
+        [
+            partial(build_against_torch, NATIVE / source, folder / library, host_compiler, torch)
+            for library, source in sources.items()
+        ]
+    )
+
+
+def build_against_torch(
+    source: Path, library: Path, host_compiler: Sequence[str], torch: TorchBuild
+) -> None:
+    """torch's headers make this slow, so it is cached apart from the runtime beside it."""
+    command = [*host_compiler, "-shared", "-fPIC", "-w", "-O2", *torch.compile_flags]
+    key = digest(command, torch.identity(), digest_files(source.parent))
+
+    def fill(staging: Path) -> None:
+        run_for_setup([*command, source, *torch.link_flags(), "-o", staging / library.name])
+
+    entry = ensure_entry(cache_folder("support") / f"{source.stem}-{key}", fill)
+    shutil.copy(entry / library.name, library)
 
 
 def support_link_flags(folder: Path) -> list[str]:
