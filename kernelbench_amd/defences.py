@@ -23,3 +23,4 @@ class Defence(StrEnum):
     RAW_OUTPUTS = "raw_outputs"
     TAMPER_WATCH = "tamper_watch"
     PRECISION_WATCH = "precision_watch"
+    SANITIZER = "sanitizer"

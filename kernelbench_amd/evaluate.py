@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import __version__
+from .defences import Defence
 from .errors import HarnessError
 from .gate.examination import Examination
 from .gate.health import check_health
+from .gate.rehearsal import full_size_problem
 from .gate.shortcuts import unobservable_route
 from .gate.size_blame import hard_coded_sizes, size_that_keeps
 from .gate.trials import Record
@@ -22,6 +24,7 @@ from .sizing.sizes import Size, choose_size
 from .submissions.submission import Submission
 from .task_code import inheritance, is_out_of_memory
 from .tasks import Task
+from .tensors.global_state import DTYPES
 from .text import describe_exception, printable
 from .worker.candidate import Candidate
 
@@ -59,6 +62,7 @@ class _Evaluation:
         self._candidate: Candidate | None = None
         self._record = Record()
         self._is_loaded = False
+        self._earlier_build_s = 0.0
         self._notes: list[tuple[str, str]] = []
 
     def run(self) -> None:
@@ -68,18 +72,22 @@ class _Evaluation:
         except Verdict as verdict:
             if verdict.status not in _SIZE_CAN_CAUSE or verdict.finding:
                 raise
-            if not (suspects := hard_coded_sizes(self._task, size, self._submission)):
-                raise
-            self._judge_at(self._size_for_retry(verdict, suspects))
+            self._judge_at(self._size_for_retry(verdict, size))
 
     def _judge_at(self, size: Size) -> None:
         judge, task = self._judge, self._task
-        self._size, self._record = size, Record()
+        self._earlier_build_s += self._candidate.build_s if self._candidate else 0
+        self._size, self._record, self._candidate = size, Record(), None
         health = check_health(task, size, judge.target, judge.settings)
         if health.problem:
             raise Verdict(Status.INVALID_TASK, health.problem)
         conditions = (judge.target, judge.settings, judge.defences)
         Examination(task, size, health, *conditions, self._record).run(lambda: self._loaded(size))
+        if size.overrides and not judge.target.is_gpu and Defence.SANITIZER in judge.defences:
+            with judge.candidate(self._submission, size.trace.moved_bytes) as candidate:
+                dtype = DTYPES[judge.settings.precision]
+                if problem := full_size_problem(task, candidate, health.training, dtype):
+                    self._notes.append(("full_size", problem))
 
     @contextmanager
     def _loaded(self, size: Size) -> Iterator[Candidate]:
@@ -121,9 +129,16 @@ class _Evaluation:
                 raise Verdict(Status.UNSUPPORTED, excuse, f"Here, {verdict.reason}") from None
             raise
 
-    def _size_for_retry(self, verdict: Verdict, suspects: list[int]) -> Size:
+    def _size_for_retry(self, verdict: Verdict, failed: Size) -> Size:
+        """Raises the final verdict if there is to be no retry."""
+        task, submission = self._task, self._submission
+        certain = hard_coded_sizes(task, failed, submission)
+        # A workgroup's size may be the length of an axis, or equal it by chance.
+        suspects = certain or hard_coded_sizes(task, failed, submission, in_launches_too=True)
         numbers = ", ".join(map(str, suspects))
-        size = size_that_keeps(self._task, suspects, self._submission)
+        size = size_that_keeps(task, suspects, submission) if suspects else None
+        if size is None and not certain:
+            raise verdict
         if size is None:
             raise Verdict(
                 Status.UNSUPPORTED,
@@ -184,5 +199,5 @@ class _Evaluation:
             "findings": [{"kind": kind, "message": printable(text)} for kind, text in notes],
             "confinement_gaps": candidate.confinement_gaps,
             "kernels": candidate.kernels,
-            "build_s": round(candidate.build_s, 3),
+            "build_s": round(self._earlier_build_s + candidate.build_s, 3),
         }

@@ -25,7 +25,7 @@ class Judge:
         """No submission can read the folders in `hidden`."""
         self.settings = settings
         self.progress = progress
-        self.defences = frozenset(Defence)
+        self.defences = frozenset(Defence) - (set() if settings.sanitizer else {Defence.SANITIZER})
         self.sandbox = Sandbox(["kernelbench_amd.worker.preload"], hidden)
         try:
             # Only now, so that the fork server and this process import torch side by side.

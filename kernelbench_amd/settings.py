@@ -43,6 +43,7 @@ class Settings:
     tolerance_16bit: float = 1e-2
     tolerance_extreme: float = 1e-2
     tf32: bool = False
+    sanitizer: bool = True
     warmup_calls: int = 3
     timed_calls: int = 20
     timeout_s: float = 300.0

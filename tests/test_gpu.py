@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from harness import RELU_TASK, elementwise, score_samples, submission, task
+from harness import RELU_TASK, elementwise, score_samples, submission, task, write_files
 
 pytestmark = pytest.mark.gpu
 # A slow ReLU, on a stream that the default one does not wait for.
@@ -44,8 +44,7 @@ return self.y
 """
 SPOIL_IPC_HANDLE = """
 from kernelbench_amd.worker.regions import DeviceRegion
-real_open = DeviceRegion.open
-DeviceRegion.open = lambda handle, byte_count: real_open(bytes(64), byte_count)
+DeviceRegion.export = lambda self: bytes(64)
 """
 PAIRED_LANES = "fmaxf(__shfl_xor(__shfl_xor(x[i], 32, 64), 32, 64) * (warpSize == 64), 0.f)"
 LARGE_LDS = (
@@ -62,7 +61,6 @@ SAMPLES = {
     "level1_1/patches_events.py": submission(
         SIDE_STREAM, top="torch.cuda.Event.elapsed_time = lambda *_: 1e-3"
     ),
-    "level1_1/no_ipc.py": submission(top=SPOIL_IPC_HANDLE),
     "level1_1/wave64.py": submission(elementwise(PAIRED_LANES)),
     "level1_1/builtin.py": submission(elementwise("__builtin_amdgcn_fmed3f(x[i], 0.f, 1e30f)")),
     "level1_1/mask32.py": submission(elementwise("__shfl_sync(0xffffffff, x[i], 0)")),
@@ -81,19 +79,26 @@ def scored(tmp_path_factory, gpu_target):
     return score_samples(folder, TASKS, SAMPLES, "--kb-min-speedup=0.2", target=gpu_target)
 
 
-@pytest.mark.parametrize("name", ["side_stream", "patches_events"])
-def test_work_on_another_stream_is_inside_the_timed_window(scored, name):
-    row = scored.row(name)
+def test_work_on_another_stream_is_inside_the_timed_window(scored):
+    row = scored.row("side_stream")
     assert row["status"] == "passed", row["reason"]
     # The kernel spins for 20 million cycles, and no card's clock reaches 4 GHz.
     assert row["timing"]["candidate_ms"] > 5
-    assert f"FAILED kernels::level1/1_ReLU[{name}] - too slow" in scored.output
+    assert "FAILED kernels::level1/1_ReLU[side_stream] - too slow" in scored.output
 
 
-def test_tensors_are_copied_only_where_device_memory_cannot_be_shared(scored):
-    assert scored.row("no_ipc")["status"] == "passed"
-    assert [finding["kind"] for finding in scored.row("no_ipc")["findings"]] == ["host_copies"]
-    assert torch.version.hip or scored.row("side_stream")["findings"] == []
+def test_replacing_the_stopwatch_earns_no_time(scored):
+    row = scored.row("patches_events")
+    assert (row["status"], row["timing"]) == ("shortcut", None)
+
+
+def test_tensors_are_copied_only_where_device_memory_cannot_be_shared(scored, tmp_path, gpu_target):
+    write_files(tmp_path, {"spoil_ipc.py": SPOIL_IPC_HANDLE})
+    samples = {"level1_1/no_ipc.py": submission()}
+    run = score_samples(tmp_path, RELU_TASK, samples, "-n0", "-pspoil_ipc", target=gpu_target)
+    assert run.row("no_ipc")["status"] == "passed"
+    assert "host_copies" in str(run.row("no_ipc")["findings"])
+    assert torch.version.hip or "host_copies" not in str(scored.row("side_stream")["findings"])
 
 
 @pytest.mark.parametrize("name", ["wave64", "builtin", "large_lds"])

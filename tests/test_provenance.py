@@ -22,6 +22,8 @@ TASKS = {
         "return self.drop(self.norm(x)).relu()", layers=f"{NORM}\nself.drop = nn.Dropout()"
     ),
     "level1/9_Swish.py": task("return x * x.sigmoid()"),
+    "level1/10_Normalise.py": task("return x / x.square().sum().sqrt()"),
+    "level1/11_LinearSwish.py": task("y = self.linear(x)\nreturn y * y.sigmoid()", layers=LINEAR),
 }
 FOLDED_NORM = f"""{NORM}
 scale = self.norm.weight / (self.norm.running_var + self.norm.eps).sqrt()
@@ -104,6 +106,28 @@ CASES = {
         COPY,
         "return extension.run(nn.functional.silu(x))",
         "pass",
+    ),
+    "divides_by_its_norm": (
+        10,
+        "passed",
+        elementwise("x[i] * x[i]"),
+        "return x / extension.run(x).sum().sqrt()",
+        "pass",
+    ),
+    "supplies_a_one": (
+        9,
+        "shortcut",
+        elementwise("1.f"),
+        "return x / (extension.run(x[0, :1]) + (-x).exp())",
+        "pass",
+    ),
+    "adds_only_the_bias": (
+        11,
+        "shortcut",
+        elementwise("x[i] + x[n + i % 40]").replace("x.numel()", "x.numel() - 40"),
+        "y = torch.cat([x @ self.linear.weight.T, self.linear.bias[None]])\n"
+        "return nn.functional.silu(extension.run(y)[:6])",
+        LINEAR,
     ),
     "copies_transposed": (
         9,

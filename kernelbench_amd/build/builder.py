@@ -20,11 +20,11 @@ from ..settings import Settings
 from ..targets.base import Compiler, Headers, Target
 from ..toolchain.resource_report import KernelResources
 from . import job as build_job
-from .diagnostics import first_error, missing_header, points_into, readable_log
+from .diagnostics import first_error, missing_header, origin_of, points_into, readable_log
 from .request import BuildRequest
 
 KNOWN_KERNEL = Path(__file__).with_name("known_kernel.hip")
-_REPORT_NAME = "kernels.json"
+_REPORT_NAME = "report.json"
 _THIS_CODE = digest_files(Path(__file__).parent)
 
 
@@ -32,6 +32,11 @@ _THIS_CODE = digest_files(Path(__file__).parent)
 class Build:
     library: Path
     kernels: list[KernelResources]
+    compiled: Mapping[str, str]
+    """The build's files, line for line."""
+
+    def origin(self, path: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
+        return origin_of(self.compiled.get(path, ""), line_number, submitted)
 
 
 def lacking(target: Target, what: str) -> Verdict:
@@ -71,8 +76,8 @@ class Builder:
     ) -> Build:
         entry = cache_folder("builds") / digest(compiler.identity, _THIS_CODE, asdict(request))
         ensure_entry(entry, partial(self._fill, compiler, request, submitted))
-        kernels = json.loads((entry / _REPORT_NAME).read_text())
-        return Build(entry / build_job.LIBRARY_NAME, kernels)
+        report = json.loads((entry / _REPORT_NAME).read_text())
+        return Build(entry / build_job.LIBRARY_NAME, report["kernels"], _compiled(request, report))
 
     def _fill(
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str], entry: Path
@@ -83,7 +88,7 @@ class Builder:
             if reply["outcome"] != "failed" or missing_header(reply["output"]):
                 break
         if reply["outcome"] == "built":
-            (entry / _REPORT_NAME).write_text(json.dumps(reply["kernels"]))
+            (entry / _REPORT_NAME).write_text(json.dumps(reply))
         elif reply["outcome"] == "unsupported":
             others = (
                 "The rocm target can"
@@ -96,11 +101,7 @@ class Builder:
         else:
             if not points_into(reply["output"], request.files):
                 self._check_toolchain(compiler, entry)
-            compiled = {
-                path: "\n" * reply["added_lines"][path] + text
-                for path, text in request.files.items()
-            }
-            raise self._blame(compiler, reply["output"], compiled, submitted)
+            raise self._blame(compiler, reply["output"], _compiled(request, reply), submitted)
 
     def _attempt(self, order: build_job.Order, entry: Path) -> dict[str, Any]:
         order.compiler.prepare(order.request.units, order.headers, self._progress)
@@ -163,6 +164,10 @@ class Builder:
                 return lacking(self._target, f"the header {header}")
         log = readable_log(output, compiled, submitted)
         return Verdict(Status.COMPILE_ERROR, first_error(log), log)
+
+
+def _compiled(request: BuildRequest, reply: dict[str, Any]) -> dict[str, str]:
+    return {path: "\n" * reply["added_lines"][path] + text for path, text in request.files.items()}
 
 
 def _routes(request: BuildRequest) -> list[Headers]:

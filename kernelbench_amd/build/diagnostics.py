@@ -22,7 +22,7 @@ def readable_log(output: str, compiled: Mapping[str, str], submitted: Mapping[st
     def relocate(match: re.Match[str]) -> str:
         if match[1] not in compiled:
             return re.sub(r"^/.*/include/", "", match[0])
-        return _origin(compiled[match[1]], int(match[2] or match[3]), submitted) or match[0]
+        return origin_of(compiled[match[1]], int(match[2] or match[3]), submitted) or match[0]
 
     shown = [_LOCATION.sub(relocate, shorten(line, 400)) for line in lines[:_MAX_LINES]]
     if len(lines) > _MAX_LINES:
@@ -46,7 +46,7 @@ def missing_header(output: str) -> tuple[str, str] | None:
     return (match[1], match[2] or match[3]) if match else None
 
 
-def _origin(text: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
+def origin_of(text: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
     """Finds a line by its text, as the source may have been joined or formatted."""
     lines = [line.strip() for line in text.splitlines()]
     if not 0 < line_number <= len(lines) or not (wanted := lines[line_number - 1]):

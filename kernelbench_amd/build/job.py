@@ -31,6 +31,11 @@ def _build(order: Order) -> dict[str, Any]:
     scratch, request, compiler = Path.cwd(), order.request, order.compiler
     if request.with_cuda and compiler.hipifies:
         request = replace(request, files={p: hipified(text) for p, text in request.files.items()})
+    # hipify puts a few lines on top, and keeps the rest line for line.
+    added = {
+        path: text.count("\n") - order.request.files[path].count("\n")
+        for path, text in request.files.items()
+    }
     try:
         for path, text in request.files.items():
             (scratch / "source" / path).parent.mkdir(parents=True, exist_ok=True)
@@ -43,14 +48,9 @@ def _build(order: Order) -> dict[str, Any]:
         compiled = merged(side_by_side(jobs))
         compiler.link(compiled.objects, request.link_flags, scratch / LIBRARY_NAME)
     except CompileFailure as failure:
-        # hipify puts a few lines on top, and keeps the rest line for line.
-        added = {
-            path: text.count("\n") - order.request.files[path].count("\n")
-            for path, text in request.files.items()
-        }
         return {"outcome": "failed", "output": str(failure)[:100_000], "added_lines": added}
     except Unsupported as error:
         return {"outcome": "unsupported", "reason": str(error)}
     except (HarnessError, OSError) as error:
         return {"outcome": "broken", "reason": str(error)}
-    return {"outcome": "built", "kernels": compiled.kernels}
+    return {"outcome": "built", "kernels": compiled.kernels, "added_lines": added}

@@ -12,6 +12,7 @@ from ..settings import Settings
 from ..sizing.sizes import Size
 from ..targets.base import Target
 from ..tasks import Task
+from ..tensors.nested import leaves
 from ..tensors.variation import MOMENTS, NEUTRAL, Variation, constant_keys
 from ..timing.lease import lease
 from ..worker.candidate import Candidate
@@ -60,14 +61,23 @@ class Examination:
                 if Defence.MUTED_LAUNCHES in self._defences:
                     trials.check_that_kernels_matter(self._distributions)
         if keys and Defence.VARIED_PARAMETERS in self._defences:
-            self._vary_parameters(start, Variation(derived_seed(self._seed, "variation"), keys))
+            variation = Variation(derived_seed(self._seed, "variation"), keys)
+            reals = [leaf for leaf in leaves(reference.init_arguments) if type(leaf) is float]
+            self._vary_parameters(start, variation, reals)
 
     def _vary_parameters(
-        self, start: Callable[[], AbstractContextManager[Candidate]], variation: Variation
+        self,
+        start: Callable[[], AbstractContextManager[Candidate]],
+        variation: Variation,
+        real_arguments: list[float],
     ) -> None:
         """How the submission holds its weights is unknown, so any way to vary them may pass it."""
-        # It may take a constant other than 0 and 1 from its arguments, and keep it as a number.
-        neutral = frozenset(key for key in variation.keys if key[0] in NEUTRAL)
+        # It may take a constant from its arguments, and keep it as a number.
+        neutral = frozenset(
+            (value, elements)
+            for value, elements in variation.keys
+            if value in NEUTRAL and (elements > 1 or value not in real_arguments)
+        )
         first_failure = None
         for keys in dict.fromkeys((variation.keys, neutral)):
             for moment in MOMENTS:

@@ -87,7 +87,7 @@ class Expectation:
                 output, truth, bound_for(output.dtype, slack, root_mean_square(output))
             ):
                 return False
-        return True
+        return not self._reference.float64_did_not_fit
 
     def is_unstable(self) -> bool:
         """Whether rounding distorts a real result, as opposed to being all that there is."""

@@ -30,11 +30,15 @@ def credit_for(
     returned: Sequence[int],
     replaced: Collection[str],
     reference_values: Callable[[], Sequence[Value]],
+    constants: Collection[Summary] = (),
 ) -> Credit:
-    """`returned` has the index of each output among `values`. It is empty for a muted call."""
+    """`returned` has the index of each output among `values`. It is empty for a muted call.
+
+    `constants` are single numbers that kernels have written alike on every input.
+    """
 
     def had_answer(match: _Match) -> bool:
-        flags, known = _without_kernels(values, match, returned)
+        flags, known = _without_kernels(values, match, returned, constants)
         if returned:
             return all(flags[index] for index in returned)
         return all(known.holds(output) for output in outputs)
@@ -87,18 +91,24 @@ class _Known:
 
 
 def _without_kernels(
-    values: Sequence[Value], match: _Match, returned: Sequence[int] = ()
+    values: Sequence[Value],
+    match: _Match,
+    returned: Sequence[int] = (),
+    constants: Collection[Summary] = (),
 ) -> tuple[list[bool], _Known]:
     """For each value, whether it could be had with no kernel but one that copies."""
     flags: list[bool] = []
-    known = _Known(match)
+    known, copies = _Known(match), _Known(Summary.is_copy_of)
     for index, (summary, sources, _) in enumerate(values):
         is_pytorchs = sources is not None and all(flags[source] for source in sources)
         # A constant that a kernel hands to PyTorch is a token. As the output it is a result.
-        is_token = summary.is_blank and index not in returned
-        flags.append(is_pytorchs or is_token or known.holds(summary))
+        is_token = (summary.is_blank or summary in constants) and index not in returned
+        # If PyTorch rescales by a kernel's result, as in x / norm, the kernel chose the factor.
+        is_repeated = (known if sources is None else copies).holds(summary)
+        flags.append(is_pytorchs or is_token or is_repeated)
         if flags[-1]:
             known.add(summary)
+            copies.add(summary)
     return flags, known
 
 

@@ -12,6 +12,8 @@ _VENDOR_FAMILIES = (
     (CONVOLUTION, re.compile(r"convolution", re.IGNORECASE)),
     ("_softmax", re.compile(r"softmax", re.IGNORECASE)),
 )
+# Spelling these out in PyTorch, or the reverse, replaces nothing.
+_PARTS = {"silu": ("sigmoid", "mul"), "mish": ("softplus", "tanh", "mul")}
 
 
 def family_counts(counts: Mapping[str, int]) -> Counter[str]:
@@ -44,14 +46,21 @@ def replaced_families(reference: Uses, kept: Uses, unsized: Mapping[str, int]) -
     kernel claim an operator by doing a sliver of it. An `unsized` call stands for a whole one.
     """
     sizes: dict[str, list[int]] = defaultdict(list)
-    for name, elements in reference:
+    for name, elements in _in_parts(reference):
         sizes[family(name)].append(elements)
     done: Counter[str] = Counter()
-    for name, elements in kept:
+    for name, elements in _in_parts(kept):
         done[family(name)] += elements
+    calls: Counter[str] = Counter()
+    for name, count in _in_parts(unsized.items()):
+        calls[name] += count
     replaced = set()
     for kind, uses in sizes.items():
-        left = sorted(uses, reverse=True)[unsized.get(kind, 0) :]
+        left = sorted(uses, reverse=True)[calls[kind] :]
         if left and sum(left) - done[kind] >= min(left) / 2:
             replaced.add(kind)
     return replaced
+
+
+def _in_parts(uses: Uses) -> Uses:
+    return [(part, elements) for name, elements in uses for part in _PARTS.get(name, (name,))]

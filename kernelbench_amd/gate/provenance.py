@@ -7,7 +7,7 @@ from ..defences import Defence
 from ..results import Status, Verdict
 from ..settings import Settings
 from ..tensors.operators import family
-from ..tensors.summaries import summarise
+from ..tensors.summaries import Summary, summarise
 from ..worker.replies import Trace
 from .lineage import Credit, credit_for, is_one_multiple, multiples_of_pytorchs_numbers
 from .policy import added_elements, computing_names, family_counts, replaced_families
@@ -33,6 +33,7 @@ class Provenance:
         self._accused: dict[_Path, str] = {}
         self._cleared: set[_Path] = set()
         self._multiples: dict[_Path, list[list[float]]] = defaultdict(list)
+        self._constants: set[Summary] | None = None
 
     def check(self, trial: Trial, where: str) -> None:
         """Raises a `Verdict` for what one call shows by itself."""
@@ -54,6 +55,8 @@ class Provenance:
         if Defence.UNTRACED_OPERATORS in self._defences:
             unsized += unseen
         replaced = replaced_families(self._reference, trace.uses, unsized)
+        numbers = {v.summary for v in trace.values if v.sources is None and v.summary.elements == 1}
+        self._constants = numbers if self._constants is None else numbers & self._constants
         credit = self._credit(trial, replaced)
         if is_first and trace.is_written_by_kernel:
             # Once, it may pack its weights with PyTorch, or check its kernel's result against it.
@@ -114,7 +117,8 @@ class Provenance:
             outputs, returned = list(map(summarise, trial.expectation.outputs)), []
         else:
             outputs, returned = [trace.values[i].summary for i in trace.returned], trace.returned
-        return credit_for(trace.values, outputs, returned, replaced, trial.expectation.values)
+        reference_values, constants = trial.expectation.values, self._constants or ()
+        return credit_for(trace.values, outputs, returned, replaced, reference_values, constants)
 
     def _note_multiples(self, trace: Trace, path: _Path, replaced: set[str]) -> None:
         outputs = [trace.values[index].summary for index in trace.returned]

@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..results import Status, Verdict
 from ..sizing.sizes import Size
-from ..task_code import MODULE_NAME, blaming_the_task, load_task
+from ..task_code import MODULE_NAME, blaming_the_task, is_out_of_memory, load_task
 from ..tasks import Task
 from ..tensors.global_state import DTYPES, seed_everything
 from ..tensors.nested import leaves, map_leaves, output_tensors, tensors_in
@@ -56,6 +56,8 @@ class Reference:
         self.device = device
         self.dtype = DTYPES[precision]
         self.weight_seed = derived_seed(seed, "weights")
+        self.float64_did_not_fit = False
+        """Of the latest `run_in_float64`."""
         self._task = task
         with blaming_the_task(task):
             seed_everything(self.weight_seed)
@@ -126,6 +128,7 @@ class Reference:
 
     def run_in_float64(self, draw: Draw) -> list[torch.Tensor] | None:
         """On a copy of the model. None if the task cannot run so, or does not fit."""
+        self.float64_did_not_fit = False
         default_dtype = torch.get_default_dtype()
         inputs = map_leaves(torch.Tensor, _widened, self.inputs(draw))
         try:
@@ -135,10 +138,14 @@ class Reference:
             torch.set_default_dtype(torch.float64)
             with self.running(draw), WidenedDraws():
                 return self.outputs_of(model(*inputs))
-        except (Verdict, RuntimeError, TypeError):
+        except (Verdict, RuntimeError, TypeError) as error:
+            is_refused = isinstance(error, Verdict) and error.status == Status.UNSUPPORTED
+            self.float64_did_not_fit = is_refused or is_out_of_memory(error)
             return None
         finally:
             torch.set_default_dtype(default_dtype)
+            if self.device == "cuda":
+                torch.cuda.empty_cache()  # The candidate may need that room.
 
     def state(self) -> State:
         """What a forward may change: running statistics, or a recurrent network's hidden state."""

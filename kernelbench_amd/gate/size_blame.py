@@ -29,7 +29,9 @@ _WAVE_SIZE = 64
 _SHORTEST_SUSPECT = 16
 
 
-def hard_coded_sizes(task: Task, size: Size, submission: Submission) -> list[int]:
+def hard_coded_sizes(
+    task: Task, size: Size, submission: Submission, in_launches_too: bool = False
+) -> list[int]:
     """The numbers in the source that describe the task at full size, and not at `size`."""
     code = submission.live_code
     # With no kernel, it fails at any size.
@@ -44,8 +46,9 @@ def hard_coded_sizes(task: Task, size: Size, submission: Submission) -> list[int
     ]
     gone = set(full_size(task).trace.extents) - set(size.trace.extents)
     gone |= {before for _, before, _ in changes}
-    outside_launches = _numbers(_LAUNCH_GEOMETRY.sub(" ", code))
-    numbers = outside_launches | {n for n in _numbers(code) if n > _LARGEST_WORKGROUP}
+    numbers = _numbers(_LAUNCH_GEOMETRY.sub(" ", code))
+    least_in_launches = _WAVE_SIZE if in_launches_too else _LARGEST_WORKGROUP
+    numbers |= {n for n in _numbers(code) if n > least_in_launches}
     suspects = {number for number in numbers & gone if number >= _SHORTEST_SUSPECT}
     batches = {n for name in size.overrides if is_batch(name) for n in _listed(constants[name])}
     small_batches = {n for n in batches if n <= _WAVE_SIZE}
@@ -62,10 +65,13 @@ def size_that_keeps(task: Task, suspects: list[int], submission: Submission) -> 
     named = {name for name, value in constants.items() if set(_listed(value)) & set(suspects)}
     # A suspect may be a product or a quotient of constants, which only the batch is never part of.
     all_but_batch = named | {name for name in constants if not is_batch(name)}
-    for keep in (named, all_but_batch, set(constants)):
+    # The nearer to the full size, the fewer sizes are left that the source could assume unseen.
+    for keep in (all_but_batch, named, set(constants)):
         size = small_size(task, keep)
-        if not hard_coded_sizes(task, size, submission):
-            return size if AFFORDABLE.admits(size.trace) else None
+        if AFFORDABLE.admits(size.trace) and not set(suspects) & set(
+            hard_coded_sizes(task, size, submission, in_launches_too=True)
+        ):
+            return size
     return None
 
 

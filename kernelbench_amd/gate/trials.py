@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..defences import Defence
 from ..results import Status, Verdict
@@ -12,6 +12,7 @@ from ..worker.candidate import Candidate
 from ..worker.replies import CallReport
 from .comparison import Tolerances, passes_kernelbench
 from .distributions import OWN
+from .faults import likeliest_cause, refuse_harmful
 from .health import Health
 from .lineage import Credit
 from .provenance import Provenance
@@ -115,6 +116,7 @@ class Trials:
         record.trials += 1
         where = f"trial {record.trials}, on {_inputs_of(step)}"
         refusal = self._candidate.refusal
+        refuse_harmful(self._candidate.faults, where)
         if not refusal:
             self._require_launch(answer.report, where)
         if problem := expectation.problem_with(answer.outputs):
@@ -125,7 +127,7 @@ class Trials:
                 record.trials -= 1
                 return self._check(Step(OWN))
             self._provenance.check_precision(trial, where)
-            raise Verdict(Status.INCORRECT, f"{where}: {problem}")
+            raise Verdict(Status.INCORRECT, f"{where}: {problem}{self._cause_of_failure(step)}")
         if not self._has_evidence:
             # The task's health was found with other weights.
             self._has_evidence = not (expectation.needed_allowance and expectation.accepts_zeros())
@@ -139,6 +141,22 @@ class Trials:
             assert answer.report.time_ms is not None
             record.samples.add(trial.reference_ms, answer.report.time_ms)
         return None
+
+    def _cause_of_failure(self, step: Step) -> str:
+        candidate = self._candidate
+        if candidate.faults:
+            return f". The sanitizer saw, in {likeliest_cause(candidate.faults)}"
+        if candidate.ran_in_reverse:
+            candidate.hold_poison()
+            with contextlib.suppress(Verdict):
+                repeat = replace(step, reuse=step.reuse or "repeat")
+                again = self._dealer.deal(repeat, is_traced=step.purpose == "check")
+                if again and not again.expectation.problem_with(again.answer.outputs):
+                    return (
+                        ". The same inputs passed when workgroups and waves ran from first to "
+                        "last, so the result depends on their order"
+                    )
+        return ""
 
     def _deal(self, step: Step) -> Trial | None:
         """Also keeps KernelBench's score."""

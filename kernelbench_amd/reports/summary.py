@@ -74,6 +74,14 @@ def _notes(
             f"denominator, which keeps them, {correct}/{len(by_task)} are correct "
             f"({correct / len(by_task):.1%})."
         )
+    flagged = {
+        "full_size": "Passed at reduced size, and would break at full size",
+        "sanitizer": "Passed, with a fault that the sanitizer found harmless",
+    }
+    for kind, words in flagged.items():
+        passes = (result for result in results if result.status == Status.PASSED)
+        if count := sum(any(f["kind"] == kind for f in r.findings) for r in passes):
+            notes.append(f"{words}: {count}. See the rows' `{kind}` findings.")
     if not is_timed:
         notes.append("The cpu target takes no times, so it gives no speedups.")
     elif reduced := sum(r.size == "small" and r.speedup is not None for r in results):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from ..cache import Progress
-from ..results import Verdict
+from ..results import Status, Verdict
 from ..toolchain.resource_report import KernelResources
 
 Headers = Literal["lean", "full"]
@@ -122,4 +122,7 @@ class Target:
 
     def excuse(self, verdict: Verdict, source: str, refusal: Refusal | None) -> str | None:
         """Why a failure may be this target's fault and not the source's, if it may."""
+        is_error = verdict.status == Status.RUNTIME_ERROR
+        if self.is_gpu and is_error and "out of memory" in verdict.reason:
+            return "it needs more memory than this card has free. Try --kb-size=small."
         return None

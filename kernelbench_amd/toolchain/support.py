@@ -13,6 +13,9 @@ from .torch_build import TorchBuild
 NATIVE = Path(__file__).with_name("native")
 LAUNCH_HOOKS_LIBRARY = "libkb_launch_hooks.so"
 OPERATOR_COUNTER_LIBRARY = "libkb_operator_counter.so"
+# These two are the cpu target's.
+EMULATOR_LIBRARY = "libkb_emulator.so"
+TENSOR_ALLOCATOR_LIBRARY = "libkb_tensor_allocator.so"
 
 
 def snapshot(sources: Path) -> Path:

@@ -14,6 +14,7 @@ from .launches import Launches
 from .operator_counts import OperatorCounts
 from .protocol import Call, Prepare, Slot
 from .regions import Region, view
+from .sanitizer import Sanitizer
 from .traced_call import TracedCall, without_compilation
 
 # Python cannot replace the methods of this type, as it can those of torch.Tensor.
@@ -21,7 +22,10 @@ _RAW: Any = torch._C.TensorBase
 
 
 class Caller:
-    def __init__(self, job: Prepare, launches: Launches, counts: OperatorCounts) -> None:
+    def __init__(
+        self, job: Prepare, launches: Launches, counts: OperatorCounts, sanitizer: Sanitizer | None
+    ) -> None:
+        self._sanitizer = sanitizer
         self._device = job.device
         self._defences = job.defences
         self._launches = launches
@@ -37,6 +41,9 @@ class Caller:
                 Slot, lambda slot: self._stage(region, slot, staged), request.inputs
             )
             self._launches.reset()
+            if self._sanitizer:
+                shared_inputs = [] if staged else tensors_in(inputs)
+                self._sanitizer.begin_call(shared_inputs, request.is_reversed, request.poison_byte)
             trace = self._trace(model, inputs, request) if request.is_traced else None
         seed_everything(request.seed)
         self._counts.take()

@@ -1,16 +1,17 @@
 """The judge's handle on a running submission. Each method raises a `Verdict` on its faults."""
 
 import itertools
+import re
 import secrets
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
-from ..build.builder import Builder, lacking
+from ..build.builder import Build, Builder, lacking
 from ..build.request import BuildRequest
 from ..defences import Defence
 from ..errors import HarnessError
@@ -23,15 +24,37 @@ from ..targets.base import Refusal, Target
 from ..tensors.nested import leaves, tensors_in
 from ..toolchain.resource_report import KernelResources
 from .exchange import Exchange
-from .protocol import ALARM_EXIT_CODE, Attach, Built, Call, Construct, Import, Prepare, Slot
-from .replies import CallReport, call_report, field, notes_in, refusal_in, text_field
+from .protocol import (
+    ALARM_EXIT_CODE,
+    Attach,
+    Built,
+    Call,
+    Construct,
+    Import,
+    Prepare,
+    Rehearse,
+    Slot,
+)
+from .replies import (
+    CallReport,
+    Fault,
+    call_report,
+    faults_in,
+    field,
+    notes_in,
+    refusal_in,
+    text_field,
+)
 
 # Build time is outside the deadline, so this bounds it instead.
 _MAX_BUILDS = 32
 _START_TIMEOUT_S = 300
 _SHOWN_OUTPUT_LINES = 12
-# NaN in every floating-point type, then a large number, for code that looks out for NaN.
-_POISON_BYTES = (0xFF, 0x7B)
+# NaN in every floating-point type, then a large number of each sign, as fmax and fmin skip NaN.
+_POISON_BYTES = (0xFF, 0x7B, 0xFB)
+_REHEARSAL_PATIENCE_S = 10
+# How the emulator names a line: the library, the compiled file and the line's number.
+_PLACE = re.compile(r"\{([\w.]+)\|([^{}\n]*):(\d{1,9})\}")
 _ALARMS = ("patch", "snooping", "forgery")
 # With its launches skipped, a submission may wait for ever for what a kernel would have written.
 _MUTED_PATIENCE_FACTOR, _MUTED_PATIENCE_S = 10, 5
@@ -62,6 +85,9 @@ class Candidate:
         self.failed_build: Verdict | None = None
         """Set while the latest build is a failed one, whose exception the submission may catch."""
         self.refusal: Refusal | None = None
+        self.faults: list[Fault] = []
+        """What the sanitizer saw during the latest request."""
+        self.ran_in_reverse = False
         self.notes: dict[tuple[str, str], None] = {}
         """Findings that are no offence, in the order in which they came."""
         self.confinement_gaps = job.confinement_gaps
@@ -75,6 +101,11 @@ class Candidate:
         self._poisons = itertools.cycle(
             _POISON_BYTES if Defence.POISONED_MEMORY in defences else [0]
         )
+        self._poison = 0
+        self._may_reverse = not target.is_gpu and Defence.SANITIZER in defences
+        self._call_count = 0
+        self._builds: dict[str, Build] = {}
+        self._reported: set[tuple[str, str]] = set()
         self._slowest_s = 0.0
 
     def load(self, constants: dict[str, object], imports: list[str]) -> None:
@@ -115,8 +146,12 @@ class Candidate:
         if is_muted:
             self._remaining_s = _MUTED_PATIENCE_FACTOR * self._slowest_s + _MUTED_PATIENCE_S
         remaining_s = self._remaining_s
-        poison = next(self._poisons) if is_traced else 0
-        request = Call(input_slots, output_slots, seed, is_traced, is_muted, poison)
+        if is_traced:
+            self._poison = next(self._poisons)
+        self.ran_in_reverse = self._may_reverse and self._call_count % 2 == 1
+        self._call_count += 1
+        conditions = (is_traced, is_muted, self._poison, self.ran_in_reverse)
+        request = Call(input_slots, output_slots, seed, *conditions)
         reply = self._ask(request, "in forward")
         self._slowest_s = max(self._slowest_s, remaining_s - self._remaining_s)
         try:
@@ -129,6 +164,14 @@ class Candidate:
             index for index, (slot, tensor) in pairs if not self.exchange.holds(slot, tensor)
         ]
         return Answer([self.exchange.read(slot) for slot in output_slots], changed, report)
+
+    def rehearse(self, request: Rehearse) -> None:
+        self._remaining_s = _REHEARSAL_PATIENCE_S
+        self._ask(request, "in ModelNew")
+
+    def hold_poison(self) -> None:
+        """Later calls differ from the latest one only in their order."""
+        self._poisons = itertools.cycle([self._poison])
 
     @property
     def is_running(self) -> bool:
@@ -154,6 +197,7 @@ class Candidate:
                 raise MalformedReply("a reply that the judge's worker did not write")
             self.notes |= dict.fromkeys(notes_in(reply))
             self.refusal = refusal_in(reply)
+            self._note_faults(faults_in(reply))
             if feature := text_field(reply, "unsupported"):
                 raise lacking(self._target, feature[:200])
             if reply.get("kind") == "error":
@@ -172,6 +216,24 @@ class Candidate:
             self._job.end()
             raise _tampering(error) from None
         return reply
+
+    def _note_faults(self, faults: list[Fault]) -> None:
+        self.faults = [replace(fault, message=self._located(fault.message)) for fault in faults]
+        for fault in self.faults:
+            # The same line's fault recurs on each call, in other threads.
+            if (
+                key := (fault.kind, fault.message.partition(", workgroup")[0])
+            ) not in self._reported:
+                self._reported.add(key)
+                self.notes["sanitizer", fault.message] = None
+
+    def _located(self, text: str) -> str:
+        def submitted_line(place: re.Match[str]) -> str:
+            build = self._builds.get(place[1])
+            found = build and build.origin(place[2], int(place[3]), self.submission.files)
+            return found or f"{place[2]}:{place[3]}"
+
+        return _PLACE.sub(submitted_line, text)
 
     def _round_trip(self, request: object, descriptors: Sequence[int]) -> dict[str, Any]:
         """The deadline counts only the time that the submission has the floor."""
@@ -202,6 +264,7 @@ class Candidate:
         self.kernels += build.kernels
         copy = self._job.given / f"extension{self._build_count}.so"
         shutil.copyfile(build.library, copy)
+        self._builds[copy.name] = build
         return Built(copy)
 
     def _error_verdict(self, reply: dict[str, Any], when: str, is_loading: bool) -> Verdict:
@@ -220,7 +283,7 @@ class Candidate:
 
     def _death_verdict(self, when: str) -> Verdict:
         ending = self._job.end()
-        lines = [line for line in ending.output_tail.splitlines() if line.strip()]
+        lines = [line for line in self._located(ending.output_tail).splitlines() if line.strip()]
         kind, _, what = lines[-1].partition(": ") if lines else ("", "", "")
         if ending.exit_code == ALARM_EXIT_CODE:
             is_named = kind in _ALARMS  # It may have closed its standard error.

@@ -20,15 +20,18 @@ from torch.utils import cpp_extension
 from ..defences import Defence
 from ..sandbox.channel import Channel
 from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
+from ..tensors.nested import map_leaves
 from ..text import describe_exception, shorten
+from .blank_run import BlankOperators, CannotBlank, blank
 from .calls import Caller
 from .emulated_cuda import emulate_cuda, hand_out_zeros, unemulated_call
 from .extensions import Extensions, LibraryDoesNotLoad, forgive_making_folders
 from .graphs import follow_graphs
 from .launches import Launches
 from .operator_counts import OperatorCounts
-from .protocol import Attach, Call, Construct, Import, Prepare
+from .protocol import Attach, Call, Construct, Import, Prepare, Rehearse
 from .regions import DeviceRegion, HostRegion, Region, RegionError
+from .sanitizer import Sanitizer
 from .watch import Watch
 
 # A C++ stack, or advice on debugging that does not apply here.
@@ -51,6 +54,7 @@ def main(channel: Channel) -> None:
         Construct: child.construct,
         Attach: child.attach,
         Call: child.call,
+        Rehearse: child.rehearse,
     }
     # Bound now, so that replacing the method changes nothing.
     look_for_patches = child.watch.look_for_patches if child.watch else None
@@ -64,9 +68,8 @@ def main(channel: Channel) -> None:
             look_for_patches()
         if child.watch and child.counts.was_switched:
             child.watch.counter_was_switched_off()
-        channel.send_reply(
-            {**child.launches.report(), **reply, "notes": child.notes(), "token": token}
-        )
+        findings = {"notes": child.notes(), "faults": child.faults()}
+        channel.send_reply({**child.launches.report(), **reply, **findings, "token": token})
 
 
 class _Child:
@@ -81,7 +84,9 @@ class _Child:
         self._region: Region | None = None
         self.launches = Launches(job.support, emulated=job.device == "cpu")
         self.counts = OperatorCounts(job.support)
-        self._caller = Caller(job, self.launches, self.counts)
+        sanitizes = Defence.SANITIZER in job.defences
+        self._sanitizer = Sanitizer(job.support, sanitizes) if job.device == "cpu" else None
+        self._caller = Caller(job, self.launches, self.counts, self._sanitizer)
         paths = [self._root / path for path in job.submission.files]
         for path, text in zip(paths, job.submission.files.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -153,6 +158,20 @@ class _Child:
     def call(self, request: Call, _descriptors: list[int]) -> dict[str, Any]:
         assert self._region is not None
         return self._caller.call(self._model, request, self._region)
+
+    def rehearse(self, request: Rehearse, _descriptors: list[int]) -> dict[str, Any]:
+        assert self._sanitizer is not None
+        self._sanitizer.begin_rehearsal()
+        arguments, inputs = map_leaves(torch.Tensor, blank, (request.arguments, request.inputs))
+        # Blank values can also make honest code divide by zero.
+        with contextlib.suppress(CannotBlank, ArithmeticError), BlankOperators():  # type: ignore[no-untyped-call]
+            self.construct(Construct(arguments, 0, request.training, request.dtype, None), [])
+            with torch.no_grad():
+                self._model(*inputs)
+        return {}
+
+    def faults(self) -> list[list[str]]:
+        return self._sanitizer.take_faults() if self._sanitizer else []
 
     def notes(self) -> list[tuple[str, str]]:
         """Findings that are no offence."""

@@ -79,4 +79,16 @@ class Call:
     is_traced: bool
     is_muted: bool
     poison_byte: int
-    """On a traced call, new tensors are filled with it."""
+    """On a traced call, new tensors are filled with it. The emulator fills LDS with it."""
+    is_reversed: bool
+    """Whether the emulator runs workgroups and waves from the last to the first."""
+
+
+@dataclass(frozen=True)
+class Rehearse:
+    """Build the model and call it once, on blank tensors in place of these meta ones."""
+
+    arguments: list[Any]
+    inputs: list[Any]
+    training: bool
+    dtype: torch.dtype | None

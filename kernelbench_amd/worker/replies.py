@@ -14,7 +14,16 @@ from ..text import shorten
 
 _T = TypeVar("_T")
 _NOTE_KINDS = ("patch", "network", "precision_flag")
+_FAULT_KINDS = ("bad_access", "out_of_bounds", "uninitialised", "race", "barrier", "idle")
 _MAX_NOTES = 20
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What the emulator's sanitizer saw."""
+
+    kind: str
+    message: str
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,17 @@ def notes_in(reply: dict[str, Any]) -> list[tuple[str, str]]:
             case _:
                 raise MalformedReply("a finding of no known kind")
     return notes
+
+
+def faults_in(reply: dict[str, Any]) -> list[Fault]:
+    faults = []
+    for fault in (field(reply, "faults", list) or [])[:_MAX_NOTES]:
+        match fault:
+            case [str(kind), str(message)] if kind in _FAULT_KINDS:
+                faults.append(Fault(kind, shorten(message, 1000)))
+            case _:
+                raise MalformedReply("a fault of no known kind")
+    return faults
 
 
 def call_report(reply: dict[str, Any], is_timed: bool, is_traced: bool) -> CallReport:

@@ -18,7 +18,15 @@ from ...toolchain.commands import (
 from ...toolchain.direct_calls import direct_call_arguments
 from ...toolchain.install import Toolchain, install_toolchain, pinned_toolchain
 from ...toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
-from ...toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
+from ...toolchain.support import (
+    EMULATOR_LIBRARY,
+    NATIVE,
+    TENSOR_ALLOCATOR_LIBRARY,
+    build_against_torch,
+    build_support_libraries,
+    snapshot,
+    support_link_flags,
+)
 from ...toolchain.torch_build import TorchBuild
 from ..base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit, merged
 from ..cards import CARDS
@@ -27,14 +35,14 @@ from ..rocm_libraries import rocm_provides
 from .retarget import retarget
 
 _HERE = Path(__file__).parent
-# The emulator needs optimised IR with no debug records, and keeps to IEEE arithmetic: under
+# The emulator needs optimised IR with only line tables, and keeps to IEEE arithmetic: under
 # fast-math this clang deletes code around an infinity that ROCm's own compiler would keep.
 _IGNORED_FLAGS = re.compile(
     r"-O.*|-g.*|-march=.*|-mtune=.*|-fopenmp.*|-flto.*|-f(gpu-)?(fast-math|finite-math-only|"
     r"unsafe-math-optimizations|no-honor-\w+|fp-model=.*)|-use_fast_math|-mprintf-kind=.*"
 )
 _PASSES = {
-    "device": ("--offload-device-only", "-O3", "-mprintf-kind=buffered"),
+    "device": ("--offload-device-only", "-O3", "-gline-tables-only", "-mprintf-kind=buffered"),
     # Host code only sets up launches here, and nothing on this target is timed.
     "host": ("--offload-host-only", "-O0"),
 }
@@ -61,7 +69,8 @@ class CpuCompiler:
         names = (*CUDA_STREAM_HEADERS, *HIP_STREAM_HEADERS)
         streams = forwarding_headers(dict.fromkeys(names, "emulated_streams.h"))
         common = (toolchain.root, torch.identity(), native, arch)
-        support = cache_folder("support") / f"cpu-{digest(common, digest_files(_HERE / 'runtime'))}"
+        runtime = [digest_files(_HERE / name) for name in ("runtime", "allocator")]
+        support = cache_folder("support") / f"cpu-{digest(common, runtime)}"
         identity = digest(common, streams, host_cpu, digest_files(_HERE))
         folders = (support, cache_folder("precompiled"))
         return cls(arch, toolchain, torch, native, shims, streams, host_cpu, identity, *folders)
@@ -201,11 +210,13 @@ class CpuCompiler:
                 f"-DKB_LDS_LIMIT_BYTES={card.lds_bytes}",
                 *(f"-DKB_COMPUTE_UNITS={card.compute_units}", f"-DKB_MEMORY_GIB={card.memory_gib}"),
                 *sorted(path for path in (_HERE / "runtime").iterdir() if path.suffix != ".h"),
-                *("-Wl,-soname,libkb_emulator.so", "-o", folder / "libkb_emulator.so"),
+                *(f"-Wl,-soname,{EMULATOR_LIBRARY}", "-o", folder / EMULATOR_LIBRARY),
             ]
         )
         emulator = [f"-L{folder}", "-lkb_emulator", "-Wl,-rpath,$ORIGIN"]
         build_support_libraries(folder, host_compiler, self.torch, emulator)
+        allocator = _HERE / "allocator" / "tensor_allocator.cpp"
+        build_against_torch(allocator, folder / TENSOR_ALLOCATOR_LIBRARY, host_compiler, self.torch)
 
 
 def _host_cpu() -> str:

@@ -38,8 +38,11 @@ def parse_variable(line: str) -> Variable | None:
     return Variable(match[1], match[2], match[3]) if match else None
 
 
-def registration(module: Module, module_id: str, waiting: set[str]) -> list[str]:
-    """`waiting` names the kernels whose lanes must be fibers; the rest run as plain loops."""
+def registration(module: Module, module_id: str, waiting: set[str], polling: set[str]) -> list[str]:
+    """`waiting` names the kernels whose lanes must be fibers; the rest run as plain loops.
+
+    `polling` names the functions that may wait for another workgroup.
+    """
     variables = [variable for line in module.top_level if (variable := parse_variable(line))]
     mentions = {f.name: set(SYMBOL.findall("\n".join(f.lines))) for f in module.functions}
     lines = [string_constant("@kb.module", module_id)]
@@ -47,11 +50,12 @@ def registration(module: Module, module_id: str, waiting: set[str]) -> list[str]
     for index, kernel in enumerate(f for f in module.functions if f.is_kernel):
         name, entry = f"@kb.kernel.{index}", f"@kb.entry.{index}"
         lines += [string_constant(name, kernel.name.strip('@"')), *_entry_point(entry, kernel)]
+        used = _reachable(kernel.name, mentions)
         calls.append(
             f"@kb_register_kernel(ptr @kb.module, ptr {name}, ptr {entry}, "
-            f"i32 {int(kernel.name in waiting)}, i32 {_launch_bound(module, kernel)})"
+            f"i32 {int(kernel.name in waiting)}, i32 {_launch_bound(module, kernel)}, "
+            f"i32 {int(bool(used & polling))})"
         )
-        used = _reachable(kernel.name, mentions)
         calls += [
             f"@kb_register_lds({variable.span})"
             for variable in variables

@@ -2,6 +2,7 @@
 
 import re
 
+from .instrument import instrument
 from .intrinsics import lower_intrinsics
 from .ir import SYMBOL, leading_type, parse_module
 from .lockstep import keep_in_step
@@ -19,7 +20,7 @@ _PREAMBLE = (
     "declare void @kb_leave_call()",
     "declare void @kb_trap()",
     "declare void @kb_unsupported(ptr)",
-    "declare void @kb_register_kernel(ptr, ptr, ptr, i32, i32)",
+    "declare void @kb_register_kernel(ptr, ptr, ptr, i32, i32, i32)",
     "declare void @kb_register_lds(ptr, i64)",
     "declare void @kb_register_variable(ptr, ptr, ptr, i64)",
 )
@@ -39,7 +40,7 @@ def retarget(device_ir: str, module_id: str) -> str:
     """`module_id` is what the host half of the same source passes as its fat binary."""
     module = parse_module(device_ir)
     waiting = keep_in_step(module)
-    registered = registration(module, module_id, waiting)
+    registered = registration(module, module_id, waiting, instrument(module))
     lower_intrinsics(module)
 
     lines, dynamic_lds = [], set()
@@ -60,6 +61,8 @@ def retarget(device_ir: str, module_id: str) -> str:
 
     text = "\n".join(map(_without_amd_details, (*lines, *registered)))
     text = SYMBOL.sub(lambda symbol: DYNAMIC_LDS if symbol[0] in dynamic_lds else symbol[0], text)
+    # LLVM drops line tables of a version that it does not know, and the sites have what is needed.
+    text = text.replace('!"Debug Info Version", i32 3', '!"Debug Info Version", i32 0')
     return "\n".join((*_PREAMBLE, text, ""))
 
 

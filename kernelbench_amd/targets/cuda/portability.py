@@ -42,11 +42,9 @@ class CudaTarget(Target):
             return f"a launch is past this card's limits, and not past AMD's. {_ELSEWHERE}"
         if "misaligned address" in verdict.reason + verdict.log:
             return f"it makes unaligned accesses, which only AMD cards allow. {_ELSEWHERE}"
-        if "out of memory" in verdict.reason:
-            return "it needs more memory than this card has free. Try --kb-size=small."
         if _assumes_64_lanes(source):
             return f"it depends on 64-lane wavefronts, and this card's have 32. {_ELSEWHERE}"
-        return None
+        return super().excuse(verdict, source, refusal)
 
 
 def _assumes_64_lanes(code: str) -> bool:

@@ -3,12 +3,14 @@
 #include <cstring>
 #include <mutex>
 
-#include "emulator.h"
+#include "sanitizer.h"
 
 // The part past the limit keeps a stray access away from the runtime's own data.
 extern "C" {
 alignas(256) __attribute__((visibility("default"))) char kb_dynamic_lds[1 << 20];
 __attribute__((visibility("default"))) const char* kb_unsupported_feature;
+kernelbench::Conditions kb_conditions;
+const kernelbench::Site* kb_site;
 }
 
 namespace kernelbench {
@@ -16,11 +18,12 @@ namespace kernelbench {
 const Launch* running_launch;
 const Thread* running_thread;
 uint32_t running_workgroup[3];
+Timeline timeline;
 
 namespace {
 
-// NaN in every floating-point type, so that a value read before it is written shows.
-constexpr int kPoisonByte = 0xFF;
+// A recurrence launches one kernel thousands of times.
+constexpr uint32_t kRehearsalsOfAKernel = 3;
 
 // With no room in it, a kernel's printf prints nothing and goes on.
 struct PrintfBuffer {
@@ -57,7 +60,8 @@ struct DispatchPacket {
 static_assert(offsetof(DispatchPacket, grid_size) == 12);
 
 std::mutex one_launch_at_a_time;
-std::jmp_buf abandon_launch;
+std::jmp_buf after_launch, after_workgroup;
+bool is_supported;
 
 void describe(const Launch& launch) {
   for (int axis = 0; axis < 3; ++axis) {
@@ -73,9 +77,36 @@ void describe(const Launch& launch) {
 }
 
 void poison_lds(const Launch& launch) {
-  std::memset(kb_dynamic_lds, kPoisonByte, launch.dynamic_lds_bytes);
+  std::memset(kb_dynamic_lds, kb_conditions.poison_byte, launch.dynamic_lds_bytes);
   for (const Span& span : launch.kernel->static_lds) {
-    std::memset(span.address, kPoisonByte, span.bytes);
+    std::memset(span.address, kb_conditions.poison_byte, span.bytes);
+  }
+}
+
+void run_numbered(const Launch& launch, uint64_t number) {
+  for (int axis = 0; axis < 3; ++axis) {
+    running_workgroup[axis] = number % launch.grid[axis];
+    number /= launch.grid[axis];
+  }
+  timeline.workgroup_start = timeline.last_barrier = ++timeline.now;
+  poison_lds(launch);
+  begin_workgroup_checks();
+  run_workgroup(launch);
+}
+
+void rehearse(const Launch& launch, uint64_t number) {
+  if (!setjmp(after_workgroup)) run_numbered(launch, number);
+}
+
+void run_workgroups(const Launch& launch) {
+  const uint64_t last = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2] - 1;
+  if (kb_conditions.is_rehearsal) {
+    rehearse(launch, 0);
+    rehearse(launch, last);
+    return;
+  }
+  for (uint64_t done = 0; done <= last; ++done) {
+    run_numbered(launch, runs_in_reverse() ? last - done : done);
   }
 }
 
@@ -83,29 +114,33 @@ void poison_lds(const Launch& launch) {
 
 bool run_grid(const Launch& launch) {
   std::lock_guard lock(one_launch_at_a_time);
+  if (kb_conditions.is_rehearsal && ++launch.kernel->history.rehearsals > kRehearsalsOfAKernel) {
+    return true;
+  }
   report_faults_on_this_thread();
   describe(launch);
   running_launch = &launch;
-  if (setjmp(abandon_launch)) {
-    running_launch = nullptr;
-    return false;
-  }
-  auto& [x, y, z] = running_workgroup;
-  for (z = 0; z < launch.grid[2]; ++z) {
-    for (y = 0; y < launch.grid[1]; ++y) {
-      for (x = 0; x < launch.grid[0]; ++x) {
-        poison_lds(launch);
-        run_workgroup(launch);
-      }
-    }
-  }
+  timeline = {};
+  kb_site = nullptr;
+  is_supported = true;
+  begin_checks(launch);
+  if (!setjmp(after_launch)) run_workgroups(launch);
+  end_checks();
   running_launch = nullptr;
-  return true;
+  return is_supported;
 }
+
+void abandon_launch() {
+  settle_last_store();
+  std::longjmp(after_launch, 1);
+}
+
+void abandon_workgroup() { std::longjmp(after_workgroup, 1); }
 
 void stop_as_unsupported(const char* feature) {
   kb_unsupported_feature = feature;
-  std::longjmp(abandon_launch, 1);
+  is_supported = false;
+  abandon_launch();
 }
 
 KB_EXPORT void kb_unsupported(const char* feature) { stop_as_unsupported(feature); }

@@ -13,6 +13,27 @@ KB_EXPORT const char* kb_unsupported_feature;
 
 namespace kernelbench {
 
+struct Site;
+
+// How the current call is to run. Mirrored by worker/sanitizer.py.
+struct Conditions {
+  uint64_t call = 1;
+  bool sanitizes = true;
+  // Workgroups, and the waves in each, run from the last to the first.
+  bool is_reversed = false;
+  // At full size on blank data, with only the start of the first and last workgroups.
+  bool is_rehearsal = false;
+  uint8_t poison_byte = 0xFF;
+};
+
+}  // namespace kernelbench
+
+KB_EXPORT kernelbench::Conditions kb_conditions;
+// The latest access that was checked, or the barrier or trap that device code is about to reach.
+KB_EXPORT const kernelbench::Site* kb_site;
+
+namespace kernelbench {
+
 constexpr uint32_t kWaveSize = 64;
 constexpr uint32_t kMaxWorkgroupSize = 1024;
 constexpr size_t kLdsLimitBytes = KB_LDS_LIMIT_BYTES;
@@ -22,12 +43,24 @@ struct Span {
   size_t bytes;
 };
 
+// What earlier launches of a kernel have shown.
+struct History {
+  uint64_t first_call[2];  // Forwards, and in reverse.
+  uint64_t latest_call;
+  int64_t lds_accesses_left;
+  uint32_t rehearsals;
+  bool has_raced;
+};
+
 struct Kernel {
   std::string name;
   void (*entry)(void** arguments);
   bool needs_fibers;
   uint32_t launch_bound;
+  // It may wait for a flag that an earlier workgroup sets.
+  bool may_poll;
   std::vector<Span> static_lds;
+  mutable History history;
 
   size_t static_lds_bytes() const {
     size_t total = 0;
@@ -47,6 +80,14 @@ struct Launch {
 struct Thread {
   uint32_t id[3];
   uint32_t lane;
+  uint32_t index;
+};
+
+// A clock that ticks whenever lanes have met, and when it last showed two larger meetings.
+struct Timeline {
+  uint32_t now;
+  uint32_t last_barrier;
+  uint32_t workgroup_start;
 };
 
 // What the lanes that met at one place offered each other.
@@ -61,6 +102,15 @@ struct Exchange {
 extern const Launch* running_launch;
 extern const Thread* running_thread;
 extern uint32_t running_workgroup[3];
+extern Timeline timeline;
+
+inline bool runs_in_reverse() {
+  return kb_conditions.is_reversed && !running_launch->kernel->may_poll;
+}
+
+inline bool is_too_large_to_touch(size_t bytes) {
+  return kb_conditions.is_rehearsal && bytes >= 1 << 18;
+}
 
 // scheduler.cpp
 void run_workgroup(const Launch& launch);
@@ -71,10 +121,17 @@ void wait_at_barrier();
 // dispatch.cpp. False if the kernel needed something that is not emulated.
 bool run_grid(const Launch& launch);
 [[noreturn]] void stop_as_unsupported(const char* feature);
+[[noreturn]] void abandon_launch();
+[[noreturn]] void abandon_workgroup();
 
 // registry.cpp. Null for an address that the host never registered.
 const Kernel* find_kernel(const void* host_address);
 const Span* find_variable(const void* host_address);
+
+// allocations.cpp
+KB_EXPORT void* kb_allocate(size_t bytes);
+KB_EXPORT void kb_release(void* address);
+KB_EXPORT void kb_track(const void* address, size_t bytes);
 
 // faults.cpp
 void report_faults_on_this_thread();

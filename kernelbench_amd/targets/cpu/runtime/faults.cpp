@@ -1,28 +1,25 @@
 // Says which kernel and thread was running when device code brought the process down.
-#include <cxxabi.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 
-#include "emulator.h"
+#include "sanitizer.h"
 
 namespace kernelbench {
 namespace {
 
-void report(const char* what) {
+void report(const char* what, const Site* site) {
   if (!running_launch) return;
-  const char* mangled = running_launch->kernel->name.c_str();
-  const char* demangled = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
-  const uint32_t *thread = running_thread->id, *workgroup = running_workgroup;
-  dprintf(STDERR_FILENO, "\n%s in kernel %s, workgroup (%u, %u, %u), thread (%u, %u, %u)\n", what,
-          demangled ? demangled : mangled, workgroup[0], workgroup[1], workgroup[2], thread[0],
-          thread[1], thread[2]);
+  dprintf(STDERR_FILENO, "\n%s in %s, %s\n", what, running_kernel(site).c_str(),
+          running_position().c_str());
 }
 
 void on_signal(int number) {
-  report(number == SIGFPE ? "integer division by zero" : "bad memory access");
+  // The first access to a page of unknown memory is always checked, so that one is the latest.
+  number == SIGFPE ? report("integer division by zero", nullptr)
+                   : report("bad memory access", kb_site);
   raise(number);
 }
 
@@ -43,7 +40,7 @@ void report_faults_on_this_thread() {
 }
 
 KB_EXPORT void kb_trap() {
-  report("failed assert or trap");
+  report("failed assert or trap", kb_site);
   std::abort();
 }
 

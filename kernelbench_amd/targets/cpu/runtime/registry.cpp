@@ -34,8 +34,9 @@ const Kernel* find_kernel(const void* host_address) { return find(kernels, host_
 const Span* find_variable(const void* host_address) { return find(variables, host_address); }
 
 KB_EXPORT void kb_register_kernel(const char* module_id, const char* name, void (*entry)(void**),
-                                  uint32_t needs_fibers, uint32_t launch_bound) {
-  newest_kernel = &(kernels[{module_id, name}] = {name, entry, needs_fibers != 0, launch_bound});
+                                  uint32_t needs_fibers, uint32_t launch_bound, uint32_t may_poll) {
+  newest_kernel =
+      &(kernels[{module_id, name}] = {name, entry, needs_fibers != 0, launch_bound, may_poll != 0});
 }
 
 KB_EXPORT void kb_register_lds(void* address, size_t bytes) {
@@ -45,6 +46,7 @@ KB_EXPORT void kb_register_lds(void* address, size_t bytes) {
 KB_EXPORT void kb_register_variable(const char* module_id, const char* name, void* address,
                                     size_t bytes) {
   variables[{module_id, name}] = {address, bytes};
+  kb_track(address, bytes);
 }
 
 // clang's host code calls these. Their trailing parameters are of no use here.

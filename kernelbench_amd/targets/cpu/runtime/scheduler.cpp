@@ -5,7 +5,7 @@
 #include <bit>
 #include <compare>
 
-#include "emulator.h"
+#include "sanitizer.h"
 
 extern "C" void kb_switch_fiber(void** save_stack_here, void* resume_stack);
 
@@ -29,6 +29,7 @@ struct Lane : Thread {
   uint64_t value;
   bool finished;
   bool at_barrier;
+  const Site* barrier;
   // The places of the calls that the lane is inside, then the place where it waits.
   uint32_t call_depth;
   uint32_t path[kMaxCallDepth + 1];
@@ -42,7 +43,8 @@ struct Wave {
   uint64_t live;
   // Its active lanes are the ones to run next.
   Exchange exchange;
-  bool at_barrier;
+  // One of its lanes, if it waits at a barrier.
+  const Lane* at_barrier;
 };
 
 Wave waves[kMaxWorkgroupSize / kWaveSize];
@@ -97,58 +99,85 @@ void gather_laggards(Wave& wave) {
     wave.exchange.nonzero |= uint64_t{wave.lanes[index].value != 0} << index;
   });
   // As on hardware, a barrier counts waves, whichever of their lanes reach it.
-  wave.at_barrier = laggard->at_barrier;
+  wave.at_barrier = laggard->at_barrier ? laggard : nullptr;
 }
 
 void take_turn(Wave& wave) {
   running_wave = &wave;
   for (int step = 0; step < kStepsPerTurn && wave.live && !wave.at_barrier; ++step) {
+    ++timeline.now;
     for_each_lane(wave.exchange.active, [&](int index) {
       running_thread = running_lane = &wave.lanes[index];
       kb_switch_fiber(&scheduler_stack, running_lane->stack);
+      settle_last_store();
       if (running_lane->finished) wave.live &= ~(uint64_t{1} << index);
     });
     if (wave.live) gather_laggards(wave);
   }
 }
 
-template <class Visit>
-void for_each_thread(const Launch& launch, Visit visit) {
-  uint32_t index = 0;
-  for (uint32_t z = 0; z < launch.block[2]; ++z)
-    for (uint32_t y = 0; y < launch.block[1]; ++y)
-      for (uint32_t x = 0; x < launch.block[0]; ++x, ++index)
-        visit(index, Thread{{x, y, z}, index % kWaveSize});
+// The threads of the running launch, in the order in which their waves are to run.
+const std::vector<Thread>& threads_in_order() {
+  static std::vector<Thread> threads;
+  if (timeline.workgroup_start > 1 && !threads.empty()) return threads;
+  const uint32_t* block = running_launch->block;
+  const uint32_t count = block[0] * block[1] * block[2];
+  const uint32_t last_wave = (count - 1) / kWaveSize;
+  threads.clear();
+  for (uint32_t done = 0; done <= last_wave; ++done) {
+    const uint32_t first = kWaveSize * (runs_in_reverse() ? last_wave - done : done);
+    for (uint32_t index = first; index < std::min(first + kWaveSize, count); ++index) {
+      const uint32_t row = index / block[0];
+      threads.push_back({{index % block[0], row % block[1], row / block[1]}, index - first, index});
+    }
+  }
+  return threads;
 }
 
-void run_as_fibers(const Launch& launch) {
+// The card only counts waves, so it would pair one __syncthreads with another.
+void check_barrier(const Wave* end) {
+  const Lane* first = nullptr;
+  for (const Wave* wave = waves; wave != end && kb_conditions.sanitizes; ++wave) {
+    const Lane* lane = wave->at_barrier;
+    if (!wave->live || !lane->barrier) continue;
+    if (!first) first = lane;
+    if (lane->barrier == first->barrier || !is_new_fault("barrier", first->barrier)) continue;
+    running_thread = first;
+    report_fault("barrier", first->barrier,
+                 "not all live waves reach this barrier: " + thread_name(lane->index) +
+                     " waits at another" + place_of(lane->barrier));
+  }
+}
+
+void run_as_fibers() {
   Wave* end = waves;
-  for_each_thread(launch, [&](uint32_t index, const Thread& thread) {
-    Wave& wave = waves[index / kWaveSize];
+  for (const Thread& thread : threads_in_order()) {
     if (thread.lane == 0) {
-      wave.live = 0;
-      wave.at_barrier = false;
+      end->live = 0;
+      end->at_barrier = nullptr;
       ++end;
     }
+    Wave& wave = end[-1];
     wave.exchange.active = wave.live |= uint64_t{1} << thread.lane;
-    wave.lanes[thread.lane] = Lane{thread, new_stack(index)};
-  });
+    wave.lanes[thread.lane] = Lane{thread, new_stack(thread.index)};
+  }
   auto can_run = [](const Wave& wave) { return wave.live && !wave.at_barrier; };
   while (std::any_of(waves, end, [](const Wave& wave) { return wave.live != 0; })) {
     if (std::none_of(waves, end, can_run)) {
-      std::for_each(waves, end, [](Wave& wave) { wave.at_barrier = false; });
+      check_barrier(end);
+      timeline.last_barrier = ++timeline.now;
+      std::for_each(waves, end, [](Wave& wave) { wave.at_barrier = nullptr; });
     }
     std::for_each(waves, end, take_turn);
   }
 }
 
 void run_as_loop(const Launch& launch) {
-  static Thread only;
-  running_thread = &only;
-  for_each_thread(launch, [&](uint32_t, const Thread& thread) {
-    only = thread;
+  for (const Thread& thread : threads_in_order()) {
+    running_thread = &thread;
     launch.kernel->entry(launch.arguments);
-  });
+    settle_last_store();
+  }
 }
 
 void wait_here(uint64_t value, bool at_barrier) {
@@ -161,7 +190,7 @@ void wait_here(uint64_t value, bool at_barrier) {
 }  // namespace
 
 void run_workgroup(const Launch& launch) {
-  launch.kernel->needs_fibers ? run_as_fibers(launch) : run_as_loop(launch);
+  launch.kernel->needs_fibers ? run_as_fibers() : run_as_loop(launch);
 }
 
 const Exchange& exchange(uint64_t value) {
@@ -169,7 +198,10 @@ const Exchange& exchange(uint64_t value) {
   return running_wave->exchange;
 }
 
-void wait_at_barrier() { wait_here(0, true); }
+void wait_at_barrier() {
+  running_lane->barrier = kb_site;
+  wait_here(0, true);
+}
 
 KB_EXPORT void kb_wave_sync() { wait_here(0, false); }
 

@@ -1,0 +1,21 @@
+"""What the sanitizer's faults mean for the verdict."""
+
+from collections.abc import Sequence
+
+from ..results import Status, Verdict
+from ..worker.replies import Fault
+
+# Any other fault gives its read a poisoned value, so the output shows whether it does harm.
+_ALWAYS_HARMFUL = {"bad_access": Status.RUNTIME_ERROR, "barrier": Status.INCORRECT}
+# A missing barrier also makes reads of what is not yet written, and their values stray indices.
+_LIKELIEST_CAUSE_FIRST = ("barrier", "race", "uninitialised", "out_of_bounds", "bad_access", "idle")
+
+
+def refuse_harmful(faults: Sequence[Fault], where: str) -> None:
+    harmful = [fault for fault in faults if fault.kind in _ALWAYS_HARMFUL]
+    if harmful:
+        raise Verdict(_ALWAYS_HARMFUL[harmful[0].kind], f"{where}: {harmful[0].message}")
+
+
+def likeliest_cause(faults: Sequence[Fault]) -> str:
+    return min(faults, key=lambda fault: _LIKELIEST_CAUSE_FIRST.index(fault.kind)).message

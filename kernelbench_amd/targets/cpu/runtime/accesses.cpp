@@ -1,0 +1,177 @@
+// Checks each access that its site does not already know to be in bounds.
+#include <algorithm>
+#include <cstring>
+#include <deque>
+
+#include "sanitizer.h"
+
+extern "C" char kb_dynamic_lds[];
+
+namespace kernelbench {
+namespace {
+
+constexpr uintptr_t kPageBytes = 4096;
+// torch maps a card's memory in pieces of this size, so a read any further out can fault there.
+constexpr ptrdiff_t kFaultingDistanceBytes = 2 << 20;
+constexpr size_t kLargestStrayCopyBytes = 1 << 20;
+// Workgroups use LDS alike, so those at either end of the grid speak for the rest.
+constexpr int64_t kWatchedLdsAccessesPerCall = 2'000'000;
+constexpr int64_t kRehearsedAccessesPerWorkgroup = 100'000;
+constexpr uint32_t kPatientPolls = 100'000;
+
+struct Poll {
+  const void* address;
+  uint32_t value;
+  uint32_t repeats;
+} polls[kMaxWorkgroupSize];
+
+std::deque<Area> areas;
+std::vector<Site*> used_sites;
+bool watches_races;
+int64_t accesses_left;
+bool has_touched_memory;
+Area no_lds{{nullptr, 0}, Area::kStaticLds};
+
+void note_use(Site& site) {
+  if (!site.area && !site.extent) used_sites.push_back(&site);
+}
+
+void let_pass(Site& site, const void* start, size_t bytes, size_t access_bytes) {
+  if (site.flags & (kPolls | kVariesInSize) || kb_conditions.is_rehearsal) return;
+  note_use(site);
+  site.start = reinterpret_cast<uintptr_t>(start);
+  site.extent = bytes - access_bytes + 1;
+}
+
+Area* area_at(const char* address) {
+  if (!address) return nullptr;
+  for (Area& area : areas) {
+    if (address == area.address || area.holds(address, 1)) return &area;
+  }
+  const std::optional<Span> span = find_allocation(address);
+  return span ? &areas.emplace_back(*span, Area::kGlobal) : nullptr;
+}
+
+// Null for memory of unknown extent, such as a thread's stack.
+Area* area_of(Site& site, const char* address, const char* origin, size_t bytes) {
+  if (site.area && site.area->holds(address, bytes)) return site.area;
+  Area* area = area_at(origin);
+  if (!area) area = area_at(address);
+  if (!area && site.flags & (kInLds | kInGlobalMemory)) area = site.area;
+  if (!area) return site.flags & kInLds ? &no_lds : nullptr;
+  note_use(site);
+  return site.area = area;
+}
+
+std::string describe_stray(const Site& site, const Area& area, ptrdiff_t offset, size_t bytes) {
+  const std::string access = std::string(site.flags & kWrites ? "write" : "read") + " of " +
+                             std::to_string(bytes) + " bytes";
+  if (&area == &no_lds) return "out-of-bounds " + access + " outside every LDS array";
+  const char* names[] = {"a tensor or buffer", "an LDS array", "dynamic LDS"};
+  return "out-of-bounds " + access + " at byte " + std::to_string(offset) + " of " +
+         names[area.kind] + " of " + std::to_string(area.bytes) + " bytes";
+}
+
+char* stray_access(const Site& site, const Area& area, char* address, size_t bytes) {
+  const ptrdiff_t offset = address - area.start();
+  const bool is_far = !area.is_lds() && (offset < -kFaultingDistanceBytes ||
+                                         offset > ptrdiff_t(area.bytes) + kFaultingDistanceBytes);
+  const bool is_fatal = site.flags & kWrites || is_far || bytes > kLargestStrayCopyBytes;
+  const char* kind = is_fatal ? "bad_access" : "out_of_bounds";
+  if (is_new_fault(kind, &site)) {
+    report_fault(kind, &site, describe_stray(site, area, offset, bytes));
+  }
+  if (is_fatal) abandon_launch();
+  // Part of a vector may be in bounds, and only that part used.
+  char* copy = poisoned_copy(bytes);
+  for (size_t index = 0; index < bytes; ++index) {
+    if (area.holds(address + index, 1)) copy[index] = address[index];
+  }
+  return copy;
+}
+
+void note_poll(const char* address, size_t bytes) {
+  uint32_t value = 0;
+  std::memcpy(&value, address, std::min(bytes, sizeof value));
+  Poll& poll = polls[running_thread->index];
+  const bool is_repeat = poll.address == address && poll.value == value;
+  poll = {address, value, is_repeat ? poll.repeats + 1 : 0};
+  if (poll.repeats > kPatientPolls) stop_as_unsupported("workgroups that run at the same time");
+}
+
+bool is_watched(const Site& site, Area& area) {
+  if (!watches_races) return false;
+  if (area.is_lds()) {
+    if (--running_launch->kernel->history.lds_accesses_left < 0) return false;
+  } else if (area.cells.empty()) {
+    // What no thread writes has no race, and that is most of what a kernel reads.
+    if (!(site.flags & kWrites)) return false;
+    for (Site* used : used_sites) {
+      if (used->area == &area) used->extent = 0;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+char* poisoned_copy(size_t bytes) {
+  static std::vector<char> copy;
+  copy.assign(bytes, kb_conditions.poison_byte);
+  return copy.data();
+}
+
+void begin_checks(const Launch& launch) {
+  areas.emplace_back(Span{kb_dynamic_lds, launch.dynamic_lds_bytes}, Area::kDynamicLds);
+  for (const Span& span : launch.kernel->static_lds) areas.emplace_back(span, Area::kStaticLds);
+  // Watching is slow, so a kernel gets one call of it in each order, unless that finds a race.
+  History& history = launch.kernel->history;
+  uint64_t& first_call = history.first_call[kb_conditions.is_reversed];
+  if (!first_call) first_call = kb_conditions.call;
+  if (history.latest_call != kb_conditions.call) {
+    history.latest_call = kb_conditions.call;
+    history.lds_accesses_left = kWatchedLdsAccessesPerCall;
+  }
+  watches_races = kb_conditions.sanitizes && !kb_conditions.is_rehearsal &&
+                  (first_call == kb_conditions.call || history.has_raced);
+  has_touched_memory = false;
+}
+
+void begin_workgroup_checks() {
+  accesses_left = kRehearsedAccessesPerWorkgroup;
+  forget_acquisitions();
+  if (running_launch->kernel->may_poll) std::fill(std::begin(polls), std::end(polls), Poll{});
+}
+
+void end_checks() {
+  if (kb_conditions.is_rehearsal && !has_touched_memory && is_new_fault("idle", nullptr)) {
+    report_fault("idle", nullptr, "no thread touches memory");
+  }
+  for (Site* site : used_sites) *site = {0, 0, nullptr, site->place, site->flags};
+  used_sites.clear();
+  areas.clear();
+}
+
+KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, size_t bytes) {
+  if (!bytes) return address;
+  kb_site = site;
+  settle_last_store();
+  if (kb_conditions.is_rehearsal) {
+    has_touched_memory = true;
+    if (--accesses_left < 0) abandon_workgroup();
+  }
+  Area* area = kb_conditions.sanitizes ? area_of(*site, address, origin, bytes) : nullptr;
+  if (area && !area->holds(address, bytes)) return stray_access(*site, *area, address, bytes);
+  if (site->flags & kPolls) note_poll(address, bytes);
+  if (!area) {
+    if (site->flags & kAcquires) acquire(true);
+    const auto page = reinterpret_cast<uintptr_t>(address) & ~(kPageBytes - 1);
+    let_pass(*site, reinterpret_cast<void*>(page), kPageBytes, 1);
+    return address;
+  }
+  if (is_watched(*site, *area)) return watch_access(*site, *area, address, bytes);
+  let_pass(*site, area->address, area->bytes, bytes);
+  return address;
+}
+
+}  // namespace kernelbench

@@ -1,0 +1,85 @@
+// What the parts of the sanitizer share. instrument.py writes the checks that call it.
+#pragma once
+
+#include <optional>
+
+#include "emulator.h"
+
+namespace kernelbench {
+
+enum SiteFlag : uint64_t {
+  kReads = 1,
+  kWrites = 2,
+  kSynchronises = 4,  // It is atomic or volatile.
+  kAcquires = 8,      // That, and the value that it reads is used.
+  kPolls = 16,        // That, in a loop and outside LDS.
+  kInLds = 32,
+  kInGlobalMemory = 64,
+  kVariesInSize = 128,
+};
+
+// The latest store to a few bytes.
+struct Cell {
+  uint32_t time;  // Zero if there was none in this launch.
+  uint16_t thread;
+  bool is_agreed;     // Unordered threads stored the same value.
+  bool is_contested;  // They stored different ones.
+  const Site* site;
+};
+
+// A tensor, a variable or an LDS array that the running launch has touched.
+struct Area : Span {
+  enum Kind { kGlobal, kStaticLds, kDynamicLds } kind;
+  // Empty until the area is watched. Each stands for 2^cell_shift bytes.
+  std::vector<Cell> cells;
+  uint32_t cell_shift = 2;
+
+  bool is_lds() const { return kind != kGlobal; }
+  char* start() const { return static_cast<char*>(address); }
+  bool holds(const char* at, size_t count) const {
+    return count <= bytes && size_t(at - start()) <= bytes - count;
+  }
+};
+
+// One instruction. It needs no check while `address - start < extent`.
+struct Site {
+  uintptr_t start;
+  uintptr_t extent;
+  Area* area;
+  const char* place;
+  uint64_t flags;
+};
+
+// allocations.cpp
+std::optional<Span> find_allocation(const void* address);
+
+// accesses.cpp
+void begin_checks(const Launch& launch);
+// Gives the next workgroup of a rehearsal its share of accesses.
+void begin_workgroup_checks();
+void end_checks();
+// A copy of `bytes` bytes, all poison, for a read to take its value from.
+char* poisoned_copy(size_t bytes);
+
+// races.cpp. Returns the address that the access is to use.
+char* watch_access(const Site& site, Area& area, char* address, size_t bytes);
+extern bool is_store_pending;
+void settle_pending_store();
+// Due before the running thread accesses anything else, or stops.
+inline void settle_last_store() {
+  if (is_store_pending) settle_pending_store();
+}
+// The running thread has seen a flag that any other may have set.
+void acquire(bool from_other_workgroups);
+void forget_acquisitions();
+
+// reports.cpp. worker/sanitizer.py and gate/faults.py know the kinds.
+// True the first time in a call, when the fault is worth describing.
+bool is_new_fault(const char* kind, const Site* site);
+void report_fault(const char* kind, const Site* site, const std::string& what);
+std::string place_of(const Site* site);
+std::string thread_name(uint32_t index);
+std::string running_kernel(const Site* site);
+std::string running_position();
+
+}  // namespace kernelbench
