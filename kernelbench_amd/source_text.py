@@ -18,7 +18,7 @@ def live_code(path: str, text: str) -> str:
     That leaves out comments, docstrings, and the copy of the task's sizes and input functions that
     many submissions carry.
     """
-    if not path.endswith(".py"):
+    if not path.lower().endswith(".py"):
         return without_comments(text)
     try:
         module = ast.parse(text)

@@ -1,7 +1,9 @@
 """Reading text as people save it, and showing untrusted text safely."""
 
 import codecs
+import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 # UTF-32's little-endian mark starts with UTF-16's, so it has to be tried first.
@@ -12,17 +14,54 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_SAMPLE_BYTES = 4096
+# Source is mostly ASCII, so with no mark a wide encoding shows in which of four bytes are zero.
+_ZERO_BYTES = {
+    (False, True, True, True): "utf-32-le",
+    (True, True, True, False): "utf-32-be",
+    (False, True, False, True): "utf-16-le",
+    (True, False, True, False): "utf-16-be",
+}
+_DECLARED_ENCODING = re.compile(rb"\A((?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*)([-\w.]+)")
+_STRAY_BYTES_AS_CP1252 = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)
+}
 
 
 def read_text(path: Path) -> str:
-    """The text of a file, whatever its byte order mark and line endings."""
-    data = path.read_bytes()
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decode(path.read_bytes())
+
+
+def decode(data: bytes) -> str:
+    """The text of a file, whatever its encoding and line endings."""
+    marked = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
+    encoding = marked or _wide_encoding(data[:_SAMPLE_BYTES])
+    if encoding in (None, "utf-8-sig"):
+        text = _decode_narrow(data)
+    else:
+        # A file that was cut off may end in half a character.
+        text = data.decode(str(encoding), errors="ignore")
+    # DOS tools end a file with Ctrl-Z, and a crash can leave zeros there.
+    text = text.lstrip("\N{BYTE ORDER MARK}").rstrip("\x1a\0")
+    # The first is what CRLF becomes when Python on Windows writes it in text mode.
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _wide_encoding(sample: bytes) -> str | None:
+    first, second, third, fourth = (sample[n::4].count(0) * 16 > len(sample) for n in range(4))
+    return _ZERO_BYTES.get((first, second, third, fourth))
+
+
+def _decode_narrow(data: bytes) -> str:
+    with suppress(UnicodeError):
+        return data.decode()
+    if declared := _DECLARED_ENCODING.match(data[:_SAMPLE_BYTES]):
+        with suppress(LookupError, ValueError):
+            # The text is written out again as UTF-8, and Python would believe the old name.
+            renamed = declared[1] + b"utf-8" + data[declared.end() :]
+            return renamed.decode(declared[2].decode()).encode().decode()
+    # Byte by byte, since text pasted into a UTF-8 file leaves the rest of it UTF-8.
+    return data.decode(errors="surrogateescape").translate(_STRAY_BYTES_AS_CP1252)
 
 
 def printable(text: str) -> str:
