@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from .cache import digest
 from .errors import UsageError
+from .text import one_line
 from .yaml_files import did_you_mean, read_mapping
 
 SETTINGS_SCHEMA = 1
@@ -59,10 +61,12 @@ def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
     values = {}
     if config is not None:
         for key, value in read_mapping(config, SETTINGS_SCHEMA).items():
-            name = str(key).strip().lower().replace("-", "_")
+            # Also as the flag is spelled, or as words.
+            words = key.lower().replace("-", " ").replace("_", " ").split()
+            name = "_".join(words).removeprefix("kb_")
             if name in values:
                 raise UsageError(f"{config} sets {name} twice. Keep one.")
-            values[name] = _checked(name, value, f"{config}: {key}")
+            values[name] = _checked(name, value, f"{config}: {one_line(key[:100])}")
     for name, value in flags.items():
         if value is not None:
             values[name] = _checked(name, value, f"the {name.removesuffix('_s')}")
@@ -81,7 +85,10 @@ def _checked(name: str, value: Any, where: str) -> Any:
             f"{where} is not a setting.{did_you_mean(name, kinds)} "
             f"The settings are {', '.join(kinds)}."
         )
-    text = str(value).strip().lower()
+    if isinstance(value, list | dict):
+        raise UsageError(f"{where} takes one value. Write it on the same line, with no brackets.")
+    if not (text := unicodedata.normalize("NFKC", str(value)).strip().lower()):
+        raise UsageError(f"{where} has no value. Give it one, or leave it out for the default.")
     if name in CHOICES:
         if text not in CHOICES[name]:
             raise UsageError(f"{where} must be one of {', '.join(CHOICES[name])}, not {value!r}.")
@@ -91,6 +98,8 @@ def _checked(name: str, value: Any, where: str) -> Any:
             raise UsageError(f"{where} must be true or false, not {value!r}.")
         return _BOOLEANS[text]
     if kinds[name] is int:
+        if text.isdecimal() and len(text) > 19:
+            raise UsageError(f"{where} is too large. Give it at most 19 digits.")
         if not text.isdecimal() or int(text) < _LEAST[name]:
             raise UsageError(
                 f"{where} must be a whole number, {_LEAST[name]} or more, not {value!r}."

@@ -1,6 +1,7 @@
 """The YAML files that users write: settings and submission.yaml."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,12 @@ from typing import Any
 import yaml
 
 from .errors import UsageError
-from .text import read_text
+from .markdown import code_blocks, list_lines
+from .text import decode
 
 _MAX_BYTES = 4 << 20
+_MAX_COMPARED_CHARACTERS = 300
+_CURLY_QUOTED = re.compile(r"(?<![^\s\[,])[\u2018\u201c]([^\u2018-\u201d'\n]*+)[\u2019\u201d]")
 
 
 class _Loader(yaml.BaseLoader):
@@ -33,9 +37,12 @@ class _Loader(yaml.BaseLoader):
 def read_mapping(path: Path, schema: int) -> dict[Any, Any]:
     """The keys of a YAML file, less its optional `schema`, which must be `schema`."""
     try:
-        if path.stat().st_size > _MAX_BYTES:
+        # Not by its size, which a pipe does not have.
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
             raise UsageError(f"{path} is larger than {_MAX_BYTES >> 20} MiB; is it the right file?")
-        content = yaml.load(read_text(path).replace("\N{NO-BREAK SPACE}", " "), _Loader)
+        content = yaml.load(_as_typed(_unfenced(path, decode(data))), _Loader)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     except yaml.MarkedYAMLError as error:
@@ -50,15 +57,47 @@ def read_mapping(path: Path, schema: int) -> dict[Any, Any]:
         return {}
     if not isinstance(content, dict):
         raise UsageError(f"{path} must hold `key: value` lines, with a space after each colon.")
-    if str(found := content.pop("schema", None) or schema) != str(schema):
+    for key in [key for key in content if key.lower() == "schema"]:
+        _check_schema(path, content.pop(key), schema)
+    return content
+
+
+def _unfenced(path: Path, text: str) -> str:
+    """A fence at the margin is never YAML. An indented one may be part of a value."""
+    blocks = code_blocks(text)
+    if not any(block.indent == 0 for block in blocks):
+        return text
+    blocks = [block for block in blocks if block.language in ("yaml", "yml")] or blocks
+    if len(blocks) > 1:
+        raise UsageError(
+            f"{path} is Markdown with several code blocks, at {list_lines(blocks)}. "
+            "Keep only the YAML."
+        )
+    return blocks[0].in_place
+
+
+def _as_typed(text: str) -> str:
+    """Undoes what web pages, word processors and the Tab key do to YAML."""
+    plain = text.replace("\N{ZERO WIDTH SPACE}", "").replace("\N{NO-BREAK SPACE}", " ")
+    return _CURLY_QUOTED.sub(r"'\1'", plain.expandtabs(4))
+
+
+def _check_schema(path: Path, found: object, schema: int) -> None:
+    number = re.fullmatch(r"0*(\d{1,9})(?:\.0)?", found) if isinstance(found, str) else None
+    if number is None and found != "":
+        raise UsageError(f"{path}: schema must be a whole number. Write `schema: {schema}`.")
+    if number and int(number[1]) != schema:
         raise UsageError(
             f"{path} has schema {found}, and this version reads schema {schema}. "
             "Upgrade kernelbench-amd."
         )
-    return content
 
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
     """A sentence that suggests the nearest choice, with a leading space, or nothing."""
-    nearest = difflib.get_close_matches(str(word), list(choices), n=1)
-    return f" Did you mean {nearest[0]}?" if nearest else ""
+    given = str(word)[:_MAX_COMPARED_CHARACTERS].casefold()
+    known = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(given, known, n=1)
+    if not nearest and len(given) > 2:
+        nearest = sorted((choice for choice in known if given in choice), key=len)
+    return f" Did you mean {known[nearest[0]]}?" if nearest else ""

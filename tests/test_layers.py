@@ -18,7 +18,7 @@ LAYERS = (
     ("toolchain", "sandbox", "submissions"),
     ("settings", "tasks"),
     ("results", "yaml_files", "cache", "source_text", "defences"),
-    ("errors", "text", "__init__", "__version__"),
+    ("errors", "text", "markdown", "__init__", "__version__"),
 )
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 
