@@ -170,7 +170,7 @@ class _Evaluation:
     def _candidate_fields(self, status: Status) -> dict[str, Any]:
         if (candidate := self._candidate) is None:
             return {}
-        notes = [*self._notes, *candidate.notes, *self._record.notes]
+        notes = [*self._submission.notes, *self._notes, *candidate.notes, *self._record.notes]
         if kept := self._record.kept_operators:
             notes.append(("pytorch_operators", ", ".join(sorted(kept))))
         if candidate.exchange.copies_through_host:

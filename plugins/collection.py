@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from kernelbench_amd.results import Result, Status
+from kernelbench_amd.submissions.file_types import file_type, intended_path
 from kernelbench_amd.tasks import Task
 from kernelbench_amd.text import one_line
 
@@ -51,14 +52,16 @@ def item_names(plan: Plan) -> dict[str, tuple[Task, str | None]]:
 def _label(task: Task, entry: str) -> str:
     """What is left of the path without the parts that name the task."""
     level_number = re.escape(task.level.removeprefix("level"))
+    name = r"[\W_]*".join(re.findall(r"[^\W_]+", task.name))
     task_part = re.compile(
-        rf"^(level_?{level_number}($|[_-]))?"
-        rf"(problem_0*{task.number}_?|0*{task.number}($|[_-]{re.escape(task.name)}_?))?|_?kernel$",
+        rf"^(level[\W_]?0*{level_number}($|[\W_]+))?"
+        rf"(problem[\W_]?0*{task.number}(?!\d)_?|0*{task.number}($|[\W_]+{name}[ ._-]*))?"
+        r"|_?kernel$",
         re.IGNORECASE,
     )
-    path = PurePosixPath(entry)
+    path = PurePosixPath(intended_path(entry))
     parts = [task_part.sub("", part) for part in (*path.parent.parts, path.stem)]
-    return "/".join(filter(None, [*parts, "hip" if path.suffix == ".hip" else ""]))
+    return "/".join(filter(None, [*parts, "hip" if file_type(entry) == ".hip" else ""]))
 
 
 class KernelItem(pytest.Item):

@@ -10,7 +10,6 @@ from kernelbench_amd.errors import HarnessError, UsageError
 from kernelbench_amd.reports.run_folder import RunFolder
 from kernelbench_amd.reports.summary import summary_lines
 from kernelbench_amd.results import Result, Status
-from kernelbench_amd.text import one_line
 
 from .collection import COLLECTOR_NAME, item_names
 from .plan import Plan
@@ -18,7 +17,6 @@ from .scoring import Scorer
 
 ROW_ATTRIBUTE = "kernelbench_row"
 WORKER_INPUT_KEY = "kernelbench_amd"
-_SHOWN_UNMATCHED = 5
 
 
 class Recorder:
@@ -139,10 +137,7 @@ class Recorder:
                 lines.append(f"The run that was there is now in {run.set_aside}.")
             if exitstatus == pytest.ExitCode.INTERRUPTED:
                 lines.append("This run is incomplete. Add --kb-resume to go on with it.")
-        if unmatched := self._plan.folder.unmatched:
-            shown = one_line(", ".join(unmatched[:_SHOWN_UNMATCHED]))
-            more = ", ..." if len(unmatched) > _SHOWN_UNMATCHED else ""
-            lines.append(f"Not scored, as no task is matched ({len(unmatched)}): {shown}{more}")
+        lines += self._plan.folder.left_out_lines(lists_all=self._config.option.verbose > 0)
         if lines:
             terminalreporter.section(self._target_line or "kernelbench-amd")
             for line in lines:

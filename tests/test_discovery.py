@@ -1,15 +1,19 @@
 """Which files are submissions, and for which task."""
 
+import os
+import unicodedata
 from pathlib import PurePosixPath
 
 import pytest
-from harness import write_files
+from harness import RELU_TASK, score, write_files
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.results import Verdict
+from kernelbench_amd.submissions import listing
 from kernelbench_amd.submissions.discovery import discover
+from kernelbench_amd.submissions.listing import Why
 from kernelbench_amd.submissions.naming import TaskNames
 from kernelbench_amd.tasks import find_tasks
 
@@ -24,6 +28,12 @@ LAYOUTS = (
     "level{level}/{number}_{name}/{sample}/kernel.py",
     "Level{level}/{number}_{name}_v{sample}.py",
     "level{level}/{number}.py",
+    "LEVEL_0{level}_Problem_{number:03}_sample_{sample}_kernel.PY",
+    "Мои ядра v1.{sample}/Level {level}/{number:03} - {name} ({sample}).hip.txt",
+    "level-{level}/{number}.{name}/{sample}_kernel.py",
+    "level{level}/problem_{number}/2024.10.{sample}/kernel.py",
+    "level{level}_{number}_sample_{sample}.py",
+    "level{level}_hip/{number}.hip",
 )
 
 
@@ -59,7 +69,11 @@ def test_helpers_travel_with_their_submission_and_are_not_samples(tmp_path):
         "level1/21_Sigmoid": ["21_Sigmoid.hip"],
         "level1/23_Softmax": ["level1_23_Softmax/a/kernel.py", "level1_23_Softmax/b/kernel.py"],
     }
-    assert folder.unmatched == ["level1_23_Softmax/a/reference.py"]
+    assert folder.left_out == {
+        "level1_23_Softmax/a/reference.py": Why.NO_MODEL,
+        "level1_23_Softmax/b/._kernel.py": Why.LEFTOVER,
+        "__MACOSX/": Why.LEFTOVER,
+    }
     assert set(folder.tree.read("level1/19_ReLU.py").files) == set(list(files)[:3])
 
 
@@ -98,6 +112,12 @@ def test_a_manifest_maps_anything_else(tmp_path, encoding):
         ("level1/19_ReLU: a.py\nlevel1/21: a.py", "two tasks"),
         ("level1/19_ReLU:a.py", "a space after each colon"),
         ("schema: 2", "Upgrade"),
+        ("schema: one", "whole number"),
+        ("shema: 1", "Did you mean schema"),
+        ("Softsign: a.py", "Did you mean level1/30_Softsign"),
+        ("level1/19_ReLU:", "needs a file"),
+        ("level1/19_ReLU: {file: a.py}", "needs a file"),
+        ("```\na: b\n```\n```\na: c\n```", "lines 1 and 4"),
     ],
 )
 def test_a_faulty_manifest_is_refused_with_its_cause(tmp_path, manifest, words):
@@ -109,3 +129,62 @@ def test_an_oversized_submission_is_refused_as_its_own_item(tmp_path):
     folder = discover(write_files(tmp_path, {"level1/19.py": "#" * (5 << 20)}), TASKS)
     with pytest.raises(Verdict, match="limit of 4 MiB"):
         folder.tree.read(*folder.samples["level1/19_ReLU"])
+
+
+def test_a_manifest_may_come_from_a_chat_or_another_system(tmp_path):
+    lines = "Level 1/019 relu:\n\t- \u201cCafé.py\u201d\n\t- b.py\n"
+    name = unicodedata.normalize("NFD", "café.py")
+    manifest = f"Here:\n```yaml\n{lines}```\n".encode("utf-16-be")
+    files = {name: "", "b.py.txt": "", "Submission.YML.txt": manifest}
+    folder = discover(write_files(tmp_path, files), TASKS)
+    assert (folder.samples, folder.left_out) == ({"level1/19_ReLU": ["b.py.txt", name]}, {})
+
+
+def test_all_that_is_not_scored_is_listed_with_its_reason(tmp_path):
+    scored = ["19_ReLU.hip", "21_Sigmoid_hip.hip", "22_Tanh.py"]
+    left_out = {
+        **dict.fromkeys(
+            ["19_ReLU_hip.hip", "22_Tanh.py~", "22_Tanh.bak.py", "._22_Tanh.py", "#22_Tanh.py#"],
+            Why.LEFTOVER,
+        ),
+        **dict.fromkeys(["22_Tanh/build/build.ninja", "22_Tanh/build/hip.hip"], Why.LEFTOVER),
+        **dict.fromkeys(["23_Softmax.md", "23_Softmax.cu"], Why.OTHER_TYPE),
+        "19_Softmax.py": Why.NO_TASK,
+        "run/submission.yaml": Why.MISPLACED_MANIFEST,
+    }
+    names = [*scored, *left_out, ".ipynb_checkpoints/22_Tanh-checkpoint.py"]
+    root = write_files(tmp_path / "level1", dict.fromkeys(names, ""))
+    os.mkfifo(root / "1.py")
+    for link, target in {"2.py": "2.py", "3.py": "gone.py", "4.py": "23_Softmax.md"}.items():
+        (root / link).symlink_to(target)
+    (root / "again").symlink_to(".")
+    folder = discover(root, TASKS)
+    assert [path for paths in folder.samples.values() for path in paths] == scored
+    assert folder.left_out == {
+        **left_out,
+        **dict.fromkeys(["1.py", "2.py", "3.py", "4.py"], Why.NOT_A_FILE),
+        "again": Why.LINKED_FOLDER,
+        ".ipynb_checkpoints/": Why.LEFTOVER,
+    }
+
+
+def test_the_summary_lists_every_file_when_asked(tmp_path):
+    strays = {f"level1/1_Other{n}.py": "" for n in range(7)}
+    write_files(tmp_path / "levels", RELU_TASK)
+    write_files(tmp_path / "kernels", {"Level 1/01 relu.HIP.txt": "", **strays})
+    output = score(tmp_path, "--collect-only", "-v").output
+    assert "level1/1_ReLU[hip]" in output
+    assert all(f"{path} (that number is level1/1_ReLU)" in output for path in strays)
+
+
+def test_a_sample_does_not_get_the_files_of_all_the_others(tmp_path):
+    files = {f"level1_19/{n}/kernel.py": MODEL for n in range(20)}
+    files |= {"level1_19/own/a.py": f"{MODEL}'kernel.py', 'my op.h'", "level1_19/own/my op.h": ""}
+    tree = discover(write_files(tmp_path, files), TASKS).tree
+    assert list(tree.read("level1_19/own/a.py").files) == list(files)[-2:]
+
+
+def test_a_folder_with_too_many_files_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "MAX_FILES", 3)
+    with pytest.raises(UsageError, match="more than 3 files"):
+        discover(write_files(tmp_path, {"a/b/c/level1_19.py": MODEL}), TASKS)

@@ -1,25 +1,27 @@
 """A submission as plain text: its entry file and the files that it needs."""
 
-import os
+import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from ..cache import digest
+from ..markdown import list_lines
 from ..results import Status, Verdict
 from ..source_text import live_code
 from ..text import read_text
+from .companions import Companions, blocks_loaded_as_files
+from .file_types import SOURCE_SUFFIXES, file_type, intended_path
+from .saved_file import SavedFile, code_of
 
-SOURCE_SUFFIXES = frozenset(
-    {".py", ".hip", ".cu", ".cpp", ".cc", ".cxx", ".h", ".hpp", ".cuh", ".inc", ".inl"}
-)
+__all__ = ["SOURCE_SUFFIXES", "SourceTree", "Submission"]
+
 MAX_SUBMISSION_BYTES = 4 << 20
-_WORD = re.compile(r"[\w.+-]+")
-_QUOTED_SUFFIX = re.compile(r"""["'}*](\.\w+)["']""")
-_IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+(.+)", re.MULTILINE)
+MAX_SUBMISSION_FILES = 1024
+_MAX_FILES_FROM_BLOCKS = 16
+_BINDS_A_MODULE = re.compile(r"PYBIND11_(?:MODULE|PLUGIN)|PyInit_")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,11 @@ class Submission:
     entry: str
     """The path of the file that defines `ModelNew`, or of the bare .hip file."""
     files: Mapping[str, str]
-    """The text of each file, by its path relative to `--kernels`."""
+    """The code of each file, by its path relative to `--kernels`, less any added `.txt`."""
+    notes: tuple[tuple[str, str], ...] = ()
+    """Findings on how the files were read, each a kind and a message."""
+    defect: str = ""
+    """Why the entry file cannot compile, where reading it shows that: it is cut off, say."""
 
     @property
     def is_bare_hip(self) -> bool:
@@ -43,66 +49,75 @@ class Submission:
 
 
 class SourceTree:
-    """The source files under `--kernels`, indexed so as to find each submission's companions."""
+    """The source files under `--kernels`."""
 
     def __init__(self, root: Path, paths: Iterable[str]) -> None:
         self.root = root
-        self._by_name: dict[str, list[str]] = defaultdict(list)
-        self._by_folder: dict[PurePosixPath, list[str]] = defaultdict(list)
-        for path in paths:
-            self._by_name[PurePosixPath(path).name].append(path)
-            self._by_folder[PurePosixPath(path).parent].append(path)
+        # Sorted so that x.py wins over x.py.txt.
+        self._saved_paths = {intended_path(path): path for path in sorted(paths, reverse=True)}
+        self._companions = Companions(self._saved_paths)
 
     def read(self, entry: str) -> Submission:
         """Raises a `Verdict` for files that are too large or cannot be read."""
-        files: dict[str, str] = {}
+        return self.read_with_paths(entry)[0]
+
+    def read_with_paths(self, entry: str) -> tuple[Submission, list[str]]:
+        """Also the files that were read, under the names that they have on disk."""
+        files: dict[str, SavedFile] = {}
+        paths: list[str] = []
         pending = [entry]
-        total_bytes = 0
+        bytes_left = MAX_SUBMISSION_BYTES
         while pending:
-            if (path := pending.pop()) in files:
+            saved_path = pending.pop()
+            if (path := intended_path(saved_path)) in files:
                 continue
+            paths.append(saved_path)
             try:
-                total_bytes += (self.root / path).stat().st_size
-                if total_bytes > MAX_SUBMISSION_BYTES:
-                    raise Verdict(
-                        Status.COMPILE_ERROR,
-                        f"the submission's source is over the limit of "
-                        f"{MAX_SUBMISSION_BYTES >> 20} MiB. Submit code, not data.",
-                    )
-                files[path] = read_text(self.root / path)
+                bytes_left -= (self.root / saved_path).stat().st_size
+                _check_limits(saved_path, bytes_left, len(paths))
+                files[path] = code_of(saved_path, read_text(self.root / saved_path))
             except OSError as error:
-                reason = f"cannot read {path}: {error.strerror}. Check its permissions."
+                reason = f"cannot read {saved_path}: {error.strerror}. Check its permissions."
                 raise Verdict(Status.HARNESS_ERROR, reason) from error
-            pending += self._companions(path, files[path])
-        return Submission(entry, files)
-
-    def _companions(self, path: str, text: str) -> list[str]:
-        names = set(_WORD.findall(text))
-        found = []
-        if path.endswith(".py"):
-            modules = set(re.findall(r"\w+", " ".join(_IMPORT.findall(text))))
-            names |= {f"{module}.py" for module in modules}
-            # It may compute a file's name: from its own, from a stem, or by listing its folder.
-            suffixes = set(_QUOTED_SUFFIX.findall(text)) - {".py"}
-            stems = names | {PurePosixPath(path).stem}
-            lists_its_folder = suffixes and re.search(r"glob\(|listdir\(|iterdir\(", text)
-            found = [
-                str(sibling)
-                for sibling in map(PurePosixPath, self._by_folder[PurePosixPath(path).parent])
-                if sibling.suffix in suffixes and (sibling.stem in stems or lists_its_folder)
-            ]
-            packages = [str(PurePosixPath(path).parent / m / "__init__.py") for m in modules]
-            found += set(packages) & set(self._by_name.get("__init__.py", ()))
-        for name in names & self._by_name.keys():
-            found += _nearest(path, self._by_name[name])
-        return found
+            pending += map(
+                self._saved_paths.__getitem__, self._companions.of(path, files[path].code)
+            )
+        return _assembled(intended_path(entry), files), paths
 
 
-def _nearest(origin: str, paths: list[str]) -> list[str]:
-    """Those of `paths` beside `origin` or under it, else the ones that belong to no sibling."""
-    folder = PurePosixPath(origin).parent
-    if beside := [path for path in paths if PurePosixPath(path).parent == folder]:
-        return beside
-    shared = {path: len(os.path.commonpath([folder, path])) for path in paths}
-    longest = max(shared.values())
-    return [path for path in paths if shared[path] == longest]
+def _assembled(entry: str, files: dict[str, SavedFile]) -> Submission:
+    code = {path: file.code for path, file in files.items()}
+    notes = [note for file in files.values() for note in file.notes]
+    if blocks := files[entry].cpp_blocks:
+        on_disk = set(map(posixpath.basename, files))
+        for name, block in blocks_loaded_as_files(code[entry], blocks).items():
+            if name not in on_disk and len(code) < _MAX_FILES_FROM_BLOCKS + len(files):
+                code[posixpath.join(posixpath.dirname(entry), name)] = block.in_place
+                notes.append(("unwrapped", f"{name} is the code block at {list_lines([block])}"))
+    # A companion may only be mentioned in a comment, so its defects are left to the compiler.
+    return Submission(entry, code, tuple(notes), files[entry].defect or _unbound(entry, code))
+
+
+def _unbound(entry: str, code: dict[str, str]) -> str:
+    """The binding comes last, so this is how a cut between two functions shows."""
+    if file_type(entry) != ".hip" or any(map(_BINDS_A_MODULE.search, code.values())):
+        return ""
+    return (
+        "it has no PYBIND11_MODULE, so it is cut off or is not a whole submission. "
+        "End it with one that binds `run` or `forward`."
+    )
+
+
+def _check_limits(path: str, bytes_left: int, file_count: int) -> None:
+    if bytes_left < 0:
+        raise Verdict(
+            Status.COMPILE_ERROR,
+            f"with {path}, the submission's source is over the limit of "
+            f"{MAX_SUBMISSION_BYTES >> 20} MiB. Submit code, not data.",
+        )
+    if file_count > MAX_SUBMISSION_FILES:
+        raise Verdict(
+            Status.COMPILE_ERROR,
+            f"the submission names more than the limit of {MAX_SUBMISSION_FILES:,} files. "
+            "Give it a folder of its own.",
+        )
