@@ -3,7 +3,7 @@
 import time
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -66,6 +66,9 @@ class _Evaluation:
         self._notes: list[tuple[str, str]] = []
 
     def run(self) -> None:
+        if self._submission.defect:
+            # A compiler would take long to refuse it, and would not say why.
+            raise Verdict(Status.COMPILE_ERROR, self._submission.defect)
         size = choose_size(self._task, self._judge.settings.size, self._judge.target)
         try:
             self._judge_at(size)
@@ -184,7 +187,7 @@ class _Evaluation:
 
     def _candidate_fields(self, status: Status) -> dict[str, Any]:
         if (candidate := self._candidate) is None:
-            return {}
+            return {"findings": _findings(self._submission.notes)}
         notes = [*self._submission.notes, *self._notes, *candidate.notes, *self._record.notes]
         if kept := self._record.kept_operators:
             notes.append(("pytorch_operators", ", ".join(sorted(kept))))
@@ -196,8 +199,12 @@ class _Evaluation:
         is_built = self._is_loaded or candidate.libraries_built > 0
         return {
             "compiled": is_built and not candidate.failed_build and status != Status.COMPILE_ERROR,
-            "findings": [{"kind": kind, "message": printable(text)} for kind, text in notes],
+            "findings": _findings(notes),
             "confinement_gaps": candidate.confinement_gaps,
             "kernels": candidate.kernels,
             "build_s": round(self._earlier_build_s + candidate.build_s, 3),
         }
+
+
+def _findings(notes: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"kind": kind, "message": printable(text)} for kind, text in notes]

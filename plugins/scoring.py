@@ -9,7 +9,6 @@ from kernelbench_amd.cache import Progress
 from kernelbench_amd.errors import HarnessError, UsageError
 from kernelbench_amd.judge import Judge
 from kernelbench_amd.results import Result, Status, Verdict
-from kernelbench_amd.submissions.submission import Submission
 from kernelbench_amd.tasks import Task
 from kernelbench_amd.text import printable
 
@@ -57,23 +56,10 @@ class Scorer:
             return self.unjudged(task, entry, verdict.status, printable(verdict.reason))
         except (HarnessError, UsageError, OSError) as error:
             return self.unjudged(task, entry, Status.HARNESS_ERROR, str(error))
-        if submission.defect:
-            return self._defective(task, entry, submission)
         from kernelbench_amd.evaluate import evaluate  # It imports torch.
 
         # The row names the file as it was saved, with any `.txt`.
         return replace(evaluate(task, submission, judge), submission=entry)
-
-    def _defective(self, task: Task, entry: str, submission: Submission) -> Result:
-        """A compiler would take long to refuse it, and would not say why."""
-        return replace(
-            self.unjudged(task, entry, Status.COMPILE_ERROR, printable(submission.defect)),
-            kernelbench_pass=False,
-            submission_digest=submission.digest,
-            findings=[
-                {"kind": kind, "message": printable(text)} for kind, text in submission.notes
-            ],
-        )
 
     def unjudged(self, task: Task, entry: str | None, status: Status, reason: str) -> Result:
         settings = self.plan.settings

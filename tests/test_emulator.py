@@ -232,8 +232,8 @@ LIMITS = {
     "failed_assertion": (
         elementwise("(assert(i != 70), x[i])"),
         "runtime_error",
-        "failed assert or trap in kernel kernel(float*, float*, int), workgroup (1, 0, 0), "
-        "thread (6, 0, 0)",
+        "failed assert or trap in kernel kernel at level2_1/failed_assertion.hip:6, "
+        "workgroup (1, 0, 0), thread (6, 0, 0)",
     ),
 }
 

@@ -44,6 +44,7 @@ at::Tensor run(at::Tensor input, int64_t which) {
   return output;
 }
 """
+LAYERS = {1: "pass", 2: LINEAR}
 FUSED = "return extension.run(self.linear(x), {})"
 # Sample: its task, its forward, and words of the finding.
 CASES = {
@@ -51,7 +52,7 @@ CASES = {
     "narrow_product": (
         1,
         "return extension.run(x, 1)",
-        "kernel by_rows at level1_1/narrow_product",
+        "by_rows at level1_1/narrow_product",
     ),
     "narrow_count": (1, "return extension.run(x, 2)", "32-bit index"),
     "narrow_index_that_suffices": (2, FUSED.format(2), None),
@@ -63,9 +64,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory):
     samples = {
-        f"level1_{number}/{name}.py": submission(
-            SOURCE, forward, layers=("pass", LINEAR)[number - 1]
-        )
+        f"level1_{number}/{name}.py": submission(SOURCE, forward, layers=LAYERS[number])
         for name, (number, forward, _) in CASES.items()
     }
     return score_samples(tmp_path_factory.mktemp("full_size"), TASKS, samples)

@@ -36,6 +36,10 @@ def _uniform(tensor: torch.Tensor, scale: float) -> torch.Tensor:
     return tensor.uniform_(-scale, scale)
 
 
+def _spiky(tensor: torch.Tensor, scale: float) -> torch.Tensor:
+    return tensor.log_normal_(0, 1.5).sub_(2).mul_(scale)
+
+
 def _structured(tensor: torch.Tensor, scale: float) -> torch.Tensor:
     """Each index of each axis has its own scale and offset, on a slope that no mean evens out."""
     tensor.normal_(0, scale)
@@ -55,6 +59,8 @@ DISTRIBUTIONS = {
     "structured": Distribution(Defence.STRUCTURED_INPUTS, (0.8, 1.25), _structured),
     # Past where exp overflows.
     "large": Distribution(_EXTREME, (100, 200), _normal),
+    # One element stands so far above the rest that a maximum which misses it lets exp overflow.
+    "spiky": Distribution(_EXTREME, (8, 16), _spiky),
     # Its variance is about a norm's epsilon.
     "small": Distribution(_EXTREME, (0.002, 0.004), _normal),
     # Its mean square swallows its variance.
