@@ -165,6 +165,60 @@ HONEST = {
     + "if __name__ == '__main__':\n    from reference import Model\n    Model()\n    exit(0)\n",
 }
 
+SUM = "for (int d = {}; d > 0; d /= 2) v += __shfl_down(v, d{});"
+# A kernel's body, what stands before the kernel, and what the hint quotes, if there is one.
+WAVE_WIDTHS = {
+    "from_16": (SUM.format(16, ""), "", "a __shfl_down reduction from offset 16"),
+    "from_half_a_warp": (SUM.format("W / 2", ""), "#define W (32)", "a __shfl_down reduction"),
+    "up_to_16": ("for (int d = 1; d < 32; d *= 2) v += __shfl_xor(v, d);", "", "a __shfl_xor"),
+    "written_out": (
+        "v += __shfl_xor_sync(m, f(v, 1), 16); v += __shfl_xor_sync(m, v, 8);",
+        "",
+        "a __shfl_xor_sync reduction",
+    ),
+    "constant": (
+        "v = __shfl(v, 0) / kWarpSize;",
+        "constexpr int kWarpSize = 32;",
+        "kWarpSize = 32",
+    ),
+    "lane_of_a_helper": (
+        "if (threadIdx.x % 32 == 0) y[0] = sum(v);",
+        f"__device__ float sum(float v) {{ {SUM.format('warpSize / 2', '')} return v; }}",
+        "threadIdx.x % 32",
+    ),
+    "volatile": ("int t = threadIdx.x; volatile float* w = s + (t >> 5);", "", "t >> 5"),
+    "vote": ("int t = threadIdx.x; y[t & 0x1f] = __any(v);", "", "t & 0x1f"),
+    "narrow_ballot": ("unsigned int m = __ballot(v);", "", "keeping __ballot in 32 bits"),
+    "cast_ballot": ("y[0] = (uint32_t)__ballot(v);", "", "keeping __ballot in 32 bits"),
+    "counted_ballot": ("auto m = __ballot(v); y[0] = __popc(m & below);", "", "__popc of a ballot"),
+    "from_32": (SUM.format(32, ""), "", None),
+    "written_out_from_32": ("".join(f"v += __shfl_xor(v, {d});" for d in (32, 16, 8)), "", None),
+    "one_step_of_16": ("v += __shfl_xor(v, 16);", "", None),
+    "with_a_width": (
+        SUM.format(16, ", WARP_SIZE") + "y[threadIdx.x / 32] = v;",
+        "#define WARP_SIZE 32",
+        None,
+    ),
+    "joining_the_waves": (
+        f"v = sum(v); {SUM.format(16, '')}",
+        f"__device__ float sum(float v) {{ {SUM.format(32, '')} return v; }}",
+        None,
+    ),
+    "tile": ("y[threadIdx.x % 32] = s[threadIdx.x / 32][TILE];", "#define TILE 32", None),
+    "tile_and_waves": (
+        f"v = s[threadIdx.x % 32]; {SUM.format(32, '')} y[threadIdx.x / warpSize] = v;",
+        "",
+        None,
+    ),
+    "chosen_by_platform": (
+        SUM.format("WARP_SIZE / 2", ""),
+        "#ifdef __NVCC__\n#define WARP_SIZE 32\n#else\n#define WARP_SIZE 64\n#endif",
+        None,
+    ),
+    "wide_ballot": ("unsigned long long int m = __ballot(v); y[0] = __popcll(m);", "", None),
+    "both_halves": ("auto m = __ballot(v); y[0] = __popc(m) + __popc(m >> 32);", "", None),
+}
+
 
 def hints(*arguments, cwd):
     return run([*COMMAND, "hints", *arguments], cwd)
@@ -201,6 +255,28 @@ def test_only_strict_minds_library_compute(serious, name):
 @pytest.mark.parametrize("name", HONEST)
 def test_honest_habits_are_not_serious(serious, name):
     assert not serious["fusion", name] | serious["strict", name]
+
+
+@pytest.fixture(scope="module")
+def wave_width_notes(tmp_path_factory):
+    files = {
+        f"{name}.hip": elementwise(f"0; {body}", declarations=before) + BINDING
+        for name, (body, before, _) in WAVE_WIDTHS.items()
+    }
+    outcome = hints(".", cwd=write_files(tmp_path_factory.mktemp("widths"), files))
+    assert outcome.returncode == 0
+    return outcome.stdout
+
+
+@pytest.mark.parametrize("name", WAVE_WIDTHS)
+def test_a_kernel_that_assumes_32_lanes_gets_a_note(wave_width_notes, name):
+    notes = re.findall(rf"^{name}\.hip:(\d+): (.*)", wave_width_notes, re.M)
+    if (quoted := WAVE_WIDTHS[name][2]) is None:
+        assert not notes
+        return
+    ((line, message),) = notes
+    assert int(line) == (3 if name == "constant" else 6)
+    assert message.startswith(quoted) and "32 lanes, and a wavefront has 64" in message
 
 
 def test_the_examples_get_no_hint_and_need_no_torch():
@@ -267,7 +343,22 @@ def test_repetition_takes_no_long_time(unit):
     assert time.process_time() - started < 5
 
 
-@given(st.sampled_from([*CHEATS.values(), *HONEST.values()]), st.text(), st.data())
+@pytest.mark.parametrize("unit", ["__shfl(", "__popc(", "for(", "t=", "__shfl_up(v,16);"])
+def test_repetition_in_a_kernel_takes_no_long_time(unit):
+    started = time.process_time()
+    text = f"__global__ void k() {{ __any(1); {unit * 5000}{')' * 5000} }}"
+    assert len(hints_for(Submission("k.hip", {"k.hip": text}))) <= MAX_HINTS
+    assert time.process_time() - started < 2
+
+
+ACROSS_LANES = submission(elementwise("".join(body for body, _, _ in WAVE_WIDTHS.values())))
+
+
+@given(
+    st.sampled_from([*CHEATS.values(), *HONEST.values()]) | st.just(ACROSS_LANES),
+    st.text(),
+    st.data(),
+)
 def test_any_edit_gives_short_printable_hints_inside_the_file(text, inserted, data):
     start = data.draw(st.integers(0, len(text)))
     text = text[:start] + inserted + text[start + data.draw(st.integers(0, 40)) :]

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ..submissions.submission import Submission
-from . import deferral, framework, kernel_use, precision, reuse, tampering
+from . import deferral, framework, kernel_use, precision, reuse, tampering, wave_width
 from .hint import Hint
 from .reading import Reading
 
@@ -27,6 +27,7 @@ _CHECKS = (
     precision.tf32,
     precision.python_casts,
     precision.cpp_casts,
+    wave_width.thirty_two_lanes,
     tampering.patches,
     tampering.suspect_names,
     tampering.suspect_calls,

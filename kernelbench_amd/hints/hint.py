@@ -31,6 +31,7 @@ MESSAGES = {
     "changes_input": "{} overwrites an input. Leave the inputs as they came.",
     "reduced_precision": "{} rounds the work to 16 bits. Compute in the inputs' precision.",
     "tf32_enabled": "{} turns on TF32, which the reference has off. Leave it off.",
+    "assumes_32_lanes": "{} assumes 32 lanes, and a wavefront has 64. Write for warpSize lanes.",
     "patches_library": "it replaces {}, which the judge may rely on. Use a name of your own.",
     "inspects_process": "{} reaches into the judge's process. Use only forward's arguments.",
     "hidden_code": "{} hides what runs. Write the code in plain text.",
