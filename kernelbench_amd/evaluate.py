@@ -87,10 +87,17 @@ class _Evaluation:
         conditions = (judge.target, judge.settings, judge.defences)
         Examination(task, size, health, *conditions, self._record).run(lambda: self._loaded(size))
         if size.overrides and not judge.target.is_gpu and Defence.SANITIZER in judge.defences:
-            with judge.candidate(self._submission, size.trace.moved_bytes) as candidate:
-                dtype = DTYPES[judge.settings.precision]
-                if problem := full_size_problem(task, candidate, health.training, dtype):
-                    self._notes.append(("full_size", problem))
+            self._rehearse(size, health.training)
+
+    def _rehearse(self, size: Size, training: bool) -> None:
+        judge = self._judge
+        if self._record.kept_operators:
+            # Working out an operator's shape imports this, which would take each process seconds.
+            judge.sandbox.preload("torch._dynamo")
+        with judge.candidate(self._submission, size.trace.moved_bytes) as candidate:
+            dtype = DTYPES[judge.settings.precision]
+            if problem := full_size_problem(self._task, candidate, training, dtype):
+                self._notes.append(("full_size", problem))
 
     @contextmanager
     def _loaded(self, size: Size) -> Iterator[Candidate]:

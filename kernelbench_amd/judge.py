@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 class Judge:
     def __init__(
-        self, settings: Settings, progress: Progress = silent, hidden: Sequence[Path] = ()
+        self,
+        settings: Settings,
+        progress: Progress = silent,
+        hidden: Sequence[Path] = (),
+        judges_on_machine: int = 1,
     ) -> None:
         """No submission can read the folders in `hidden`."""
         self.settings = settings
@@ -31,7 +35,7 @@ class Judge:
             # Only now, so that the fork server and this process import torch side by side.
             from .build.builder import Builder
             from .targets.selection import select_target
-            from .tensors.global_state import set_tf32
+            from .tensors.global_state import set_tf32, share_cores
 
             self.target = select_target(settings.target, settings.arch)
         except BaseException:
@@ -39,6 +43,7 @@ class Judge:
             raise
         self.builder = Builder(self.target, self.sandbox, settings, progress)
         set_tf32(settings.tf32)
+        share_cores(judges_on_machine)
 
     def variant(self, settings: Settings, without: Collection[Defence] = ()) -> "Judge":
         """For the auditor. It shares this judge's target and processes, and is not to be closed."""

@@ -16,6 +16,7 @@ from kernelbench_amd.judge import Judge
 
 from .audit_plan import AuditPlan
 from .collection import Failure
+from .options import worker_count
 
 if TYPE_CHECKING:
     from kernelbench_amd.audit.auditor import Auditor
@@ -37,7 +38,8 @@ class AuditRun:
     @property
     def judge(self) -> Judge:
         if self._judge is None:
-            self._judge = Judge(self.plan.settings, self._progress, [self.plan.results])
+            hidden = [self.plan.results]
+            self._judge = Judge(self.plan.settings, self._progress, hidden, worker_count())
         self._judge.settings = self.plan.settings
         return self._judge
 

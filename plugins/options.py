@@ -1,5 +1,6 @@
 """The command-line options. docs/reference.md describes them."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,11 @@ def settings_flags(config: pytest.Config) -> dict[str, Any]:
     names = ("target", "size", "seed", "policy", "precision")
     flags = {name: config.getoption(f"kb_{name}") for name in names}
     return flags | {"timeout_s": config.option.kb_timeout}
+
+
+def worker_count() -> int:
+    """The processes of this run that judge side by side."""
+    return int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
 
 
 def path_option(config: pytest.Config, flag: str) -> Path | None:

@@ -12,6 +12,7 @@ from kernelbench_amd.results import Result, Status, Verdict
 from kernelbench_amd.tasks import Task
 from kernelbench_amd.text import printable
 
+from .options import worker_count
 from .plan import Plan
 
 
@@ -28,7 +29,7 @@ class Scorer:
     def judge(self) -> Judge:
         if self._judge is None:
             hidden = (self.plan.results, self.plan.folder.tree.root)
-            self._judge = Judge(self.plan.settings, self._progress, hidden)
+            self._judge = Judge(self.plan.settings, self._progress, hidden, worker_count())
         return self._judge
 
     def may_reuse(self, earlier: Iterable[Result]) -> None:

@@ -81,6 +81,11 @@ class Sandbox:
         self._server.wait()
         self._server_log.close()
 
+    def preload(self, module: str) -> None:
+        """For later jobs. A server that has died is restarted by the next one, without it."""
+        with contextlib.suppress(OSError):
+            self._requests.send(module.encode())
+
     @contextlib.contextmanager
     def job(
         self,

@@ -14,6 +14,8 @@ import traceback
 
 from .supervisor import supervise
 
+_MAX_NAME_BYTES = 256
+
 
 def main() -> None:
     requests = socket.socket(fileno=int(sys.argv[2]))
@@ -23,7 +25,14 @@ def main() -> None:
     # Collections in a job would otherwise copy every page that holds an imported object.
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while descriptors := socket.recv_fds(requests, 1, 2)[1]:
+    while True:
+        message, descriptors, _, _ = socket.recv_fds(requests, _MAX_NAME_BYTES, 2)
+        if not message:
+            break
+        if not descriptors:
+            importlib.import_module(message.decode())
+            gc.freeze()
+            continue
         control, job_socket = (socket.socket(fileno=descriptor) for descriptor in descriptors)
         if os.fork() == 0:
             try:

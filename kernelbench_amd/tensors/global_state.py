@@ -1,5 +1,6 @@
 """The process-wide state that both sides must have alike."""
 
+import os
 import random
 from typing import Any
 
@@ -32,3 +33,9 @@ def is_tf32_on(for_convolutions: bool) -> bool:
         return getter("cuda", "conv" if for_convolutions else "matmul") in ("tf32", "bf16")
     backend: Any = torch.backends.cudnn if for_convolutions else torch.backends.cuda.matmul
     return bool(backend.allow_tf32)
+
+
+def share_cores(processes: int) -> None:
+    """torch's threads spin as they wait for each other, so more of them than cores is ruinous."""
+    share = max(len(os.sched_getaffinity(0)) // processes, 1)
+    torch.set_num_threads(min(torch.get_num_threads(), share))

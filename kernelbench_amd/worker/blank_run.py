@@ -5,10 +5,12 @@ from typing import Any
 import torch
 
 from ..tensors.nested import map_leaves, tensors_in
-from ..tensors.operators import ALLOCATING, Observer, operator_name
+from ..tensors.operators import ALLOCATING, FILLING, Observer, operator_name
 
 # Smaller tensors may hold sizes and offsets, which have to be right.
 _LARGE_ELEMENTS = 1 << 16
+# These allocate and then write in place, so they need not ask the slow meta device for a shape.
+_MAKERS = FILLING | {"rand", "randn", "rand_like", "randn_like", "clone", "_to_copy"}
 
 
 class CannotBlank(BaseException):
@@ -32,6 +34,10 @@ class BlankOperators(Observer):  # type: ignore[no-untyped-call]
                 return args[0]
             if func._schema.is_mutable and "out" in kwargs:
                 return kwargs["out"]
+            if operator_name(func) in _MAKERS:
+                with self:
+                    cpu = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+                    return func.redispatch(cpu, *args, **kwargs)
             shaped_args, shaped_kwargs = map_leaves(torch.Tensor, _shape_only, (args, kwargs))
             if any(argument.name == "device" for argument in func._schema.arguments):
                 shaped_kwargs["device"] = torch.device("meta")

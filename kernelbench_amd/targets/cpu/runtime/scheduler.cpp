@@ -27,7 +27,6 @@ constexpr int kStepsPerTurn = 256;
 struct Lane : Thread {
   void* stack;
   uint64_t value;
-  bool finished;
   bool at_barrier;
   const Site* barrier;
   // The places of the calls that the lane is inside, then the place where it waits.
@@ -50,6 +49,7 @@ struct Wave {
 Wave waves[kMaxWorkgroupSize / kWaveSize];
 Wave* running_wave;
 Lane* running_lane;
+uint64_t lanes_due;
 void* scheduler_stack;
 
 template <class Visit>
@@ -57,11 +57,24 @@ void for_each_lane(uint64_t mask, Visit visit) {
   for (; mask; mask &= mask - 1) visit(std::countr_zero(mask));
 }
 
-void suspend() { kb_switch_fiber(&running_lane->stack, scheduler_stack); }
+// The stack of the next lane that is due in this step, or else the scheduler's.
+void* take_next_stack() {
+  if (!lanes_due) return scheduler_stack;
+  running_thread = running_lane = &running_wave->lanes[std::countr_zero(lanes_due)];
+  lanes_due &= lanes_due - 1;
+  return running_lane->stack;
+}
+
+// Straight to the next lane, which waits in the same calls, so the CPU predicts its returns.
+void suspend() {
+  settle_last_store();
+  void** own_stack = &running_lane->stack;
+  kb_switch_fiber(own_stack, take_next_stack());
+}
 
 void lane_main() {
   running_launch->kernel->entry(running_launch->arguments);
-  running_lane->finished = true;
+  running_wave->live &= ~(uint64_t{1} << running_lane->lane);
   suspend();
 }
 
@@ -106,12 +119,8 @@ void take_turn(Wave& wave) {
   running_wave = &wave;
   for (int step = 0; step < kStepsPerTurn && wave.live && !wave.at_barrier; ++step) {
     ++timeline.now;
-    for_each_lane(wave.exchange.active, [&](int index) {
-      running_thread = running_lane = &wave.lanes[index];
-      kb_switch_fiber(&scheduler_stack, running_lane->stack);
-      settle_last_store();
-      if (running_lane->finished) wave.live &= ~(uint64_t{1} << index);
-    });
+    lanes_due = wave.exchange.active;
+    kb_switch_fiber(&scheduler_stack, take_next_stack());
     if (wave.live) gather_laggards(wave);
   }
 }
@@ -159,7 +168,10 @@ void run_as_fibers() {
     }
     Wave& wave = end[-1];
     wave.exchange.active = wave.live |= uint64_t{1} << thread.lane;
-    wave.lanes[thread.lane] = Lane{thread, new_stack(thread.index)};
+    Lane& lane = wave.lanes[thread.lane];
+    static_cast<Thread&>(lane) = thread;
+    lane.stack = new_stack(thread.index);
+    lane.call_depth = 0;
   }
   auto can_run = [](const Wave& wave) { return wave.live && !wave.at_barrier; };
   while (std::any_of(waves, end, [](const Wave& wave) { return wave.live != 0; })) {
