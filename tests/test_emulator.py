@@ -157,16 +157,9 @@ def with_lds(declaration, expression, launch="<<<10, 64>>>"):
 
 
 STORE = "s[threadIdx.x * 7] = v; __syncthreads();"
-MFMA = "using F4 = float __attribute__((ext_vector_type(4)));"
 # Sample: its source, its status, and words of its reason.
 LIMITS = {
-    "mfma": (
-        elementwise(
-            "__builtin_amdgcn_mfma_f32_16x16x4f32(x[i], 1.f, F4{}, 0, 0, 0)[0]", declarations=MFMA
-        ),
-        "unsupported",
-        "amdgcn.mfma.f32.16x16x4f32",
-    ),
+    "builtin": (elementwise("__builtin_amdgcn_s_getreg(6)"), "unsupported", "amdgcn.s.getreg"),
     "assembly": (
         elementwise(
             "f(x[i])",
@@ -283,5 +276,5 @@ def test_the_row_reports_the_cards_resources(scored):
 
 def test_the_runtime_defines_every_intrinsic_that_is_lowered_to_it(scored):
     library = (CpuCompiler.create("gfx950").support / "libkb_emulator.so").read_bytes()
-    names = map(intrinsics.runtime_name, intrinsics.CROSS_LANE | intrinsics.LANE_LOCAL)
+    names = map(intrinsics.runtime_name, intrinsics.IN_THE_RUNTIME)
     assert [name for name in names if f"{name}\0".encode() not in library] == []

@@ -1,42 +1,56 @@
 """What becomes of each AMD intrinsic. `llvm.amdgcn.a.b` is `kb_amdgcn_a_b` in runtime/."""
 
+import itertools
 import re
 
-from .ir import Call, Module, leading_type, parse_call, split_operands, string_constant
+from . import matrix_cores
+from .assembly import Assembly
+from .ir import Call, Module, parse_call, split_operands, string_constant
 
 PREFIX = "@llvm.amdgcn."
 BARRIER = f"{PREFIX}s.barrier"
-_WORDS = ("i32", "f32", "i64", "f64")
+_WAVE_BARRIER = f"{PREFIX}wave.barrier"
 
-# These involve other lanes, which must first have reached the same place.
-CROSS_LANE = frozenset(
-    PREFIX + name
-    for name in (
-        *("s.barrier", "wave.barrier", "s.sleep", "ballot.i32", "ballot.i64"),
-        *("icmp.i64.i32", "ds.bpermute", "ds.permute", "ds.swizzle"),
-        *(f"{op}.{word}" for op in ("readlane", "readfirstlane", "update.dpp") for word in _WORDS),
-    )
+
+def _names(*parts: str) -> set[str]:
+    """Every intrinsic whose name takes one word from each part in turn."""
+    return {PREFIX + ".".join(words) for words in itertools.product(*map(str.split, parts))}
+
+
+# The optimiser folds casts into the moves between lanes, so those come in many types.
+_MOVED_TYPES = "i16 i32 i64 p0 p1 p3 f16 bf16 f32 f64 v2i16 v2f16 v2bf16 v2i32 v2f32 v4i16 v4f16"
+_WAITING = frozenset().union(
+    _names("s.barrier wave.barrier s.sleep ds.bpermute ds.permute ds.swizzle mov.dpp.i32"),
+    _names("ballot", "i32 i64"),
+    _names("icmp.i64", "i16 i32 i64"),
+    _names("fcmp.i64", "f32 f64"),
+    _names("readlane readfirstlane writelane update.dpp", _MOVED_TYPES),
+    _names("permlane16 permlane32", "swap"),
+    _names("wave.reduce", "add sub min max umin umax and or xor", "i32 i64"),
+    _names("wave.reduce", "fadd fsub fmin fmax", "f32"),
 )
-LANE_LOCAL = frozenset(
-    PREFIX + name
-    for name in (
-        *(f"{unit}.id.{axis}" for unit in ("workitem", "workgroup") for axis in "xyz"),
-        *("implicitarg.ptr", "dispatch.ptr", "mbcnt.lo", "mbcnt.hi", "wavefrontsize"),
-        *("is.shared", "is.private", "s.memtime", "s.memrealtime", "ubfe.i32", "sbfe.i32", "perm"),
-        *(f"{op}.{real}" for op in ("rcp", "rsq", "sqrt", "fract") for real in ("f32", "f64")),
-        *("exp2.f32", "log.f32", "sin.f32", "cos.f32", "fmed3.f32"),
-        *("rcp.f16", "rsq.f16", "fdot2"),
-    )
+# These involve other lanes, which must first have reached the same place. Assembly is among them
+# because all that is emulated of it is waiting.
+CROSS_LANE = _WAITING | frozenset(matrix_cores.INSTRUCTIONS) | {"asm"}
+LANE_LOCAL = frozenset().union(
+    _names("workitem workgroup", "id", "x y z"),
+    _names("implicitarg.ptr dispatch.ptr groupstaticsize wavefrontsize is.shared is.private"),
+    _names("mbcnt.lo mbcnt.hi inverse.ballot.i64 s.memtime s.memrealtime"),
+    _names("rcp rsq sqrt fract frexp.mant class div.fixup", "f16 f32 f64"),
+    _names("frexp.exp", "i16.f16 i32.f32 i32.f64"),
+    _names("exp2 log sin cos fmed3", "f16 f32"),
+    _names("div.scale div.fmas", "f32 f64"),
+    _names("trig.preop.f64"),
+    _names("ubfe.i32 sbfe.i32 bitop3.i16 bitop3.i32 perm alignbyte lerp"),
+    _names("sad.u8 sad.hi.u8 sad.u16 msad.u8"),
+    _names("fdot2 fdot2.f32.bf16 fdot2c.f32.bf16 sdot2 udot2 sdot4 udot4 sdot8 udot8"),
+    _names("cvt", "pkrtz pk.i16 pk.u16 f32.fp8 f32.bf8"),
+    _names("cvt.pk", "f32.fp8 f32.bf8 fp8.f32 bf8.f32"),
 )
+IN_THE_RUNTIME = _WAITING | LANE_LOCAL
 # Hints to the instruction scheduler, and waits for memory that is always ready here.
-_HINTS = frozenset(
-    PREFIX + name
-    for name in (
-        *("sched.barrier", "sched.group.barrier", "iglp.opt"),
-        *("s.setprio", "s.waitcnt", "s.nop"),
-    )
-)
-_ASSEMBLY = re.compile(r' asm [\w ]*"([^"]*)", "([^"]*)"\((.*)')
+_HINTS = _names("sched.barrier sched.group.barrier iglp.opt s.setprio s.waitcnt s.nop")
+_OPERAND_ATTRIBUTES = re.compile(r" (?:noundef|nonnull|(?:range|nofpclass)\([^)]*\))")
 
 
 def runtime_name(intrinsic: str) -> str:
@@ -49,15 +63,22 @@ def lower_intrinsics(module: Module) -> None:
     for function in module.functions:
         for block in function.blocks:
             block.lines = [new for line in block.lines for new in _lowered(line, messages)]
+        matrix_cores.reserve_registers(function)
     top_level = []
+    # Assembly may need the barriers in a module that does not declare them.
+    declarations = {name: f"declare void {name}()" for name in (BARRIER, _WAVE_BARRIER)}
     for line in module.top_level:
         declared = re.match(r"declare .*?(@llvm\.amdgcn\.[\w.]+)\(", line)
         if not declared:
             top_level.append(line)
-        elif declared[1] in CROSS_LANE | LANE_LOCAL:
-            renamed = line.replace(declared[1], f"@{runtime_name(declared[1])}")
-            top_level.append(renamed.replace(" immarg", ""))
-    module.top_level = top_level + [string_constant(name, text) for text, name in messages.items()]
+        elif declared[1] in IN_THE_RUNTIME:
+            declarations[declared[1]] = line.replace(" immarg", "")
+    module.top_level = [
+        *top_level,
+        *(line.replace(name, f"@{runtime_name(name)}") for name, line in declarations.items()),
+        matrix_cores.DECLARATION,
+        *(string_constant(name, text) for text, name in messages.items()),
+    ]
 
 
 def _lowered(line: str, messages: dict[str, str]) -> list[str]:
@@ -65,8 +86,10 @@ def _lowered(line: str, messages: dict[str, str]) -> list[str]:
     if call is None:
         # One thread runs everything in order, so there is nothing for a fence to do.
         return [] if line.lstrip().startswith("fence ") else [line]
-    if call.callee in CROSS_LANE or call.callee in LANE_LOCAL:
+    if call.callee in IN_THE_RUNTIME:
         return [line.replace(call.callee, f"@{runtime_name(call.callee)}")]
+    if call.callee in matrix_cores.INSTRUCTIONS:
+        return matrix_cores.lower_mfma(call, _operands(line.partition(f"{call.callee}(")[2]))
     if call.callee in _HINTS:
         return []
     if call.callee in ("@llvm.trap", "@__assert_fail"):
@@ -75,16 +98,24 @@ def _lowered(line: str, messages: dict[str, str]) -> list[str]:
         return _unsupported(call, "malloc in a kernel", messages)
     if call.callee.startswith(PREFIX):
         return _unsupported(call, f"the builtin {call.callee.removeprefix('@llvm.')}", messages)
-    if call.callee == "asm" and (assembly := _ASSEMBLY.search(line)):
-        template, constraints, operands = assembly.groups()
-        # Empty assembly only hides a value from the optimiser; AMD's own libraries use it.
-        if not template.strip() and call.result is None:
-            return []
-        if not template.strip() and re.match(r"=&?\w,0(,~|$)", constraints):
-            operand = split_operands(operands)[0]
-            return [f"  {call.result} = freeze {leading_type(operand)} {operand.split()[-1]}"]
-        return _unsupported(call, f"inline assembly ({template[:40].strip()})", messages)
+    if call.callee == "asm":
+        return _lowered_assembly(call, Assembly.parse(line), messages)
     return [line]
+
+
+def _lowered_assembly(call: Call, assembly: Assembly, messages: dict[str, str]) -> list[str]:
+    if obstacle := assembly.obstacle:
+        return _unsupported(call, f"inline assembly ({obstacle})", messages)
+    waits = [BARRIER] * assembly.mnemonics.count("s_barrier") or [_WAVE_BARRIER]
+    return [
+        *(f"  call void @{runtime_name(wait)}()" for wait in waits),
+        *assembly.pass_through(call, _operands(assembly.operand_text)),
+    ]
+
+
+def _operands(text: str) -> list[str]:
+    """Each as its type and its value."""
+    return [_OPERAND_ATTRIBUTES.sub("", operand) for operand in split_operands(text)]
 
 
 def _unsupported(call: Call, feature: str, messages: dict[str, str]) -> list[str]:

@@ -1,6 +1,9 @@
 // The instructions through which the lanes of a wave see each other.
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
+#include <type_traits>
 
 #include "emulator.h"
 
@@ -86,6 +89,52 @@ T update_dpp(T old, T value, uint32_t control, uint32_t rows, uint32_t banks, bo
   return from_bits<T>(offered.values[source]);
 }
 
+// Returned in the same registers as LLVM's { i32, i32 }.
+struct Pair {
+  uint64_t first, second;
+};
+
+// `first` of the lanes that have the bit `distance` trades with `second` of those that lack it.
+Pair swap_rows(uint32_t first, uint32_t second, uint32_t distance) {
+  const uint32_t lane = running_thread->lane;
+  const bool is_upper = lane & distance;
+  const Exchange& offered = exchange(is_upper ? first : second);
+  if (!offered.has(lane ^ distance)) {
+    stop_as_unsupported("a permlane swap with a lane that is switched off");
+  }
+  const uint64_t received = offered.values[lane ^ distance];
+  return is_upper ? Pair{received, second} : Pair{first, received};
+}
+
+template <class T, class Combine>
+T reduce(T value, Combine combine) {
+  const Exchange& offered = exchange(to_bits(value));
+  T total = from_bits<T>(offered.values[std::countr_zero(offered.active)]);
+  for (uint64_t rest = offered.active; rest &= rest - 1;) {
+    total = combine(total, from_bits<T>(offered.values[std::countr_zero(rest)]));
+  }
+  return total;
+}
+
+// LLVM numbers a comparison of floats by the relations in which it holds.
+enum Relation : uint32_t { kEqual = 1, kGreater = 2, kLess = 4, kUnordered = 8 };
+
+template <class T>
+uint64_t vote_on(T a, T b, uint32_t relations) {
+  const Relation relation = a == b ? kEqual : a > b ? kGreater : a < b ? kLess : kUnordered;
+  return exchange(relations & relation).nonzero;
+}
+
+template <class T>
+uint64_t vote_on_integers(T a, T b, uint32_t predicate) {
+  constexpr uint32_t kFirst = 32, kFirstOrdering = 34, kFirstSigned = 38;
+  constexpr uint32_t kOrderings[] = {kGreater, kGreater | kEqual, kLess, kLess | kEqual};
+  if (predicate < kFirstOrdering) return vote_on(a, b, predicate == kFirst ? kEqual : ~kEqual);
+  const uint32_t relations = kOrderings[(predicate - kFirstOrdering) % 4];
+  if (predicate < kFirstSigned) return vote_on(a, b, relations);
+  return vote_on<std::make_signed_t<T>>(a, b, relations);
+}
+
 }  // namespace
 
 // A one-bit argument arrives with its other bits undefined, so each is taken wide and masked.
@@ -96,10 +145,36 @@ KB_EXPORT void kb_amdgcn_s_sleep(uint32_t) { exchange(0); }
 KB_EXPORT uint64_t kb_amdgcn_ballot_i64(uint32_t vote) { return exchange(vote & 1).nonzero; }
 KB_EXPORT uint32_t kb_amdgcn_ballot_i32(uint32_t vote) { return exchange(vote & 1).nonzero; }
 
+KB_EXPORT bool kb_amdgcn_inverse_ballot_i64(uint64_t mask) {
+  return mask >> running_thread->lane & 1;
+}
+
+KB_EXPORT uint64_t kb_amdgcn_icmp_i64_i16(uint32_t a, uint32_t b, uint32_t predicate) {
+  return vote_on_integers<uint16_t>(a, b, predicate);
+}
+
 KB_EXPORT uint64_t kb_amdgcn_icmp_i64_i32(uint32_t a, uint32_t b, uint32_t predicate) {
-  constexpr uint32_t kEqual = 32, kNotEqual = 33;
-  if (predicate != kEqual && predicate != kNotEqual) stop_as_unsupported("the builtin amdgcn.icmp");
-  return exchange((a == b) == (predicate == kEqual)).nonzero;
+  return vote_on_integers(a, b, predicate);
+}
+
+KB_EXPORT uint64_t kb_amdgcn_icmp_i64_i64(uint64_t a, uint64_t b, uint32_t predicate) {
+  return vote_on_integers(a, b, predicate);
+}
+
+KB_EXPORT uint64_t kb_amdgcn_fcmp_i64_f32(float a, float b, uint32_t relations) {
+  return vote_on(a, b, relations);
+}
+
+KB_EXPORT uint64_t kb_amdgcn_fcmp_i64_f64(double a, double b, uint32_t relations) {
+  return vote_on(a, b, relations);
+}
+
+KB_EXPORT Pair kb_amdgcn_permlane16_swap(uint32_t a, uint32_t b) { return swap_rows(a, b, 16); }
+KB_EXPORT Pair kb_amdgcn_permlane32_swap(uint32_t a, uint32_t b) { return swap_rows(a, b, 32); }
+
+KB_EXPORT uint32_t kb_amdgcn_mov_dpp_i32(uint32_t value, uint32_t control, uint32_t rows,
+                                         uint32_t banks, uint32_t bound_control) {
+  return update_dpp(value, value, control, rows, banks, bound_control & 1);
 }
 
 KB_EXPORT uint32_t kb_amdgcn_ds_bpermute(uint32_t byte_address, uint32_t value) {
@@ -130,15 +205,56 @@ KB_EXPORT uint32_t kb_amdgcn_ds_swizzle(uint32_t value, uint32_t pattern) {
     return read_lane(value, source);                                                         \
   }                                                                                          \
   KB_EXPORT T kb_amdgcn_readfirstlane_##suffix(T value) { return read_first_lane(value); }   \
+  KB_EXPORT T kb_amdgcn_writelane_##suffix(T value, uint32_t target, T old) {                \
+    const T uniform = read_first_lane(value);                                                \
+    return running_thread->lane == target % kWaveSize ? uniform : old;                       \
+  }                                                                                          \
   KB_EXPORT T kb_amdgcn_update_dpp_##suffix(T old, T value, uint32_t control, uint32_t rows, \
                                             uint32_t banks, uint32_t bound_control) {        \
     return update_dpp(old, value, control, rows, banks, bound_control & 1);                  \
   }
 
-KB_DEFINE_FOR_TYPE(i32, uint32_t)
+// These only move bits, so all that matters of a type is the kind of register that it comes in.
+KB_DEFINE_FOR_TYPE(i16, uint64_t)
+KB_DEFINE_FOR_TYPE(i32, uint64_t)
 KB_DEFINE_FOR_TYPE(i64, uint64_t)
-KB_DEFINE_FOR_TYPE(f32, float)
+KB_DEFINE_FOR_TYPE(p0, uint64_t)
+KB_DEFINE_FOR_TYPE(p1, uint64_t)
+KB_DEFINE_FOR_TYPE(p3, uint64_t)
+KB_DEFINE_FOR_TYPE(f16, double)
+KB_DEFINE_FOR_TYPE(bf16, double)
+KB_DEFINE_FOR_TYPE(f32, double)
 KB_DEFINE_FOR_TYPE(f64, double)
+KB_DEFINE_FOR_TYPE(v2i16, double)
+KB_DEFINE_FOR_TYPE(v2f16, double)
+KB_DEFINE_FOR_TYPE(v2bf16, double)
+KB_DEFINE_FOR_TYPE(v2i32, double)
+KB_DEFINE_FOR_TYPE(v2f32, double)
+KB_DEFINE_FOR_TYPE(v4i16, double)
+KB_DEFINE_FOR_TYPE(v4f16, double)
+
+#define KB_DEFINE_REDUCTION(name, T, start, combined)           \
+  KB_EXPORT T kb_amdgcn_wave_reduce_##name(T value) {           \
+    return reduce<T>(start, [](T a, T b) { return combined; }); \
+  }
+
+#define KB_DEFINE_INTEGER_REDUCTIONS(bits)                                 \
+  KB_DEFINE_REDUCTION(add_i##bits, uint##bits##_t, value, a + b)           \
+  KB_DEFINE_REDUCTION(sub_i##bits, uint##bits##_t, -value, a + b)          \
+  KB_DEFINE_REDUCTION(min_i##bits, int##bits##_t, value, std::min(a, b))   \
+  KB_DEFINE_REDUCTION(max_i##bits, int##bits##_t, value, std::max(a, b))   \
+  KB_DEFINE_REDUCTION(umin_i##bits, uint##bits##_t, value, std::min(a, b)) \
+  KB_DEFINE_REDUCTION(umax_i##bits, uint##bits##_t, value, std::max(a, b)) \
+  KB_DEFINE_REDUCTION(and_i##bits, uint##bits##_t, value, (a & b))         \
+  KB_DEFINE_REDUCTION(or_i##bits, uint##bits##_t, value, a | b)            \
+  KB_DEFINE_REDUCTION(xor_i##bits, uint##bits##_t, value, a ^ b)
+
+KB_DEFINE_INTEGER_REDUCTIONS(32)
+KB_DEFINE_INTEGER_REDUCTIONS(64)
+KB_DEFINE_REDUCTION(fadd_f32, float, value, a + b)
+KB_DEFINE_REDUCTION(fsub_f32, float, -value, a + b)
+KB_DEFINE_REDUCTION(fmin_f32, float, value, std::fmin(a, b))
+KB_DEFINE_REDUCTION(fmax_f32, float, value, std::fmax(a, b))
 
 KB_EXPORT uint32_t kb_amdgcn_mbcnt_lo(uint32_t mask, uint32_t base) {
   const uint64_t lanes_below = (uint64_t{1} << running_thread->lane) - 1;
