@@ -11,5 +11,14 @@ namespace kernelbench {
 
 // Keeps an error for hipGetLastError, and returns it.
 hipError_t fail(hipError_t error);
+// The same, for a call that a card would have served. The verdict is then `unsupported`.
+hipError_t unsupported(const char* feature);
+
+template <class T, class Value>
+hipError_t answer(T* destination, const Value& value) {
+  if (!destination) return fail(hipErrorInvalidValue);
+  *destination = value;
+  return hipSuccess;
+}
 
 }  // namespace kernelbench

@@ -1,112 +1,144 @@
-// HIP's device, stream and event functions. All work is finished by the time a launch returns.
-#include <chrono>
-#include <cstring>
+// HIP's device functions, which answer as one card.
+#include <hip/hip_version.h>
 
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "card.h"
 #include "hip_api.h"
 
 using namespace kernelbench;
 
-struct ihipEvent_t {
-  std::chrono::steady_clock::time_point recorded;
-};
+namespace {
 
-hipError_t hipDeviceSynchronize() { return hipSuccess; }
+constexpr size_t kMemoryBytes = size_t{KB_MEMORY_GIB} << 30;
+constexpr int kChiplets = 8;
 
 // A CPU tensor's device index is -1.
-hipError_t hipSetDevice(int device) {
-  return device > 0 ? fail(hipErrorInvalidDevice) : hipSuccess;
-}
+bool is_the_card(int device) { return device <= 0; }
 
-hipError_t hipGetDevice(int* device) {
-  *device = 0;
-  return hipSuccess;
-}
-
-hipError_t hipGetDeviceCount(int* count) {
-  *count = 1;
-  return hipSuccess;
-}
-
-hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int) {
-  *properties = {};
-  std::strcpy(properties->name, KB_CARD_NAME);
-  std::strcpy(properties->gcnArchName, KB_ARCH);
-  properties->totalGlobalMem = size_t{KB_MEMORY_GIB} << 30;
-  properties->multiProcessorCount = KB_COMPUTE_UNITS;
-  properties->sharedMemPerBlock = properties->sharedMemPerBlockOptin = kLdsLimitBytes;
-  properties->sharedMemPerMultiprocessor = kLdsLimitBytes;
-  properties->maxSharedMemoryPerMultiProcessor = kLdsLimitBytes;
-  properties->warpSize = kWaveSize;
-  properties->maxThreadsPerBlock = kMaxWorkgroupSize;
-  properties->maxThreadsPerMultiProcessor = 2 * kMaxWorkgroupSize;
+hipDeviceProp_t describe_card() {
+  hipDeviceProp_t card = {};
+  std::strcpy(card.name, KB_CARD_NAME);
+  std::strcpy(card.gcnArchName, KB_ARCH);
+  card.major = 9;
+  card.minor = kIsCdna4 ? 5 : 4;
+  card.clockRate = kIsCdna4 ? 2'200'000 : 2'100'000;
+  card.memoryClockRate = kIsCdna4 ? 2'000'000 : 1'300'000;
+  card.memoryBusWidth = 8192;
+  card.totalGlobalMem = kMemoryBytes;
+  card.totalConstMem = card.memPitch = INT32_MAX;
+  card.l2CacheSize = 4 << 20;  // That of one chiplet.
+  card.multiProcessorCount = KB_COMPUTE_UNITS;
+  card.sharedMemPerBlock = card.sharedMemPerBlockOptin = kLdsLimitBytes;
+  card.sharedMemPerMultiprocessor = card.maxSharedMemoryPerMultiProcessor = kLdsLimitBytes;
+  card.regsPerBlock = card.regsPerMultiprocessor = 4 * 512 * kWaveSize;
+  card.warpSize = kWaveSize;
+  card.maxThreadsPerBlock = kMaxWorkgroupSize;
+  card.maxThreadsPerMultiProcessor = kMaxWavesPerComputeUnit * kWaveSize;
+  card.maxBlocksPerMultiProcessor = kMaxWavesPerComputeUnit;
   for (int axis = 0; axis < 3; ++axis) {
-    properties->maxThreadsDim[axis] = kMaxWorkgroupSize;
-    properties->maxGridSize[axis] = axis ? 65536 : INT32_MAX;
+    card.maxThreadsDim[axis] = kMaxWorkgroupSize;
+    card.maxGridSize[axis] = axis ? 65536 : INT32_MAX;
   }
+  card.ECCEnabled = card.canMapHostMemory = card.managedMemory = card.unifiedAddressing = true;
+  card.concurrentKernels = card.streamPrioritiesSupported = card.memoryPoolsSupported = true;
+  // As on the card, so that a source takes the path here that it would take there.
+  card.cooperativeLaunch = true;
+  card.asyncEngineCount = 2;
+  return card;
+}
+
+}  // namespace
+
+hipError_t hipInit(unsigned) { return hipSuccess; }
+hipError_t hipDeviceSynchronize() { return hipSuccess; }
+hipError_t hipRuntimeGetVersion(int* version) { return answer(version, HIP_VERSION); }
+hipError_t hipDriverGetVersion(int* version) { return answer(version, HIP_VERSION); }
+hipError_t hipGetDevice(int* device) { return answer(device, 0); }
+hipError_t hipGetDeviceCount(int* count) { return answer(count, 1); }
+
+hipError_t hipSetDevice(int device) {
+  return is_the_card(device) ? hipSuccess : fail(hipErrorInvalidDevice);
+}
+
+hipError_t hipDeviceGet(hipDevice_t* handle, int device) {
+  return is_the_card(device) ? answer(handle, 0) : fail(hipErrorInvalidDevice);
+}
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
+  return is_the_card(device) ? answer(properties, describe_card()) : fail(hipErrorInvalidDevice);
+}
+
+hipError_t hipDeviceGetName(char* name, int capacity, hipDevice_t) {
+  std::snprintf(name, capacity, "%s", KB_CARD_NAME);
+  return hipSuccess;
+}
+
+hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t) { return answer(bytes, kMemoryBytes); }
+
+hipError_t hipMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
+  if (free_bytes) *free_bytes = kMemoryBytes;
+  if (total_bytes) *total_bytes = kMemoryBytes;
   return hipSuccess;
 }
 
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device) {
-  hipDeviceProp_t properties;
-  (void)hipGetDeviceProperties(&properties, device);
-  switch (attribute) {
-    case hipDeviceAttributeMultiprocessorCount:
-      *value = properties.multiProcessorCount;
-      return hipSuccess;
-    case hipDeviceAttributeWarpSize:
-      *value = properties.warpSize;
-      return hipSuccess;
-    case hipDeviceAttributeMaxThreadsPerBlock:
-      *value = properties.maxThreadsPerBlock;
-      return hipSuccess;
-    case hipDeviceAttributeMaxThreadsPerMultiProcessor:
-      *value = properties.maxThreadsPerMultiProcessor;
-      return hipSuccess;
-    case hipDeviceAttributeMaxSharedMemoryPerBlock:
-    case hipDeviceAttributeSharedMemPerBlockOptin:
-    case hipDeviceAttributeMaxSharedMemoryPerMultiprocessor:
-      *value = properties.sharedMemPerBlock;
-      return hipSuccess;
-    default:
-      kb_unsupported_feature = "this attribute of hipDeviceGetAttribute";
-      *value = 0;
-      return fail(hipErrorNotSupported);
+  if (!is_the_card(device)) return fail(hipErrorInvalidDevice);
+  static const hipDeviceProp_t card = describe_card();
+  static const std::pair<hipDeviceAttribute_t, int> attributes[] = {
+      {hipDeviceAttributeEccEnabled, card.ECCEnabled},
+      {hipDeviceAttributeAsyncEngineCount, card.asyncEngineCount},
+      {hipDeviceAttributeCanMapHostMemory, card.canMapHostMemory},
+      {hipDeviceAttributeClockRate, card.clockRate},
+      {hipDeviceAttributeComputeMode, card.computeMode},
+      {hipDeviceAttributeComputeCapabilityMajor, card.major},
+      {hipDeviceAttributeComputeCapabilityMinor, card.minor},
+      {hipDeviceAttributeConcurrentKernels, card.concurrentKernels},
+      {hipDeviceAttributeCooperativeLaunch, card.cooperativeLaunch},
+      {hipDeviceAttributeIntegrated, card.integrated},
+      {hipDeviceAttributeIsMultiGpuBoard, card.isMultiGpuBoard},
+      {hipDeviceAttributeKernelExecTimeout, card.kernelExecTimeoutEnabled},
+      {hipDeviceAttributeL2CacheSize, card.l2CacheSize},
+      {hipDeviceAttributeManagedMemory, card.managedMemory},
+      {hipDeviceAttributeMaxBlocksPerMultiProcessor, card.maxBlocksPerMultiProcessor},
+      {hipDeviceAttributeMaxBlockDimX, card.maxThreadsDim[0]},
+      {hipDeviceAttributeMaxBlockDimY, card.maxThreadsDim[1]},
+      {hipDeviceAttributeMaxBlockDimZ, card.maxThreadsDim[2]},
+      {hipDeviceAttributeMaxGridDimX, card.maxGridSize[0]},
+      {hipDeviceAttributeMaxGridDimY, card.maxGridSize[1]},
+      {hipDeviceAttributeMaxGridDimZ, card.maxGridSize[2]},
+      {hipDeviceAttributeMaxPitch, card.memPitch},
+      {hipDeviceAttributeMaxRegistersPerBlock, card.regsPerBlock},
+      {hipDeviceAttributeMaxRegistersPerMultiprocessor, card.regsPerMultiprocessor},
+      {hipDeviceAttributeMaxSharedMemoryPerBlock, card.sharedMemPerBlock},
+      {hipDeviceAttributeMaxSharedMemoryPerMultiprocessor, card.maxSharedMemoryPerMultiProcessor},
+      {hipDeviceAttributeMaxThreadsPerBlock, card.maxThreadsPerBlock},
+      {hipDeviceAttributeMaxThreadsPerMultiProcessor, card.maxThreadsPerMultiProcessor},
+      {hipDeviceAttributeMemoryBusWidth, card.memoryBusWidth},
+      {hipDeviceAttributeMemoryClockRate, card.memoryClockRate},
+      {hipDeviceAttributeMemoryPoolsSupported, card.memoryPoolsSupported},
+      {hipDeviceAttributeMultiprocessorCount, card.multiProcessorCount},
+      {hipDeviceAttributePhysicalMultiProcessorCount, card.multiProcessorCount},
+      {hipDeviceAttributeReservedSharedMemPerBlock, card.reservedSharedMemPerBlock},
+      {hipDeviceAttributeSharedMemPerBlockOptin, card.sharedMemPerBlockOptin},
+      {hipDeviceAttributeSharedMemPerMultiprocessor, card.sharedMemPerMultiprocessor},
+      {hipDeviceAttributeStreamPrioritiesSupported, card.streamPrioritiesSupported},
+      {hipDeviceAttributeTotalConstantMemory, card.totalConstMem},
+      {hipDeviceAttributeUnifiedAddressing, card.unifiedAddressing},
+      {hipDeviceAttributeWarpSize, card.warpSize},
+      {hipDeviceAttributeNumberOfXccs, kChiplets},
+  };
+  for (const auto& [known, known_value] : attributes) {
+    if (known == attribute) return answer(value, known_value);
   }
+  (void)answer(value, 0);
+  return unsupported("this attribute of hipDeviceGetAttribute");
 }
 
-hipError_t hipStreamCreate(hipStream_t* stream) {
-  *stream = nullptr;
-  return hipSuccess;
-}
-
-hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) {
-  return hipStreamCreate(stream);
-}
-
-hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
-hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
-hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned) { return hipSuccess; }
-
-hipError_t hipEventCreate(hipEvent_t* event) {
-  *event = new ihipEvent_t;
-  return hipSuccess;
-}
-
-hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return hipEventCreate(event); }
-hipError_t hipEventSynchronize(hipEvent_t) { return hipSuccess; }
-
-hipError_t hipEventDestroy(hipEvent_t event) {
-  delete event;
-  return hipSuccess;
-}
-
-hipError_t hipEventRecord(hipEvent_t event, hipStream_t) {
-  event->recorded = std::chrono::steady_clock::now();
-  return hipSuccess;
-}
-
-hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
-  *milliseconds =
-      std::chrono::duration<float, std::milli>(stop->recorded - start->recorded).count();
-  return hipSuccess;
-}
+// These tune what does not exist here.
+hipError_t hipSetDeviceFlags(unsigned) { return hipSuccess; }
+hipError_t hipDeviceSetLimit(hipLimit_t, size_t) { return hipSuccess; }
+hipError_t hipDeviceSetCacheConfig(hipFuncCache_t) { return hipSuccess; }
+hipError_t hipDeviceSetSharedMemConfig(hipSharedMemConfig) { return hipSuccess; }

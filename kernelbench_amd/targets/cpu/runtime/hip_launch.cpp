@@ -1,6 +1,5 @@
-// HIP's launch and error functions.
+// HIP's launch functions.
 #include <algorithm>
-#include <utility>
 
 #include "hip_api.h"
 
@@ -17,7 +16,6 @@ struct CallConfiguration {
 
 // A stack, since a launch's arguments may themselves launch.
 thread_local std::vector<CallConfiguration> configurations;
-thread_local hipError_t last_error = hipSuccess;
 
 hipError_t check(const Launch& launch) {
   uint64_t threads = 1;
@@ -35,8 +33,6 @@ hipError_t check(const Launch& launch) {
 }
 
 }  // namespace
-
-hipError_t kernelbench::fail(hipError_t error) { return last_error = error; }
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t lds_bytes, hipStream_t stream) {
   configurations.push_back({grid, block, lds_bytes, stream});
@@ -65,33 +61,34 @@ hipError_t hipLaunchKernel(const void* host_address, dim3 grid, dim3 block, void
   return run_grid(launch) ? hipSuccess : fail(hipErrorNotSupported);
 }
 
-hipError_t hipFuncSetAttribute(const void*, hipFuncAttribute, int) { return hipSuccess; }
-hipError_t hipFuncSetCacheConfig(const void*, hipFuncCache_t) { return hipSuccess; }
-
-hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
-hipError_t hipPeekAtLastError() { return last_error; }
-
-const char* hipGetErrorString(hipError_t error) {
-  switch (error) {
-    case hipSuccess:
-      return "no error";
-    case hipErrorInvalidValue:
-      return "invalid argument";
-    case hipErrorOutOfMemory:
-      return "out of memory";
-    case hipErrorInvalidConfiguration:
-      return "invalid configuration argument";
-    case hipErrorInvalidDeviceFunction:
-      return "invalid device function";
-    case hipErrorInvalidSymbol:
-      return "invalid device symbol";
-    case hipErrorLaunchFailure:
-      return "unspecified launch failure";
-    case hipErrorNotSupported:
-      return "operation not supported";
-    default:
-      return "unknown error";
-  }
+hipError_t hipExtLaunchKernel(const void* host_address, dim3 grid, dim3 block, void** arguments,
+                              size_t lds_bytes, hipStream_t stream, hipEvent_t start,
+                              hipEvent_t stop, int) {
+  if (start) (void)hipEventRecord(start, stream);
+  const hipError_t error = hipLaunchKernel(host_address, grid, block, arguments, lds_bytes, stream);
+  if (stop) (void)hipEventRecord(stop, stream);
+  return error;
 }
 
-const char* hipGetErrorName(hipError_t error) { return hipGetErrorString(error); }
+// Its workgroups may wait for each other, and here they run one after another.
+hipError_t hipLaunchCooperativeKernel(const void*, dim3, dim3, void**, unsigned, hipStream_t) {
+  return unsupported("a cooperative launch");
+}
+
+hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* host_address,
+                              void** arguments) {
+  for (unsigned index = 0; index < launch->numAttrs; ++index) {
+    const hipLaunchAttribute& attribute = launch->attrs[index];
+    if (attribute.id == hipLaunchAttributeCooperative && attribute.val.cooperative) {
+      return unsupported("a cooperative launch");
+    }
+  }
+  return hipLaunchKernel(host_address, launch->gridDim, launch->blockDim, arguments,
+                         launch->dynamicSmemBytes, launch->stream);
+}
+
+// What a launch calls under -fgpu-default-stream=per-thread.
+KB_EXPORT hipError_t hipLaunchKernel_spt(const void* host_address, dim3 grid, dim3 block,
+                                         void** arguments, size_t lds_bytes, hipStream_t stream) {
+  return hipLaunchKernel(host_address, grid, block, arguments, lds_bytes, stream);
+}

@@ -1,0 +1,110 @@
+// HIP's stream and event functions. All work is finished by the time a launch returns.
+#include <algorithm>
+#include <chrono>
+#include <optional>
+
+#include "hip_api.h"
+
+using namespace kernelbench;
+
+struct ihipStream_t {
+  unsigned flags;
+  int priority;
+};
+
+struct ihipEvent_t {
+  bool is_timed;
+  std::optional<std::chrono::steady_clock::time_point> recorded;
+};
+
+namespace {
+
+constexpr int kLeastPriority = 1, kGreatestPriority = -1;
+
+bool is_built_in(hipStream_t stream) {
+  return !stream || stream == hipStreamLegacy || stream == hipStreamPerThread;
+}
+
+}  // namespace
+
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
+  return answer(stream,
+                new ihipStream_t{flags, std::clamp(priority, kGreatestPriority, kLeastPriority)});
+}
+
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
+  return hipStreamCreateWithPriority(stream, flags, 0);
+}
+
+hipError_t hipStreamCreate(hipStream_t* stream) { return hipStreamCreateWithFlags(stream, 0); }
+
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  if (is_built_in(stream)) return fail(hipErrorInvalidHandle);
+  delete stream;
+  return hipSuccess;
+}
+
+hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  if (least) *least = kLeastPriority;
+  if (greatest) *greatest = kGreatestPriority;
+  return hipSuccess;
+}
+
+hipError_t hipStreamGetFlags(hipStream_t stream, unsigned* flags) {
+  return answer(flags, is_built_in(stream) ? 0 : stream->flags);
+}
+
+hipError_t hipStreamGetPriority(hipStream_t stream, int* priority) {
+  return answer(priority, is_built_in(stream) ? 0 : stream->priority);
+}
+
+hipError_t hipStreamIsCapturing(hipStream_t, hipStreamCaptureStatus* status) {
+  return answer(status, hipStreamCaptureStatusNone);
+}
+
+hipError_t hipStreamGetDevice(hipStream_t, hipDevice_t* device) { return answer(device, 0); }
+hipError_t hipStreamQuery(hipStream_t) { return hipSuccess; }
+hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
+hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned) { return hipSuccess; }
+
+hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback, void* data,
+                                unsigned) {
+  callback(stream, hipSuccess, data);
+  return hipSuccess;
+}
+
+hipError_t hipLaunchHostFunc(hipStream_t, hipHostFn_t function, void* data) {
+  function(data);
+  return hipSuccess;
+}
+
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
+  return answer(event, new ihipEvent_t{!(flags & hipEventDisableTiming)});
+}
+
+hipError_t hipEventCreate(hipEvent_t* event) { return hipEventCreateWithFlags(event, 0); }
+hipError_t hipEventQuery(hipEvent_t) { return hipSuccess; }
+hipError_t hipEventSynchronize(hipEvent_t) { return hipSuccess; }
+
+hipError_t hipEventDestroy(hipEvent_t event) {
+  delete event;
+  return hipSuccess;
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t) {
+  if (!event) return fail(hipErrorInvalidHandle);
+  event->recorded = std::chrono::steady_clock::now();
+  return hipSuccess;
+}
+
+hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream, unsigned) {
+  return hipEventRecord(event, stream);
+}
+
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
+  for (hipEvent_t event : {start, stop}) {
+    if (!event || !event->is_timed || !event->recorded) return fail(hipErrorInvalidHandle);
+  }
+  const std::chrono::duration<float, std::milli> elapsed = *stop->recorded - *start->recorded;
+  return answer(milliseconds, elapsed.count());
+}
