@@ -5,15 +5,18 @@ from pathlib import Path
 
 from ..cache import cache_folder, digest, ensure_entry
 
-_C10_PARTS = ("Stream", "Guard", "Exception", "Functions")
+_C10_PARTS = ("Stream", "Guard", "Exception", "Functions", "Event", "Macros")
+_ATEN_PARTS = ("Context", "ContextLight", "Event")
 CUDA_STREAM_HEADERS = (
     *(f"c10/cuda/CUDA{name}.h" for name in _C10_PARTS),
-    *("ATen/cuda/CUDAContext.h", "ATen/cuda/Exceptions.h"),
+    *(f"ATen/cuda/CUDA{name}.h" for name in _ATEN_PARTS),
+    "ATen/cuda/Exceptions.h",
 )
 HIP_STREAM_HEADERS = (
     *(f"c10/hip/HIP{name}.h" for name in _C10_PARTS),
     *(f"ATen/hip/impl/HIP{name}MasqueradingAsCUDA.h" for name in ("Stream", "GuardImpl")),
-    *("ATen/hip/HIPContext.h", "ATen/hip/Exceptions.h"),
+    *(f"ATen/hip/HIP{name}.h" for name in _ATEN_PARTS),
+    "ATen/hip/Exceptions.h",
 )
 
 
