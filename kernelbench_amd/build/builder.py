@@ -18,6 +18,7 @@ from ..sandbox.channel import MalformedReply
 from ..sandbox.client import Sandbox
 from ..settings import Settings
 from ..targets.base import Compiler, Headers, Target
+from ..targets.rocm_libraries import missing_declaration
 from ..toolchain.resource_report import KernelResources
 from . import job as build_job
 from .diagnostics import first_error, missing_header, points_into, readable_log
@@ -161,6 +162,8 @@ class Builder:
             # An absolute path is a header of torch's or the toolchain's, not the submission's.
             if compiler.lacks(header) or Path(includer).is_absolute():
                 return lacking(self._target, f"the header {header}")
+        if self._target.name != "rocm" and (name := missing_declaration(first_error(output))):
+            return lacking(self._target, f"ROCm's own {name}")
         log = readable_log(output, compiled, submitted)
         return Verdict(Status.COMPILE_ERROR, first_error(log), log)
 

@@ -5,10 +5,32 @@ from pathlib import Path
 
 _LIBRARIES = (
     "hipblas|rocblas|miopen|hipcub|rocprim|rocwmma|hiprand|rocrand|hipfft|rocfft|hipsparse|"
-    "rocsparse|hipsolver|rocsolver|hiptensor|hiprtc|rccl|roctx|roctracer"
+    "rocsparse|hipsolver|rocsolver|hiptensor|hiprtc|rccl|roctx|roctracer|rocprofiler|rocshmem|"
+    "rocalution|rocm_smi|amd_smi|amd_comgr"
 )
-_HEADER = re.compile(rf"(?i:{_LIBRARIES})|(thrust|ck|ck_tile|hsa|rocm-core)/")
-_SYMBOL = re.compile(rf"(?i:{_LIBRARIES})|_*hip[A-Z]|(at|c10)::(cuda|hip)::")
+_HEADER = re.compile(
+    rf"(?i:{_LIBRARIES})|(thrust|ck|ck_tile|hsa|half|rocm-core|THH)/|omp\.h|rocm_version\.h"
+    # The parts of HIP that are newer than the cpu target's headers.
+    r"|hip/(hip_(fp[46]|ext_ocp)\.h|cooperative_groups/|amd_detail/amd_hip_(fp[46]|ocp))"
+)
+_SYMBOL = re.compile(rf"(?i:{_LIBRARIES})|_*hip[A-Z]|(at|c10)::(cuda|hip)::|omp_")
+_UNDECLARED = r"(?:use of undeclared identifier|unknown type name)"
+_NO_MEMBER = r"no (?:member|type|template) named"
+# Each finds, in clang's first error, something that ROCm declares and our stand-ins do not.
+_NOT_STOOD_IN_FOR = (
+    # torch's stream headers bring in hipBLAS, hipSPARSE and hipSOLVER.
+    rf"{_UNDECLARED} '((?i:hipblas|hipsparse|hipsolver)\w+|TORCH_CUDA(?:BLAS|SPARSE)_CHECK)'",
+    rf"{_NO_MEMBER} '(\w*(?:Handle|Workspace|Allocator|Generator)\w*)' in namespace '\w+::cuda'",
+    r"error: .*'(thrust)\b",
+    # HIP's headers for narrow formats and cooperative groups have grown since 6.2.
+    rf"{_UNDECLARED} '(__amd_\w+|__h(?:add|sub|mul)2?_rn)'",
+    r"error: .*\b(__hip_(?:cvt_|fp8)\w+)",
+    rf"{_NO_MEMBER} '(ballot|any|all|match_any|match_all|shfl_xor|num_threads|reduce|"
+    r"(?:in|ex)clusive_scan|(?:binary|labeled)_partition|memcpy_async|barrier_arrive|plus|less|"
+    r"greater)' in .*cooperative_groups",
+    # The CPU wheel has these only in the form that needs CUDA.
+    r"^/\S*/((?:ATen|c10)/(?:\w+/)*(?:cuda|hip)/[^:]+):\d+",
+)
 
 
 def rocm_provides(name: str, torch_include: Path) -> bool:
@@ -19,3 +41,9 @@ def rocm_provides(name: str, torch_include: Path) -> bool:
         # ROCm's torch has a twin of each CUDA header, and every wheel has the CUDA ones.
         return (torch_include / name.replace("hip", "cuda").replace("HIP", "CUDA")).exists()
     return bool(_HEADER.match(name))
+
+
+def missing_declaration(compiler_error: str) -> str | None:
+    """What a full ROCm would have declared, if the lack of it is what the compiler reports."""
+    matches = (re.search(pattern, compiler_error) for pattern in _NOT_STOOD_IN_FOR)
+    return next((match[1] for match in matches if match), None)
