@@ -172,7 +172,7 @@ class _Child:
         symbol = re.search(r"undefined symbol: (\S+)", message)
         if isinstance(error, PermissionError):
             message += " (a submission may write only under its working folder and $TMPDIR)"
-        unemulated = unemulated_call(frames) if self._device == "cpu" else None
+        unemulated = unemulated_call(frames, message) if self._device == "cpu" else None
         return {
             **({"unsupported": unemulated} if unemulated else {}),
             "kind": "error",

@@ -1,24 +1,30 @@
 """On the cpu target, has a submission's Python take the CPU for the device "cuda"."""
 
-import contextlib
 import ctypes
 import os
+import re
 import sys
-import time
 import traceback
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import cpp_extension
+from torch.utils._device import DeviceContext
 
-from ..targets.cards import CARDS
+from .emulated_card import CUDA, pretended_answers, stand_ins
 
-_CUDA = torch.device("cuda", 0)
 _HIP_VERSION = "7.1.0"
 _M_PERTURB = -6
+# How a torch with no GPU refuses what one with a card would do.
+_NEEDS_A_CARD = re.compile(
+    r"Torch not compiled with CUDA|not linked with support for cuda|from the 'CUDA' backend"
+    r"|without ATen_cuda|pin_memory allocator|pinned memory allocator|dummy base class \w+"
+    r"|torch._C' has no attribute '_cuda\w+|No viable backend for scaled_dot_product_attention"
+    r"|Cannot access accelerator device"
+)
 
 
 class _CudaMeansCpu(TorchFunctionMode):
@@ -30,72 +36,26 @@ class _CudaMeansCpu(TorchFunctionMode):
             return None
         if func is torch.Tensor.to and len(args) > 1:
             args = (args[0], _redirected(args[1]), *args[2:])
+        if func is torch._C._nn._parse_to and args:  # Module.to reads its arguments with this.
+            args = (_redirected(args[0]), *args[1:])
+        if func is torch.Tensor.type and len(args) > 1 and isinstance(args[1], str):
+            args = (args[0], args[1].replace("torch.cuda.", "torch."), *args[2:])
         if "device" in kwargs:
             kwargs["device"] = _redirected(kwargs["device"])
         kwargs.pop("pin_memory", None)
         return func(*args, **kwargs)
 
 
-class _Stream(contextlib.nullcontext[None]):
-    cuda_stream = 0
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__()
-
-    def synchronize(self, *args: Any) -> None:
-        """Every launch has finished by the time it returns."""
-
-    wait_stream = wait_event = synchronize
-
-
-class _Event:
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._recorded_s = 0.0
-
-    def record(self, stream: Any = None) -> None:
-        self._recorded_s = time.perf_counter()
-
-    def synchronize(self, *args: Any) -> None:
-        """Every launch has finished by the time it returns."""
-
-    wait = synchronize
-
-    def elapsed_time(self, end: "_Event") -> float:
-        return (end._recorded_s - self._recorded_s) * 1e3
-
-
 def emulate_cuda(arch: str) -> None:
     """For the rest of the process. torch's own code gets the truth, and takes its CPU paths."""
     # What torch.compile would make is code for this CPU, which says nothing about the card.
     os.environ["TORCHDYNAMO_DISABLE"] = "1"
-    card = CARDS[arch]
-    properties = SimpleNamespace(
-        name=card.name,
-        gcnArchName=arch,
-        multi_processor_count=card.compute_units,
-        total_memory=card.memory_gib << 30,
-        shared_memory_per_block=card.lds_bytes,
-        warp_size=64,
-        major=9,
-        minor=int(arch[4]),
-        max_threads_per_multi_processor=2048,
-    )
-    answers = {
-        "is_available": True,
-        "device_count": 1,
-        "current_device": 0,
-        "get_device_name": card.name,
-        "get_device_properties": properties,
-        "get_device_capability": (properties.major, properties.minor),
-        "is_bf16_supported": True,
-        **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache"), None),
-        **dict.fromkeys(("current_stream", "default_stream", "stream", "device"), _Stream()),
-    }
-    for name, answer in answers.items():
-        setattr(torch.cuda, name, _pretending(getattr(torch.cuda, name), answer))
-    for name, stand_in in (("Stream", _Stream), ("Event", _Event)):
-        setattr(torch.cuda, name, stand_in)
-    for name, answer in (("is_cuda", True), ("is_cpu", False), ("device", _CUDA)):
+    for module, answers in pretended_answers(arch).items():
+        for name, answer in answers.items():
+            setattr(module, name, _pretending(getattr(module, name), answer))
+    for module, replacements in stand_ins().items():
+        vars(module).update(replacements)
+    for name, answer in (("is_cuda", True), ("is_cpu", False), ("device", CUDA)):
         truth = getattr(torch.Tensor, name).__get__
         setattr(torch.Tensor, name, property(_pretending(truth, answer)))
     torch.Tensor.get_device = _pretending(torch.Tensor.get_device, 0)  # type: ignore[method-assign]
@@ -104,6 +64,8 @@ def emulate_cuda(arch: str) -> None:
     torch.version.__class__ = type("RocmVersion", (ModuleType,), version)
     cpp_extension.ROCM_HOME, cpp_extension.IS_HIP_EXTENSION = "/opt/rocm", True
     _redirect_autocast()
+    _redirect_default_device()
+    _redirect_generators()
     _CudaMeansCpu().__enter__()  # type: ignore[no-untyped-call]
 
 
@@ -112,13 +74,14 @@ def hand_out_zeros() -> None:
     ctypes.CDLL(None).mallopt(_M_PERTURB, 0xFF)
 
 
-def unemulated_call(frames: traceback.StackSummary) -> str | None:
-    """The torch.cuda function that an error came out of, which a card would have served."""
+def unemulated_call(frames: traceback.StackSummary, message: str) -> str | None:
+    """The part of torch that an error came out of, if a card would have served it."""
     real_cuda = os.path.dirname(torch.cuda.__file__)
     for frame in frames:
         if frame.filename.startswith(real_cuda):
             return f"torch.cuda's {Path(frame.filename).stem}.{frame.name}".replace("__init__.", "")
-    return None
+    refusal = _NEEDS_A_CARD.search(message)
+    return f'a GPU build of torch ("{refusal[0]}")' if refusal else None
 
 
 def _redirect_autocast() -> None:
@@ -134,6 +97,26 @@ def _redirect_autocast() -> None:
         initialise(self, device_type, dtype, *args, **more)
 
     autocast.__init__ = on_the_cpu
+
+
+def _redirect_default_device() -> None:
+    """`torch.set_default_device` and `with torch.device(...)` both act through this class."""
+    context: Any = DeviceContext
+    initialise = context.__init__
+    context.__init__ = lambda self, device: initialise(self, _redirected(device))
+
+
+def _redirect_generators() -> None:
+    real: Any = torch.Generator
+
+    class TakesRealOnesAsItsOwn(type(real)):  # type: ignore[misc]
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, real)
+
+    def create(_class: type, device: Any = "cpu") -> Any:
+        return real(_redirected(device))
+
+    vars(torch)["Generator"] = TakesRealOnesAsItsOwn("Generator", (real,), {"__new__": create})
 
 
 def _pretending(truth: Any, answer: Any) -> Any:
