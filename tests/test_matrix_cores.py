@@ -35,6 +35,7 @@ FAMILIES = {
         for b in ("fp8", "bf8")
     ],
 }
+# The first index of a mismatch is a place in this list.
 SHAPES = [shape for family in FAMILIES.values() for shape in family]
 # With no loads to get wrong: the builtin, its modifiers, and D by lane and register, in terms of
 # `a` and `b` by lane. The indices are those that AMD's Matrix Instruction Calculator prints.
@@ -125,20 +126,18 @@ for index, (name, count, modifiers, _) in enumerate(LANE_CASES):
     kind = "double" if name.startswith("f64") else "float"
     SOURCE += f"LANES({index}, {name}, {kind}, {count}, {modifiers})\n"
 SOURCE += "}\n"
-for family, shapes in FAMILIES.items():
-    SOURCE += f"at::Tensor gemm_{family}(at::Tensor x) {{ const int* a = x.data_ptr<int>();\n"
-    SOURCE += f"auto d = at::empty({{{len(shapes)}, 16, 32, 32}}, x.options());\n"
-    for index, (name, size, _, blocks, _) in enumerate(shapes):
-        grid = f"dim3({32 // size}, {32 // size}, {16 // blocks})"
-        SOURCE += f"{name}<<<{grid}, 64>>>(a, a + 32768, d.data_ptr<int>() + {index * 16384});\n"
-    SOURCE += "return d; }\n"
+SOURCE += "at::Tensor gemms(at::Tensor x) { const int* a = x.data_ptr<int>();\n"
+SOURCE += f"auto d = at::empty({{{len(SHAPES)}, 16, 32, 32}}, x.options());\n"
+for index, (name, size, _, blocks, _) in enumerate(SHAPES):
+    grid = f"dim3({32 // size}, {32 // size}, {16 // blocks})"
+    SOURCE += f"{name}<<<{grid}, 64>>>(a, a + 32768, d.data_ptr<int>() + {index * 16384});\n"
+SOURCE += "return d; }\n"
 REFUSALS = {"no_such_block": "cbsz or abid", "divergent": "only some lanes"}
 
 
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory):
-    functions = ["lanes", "misuse", *(f"gemm_{family}" for family in FAMILIES)]
-    load = f"load_inline('mfma', SOURCE, functions={functions})"
+    load = "load_inline('mfma', SOURCE, functions=['gemms', 'lanes', 'misuse'])"
     draw = "torch.randint(-4, 5, {}, dtype=torch.int32)".format
     by_lane = f"""a, b = x
 l, r = torch.meshgrid(torch.arange(64), torch.arange(16), indexing="ij")
@@ -147,11 +146,10 @@ return torch.stack([{", ".join(case[3] for case in LANE_CASES)}])"""
     tasks = {"level2/1_Lanes.py": task(by_lane, inputs=draw((2, 64)))}
     calls = {"level2_1/lanes": f"lanes(x, {len(LANE_CASES)})"}
     calls |= {f"level2_1/{name}": f"misuse(x, {how})" for how, name in enumerate(REFUSALS)}
-    for number, (family, shapes) in enumerate(FAMILIES.items(), start=1):
-        product = "torch.matmul(x[0].float(), x[1].float().mT).int()"
-        forward = f"return {product}.repeat({len(shapes)}, 1, 1, 1)"
-        tasks[f"level1/{number}_Gemm.py"] = task(forward, inputs=draw((2, 16, 32, 64)))
-        calls[f"level1_{number}/{family}"] = f"gemm_{family}(x)"
+    product = "torch.matmul(x[0].float(), x[1].float().mT).int()"
+    forward = f"return {product}.repeat({len(SHAPES)}, 1, 1, 1)"
+    tasks["level1/1_Gemm.py"] = task(forward, inputs=draw((2, 16, 32, 64)))
+    calls["level1_1/gemms"] = "gemms(x)"
     samples = {
         f"{path}.py": submission(SOURCE, f"return extension.{call}", load=load)
         for path, call in calls.items()
@@ -159,7 +157,7 @@ return torch.stack([{", ".join(case[3] for case in LANE_CASES)}])"""
     return score_samples(tmp_path_factory.mktemp("mfma"), tasks, samples, "--kb-size=full")
 
 
-@pytest.mark.parametrize("name", [*FAMILIES, "lanes"])
+@pytest.mark.parametrize("name", ["gemms", "lanes"])
 def test_every_shape_agrees_with_pytorch(scored, name):
     row = scored.row(name)
     assert row["status"] == "passed", f"{row['reason']}\n{row['log']}"

@@ -24,6 +24,7 @@ _NOT_STOOD_IN_FOR = (
     r"error: .*'(thrust)\b",
     # HIP's headers for narrow formats and cooperative groups have grown since 6.2.
     rf"{_UNDECLARED} '(__amd_\w+|__h(?:add|sub|mul)2?_rn)'",
+    r"no matching function for call to '(unsafeAtomicAdd)'",
     r"error: .*\b(__hip_(?:cvt_|fp8)\w+)",
     rf"{_NO_MEMBER} '(ballot|any|all|match_any|match_all|shfl_xor|num_threads|reduce|"
     r"(?:in|ex)clusive_scan|(?:binary|labeled)_partition|memcpy_async|barrier_arrive|plus|less|"
