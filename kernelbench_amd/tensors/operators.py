@@ -53,10 +53,11 @@ def computes(func: Any) -> bool:
     return not func.is_view and operator_name(func) not in _BOOKKEEPING
 
 
-def is_composite(func: Any) -> bool:
+def is_composite(func: Any, is_on_card: bool) -> bool:
     """The rule of toolchain/native/operator_counter.cpp, which has to see the same operators."""
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    return has_kernel(func.name(), _COMPOSITE) and not has_kernel(func.name(), "CPU")
+    backend = "CUDA" if is_on_card else "CPU"
+    return has_kernel(func.name(), _COMPOSITE) and not has_kernel(func.name(), backend)
 
 
 class Observer(TorchDispatchMode):  # type: ignore[no-untyped-call]
@@ -71,12 +72,12 @@ class Observer(TorchDispatchMode):  # type: ignore[no-untyped-call]
         kwargs = kwargs or {}
         if not torch._C._dispatch_has_kernel(func.name()):
             return func(*args, **kwargs)  # TorchScript's own, such as prim::device.
-        if func.namespace == "aten" and not is_composite(func):
-            return self.run(func, args, kwargs)
         tensors = tensors_in([args, kwargs])
+        is_on_card = any(tensor.is_cuda for tensor in tensors)
+        if func.namespace == "aten" and not is_composite(func, is_on_card):
+            return self.run(func, args, kwargs)
         if types or not tensors:
             return func(*args, **kwargs)
-        is_on_card = any(tensor.is_cuda for tensor in tensors)
         backend = torch._C.DispatchKey.CUDA if is_on_card else torch._C.DispatchKey.CPU
         if not torch._C._dispatch_has_computed_kernel_for_dispatch_key(func.name(), backend.name):
             return func(*args, **kwargs)

@@ -83,7 +83,7 @@ class _Child:
         self._model: Any = None
         self._region: Region | None = None
         self.launches = Launches(job.support, emulated=job.device == "cpu")
-        self.counts = OperatorCounts(job.support)
+        self.counts = OperatorCounts(job.support, job.device == "cuda")
         sanitizes = Defence.SANITIZER in job.defences
         self._sanitizer = Sanitizer(job.support, sanitizes) if job.device == "cpu" else None
         self._caller = Caller(job, self.launches, self.counts, self._sanitizer)

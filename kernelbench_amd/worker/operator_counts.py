@@ -14,7 +14,8 @@ from ..toolchain.support import LAUNCH_HOOKS_LIBRARY, OPERATOR_COUNTER_LIBRARY
 
 
 class OperatorCounts:
-    def __init__(self, support: Path) -> None:
+    def __init__(self, support: Path, is_on_card: bool) -> None:
+        self._is_on_card = is_on_card
         self.operators: Counter[str] = Counter()
         self.library_calls: Counter[str] = Counter()
         """Calls to a vendor's library, and the operators inside a replayed graph."""
@@ -25,7 +26,7 @@ class OperatorCounts:
         self._take_operators = counter.kb_take_operator_counts
         self._take_direct_calls = hooks.kb_take_direct_calls
         self._take_operators.restype = self._take_direct_calls.restype = ctypes.c_char_p
-        counter.kb_start_counting_operators()
+        counter.kb_start_counting_operators(ctypes.c_bool(is_on_card))
 
     def collect(self) -> None:
         for line in self._take_operators().decode().splitlines():
@@ -38,7 +39,7 @@ class OperatorCounts:
                 self.was_switched = True
             elif (function := aten_function(symbol)) is None:
                 self.library_calls[symbol] += int(count)
-            elif name := _operator_behind(function):
+            elif name := _operator_behind(function, self._is_on_card):
                 self.operators[name] += int(count)
 
     def take(self) -> dict[str, Any]:
@@ -55,7 +56,7 @@ def _computing_operator(name: str, overload: str) -> str | None:
 
 
 @cache
-def _operator_behind(function: str) -> str | None:
+def _operator_behind(function: str, is_on_card: bool) -> str | None:
     """A kernel's name is its operator's, with suffixes such as `_out` and `_cuda`."""
     while function and not hasattr(torch.ops.aten, function):
         function = function.rpartition("_")[0]
@@ -65,6 +66,7 @@ def _operator_behind(function: str) -> str | None:
     funcs = [getattr(packet, overload) for overload in packet.overloads()]
     known = [func for func in funcs if torch._C._dispatch_has_kernel(func.name())]
     # What a composite kernel calls is counted anyway.
-    if known and all(map(computes, known)) and not all(map(is_composite, known)):
+    is_seen = all(is_composite(func, is_on_card) for func in known)
+    if all(map(computes, known)) and not is_seen:
         return operator_name(known[0])
     return None

@@ -18,6 +18,7 @@ struct Operator {
 
 struct InsideOperator : at::ObserverContext {};
 
+c10::DispatchKey backend;
 std::mutex guard;
 // By the address of the name, which lasts as long as the operator's schema.
 std::unordered_map<const char*, Operator> operators;
@@ -28,7 +29,7 @@ bool is_transparent(const at::RecordFunction& call) {
   if (!name || !name->name.starts_with("aten::")) return true;
   const auto handle = c10::Dispatcher::singleton().findSchema(*name);
   return !handle || (handle->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
-                     !handle->hasKernelForDispatchKey(c10::DispatchKey::CPU));
+                     !handle->hasKernelForDispatchKey(backend));
 }
 
 std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& call) {
@@ -51,7 +52,8 @@ void on_exit(const at::RecordFunction&, at::ObserverContext* context) {
 
 }  // namespace
 
-extern "C" void kb_start_counting_operators() {
+extern "C" void kb_start_counting_operators(bool is_on_card) {
+  backend = is_on_card ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU;
   at::addGlobalCallback(
       at::RecordFunctionCallback(on_enter, on_exit).scopes({at::RecordScope::FUNCTION}));
 }

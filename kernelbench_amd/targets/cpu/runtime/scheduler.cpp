@@ -211,7 +211,9 @@ const Exchange& exchange(uint64_t value) {
 }
 
 void wait_at_barrier() {
-  running_lane->barrier = kb_site;
+  // A barrier in assembly sets no site, and finds that of an access.
+  running_lane->barrier = kb_site && !kb_site->flags ? kb_site : nullptr;
+  kb_site = nullptr;
   wait_here(0, true);
 }
 
