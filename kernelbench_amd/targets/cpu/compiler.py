@@ -70,7 +70,7 @@ class CpuCompiler:
         streams = forwarding_headers(dict.fromkeys(names, "emulated_streams.h"))
         common = (toolchain.root, torch.identity(), native, arch)
         runtime = [digest_files(_HERE / name) for name in ("runtime", "allocator")]
-        support = cache_folder("support") / f"cpu-{digest(common, runtime)}"
+        support = cache_folder("support") / f"cpu-{digest(common, host_cpu, runtime)}"
         identity = digest(common, streams, host_cpu, digest_files(_HERE))
         folders = (support, cache_folder("precompiled"))
         return cls(arch, toolchain, torch, native, shims, streams, host_cpu, identity, *folders)
@@ -95,7 +95,9 @@ class CpuCompiler:
         module_id = hashlib.sha256(repr((unit, stem)).encode()).hexdigest()
         halves = [self._compile_device] if unit.has_device_code else []
         halves.append(self._compile_host)
-        return merged(side_by_side([partial(h, unit, headers, stem, module_id) for h in halves]))
+        jobs = [partial(half, unit, headers, stem, module_id) for half in halves]
+        # The full headers mostly confirm an error, which the first half to meet it has done.
+        return merged(side_by_side(jobs) if headers == "lean" else [job() for job in jobs])
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         # `flags` name ROCm's libraries, which are not here. Using one shows when the library loads.
@@ -201,18 +203,20 @@ class CpuCompiler:
         progress("building the emulator and the binder")
         card = CARDS[self.arch]
         host_compiler = [*self.toolchain.clang, self.toolchain.linker_flag]
-        run_for_setup(
-            [
-                *(*host_compiler, "-shared", "-fPIC", "-O2", "-std=c++20", "-fvisibility=hidden"),
-                # The runtime leaves a fiber by longjmp, which the fortified version refuses.
-                *("-U_FORTIFY_SOURCE", *ROCM_DEFINES, f"-I{self.toolchain.rocm / 'include'}"),
-                *(f'-DKB_ARCH="{self.arch}"', f'-DKB_CARD_NAME="{card.name}"'),
-                f"-DKB_LDS_LIMIT_BYTES={card.lds_bytes}",
-                *(f"-DKB_COMPUTE_UNITS={card.compute_units}", f"-DKB_MEMORY_GIB={card.memory_gib}"),
-                *sorted(path for path in (_HERE / "runtime").iterdir() if path.suffix != ".h"),
-                *(f"-Wl,-soname,{EMULATOR_LIBRARY}", "-o", folder / EMULATOR_LIBRARY),
-            ]
-        )
+        command = [
+            *(*self.toolchain.clang, "-c", "-fPIC", "-O2", "-std=c++20", "-fvisibility=hidden"),
+            *(f"-march={self.host_cpu}", "-ffp-contract=off"),
+            # The runtime leaves a fiber by longjmp, which the fortified version refuses.
+            *("-U_FORTIFY_SOURCE", *ROCM_DEFINES, f"-I{self.toolchain.rocm / 'include'}"),
+            *(f'-DKB_ARCH="{self.arch}"', f'-DKB_CARD_NAME="{card.name}"'),
+            f"-DKB_LDS_LIMIT_BYTES={card.lds_bytes}",
+            *(f"-DKB_COMPUTE_UNITS={card.compute_units}", f"-DKB_MEMORY_GIB={card.memory_gib}"),
+        ]
+        sources = sorted(path for path in (_HERE / "runtime").iterdir() if path.suffix != ".h")
+        objects = {source: folder / f"{source.stem}.o" for source in sources}
+        side_by_side([partial(run_for_setup, [*command, s, "-o", o]) for s, o in objects.items()])
+        link = ["-shared", f"-Wl,-soname,{EMULATOR_LIBRARY}", "-o", str(folder / EMULATOR_LIBRARY)]
+        run_for_setup([*host_compiler, *objects.values(), *link])
         emulator = [f"-L{folder}", "-lkb_emulator", "-Wl,-rpath,$ORIGIN"]
         build_support_libraries(folder, host_compiler, self.torch, emulator)
         allocator = _HERE / "allocator" / "tensor_allocator.cpp"

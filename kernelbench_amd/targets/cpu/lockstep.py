@@ -7,7 +7,9 @@ lag. That reconverges them where hardware does.
 
 import itertools
 
-from .block_order import LoopEnd, block_order
+import networkx
+
+from .block_order import LoopEnd, block_order, control_flow
 from .intrinsics import CROSS_LANE
 from .ir import Block, Function, Module, parse_call
 from .memory_order import SYNC, sync_memory_accesses
@@ -41,26 +43,42 @@ def _may_call(line: str, names: set[str]) -> bool:
 def _number_places(function: Function, waiting: set[str]) -> None:
     blocks = {block.label: block for block in function.blocks}
     numbers = itertools.count(1)
-    with_places: set[str] = set()
+    with_places: list[str] = []
+    # The block of the latest place, unless that is a call or inside a loop that has ended.
+    latest_meeting = None
     for item in block_order(function):
         if isinstance(item, LoopEnd):
             # Lanes begin each round together. Numbered as the loop's end, this place holds back
             # those that took a short cut until the others have finished the round.
-            if item.members & with_places:
+            last = next((label for label in reversed(with_places) if label in item.members), None)
+            if last and not (last == latest_meeting and _is_on_every_round(function, item, last)):
                 _prepend(blocks[item.header], [_set_place(next(numbers)), SYNC])
+            if last:
+                latest_meeting = None
             continue
         lines = []
         for line in blocks[item].lines:
             if _is_meeting_place(line):
                 lines += [_set_place(next(numbers)), line]
+                latest_meeting = item
             elif _may_call(line, waiting):
                 enter = f"  call void @kb_enter_call(i32 {next(numbers)})"
                 lines += [enter, line, "  call void @kb_leave_call()"]
+                latest_meeting = None
             else:
                 lines.append(line)
         if len(lines) > len(blocks[item].lines):
-            with_places.add(item)
+            with_places.append(item)
         blocks[item].lines = lines
+
+
+def _is_on_every_round(function: Function, loop: LoopEnd, label: str) -> bool:
+    """If so, and the loop's last place is there, that holds the lanes back just as well."""
+    rest = control_flow(function).subgraph(loop.members - {label})
+    if loop.header not in rest:
+        return True
+    onward = {loop.header, *networkx.descendants(rest, loop.header)}
+    return onward.isdisjoint(rest.pred[loop.header])
 
 
 def _set_place(number: int) -> str:

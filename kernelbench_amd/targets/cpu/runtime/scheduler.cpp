@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <compare>
+#include <utility>
 
 #include "sanitizer.h"
 
@@ -17,65 +18,74 @@ __attribute__((visibility("default"))) uint32_t kb_place;
 namespace kernelbench {
 namespace {
 
-// The odd part spreads the stacks over the cache's sets.
-constexpr size_t kStackBytes = 256 * 1024 + 5 * 64;
+// The odd page and lines spread the stacks over the sets of the TLB and of the cache.
+constexpr size_t kStackBytes = 65 * 4096 + 5 * 64;
 constexpr uint32_t kSavedRegisters = 6;
 constexpr uint32_t kMaxCallDepth = 12;
 // A wave that spins on a flag must let the wave that sets it run.
 constexpr int kStepsPerTurn = 256;
+constexpr int32_t kFinished = INT32_MAX;
 
-struct Lane : Thread {
-  void* stack;
-  uint64_t value;
-  bool at_barrier;
-  const Site* barrier;
-  // The places of the calls that the lane is inside, then the place where it waits.
-  uint32_t call_depth;
-  uint32_t path[kMaxCallDepth + 1];
-
-  uint32_t& innermost_place() { return path[std::min(call_depth, kMaxCallDepth)]; }
-  const uint32_t* path_end() const { return path + std::min(call_depth, kMaxCallDepth) + 1; }
+// The places of the calls that a lane is inside.
+struct Calls {
+  uint32_t depth;
+  uint32_t places[kMaxCallDepth];
 };
 
+// An array for each property of its lanes, as a switch then touches the fewest cache lines.
 struct Wave {
-  Lane lanes[kWaveSize];
+  // Two more than there are lanes, so that looking ahead needs no check.
+  void* stacks[kWaveSize + 2];
+  // Where each waits. It is odd at a barrier, and kFinished once the lane has returned.
+  int32_t places[kWaveSize];
+  uint64_t offers[kWaveSize];
+  uint64_t nonzero_offers;
+  bool has_new_offers;
   uint64_t live;
+  uint64_t in_calls;
+  const Thread* threads;
   // Its active lanes are the ones to run next.
   Exchange exchange;
-  // One of its lanes, if it waits at a barrier.
-  const Lane* at_barrier;
+  bool at_barrier;
+  Calls calls[kWaveSize];
+
+  int first_active() const { return std::countr_zero(exchange.active); }
+  // A lane offers the site of the barrier that it waits at.
+  const Site* barrier() const { return reinterpret_cast<const Site*>(offers[first_active()]); }
 };
 
 Wave waves[kMaxWorkgroupSize / kWaveSize];
 Wave* running_wave;
-Lane* running_lane;
+uint32_t running_lane;
 uint64_t lanes_due;
 void* scheduler_stack;
 
-template <class Visit>
-void for_each_lane(uint64_t mask, Visit visit) {
-  for (; mask; mask &= mask - 1) visit(std::countr_zero(mask));
-}
+uint64_t bit(uint32_t lane) { return uint64_t{1} << lane; }
 
 // The stack of the next lane that is due in this step, or else the scheduler's.
 void* take_next_stack() {
   if (!lanes_due) return scheduler_stack;
-  running_thread = running_lane = &running_wave->lanes[std::countr_zero(lanes_due)];
+  Wave& wave = *running_wave;
+  const uint32_t lane = running_lane = std::countr_zero(lanes_due);
   lanes_due &= lanes_due - 1;
-  return running_lane->stack;
+  running_thread = wave.threads + lane;
+  __builtin_prefetch(wave.stacks[lane + 2]);
+  __builtin_prefetch(static_cast<char*>(wave.stacks[lane + 2]) + 64);
+  return wave.stacks[lane];
 }
 
 // Straight to the next lane, which waits in the same calls, so the CPU predicts its returns.
-void suspend() {
+void wait_at(int32_t place) {
+  running_wave->places[running_lane] = place;
   settle_last_store();
-  void** own_stack = &running_lane->stack;
+  void** own_stack = &running_wave->stacks[running_lane];
   kb_switch_fiber(own_stack, take_next_stack());
 }
 
 void lane_main() {
   running_launch->kernel->entry(running_launch->arguments);
-  running_wave->live &= ~(uint64_t{1} << running_lane->lane);
-  suspend();
+  running_wave->live &= ~bit(running_lane);
+  wait_at(kFinished);
 }
 
 void* new_stack(uint32_t thread) {
@@ -88,31 +98,50 @@ void* new_stack(uint32_t thread) {
   return top - 2 - kSavedRegisters;
 }
 
-std::strong_ordering compare_progress(const Lane& a, const Lane& b) {
-  if ((a.call_depth | b.call_depth) == 0) return a.path[0] <=> b.path[0];
-  return std::lexicographical_compare_three_way(a.path, a.path_end(), b.path, b.path_end());
+uint64_t lanes_at_lowest_place(const Wave& wave) {
+  int32_t lowest = kFinished, count = 0;
+  for (int32_t place : wave.places) lowest = std::min(lowest, place);
+  for (int32_t place : wave.places) count += place == lowest;
+  if (count == std::popcount(wave.live)) return wave.live;
+  uint64_t lanes = 0;
+  for (uint32_t lane = 0; lane < kWaveSize; ++lane) {
+    lanes |= uint64_t{wave.places[lane] == lowest} << lane;
+  }
+  return lanes;
+}
+
+std::strong_ordering compare_progress(const Wave& wave, int first, int second) {
+  for (uint32_t depth = 0;; ++depth) {
+    auto is_inside = [&](int lane) {
+      return depth < std::min(wave.calls[lane].depth, kMaxCallDepth);
+    };
+    auto place = [&](int lane) -> uint32_t {
+      return is_inside(lane) ? wave.calls[lane].places[depth] : wave.places[lane] / 2;
+    };
+    const auto order = place(first) <=> place(second);
+    if (order != 0) return order;
+    if (!is_inside(first) || !is_inside(second)) return is_inside(first) <=> is_inside(second);
+  }
+}
+
+uint64_t lanes_with_least_progress(const Wave& wave) {
+  uint64_t lanes = 0;
+  for (uint64_t left = wave.live; left; left &= left - 1) {
+    const int lane = std::countr_zero(left);
+    const auto order = compare_progress(wave, lane, lanes ? std::countr_zero(lanes) : lane);
+    if (order <= 0) lanes = (order < 0 ? 0 : lanes) | bit(lane);
+  }
+  return lanes;
 }
 
 // Makes the lanes that lag furthest the active ones.
 void gather_laggards(Wave& wave) {
-  const Lane* laggard = &wave.lanes[std::countr_zero(wave.live)];
-  uint64_t active = 0;
-  for_each_lane(wave.live, [&](int index) {
-    auto order = compare_progress(wave.lanes[index], *laggard);
-    if (order < 0) {
-      laggard = &wave.lanes[index];
-      active = 0;
-    }
-    if (order <= 0) active |= uint64_t{1} << index;
-  });
-  wave.exchange.active = active;
-  wave.exchange.nonzero = 0;
-  for_each_lane(active, [&](int index) {
-    wave.exchange.values[index] = wave.lanes[index].value;
-    wave.exchange.nonzero |= uint64_t{wave.lanes[index].value != 0} << index;
-  });
+  Exchange& exchange = wave.exchange;
+  exchange.active = wave.in_calls ? lanes_with_least_progress(wave) : lanes_at_lowest_place(wave);
+  exchange.nonzero = wave.nonzero_offers & exchange.active;
+  if (std::exchange(wave.has_new_offers, false)) std::ranges::copy(wave.offers, exchange.values);
   // As on hardware, a barrier counts waves, whichever of their lanes reach it.
-  wave.at_barrier = laggard->at_barrier ? laggard : nullptr;
+  wave.at_barrier = wave.places[wave.first_active()] % 2;
 }
 
 void take_turn(Wave& wave) {
@@ -145,16 +174,16 @@ const std::vector<Thread>& threads_in_order() {
 
 // The card only counts waves, so it would pair one __syncthreads with another.
 void check_barrier(const Wave* end) {
-  const Lane* first = nullptr;
+  const Wave* first = nullptr;
   for (const Wave* wave = waves; wave != end && kb_conditions.sanitizes; ++wave) {
-    const Lane* lane = wave->at_barrier;
-    if (!wave->live || !lane->barrier) continue;
-    if (!first) first = lane;
-    if (lane->barrier == first->barrier || !is_new_fault("barrier", first->barrier)) continue;
-    running_thread = first;
-    report_fault("barrier", first->barrier,
-                 "not all live waves reach this barrier: " + thread_name(lane->index) +
-                     " waits at another" + place_of(lane->barrier));
+    if (!wave->live || !wave->barrier()) continue;
+    if (!first) first = wave;
+    if (wave->barrier() == first->barrier() || !is_new_fault("barrier", first->barrier())) continue;
+    running_thread = first->threads + first->first_active();
+    report_fault("barrier", first->barrier(),
+                 "not all live waves reach this barrier: " +
+                     thread_name(wave->threads[wave->first_active()].index) + " waits at another" +
+                     place_of(wave->barrier()));
   }
 }
 
@@ -162,23 +191,24 @@ void run_as_fibers() {
   Wave* end = waves;
   for (const Thread& thread : threads_in_order()) {
     if (thread.lane == 0) {
-      end->live = 0;
-      end->at_barrier = nullptr;
+      // An abandoned workgroup may have left lanes inside calls.
+      if (end->in_calls) std::ranges::fill(end->calls, Calls{});
+      std::ranges::fill(end->places, kFinished);
+      end->live = end->in_calls = 0;
+      end->at_barrier = false;
+      end->threads = &thread;
       ++end;
     }
     Wave& wave = end[-1];
-    wave.exchange.active = wave.live |= uint64_t{1} << thread.lane;
-    Lane& lane = wave.lanes[thread.lane];
-    static_cast<Thread&>(lane) = thread;
-    lane.stack = new_stack(thread.index);
-    lane.call_depth = 0;
+    wave.exchange.active = wave.live |= bit(thread.lane);
+    wave.stacks[thread.lane] = new_stack(thread.index);
   }
   auto can_run = [](const Wave& wave) { return wave.live && !wave.at_barrier; };
   while (std::any_of(waves, end, [](const Wave& wave) { return wave.live != 0; })) {
     if (std::none_of(waves, end, can_run)) {
       check_barrier(end);
       timeline.last_barrier = ++timeline.now;
-      std::for_each(waves, end, [](Wave& wave) { wave.at_barrier = nullptr; });
+      std::for_each(waves, end, [](Wave& wave) { wave.at_barrier = false; });
     }
     std::for_each(waves, end, take_turn);
   }
@@ -192,13 +222,6 @@ void run_as_loop(const Launch& launch) {
   }
 }
 
-void wait_here(uint64_t value, bool at_barrier) {
-  running_lane->value = value;
-  running_lane->at_barrier = at_barrier;
-  running_lane->innermost_place() = kb_place;
-  suspend();
-}
-
 }  // namespace
 
 void run_workgroup(const Launch& launch) {
@@ -206,24 +229,34 @@ void run_workgroup(const Launch& launch) {
 }
 
 const Exchange& exchange(uint64_t value) {
-  wait_here(value, false);
-  return running_wave->exchange;
+  Wave& wave = *running_wave;
+  wave.offers[running_lane] = value;
+  wave.nonzero_offers &= ~bit(running_lane);
+  wave.nonzero_offers |= uint64_t{value != 0} << running_lane;
+  wave.has_new_offers = true;
+  wait_at(2 * kb_place);
+  return wave.exchange;
 }
 
 void wait_at_barrier() {
   // A barrier in assembly sets no site, and finds that of an access.
-  running_lane->barrier = kb_site && !kb_site->flags ? kb_site : nullptr;
+  const Site* site = kb_site && !kb_site->flags ? kb_site : nullptr;
+  running_wave->offers[running_lane] = reinterpret_cast<uintptr_t>(site);
   kb_site = nullptr;
-  wait_here(0, true);
+  wait_at(2 * kb_place + 1);
 }
 
-KB_EXPORT void kb_wave_sync() { wait_here(0, false); }
+KB_EXPORT void kb_wave_sync() { wait_at(2 * kb_place); }
 
 KB_EXPORT void kb_enter_call(uint32_t place) {
-  running_lane->innermost_place() = place;
-  ++running_lane->call_depth;
+  Calls& calls = running_wave->calls[running_lane];
+  if (calls.depth < kMaxCallDepth) calls.places[calls.depth] = place;
+  ++calls.depth;
+  running_wave->in_calls |= bit(running_lane);
 }
 
-KB_EXPORT void kb_leave_call() { --running_lane->call_depth; }
+KB_EXPORT void kb_leave_call() {
+  if (--running_wave->calls[running_lane].depth == 0) running_wave->in_calls &= ~bit(running_lane);
+}
 
 }  // namespace kernelbench
