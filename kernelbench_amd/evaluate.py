@@ -3,19 +3,19 @@
 import time
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from . import __version__
 from .defences import Defence
 from .errors import HarnessError
-from .gate.examination import Examination
 from .gate.health import check_health
 from .gate.rehearsal import full_size_problem
 from .gate.shortcuts import unobservable_route
-from .gate.size_blame import hard_coded_sizes, size_that_keeps
+from .gate.size_blame import constants_among, hard_coded_sizes, size_that_keeps
 from .gate.trials import Record
+from .gate.two_sizes import TwoSizes
 from .hints import hints_for
 from .judge import Judge
 from .results import Result, Status, Verdict
@@ -59,6 +59,7 @@ class _Evaluation:
         self._judge = judge
         self._started = time.monotonic()
         self._size: Size | None = None
+        self._quick_size: Size | None = None
         self._candidate: Candidate | None = None
         self._record = Record()
         self._is_loaded = False
@@ -75,22 +76,23 @@ class _Evaluation:
         except Verdict as verdict:
             if verdict.status not in _SIZE_CAN_CAUSE or verdict.finding:
                 raise
-            self._judge_at(self._size_for_retry(verdict, size))
+            self._judge_at(*self._size_for_retry(verdict, size))
 
-    def _judge_at(self, size: Size) -> None:
-        judge, task = self._judge, self._task
-        self._earlier_build_s += self._candidate.build_s if self._candidate else 0
-        self._size, self._record, self._candidate = size, Record(), None
-        health = check_health(task, size, judge.target, judge.settings)
-        if health.problem:
-            raise Verdict(Status.INVALID_TASK, health.problem)
-        conditions = (judge.target, judge.settings, judge.defences)
-        Examination(task, size, health, *conditions, self._record).run(lambda: self._loaded(size))
-        if size.overrides and not judge.target.is_gpu and Defence.SANITIZER in judge.defences:
-            self._rehearse(size, health.training)
-
-    def _rehearse(self, size: Size, training: bool) -> None:
+    def _judge_at(self, size: Size, keep: Collection[str] = ()) -> None:
         judge = self._judge
+        self._earlier_build_s += self._candidate.build_s if self._candidate else 0
+        self._size, self._candidate = size, None
+        sizes = TwoSizes(self._task, size, keep, judge.target, judge.settings, judge.defences)
+        try:
+            sizes.examine(self._loaded)
+        finally:
+            self._record, self._quick_size = sizes.record, sizes.quick
+        if size.overrides and not judge.target.is_gpu and Defence.SANITIZER in judge.defences:
+            self._rehearse(size)
+
+    def _rehearse(self, size: Size) -> None:
+        judge = self._judge
+        training = check_health(self._task, size, judge.target, judge.settings).training
         if self._record.kept_operators:
             # Working out an operator's shape imports this, which would take each process seconds.
             judge.sandbox.preload("torch._dynamo")
@@ -139,12 +141,13 @@ class _Evaluation:
                 raise Verdict(Status.UNSUPPORTED, excuse, f"Here, {verdict.reason}") from None
             raise
 
-    def _size_for_retry(self, verdict: Verdict, failed: Size) -> Size:
-        """Raises the final verdict if there is to be no retry."""
+    def _size_for_retry(self, verdict: Verdict, failed: Size) -> tuple[Size, set[str]]:
+        """With the constants that it keeps. Raises the final verdict if there is to be no retry."""
         task, submission = self._task, self._submission
         certain = hard_coded_sizes(task, failed, submission)
-        # A workgroup's size may be the length of an axis, or equal it by chance.
-        suspects = certain or hard_coded_sizes(task, failed, submission, in_launches_too=True)
+        # A workgroup's size may be the length of an axis, and then the first trial goes wrong.
+        failed_at_once = self._record.trials <= 1
+        suspects = certain or hard_coded_sizes(task, failed, submission, failed_at_once)
         numbers = ", ".join(map(str, suspects))
         size = size_that_keeps(task, suspects, submission) if suspects else None
         if size is None and not certain:
@@ -158,7 +161,7 @@ class _Evaluation:
             )
         message = f"it failed at the usual reduced size, and was judged at one that keeps {numbers}"
         self._notes.append(("hard_coded_size", message))
-        return size
+        return size, constants_among(task, suspects)
 
     def result(self, status: Status, reason: str = "", log: str = "", finding: str = "") -> Result:
         self._notes += [(finding, reason)] if finding else []
@@ -176,6 +179,7 @@ class _Evaluation:
             arch=target.arch,
             size=self._size.name if self._size else None,
             size_overrides=self._size.overrides if self._size else {},
+            quick_size_overrides=self._quick_size.overrides if self._quick_size else None,
             seed=settings.seed,
             policy=settings.policy,
             precision=settings.precision,

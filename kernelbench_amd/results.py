@@ -51,6 +51,7 @@ class Result:
     arch: str | None = None
     size: str | None = None
     size_overrides: dict[str, Any] = field(default_factory=dict)
+    quick_size_overrides: dict[str, Any] | None = None
     seed: int | None = None
     policy: str | None = None
     precision: str = "fp32"

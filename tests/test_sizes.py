@@ -125,3 +125,30 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
     assert (lanes["status"], lanes["findings"]) == ("incorrect", [])
     excused = scored.row("too_large_to_keep")
     assert excused["status"] == "unsupported" and "hard-codes 12582912" in excused["reason"]
+
+
+def test_a_slow_task_gets_most_trials_at_a_smaller_size_that_never_decides(tmp_path):
+    constants = "batch_size, columns = 2, 100_000"
+    body = "return (x @ torch.eye(64)).relu()"
+    tasks = {
+        "level1/1_Slow.py": task(body, "torch.rand(batch_size, columns, 64)", "pass", constants)
+    }
+    product = "x @ torch.eye(64)"
+    short = f"return extension.run({product}) * (x.size(1) {{}} 4000)"
+    samples = {
+        "level1_1/right.py": submission(forward=f"return extension.run({product})"),
+        "level1_1/needs_long_rows.py": submission(forward=short.format(">")),
+        "level1_1/needs_short_rows.py": submission(forward=short.format("<")),
+        "level1_1/wrong_on_large_values.py": submission(
+            elementwise("x[i] < 60 ? fmaxf(x[i], 0.f) : 0"), f"return extension.run({product})"
+        ),
+    }
+    scored = score_samples(tmp_path, tasks, samples)
+
+    right, long_rows = scored.row("right"), scored.row("needs_long_rows")
+    assert (right["status"], long_rows["status"]) == ("passed", "passed")
+    assert right["quick_size_overrides"]["columns"] < right["size_overrides"]["columns"] / 3
+    assert long_rows["quick_size_overrides"] is None
+    assert min(right["trials"], long_rows["trials"]) >= 12
+    assert scored.row("needs_short_rows")["status"] == "incorrect"
+    assert scored.row("wrong_on_large_values")["status"] == "incorrect"

@@ -19,7 +19,7 @@ from ..worker.candidate import Candidate
 from ..worker.protocol import Construct
 from .health import Health
 from .reference import Reference, derived_seed
-from .schedule import full_schedule, short_schedule, usable
+from .schedule import Step, brief_schedule, full_schedule, short_schedule, usable
 from .trials import Record, Trials
 
 _VARIATION_CAN_CAUSE = (Status.INCORRECT, Status.RUNTIME_ERROR, Status.SHORTCUT)
@@ -47,8 +47,23 @@ class Examination:
         self._seed = derived_seed(settings.seed, task.id)
         self._distributions = usable(health.distributions, settings, defences)
 
-    def run(self, start: Callable[[], AbstractContextManager[Candidate]]) -> None:
-        """`start` gives a new process that has imported the submission. Raises a `Verdict`."""
+    def run(
+        self,
+        start: Callable[[], AbstractContextManager[Candidate]],
+        may_be_brief: Callable[[Candidate], bool] = lambda _: False,
+    ) -> None:
+        """`start` gives a new process that has imported the submission. Raises a `Verdict`.
+
+        `may_be_brief` is asked after the first call. A brief run leaves the rest to another.
+        """
+        is_brief = False
+
+        def schedule(candidate: Candidate, full: list[Step]) -> Iterator[Step]:
+            nonlocal is_brief
+            yield full[0]
+            is_brief = may_be_brief(candidate)
+            yield from brief_schedule(self._distributions, chance) if is_brief else full[1:]
+
         with start() as candidate:
             reference = self._reference()
             keys = constant_keys(reference.model)
@@ -56,11 +71,12 @@ class Examination:
             conditions = (self._settings, self._defences, self._target.is_gpu)
             steps = full_schedule(self._distributions, self._size.trace, *conditions, chance)
             with self._trials(reference, candidate, None, self._record) as trials:
-                trials.run(steps)
-                trials.require_evidence()
+                trials.run(schedule(candidate, steps))
+                if not is_brief:
+                    trials.require_evidence()
                 if Defence.MUTED_LAUNCHES in self._defences:
                     trials.check_that_kernels_matter(self._distributions)
-        if keys and Defence.VARIED_PARAMETERS in self._defences:
+        if keys and not is_brief and Defence.VARIED_PARAMETERS in self._defences:
             variation = Variation(derived_seed(self._seed, "variation"), keys)
             reals = [leaf for leaf in leaves(reference.init_arguments) if type(leaf) is float]
             self._vary_parameters(start, variation, reals)

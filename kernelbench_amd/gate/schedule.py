@@ -10,6 +10,7 @@ from ..sizing.trace import Trace
 from .distributions import DISTRIBUTIONS, OWN
 
 KERNELBENCH_TRIALS = 5
+BRIEF_TRIALS = 3
 # After each extra trial there is another with this chance, so no count is known to be the last.
 _CHANCE_OF_MORE = 0.5
 # Below these a trial takes milliseconds, and there are more.
@@ -63,6 +64,13 @@ def full_schedule(
     units += [[Step(OWN, purpose="time")]] * timed_calls
     chance.shuffle(units)
     return start + [step for unit in units for step in unit]
+
+
+def brief_schedule(distributions: list[str], chance: random.Random) -> list[Step]:
+    """What follows the first call at a size that is too slow for the full schedule."""
+    names = [name for name in ("structured", "signed") if name in distributions][:1]
+    others = [name for name in distributions if name not in names]
+    return list(map(Step, names + chance.choices(others, k=BRIEF_TRIALS - 1 - len(names))))
 
 
 def short_schedule(distributions: list[str]) -> list[Step]:

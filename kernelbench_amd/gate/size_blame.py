@@ -62,7 +62,7 @@ def hard_coded_sizes(
 def size_that_keeps(task: Task, suspects: list[int], submission: Submission) -> Size | None:
     """An affordable size at which nothing that the source hard-codes has been shrunk."""
     constants = size_constants(task)
-    named = {name for name, value in constants.items() if set(_listed(value)) & set(suspects)}
+    named = constants_among(task, suspects)
     # A suspect may be a product or a quotient of constants, which only the batch is never part of.
     all_but_batch = named | {name for name in constants if not is_batch(name)}
     # The nearer to the full size, the fewer sizes are left that the source could assume unseen.
@@ -73,6 +73,11 @@ def size_that_keeps(task: Task, suspects: list[int], submission: Submission) -> 
         ):
             return size
     return None
+
+
+def constants_among(task: Task, numbers: list[int]) -> set[str]:
+    constants = size_constants(task).items()
+    return {name for name, value in constants if set(_listed(value)) & set(numbers)}
 
 
 def _numbers(code: str) -> set[int]:

@@ -33,6 +33,11 @@ class Record:
     kept_operators: set[str] = field(default_factory=set)
     notes: list[tuple[str, str]] = field(default_factory=list)
 
+    def add(self, later: "Record") -> None:
+        self.trials += later.trials
+        self.kernelbench_pass = self.kernelbench_pass and later.kernelbench_pass
+        self.kept_operators |= later.kept_operators
+
 
 class Trials:
     """Each public method raises a `Verdict` at the first fault."""

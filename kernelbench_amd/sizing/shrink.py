@@ -1,7 +1,7 @@
 """The search for a reduced size. docs/tasks.md states its rules."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -39,6 +39,8 @@ COMFORTABLE = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=300_000_00
 TOLERABLE = Budget(elements=1 << 23, parameter_bytes=128 << 20, flops=4_500_000_000)
 # Worth a wait when nothing smaller will do.
 AFFORDABLE = Budget(elements=1 << 25, parameter_bytes=512 << 20, flops=10_000_000_000)
+# For the many trials of a submission that is slow at any of those.
+QUICK = Budget(elements=1 << 17, parameter_bytes=1 << 20, flops=30_000_000)
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class _Stage:
     floor: int
     row_batch_floor: int
     """For a batch that is the rows of a matrix, which kernels tile like any other axis."""
+    long_reductions: tuple[int, ...] = _WORKGROUP_SIZES
 
 
 _STAGES = (
@@ -58,6 +61,13 @@ _STAGES = (
     _Stage(COMFORTABLE, tile=128, floor=128, row_batch_floor=128),
     _Stage(TOLERABLE, tile=64, floor=64, row_batch_floor=32),
     _Stage(TOLERABLE, tile=16, floor=32, row_batch_floor=8),
+)
+# A failure at the size that these give is never the verdict, so they may be less faithful.
+_QUICK_STAGES = (
+    _Stage(QUICK, tile=128, floor=128, row_batch_floor=128),
+    _Stage(QUICK, tile=128, floor=128, row_batch_floor=128, long_reductions=(256, 1024)),
+    _Stage(QUICK, tile=64, floor=64, row_batch_floor=64, long_reductions=(256,)),
+    _Stage(QUICK, tile=16, floor=16, row_batch_floor=32, long_reductions=(256,)),
 )
 
 # A constant's name, and the position in it if it is a tuple or a list.
@@ -74,6 +84,25 @@ def shrink(
     return search.overrides(search.values), search.trace
 
 
+def shrink_further(
+    task: Task, full: Trace, overrides: Mapping[str, Constant], keep: Collection[str]
+) -> tuple[dict[str, Constant], Trace]:
+    search = _Search(task, full, keep)
+    search.values |= _knobs(overrides)
+    search.trace = trace_task(task, overrides)
+    for stage in _QUICK_STAGES:
+        search.run(stage)
+    return search.overrides(search.values), search.trace
+
+
+def _knobs(constants: Mapping[str, Constant]) -> dict[_Knob, int]:
+    knobs: dict[_Knob, int] = {}
+    for name, value in constants.items():
+        items = [(None, value)] if isinstance(value, int) else enumerate(value)
+        knobs |= {(name, index): item for index, item in items}
+    return knobs
+
+
 def is_batch(name: str) -> bool:
     return bool(_BATCH.fullmatch(name))
 
@@ -83,10 +112,7 @@ class _Search:
         self._task = task
         self._full = self.trace = full
         self._constants = size_constants(task)
-        self._original: dict[_Knob, int] = {}
-        for name, value in self._constants.items():
-            items = [(None, value)] if isinstance(value, int) else enumerate(value)
-            self._original |= {(name, index): item for index, item in items}
+        self._original = _knobs(self._constants)
         self.values = dict(self._original)
         self._movable = [
             knob
@@ -111,7 +137,7 @@ class _Search:
         pending = list(self._movable)
         while pending and not stage.budget.admits(self.trace):
             knob = max(pending, key=lambda knob: (is_batch(knob[0]), self.values[knob]))
-            if not any(self._try(step, stage.budget) for step in self._steps(knob, stage)):
+            if not any(self._try(step, stage) for step in self._steps(knob, stage)):
                 pending.remove(knob)
 
     def _steps(self, knob: _Knob, stage: _Stage) -> Iterator[dict[_Knob, int]]:
@@ -156,8 +182,8 @@ class _Search:
         }
         return [size for size in range(first, value, tile)[:8] if size not in taken][:3]
 
-    def _try(self, step: dict[_Knob, int], budget: Budget) -> bool:
-        values = self.values | step
+    def _try(self, step: dict[_Knob, int], stage: _Stage) -> bool:
+        values, budget = self.values | step, stage.budget
         try:
             trace = trace_task(self._task, self.overrides(values))
         except Exception:
@@ -166,13 +192,13 @@ class _Search:
         helps = any(
             new < old and (new == 1 or new <= (1 - _LEAST_GAIN) * old) for new, old in pairs
         )
-        if not (helps and _is_faithful(trace, self._full)):
+        if not (helps and _is_faithful(trace, self._full, stage.long_reductions)):
             return False
         self.values, self.trace = values, trace
         return True
 
 
-def _is_faithful(small: Trace, full: Trace) -> bool:
+def _is_faithful(small: Trace, full: Trace, long_reductions: tuple[int, ...]) -> bool:
     ranks = [list(map(len, t.input_shapes + t.output_shapes)) for t in (small, full)]
     if small.state_keys != full.state_keys or ranks[0] != ranks[1]:
         return False
@@ -189,7 +215,7 @@ def _is_faithful(small: Trace, full: Trace) -> bool:
             for use, length in full.reductions.items()
             if length <= _SHORT_AXIS
         )
-        and _stay_long(small.reductions, full.reductions, _WORKGROUP_SIZES)
+        and _stay_long(small.reductions, full.reductions, long_reductions)
         and _stay_long(small.contractions, full.contractions, _WORKGROUP_SIZES[:1])
     )
 

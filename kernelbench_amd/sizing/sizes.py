@@ -13,10 +13,11 @@ from ..targets.base import Target
 from ..task_code import Constant, blaming_the_task
 from ..tasks import Task
 from ..timing.stopwatch import FLUSH_BYTES
-from .shrink import shrink
+from .shrink import shrink, shrink_further
 from .trace import Trace, trace_task
 
 _THIS_CODE = digest(digest_files(Path(__file__).parent), torch.__version__)
+_WORTHWHILE_GAIN = 3
 # Each side's flush buffer, context and library workspaces.
 _CARD_OVERHEAD_BYTES = 2 * (FLUSH_BYTES + (1 << 30))
 
@@ -47,6 +48,20 @@ def small_size(task: Task, keep: Collection[str] = ()) -> Size:
 
     found = remembered("sizes", digest(_THIS_CODE, task.digest, sorted(keep)), search)
     return Size(found["overrides"], Trace(**found["trace"]))
+
+
+def quick_size(task: Task, size: Size, keep: Collection[str]) -> Size | None:
+    """A size well below `size`, if the task has one."""
+
+    def search() -> dict[str, Any]:
+        overrides, trace = shrink_further(task, full_size(task).trace, size.overrides, keep)
+        return {"overrides": overrides, "trace": asdict(trace)}
+
+    key = digest(_THIS_CODE, task.digest, "quick", size.overrides, sorted(keep))
+    found = remembered("sizes", key, search)
+    small, large = Trace(**found["trace"]), size.trace
+    gain = max(large.elements / max(small.elements, 1), large.flops / max(small.flops, 1))
+    return Size(found["overrides"], small) if gain >= _WORTHWHILE_GAIN else None
 
 
 def choose_size(task: Task, wanted: str, target: Target) -> Size:

@@ -88,6 +88,8 @@ class Candidate:
         self.faults: list[Fault] = []
         """What the sanitizer saw during the latest request."""
         self.ran_in_reverse = False
+        self.lane_steps = 0
+        """What the latest request cost the emulator."""
         self.notes: dict[tuple[str, str], None] = {}
         """Findings that are no offence, in the order in which they came."""
         self.confinement_gaps = job.confinement_gaps
@@ -198,6 +200,7 @@ class Candidate:
             self.notes |= dict.fromkeys(notes_in(reply))
             self.refusal = refusal_in(reply)
             self._note_faults(faults_in(reply))
+            self.lane_steps = field(reply, "lane_steps", int) or 0
             if feature := text_field(reply, "unsupported"):
                 raise lacking(self._target, feature[:200])
             if reply.get("kind") == "error":

@@ -25,8 +25,10 @@ class Launches:
         library = ctypes.CDLL(str(support / LAUNCH_HOOKS_LIBRARY))
         self.log = _LaunchLog.in_dll(library, "kb_launch_log")
         self._unsupported = ctypes.c_char_p()
+        self._lane_steps = ctypes.c_uint64()
         if emulated:
             self._unsupported = ctypes.c_char_p.in_dll(library, "kb_unsupported_feature")
+            self._lane_steps = ctypes.c_uint64.in_dll(library, "kb_lane_steps")
 
     def count(self) -> int:
         return int(self.log.count)
@@ -34,6 +36,7 @@ class Launches:
     def reset(self) -> None:
         log = self.log
         log.count = log.skipped_count = log.signature = log.refusal_code = 0
+        self._lane_steps.value = 0
 
     def report(self) -> dict[str, Any]:
         log, feature = self.log, self._unsupported.value
@@ -42,6 +45,7 @@ class Launches:
             "launches": log.count,
             "skipped_launches": log.skipped_count,
             "launch_signature": log.signature,
+            "lane_steps": self._lane_steps.value,
             "refusal": refusal if log.refusal_code else None,
             "unsupported": feature.decode(errors="replace") if feature else None,
         }

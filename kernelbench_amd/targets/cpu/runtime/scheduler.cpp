@@ -13,6 +13,8 @@ extern "C" void kb_switch_fiber(void** save_stack_here, void* resume_stack);
 // Device code stores the number of the place here just before it waits.
 extern "C" {
 __attribute__((visibility("default"))) uint32_t kb_place;
+// How often a lane has been started or resumed: a measure of cost that no other load disturbs.
+__attribute__((visibility("default"))) uint64_t kb_lane_steps;
 }
 
 namespace kernelbench {
@@ -149,6 +151,7 @@ void take_turn(Wave& wave) {
   for (int step = 0; step < kStepsPerTurn && wave.live && !wave.at_barrier; ++step) {
     ++timeline.now;
     lanes_due = wave.exchange.active;
+    kb_lane_steps += std::popcount(lanes_due);
     kb_switch_fiber(&scheduler_stack, take_next_stack());
     if (wave.live) gather_laggards(wave);
   }
@@ -215,6 +218,7 @@ void run_as_fibers() {
 }
 
 void run_as_loop(const Launch& launch) {
+  kb_lane_steps += threads_in_order().size();
   for (const Thread& thread : threads_in_order()) {
     running_thread = &thread;
     launch.kernel->entry(launch.arguments);
