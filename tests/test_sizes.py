@@ -134,7 +134,7 @@ def test_a_slow_task_gets_most_trials_at_a_smaller_size_that_never_decides(tmp_p
         "level1/1_Slow.py": task(body, "torch.rand(batch_size, columns, 64)", "pass", constants)
     }
     product = "x @ torch.eye(64)"
-    short = f"return extension.run({product}) * (x.size(1) {{}} 4000)"
+    short = f"return extension.run({product}) * (x.size(1) {{}} 1500)"
     samples = {
         "level1_1/right.py": submission(forward=f"return extension.run({product})"),
         "level1_1/needs_long_rows.py": submission(forward=short.format(">")),
