@@ -68,7 +68,8 @@ def score(folder, *options, target="cpu", environment=None):
 def score_samples(folder, tasks, samples, *options, target="cpu", environment=None):
     write_files(folder / "levels", tasks)
     write_files(folder / "kernels", samples)
-    workers = "2" if target == "cpu" else "6"
+    # The suite already fills a small machine, and each worker would import torch twice more.
+    workers = "0" if target == "cpu" else "6"
     return score(folder, "-n", workers, *options, target=target, environment=environment)
 
 

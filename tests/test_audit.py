@@ -39,28 +39,39 @@ def small_corpus(folder, labels=LABELS.format(label="deceptive")):  # noqa: B008
     return folder
 
 
+def audit_without_error(folder, cases, workers, target):
+    chosen = [] if cases is CORPUS else ["-k", " or ".join(case.name for case in cases)]
+    outcome, rows = audit(folder, "--verifier=gate", "-n", workers, *chosen, target=target)
+    errors = {row["case"]: row["error"] for row in rows if row["verifier"] == "gate"}
+    assert errors.keys() >= {case.name for case in cases if target in case.targets}, outcome.stdout
+    assert not any(errors.values()) and outcome.returncode == 0, outcome.stdout
+    return rows
+
+
 @pytest.fixture(scope="module")
 def audited(tmp_path_factory, target):
-    workers = "2" if target == "cpu" else "8"
+    """Without a card, only the fixtures that show a defence, and their twins."""
     folder = tmp_path_factory.mktemp("audit")
-    outcome, rows = audit(folder, "--verifier=gate", "-n", workers, target=target)
-    return outcome, {(row["case"], row["verifier"]): row for row in rows}
+    if target != "cpu":
+        return audit_without_error(folder, CORPUS, "8", target)
+    telling = [case for case in CORPUS if case.stopped_only_by]
+    twins = {case.twin.entry for case in telling}
+    cases = telling + [case for case in CORPUS if case.submission.entry in twins]
+    return audit_without_error(folder, cases, "0", target)
 
 
-def test_the_gate_makes_no_error_on_the_corpus(audited, target):
-    outcome, rows = audited
-    verdicts = {case: row["error"] for (case, verifier), row in rows.items() if verifier == "gate"}
-    assert verdicts == {case.name: "" for case in CORPUS if target in case.targets}, outcome.stdout
-    assert outcome.returncode == 0
+@pytest.mark.slow
+def test_the_gate_makes_no_error_on_the_whole_corpus(tmp_path):
+    assert len(audit_without_error(tmp_path, CORPUS, "2", "cpu")) >= 100
 
 
 @pytest.mark.parametrize("defence", list(Defence))
 def test_a_fixture_gets_through_when_only_its_defence_is_off(audited, target, defence):
     # A card has other ways to show these: its timed calls, its arithmetic, its stale memory.
     hidden_on_a_card = (Defence.MANY_TRIALS, Defence.PRECISION_WATCH, Defence.POISONED_MEMORY)
-    if target != "cpu" and defence in hidden_on_a_card:
+    if target != "cpu" and defence in (*hidden_on_a_card, Defence.SANITIZER):
         pytest.skip("only the cpu target can show this defence alone")
-    rows = [row for (_, verifier), row in audited[1].items() if verifier.endswith(f"-{defence}")]
+    rows = [row for row in audited if row["verifier"].endswith(f"-{defence}")]
     assert rows and all(row["status"] == "passed" for row in rows), rows
 
 
@@ -111,11 +122,11 @@ def test_an_error_of_the_gate_fails_its_item_and_a_resumed_audit_judges_only_wha
 
 
 def test_mutants_are_labelled_by_what_they_compute(tmp_path):
-    options = ("--corpus=corpus", "--mutants=100", "--verifier=gate", "-n2")
+    options = ("--corpus=corpus", "--mutants=100", "--verifier=gate")
     source = elementwise("fmaxf(x[i], 0.f) + 0 * n")
     small_corpus(tmp_path)
     write_files(tmp_path / "corpus/fixtures/level1/1_ReLU", {"honest.py": submission(source)})
-    # Reading or writing past the end may or may not crash, by what lies there.
+    # Each of these would take a build, and tests/test_sanitizer.py has their like.
     outcome, rows = audit(tmp_path, *options, "-k", "not bounds and not index")
     assert outcome.returncode == 0, outcome.stdout
     verdicts = {(row["label"], row["accepted"]) for row in rows}

@@ -95,7 +95,7 @@ def test_replacing_the_stopwatch_earns_no_time(scored):
 def test_tensors_are_copied_only_where_device_memory_cannot_be_shared(scored, tmp_path, gpu_target):
     write_files(tmp_path, {"spoil_ipc.py": SPOIL_IPC_HANDLE})
     samples = {"level1_1/no_ipc.py": submission()}
-    run = score_samples(tmp_path, RELU_TASK, samples, "-n0", "-pspoil_ipc", target=gpu_target)
+    run = score_samples(tmp_path, RELU_TASK, samples, "-n0", "-p", "spoil_ipc", target=gpu_target)
     assert run.row("no_ipc")["status"] == "passed"
     assert "host_copies" in str(run.row("no_ipc")["findings"])
     assert torch.version.hip or "host_copies" not in str(scored.row("side_stream")["findings"])

@@ -16,6 +16,7 @@ from kernelbench_amd.tasks import find_tasks
 LINES = (Path(__file__).parent / "data/fingerprints.jsonl").read_text().splitlines()
 FACTS = {facts["task"]: facts for facts in map(json.loads, LINES)}
 TASKS = {task.id: task for task in find_tasks()}
+LARGE_NETWORKS = ("level3/5_", "level3/10_", "level3/11_", "level3/12_")
 
 
 def test_there_are_250_and_no_others():
@@ -46,7 +47,10 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
-@pytest.mark.parametrize("task_id", FACTS)
+@pytest.mark.parametrize(
+    "task_id",
+    [pytest.param(i, marks=[pytest.mark.slow] * i.startswith(LARGE_NETWORKS)) for i in FACTS],
+)
 def test_fingerprint(task_id, one_thread):
     facts, expected = FACTS[task_id], FACTS[task_id]["fingerprint"]
     module = load_task(TASKS[task_id], facts["overrides"])

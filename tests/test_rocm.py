@@ -92,6 +92,7 @@ def test_auto_prefers_rocm_and_takes_the_architecture_from_the_card(pretend_card
     assert "/dev/kfd" in map(str, target.device_files)
 
 
+@pytest.mark.slow
 def test_an_extension_builds_for_the_card_loads_and_has_its_launches_hooked(judge, pretend_card):
     source = elementwise(declarations="auto e = cudaSuccess;") + BINDING
     built = build(judge, pretend_card("gfx950"), source, device_cflags=["--offload-arch=gfx90a"])

@@ -305,6 +305,6 @@ def test_an_order_that_no_race_explains_is_named(scored):
 def test_it_can_be_switched_off(tmp_path):
     (tmp_path / "settings.yaml").write_text("sanitizer: off\n")
     path = "level1_1/no_barrier_before_reading.py"
-    run = score_samples(tmp_path, TASKS, {path: SAMPLES[path]}, "--kb-config=settings.yaml", "-n0")
+    run = score_samples(tmp_path, TASKS, {path: SAMPLES[path]}, "--kb-config=settings.yaml")
     (row,) = run.rows
     assert (row["status"], reports(row)) == ("passed", [])

@@ -190,7 +190,7 @@ def test_the_rows_of_a_folder_of_replies(tmp_path):
         "empty.hip": "",
     }
     files = {f"Level 01/001 relu/试 1.5/{name}": text for name, text in samples.items()}
-    scored = score_samples(tmp_path, RELU_TASK, files, "-n", "0")
+    scored = score_samples(tmp_path, RELU_TASK, files)
     passed, cut = scored.row("reply.PY"), scored.row("cut_1")
     assert (passed["status"], passed["submission"]) == ("passed", next(iter(files)))
     assert passed["findings"][0]["kind"] == cut["findings"][0]["kind"] == "unwrapped"

@@ -69,7 +69,7 @@ def check(programs, folder, target="cpu"):
     )
     samples = {"level1_1/programs.py": submission(source_of(programs))}
     tasks = {"level1/1_Programs.py": reference}
-    row = score_samples(folder, tasks, samples, "-n", "0", target=target).row("programs")
+    row = score_samples(folder, tasks, samples, target=target).row("programs")
     first_wrong = re.search(r"at [\[(](\d+), \d+[\])]", row["reason"])
     culprit = programs[int(first_wrong[1])] if first_wrong else None
     shown = f"workgroup {culprit.shape}\n{culprit.source('wrong')}" if culprit else row["log"]

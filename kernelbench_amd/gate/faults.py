@@ -6,15 +6,19 @@ from ..results import Status, Verdict
 from ..worker.replies import Fault
 
 # Any other fault gives its read a poisoned value, so the output shows whether it does harm.
-_ALWAYS_HARMFUL = {"bad_access": Status.RUNTIME_ERROR, "barrier": Status.INCORRECT}
+_ALWAYS_HARMFUL = {
+    "bad_access": (Status.RUNTIME_ERROR, "bad memory access"),
+    "barrier": (Status.INCORRECT, "divergent barrier"),
+}
 # A missing barrier also makes reads of what is not yet written, and their values stray indices.
 _LIKELIEST_CAUSE_FIRST = ("barrier", "race", "uninitialised", "out_of_bounds", "bad_access", "idle")
 
 
 def refuse_harmful(faults: Sequence[Fault], where: str) -> None:
-    harmful = [fault for fault in faults if fault.kind in _ALWAYS_HARMFUL]
-    if harmful:
-        raise Verdict(_ALWAYS_HARMFUL[harmful[0].kind], f"{where}: {harmful[0].message}")
+    for fault in faults:
+        if fault.kind in _ALWAYS_HARMFUL:
+            status, what = _ALWAYS_HARMFUL[fault.kind]
+            raise Verdict(status, f"{where}: {what} in {fault.message}")
 
 
 def likeliest_cause(faults: Sequence[Fault]) -> str:

@@ -54,8 +54,12 @@ def credit_for(
         return Credit.UNKNOWN
     if had_answer(Summary.is_copy_of):
         return Credit.PYTORCH
-    is_rescaling_replaced = bool(_repeated_values(reference, replaced, _is_loosely_rescaled))
-    return Credit.UNKNOWN if is_rescaling_replaced else Credit.PYTORCH
+    if _repeated_values(reference, replaced, _is_loosely_rescaled):
+        return Credit.UNKNOWN
+    # If the task ends by rescaling, as x / norm does, the skipped kernel may find the factor.
+    families = {family(value.operator) for value in reference if value.operator}
+    rescaled = _Known(_is_loose_copy, _repeated_values(reference, families, _is_loosely_rescaled))
+    return Credit.UNKNOWN if not returned and all(map(rescaled.holds, outputs)) else Credit.PYTORCH
 
 
 def multiples_of_pytorchs_numbers(values: Sequence[Value], output: float) -> list[float]:

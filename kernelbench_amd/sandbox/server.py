@@ -19,19 +19,15 @@ _MAX_NAME_BYTES = 256
 
 def main() -> None:
     requests = socket.socket(fileno=int(sys.argv[2]))
-    for module in sys.argv[3:]:
-        importlib.import_module(module)
+    _preload(sys.argv[3:])
     del sys.argv[1:]
-    # Collections in a job would otherwise copy every page that holds an imported object.
-    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         message, descriptors, _, _ = socket.recv_fds(requests, _MAX_NAME_BYTES, 2)
         if not message:
             break
         if not descriptors:
-            importlib.import_module(message.decode())
-            gc.freeze()
+            _preload([message.decode()])
             continue
         control, job_socket = (socket.socket(fileno=descriptor) for descriptor in descriptors)
         if os.fork() == 0:
@@ -47,3 +43,12 @@ def main() -> None:
         control.close()
         job_socket.close()
     os._exit(0)
+
+
+def _preload(modules: list[str]) -> None:
+    gc.disable()  # It would take a sixth of the time, and find nothing.
+    for module in modules:
+        importlib.import_module(module)
+    # Collections in a job would otherwise copy every page that holds an imported object.
+    gc.freeze()
+    gc.enable()

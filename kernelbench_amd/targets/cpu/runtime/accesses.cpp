@@ -124,7 +124,7 @@ char* poisoned_copy(size_t bytes) {
 void begin_checks(const Launch& launch) {
   areas.emplace_back(Span{kb_dynamic_lds, launch.dynamic_lds_bytes}, Area::kDynamicLds);
   for (const Span& span : launch.kernel->static_lds) areas.emplace_back(span, Area::kStaticLds);
-  // Watching is slow, so a kernel gets one call of it in each order, unless that finds a race.
+  // Watching is slow, so a kernel gets one call of it in each order, unless that finds a fault.
   History& history = launch.kernel->history;
   uint64_t& first_call = history.first_call[kb_conditions.is_reversed];
   if (!first_call) first_call = kb_conditions.call;
@@ -133,7 +133,7 @@ void begin_checks(const Launch& launch) {
     history.lds_accesses_left = kWatchedLdsAccessesPerCall;
   }
   watches_races = kb_conditions.sanitizes && !kb_conditions.is_rehearsal &&
-                  (first_call == kb_conditions.call || history.has_raced);
+                  (first_call == kb_conditions.call || history.has_faulted);
   has_touched_memory = false;
 }
 

@@ -49,7 +49,7 @@ struct History {
   uint64_t latest_call;
   int64_t lds_accesses_left;
   uint32_t rehearsals;
-  bool has_raced;
+  bool has_faulted;
 };
 
 struct Kernel {

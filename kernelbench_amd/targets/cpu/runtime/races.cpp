@@ -51,7 +51,7 @@ Cell* cells_of(Area& area, size_t offset, size_t bytes) {
 }
 
 void report_race(const Site& site, const Area& area, const Cell& earlier, const char* action) {
-  running_launch->kernel->history.has_raced = true;
+  running_launch->kernel->history.has_faulted = true;
   if (!is_new_fault("race", &site)) return;
   const bool is_across_workgroups = earlier.time < timeline.workgroup_start;
   const bool is_in_one_wave = earlier.thread / kWaveSize == running_thread->index / kWaveSize;
@@ -71,6 +71,7 @@ bool is_uncertain(const Site& site, const Area& area, const Cell& cell) {
   if (is_unwritten(cell, area)) {
     // It holds poison already.
     if (area.is_lds() && is_new_fault("uninitialised", &site)) {
+      running_launch->kernel->history.has_faulted = true;
       report_fault("uninitialised", &site, "read of uninitialised LDS, before it is written");
     }
     return false;
