@@ -17,6 +17,8 @@ _NOISE = re.compile(r"In file included from|\d+ errors? (generated|detected)|.*r
 
 def readable_log(output: str, compiled: Mapping[str, str], submitted: Mapping[str, str]) -> str:
     """`compiled` holds the build's files, line for line, and `submitted` those of the folder."""
+    # clang adds this empty template to an error about resources when its input is IR.
+    output = output.replace(" () exceeds limit () in ''", "")
     lines = [line for line in output.splitlines() if line.strip() and not _NOISE.match(line)]
 
     def relocate(match: re.Match[str]) -> str:

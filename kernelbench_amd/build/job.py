@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from ..errors import HarnessError
 from ..sandbox.channel import Channel
 from ..targets.base import Compiler, Headers, merged
@@ -53,4 +55,5 @@ def _build(order: Order) -> dict[str, Any]:
         return {"outcome": "unsupported", "reason": str(error)}
     except (HarnessError, OSError) as error:
         return {"outcome": "broken", "reason": str(error)}
-    return {"outcome": "built", "kernels": compiled.kernels, "added_lines": added}
+    kernels = [{**k, "name": torch._C._demangle(str(k["name"]))} for k in compiled.kernels]
+    return {"outcome": "built", "kernels": kernels, "added_lines": added}
