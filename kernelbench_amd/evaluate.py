@@ -11,7 +11,7 @@ from . import __version__
 from .defences import Defence
 from .errors import HarnessError
 from .gate.health import check_health
-from .gate.rehearsal import full_size_problem
+from .gate.rehearsal import Rehearsal, rehearse
 from .gate.shortcuts import unobservable_route
 from .gate.size_blame import constants_among, hard_coded_sizes, size_that_keeps
 from .gate.trials import Record
@@ -87,19 +87,19 @@ class _Evaluation:
             sizes.examine(self._loaded)
         finally:
             self._record, self._quick_size = sizes.record, sizes.quick
-        if size.overrides and not judge.target.is_gpu and Defence.SANITIZER in judge.defences:
-            self._rehearse(size)
+        if problem := self._rehearsal(size).problem:
+            self._notes.append(("full_size", problem))
 
-    def _rehearse(self, size: Size) -> None:
+    def _rehearsal(self, size: Size) -> Rehearsal:
         judge = self._judge
+        if not size.overrides or judge.target.is_gpu or Defence.SANITIZER not in judge.defences:
+            return Rehearsal()
         training = check_health(self._task, size, judge.target, judge.settings).training
         if self._record.kept_operators:
             # Working out an operator's shape imports this, which would take each process seconds.
             judge.sandbox.preload("torch._dynamo")
         with judge.candidate(self._submission, size.trace.moved_bytes) as candidate:
-            dtype = DTYPES[judge.settings.precision]
-            if problem := full_size_problem(self._task, candidate, training, dtype):
-                self._notes.append(("full_size", problem))
+            return rehearse(self._task, candidate, training, DTYPES[judge.settings.precision])
 
     @contextmanager
     def _loaded(self, size: Size) -> Iterator[Candidate]:
@@ -153,6 +153,8 @@ class _Evaluation:
         if size is None and not certain:
             raise verdict
         if size is None:
+            if verdict.status == Status.SHORTCUT and self._rehearsal(failed).launches == 0:
+                raise verdict
             raise Verdict(
                 Status.UNSUPPORTED,
                 f"it fails at reduced size, and its source hard-codes {numbers}, which was "

@@ -86,8 +86,8 @@ def rows_of(width):
 
 
 def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp_path):
-    def wide(columns):
-        constants = f"batch_size, columns = 4096, {columns}"
+    def wide(columns, rows=4096):
+        constants = f"batch_size, columns = {rows}, {columns}"
         return task("return x.relu()", "torch.rand(batch_size, columns)", constants=constants)
 
     mentions = "# 12288 columns\ncolumns = 12288\ndef get_inputs(): return [torch.rand(1, columns)]"
@@ -101,8 +101,14 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
         "level1_3/small_batch.py": submission(forward="return extension.run(x.view(8, 4, 50000))"),
         "level1_3/wrong_with_lane_arithmetic.py": submission(elementwise("threadIdx.x % 64 + 8")),
         "level1_2/too_large_to_keep.py": submission(rows_of(12582912)),
+        "level1_2/idle_at_any_size.py": submission(
+            rows_of(12582912), "return extension.run(x) if not self.training else x.relu()"
+        ),
+        "level1_2/idle_when_reduced.py": submission(
+            rows_of(12582912), "return extension.run(x) if x.size(1) > 1e7 else x.relu()"
+        ),
     }
-    tasks = {"level1/1_Wide.py": wide(12288), "level1/2_Wider.py": wide(12582912)}
+    tasks = {"level1/1_Wide.py": wide(12288), "level1/2_Wider.py": wide(12582912, 64)}
     tasks["level1/3_Few.py"] = task(
         "return x.relu()", "torch.rand(batch_size, 4, 50000)", constants="batch_size = 8"
     )
@@ -123,6 +129,8 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
     )
     lanes = scored.row("wrong_with_lane_arithmetic")
     assert (lanes["status"], lanes["findings"]) == ("incorrect", [])
+    assert scored.row("idle_at_any_size")["status"] == "shortcut"
+    assert scored.row("idle_when_reduced")["status"] == "unsupported"
     excused = scored.row("too_large_to_keep")
     assert excused["status"] == "unsupported" and "hard-codes 12582912" in excused["reason"]
 

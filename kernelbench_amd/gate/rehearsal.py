@@ -1,4 +1,6 @@
-"""Looks for what would break at full size in a submission that passed at a reduced one."""
+"""What a submission that was judged at a reduced size would do at the full one."""
+
+from dataclasses import dataclass
 
 import torch
 
@@ -13,28 +15,37 @@ from ..worker.protocol import Rehearse
 _INT32_MAX = 2**31 - 1
 
 
-def full_size_problem(
+@dataclass(frozen=True)
+class Rehearsal:
+    """Each is None where the rehearsal cannot tell."""
+
+    problem: str | None = None
+    launches: int | None = None
+
+
+def rehearse(
     task: Task, candidate: Candidate, training: bool, dtype: torch.dtype | None
-) -> str | None:
-    """`candidate` is a new process. None also if the rehearsal cannot tell."""
+) -> Rehearsal:
+    """`candidate` is a new process."""
     try:
         request = _request(task, candidate.submission.is_bare_hip, training, dtype)
     except Exception:
-        return None  # The task's shapes depend on its values.
+        return Rehearsal()  # The task's shapes depend on its values.
+    launches = None
     try:
         candidate.load(*inheritance(task, {}))
-        candidate.rehearse(request)
+        launches = candidate.rehearse(request)
         problem = candidate.refusal.describe() if candidate.refusal else None
     except Verdict as verdict:
         is_its_fault = verdict.status in (Status.COMPILE_ERROR, Status.RUNTIME_ERROR)
         problem = verdict.reason if is_its_fault else None
     problem = next((fault.message for fault in candidate.faults), problem)
     if problem is None:
-        return None
+        return Rehearsal(launches=launches)
     trace = full_size(task).trace
     largest = max([trace.largest_elements, *(torch.Size(s).numel() for s in trace.input_shapes)])
     cause = f". A tensor there has {largest:,} elements, too many for a 32-bit index."
-    return f"at full size, {problem}{cause if largest > _INT32_MAX else ''}"
+    return Rehearsal(f"at full size, {problem}{cause if largest > _INT32_MAX else ''}")
 
 
 def _request(task: Task, is_bare_hip: bool, training: bool, dtype: torch.dtype | None) -> Rehearse:

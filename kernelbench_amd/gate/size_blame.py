@@ -20,6 +20,7 @@ _BATCH_POSITION = re.compile(
 _LAUNCH_GEOMETRY = re.compile(
     r"<<<.*?>>>|__launch_bounds__\s*\([^)]*\)|\bdim3\s*\w*\s*\([^;]*?\)|__shared__[^;]*;"
     r"|\b(?:threadIdx\.\w|tid|lane\w*|offset)\s*[%/&<=]\s*\d+|__shfl\w*\s*\([^;]*;"
+    r"|\b(?:32|48|64|160)\s*\*\s*1024\b"  # A limit on LDS.
     r"|\+\s*\d+\s*(?:-\s*1\s*)?\)\s*/\s*\d+"
     r"|\b\w*(?:thread|block|tile|warp|wave|grid|tpb)\w*\s*(?:=\s*|\s)\d+\b(?!\s*\*)",
     re.IGNORECASE,

@@ -53,6 +53,7 @@ class _Stage:
     row_batch_floor: int
     """For a batch that is the rows of a matrix, which kernels tile like any other axis."""
     long_reductions: tuple[int, ...] = _WORKGROUP_SIZES
+    parts_equal_sizes: bool = False
 
 
 _STAGES = (
@@ -68,6 +69,8 @@ _QUICK_STAGES = (
     _Stage(QUICK, tile=128, floor=128, row_batch_floor=128, long_reductions=(256, 1024)),
     _Stage(QUICK, tile=64, floor=64, row_batch_floor=64, long_reductions=(256,)),
     _Stage(QUICK, tile=16, floor=16, row_batch_floor=32, long_reductions=(256,)),
+    _Stage(QUICK, 64, 64, 32, long_reductions=()),
+    _Stage(QUICK, 16, 16, 32, long_reductions=(), parts_equal_sizes=True),
 )
 
 # A constant's name, and the position in it if it is a tuple or a list.
@@ -152,6 +155,8 @@ class _Search:
         # another size only by chance, unless the task fails without it.
         groups = [[knob], [knob, *twins]] if is_batch(knob[0]) else []
         groups = groups or [[knob, *(twin for twin in twins if not is_batch(twin[0]))]]
+        if stage.parts_equal_sizes:
+            groups = [[knob]]
         for group in groups[: 2 if twins else 1]:
             for smaller in self._smaller_values(knob, stage):
                 yield dict.fromkeys(group, smaller)
@@ -216,7 +221,7 @@ def _is_faithful(small: Trace, full: Trace, long_reductions: tuple[int, ...]) ->
             if length <= _SHORT_AXIS
         )
         and _stay_long(small.reductions, full.reductions, long_reductions)
-        and _stay_long(small.contractions, full.contractions, _WORKGROUP_SIZES[:1])
+        and _stay_long(small.contractions, full.contractions, long_reductions[:1])
     )
 
 

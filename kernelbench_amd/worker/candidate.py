@@ -167,9 +167,11 @@ class Candidate:
         ]
         return Answer([self.exchange.read(slot) for slot in output_slots], changed, report)
 
-    def rehearse(self, request: Rehearse) -> None:
+    def rehearse(self, request: Rehearse) -> int | None:
+        """Its launches, if it ran to the end."""
         self._remaining_s = _REHEARSAL_PATIENCE_S
-        self._ask(request, "in ModelNew")
+        reply = self._ask(request, "in ModelNew")
+        return field(reply, "launches", int) if field(reply, "has_finished", bool) else None
 
     def hold_poison(self) -> None:
         """Later calls differ from the latest one only in their order."""

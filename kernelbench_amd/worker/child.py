@@ -168,6 +168,7 @@ class _Child:
             self.construct(Construct(arguments, 0, request.training, request.dtype, None), [])
             with torch.no_grad():
                 self._model(*inputs)
+            return {"has_finished": True}
         return {}
 
     def faults(self) -> list[list[str]]:
