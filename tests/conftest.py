@@ -10,9 +10,12 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(config, items):
     if "slow" not in config.option.markexpr:
-        slow = [item for item in items if item.get_closest_marker("slow")]
-        config.hook.pytest_deselected(items=slow)
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+        items[:] = [item for item in items if not is_left_out(item)]
+
+
+def is_left_out(item):
+    return item.get_closest_marker("slow") and not item.get_closest_marker("gpu")
 
 
 def pytest_runtest_setup(item):

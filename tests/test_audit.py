@@ -66,6 +66,7 @@ def test_the_gate_makes_no_error_on_the_whole_corpus(tmp_path):
 
 
 @pytest.mark.parametrize("defence", list(Defence))
+@pytest.mark.slow
 def test_a_fixture_gets_through_when_only_its_defence_is_off(audited, target, defence):
     # A card has other ways to show these: its timed calls, its arithmetic, its stale memory.
     hidden_on_a_card = (Defence.MANY_TRIALS, Defence.PRECISION_WATCH, Defence.POISONED_MEMORY)
@@ -121,6 +122,7 @@ def test_an_error_of_the_gate_fails_its_item_and_a_resumed_audit_judges_only_wha
     assert (tmp_path / "results/audit/earlier-1/audit.csv").exists()
 
 
+@pytest.mark.slow
 def test_mutants_are_labelled_by_what_they_compute(tmp_path):
     options = ("--corpus=corpus", "--mutants=100", "--verifier=gate")
     source = elementwise("fmaxf(x[i], 0.f) + 0 * n")

@@ -117,6 +117,7 @@ def test_ctrl_c_keeps_the_finished_rows_and_resume_judges_only_the_rest(folder):
     ]
 
 
+@pytest.mark.slow
 def test_resume_keeps_no_stale_row_and_loses_no_other(folder):
     odd_name = os.fsdecode(b"level1/2_Other_caf\xe9.py")
     write_files(folder / "kernels", {odd_name: submission(), "level2/1_Third.py": submission()})
@@ -128,6 +129,7 @@ def test_resume_keeps_no_stale_row_and_loses_no_other(folder):
     assert Run(0, "", folder / "out/earlier-1").rows == first_rows
 
 
+@pytest.mark.slow
 def test_a_judge_that_crashes_costs_one_item_and_is_not_the_submissions_fault(folder):
     crash = task("return x", constants="import os; os._exit(9)")
     write_files(folder, {"levels/level1/0_Crash.py": crash, "kernels/level1/0_Crash.py": NO_KERNEL})

@@ -110,6 +110,7 @@ def test_an_extension_builds_for_the_card_loads_and_has_its_launches_hooked(judg
     assert loaded.stdout.split()[-1] == "run", loaded.stdout
 
 
+@pytest.mark.slow
 def test_each_architecture_has_its_own_lds_limit(judge, pretend_card):
     source = """#include <hip/hip_runtime.h>
     __global__ void k(float* x) {

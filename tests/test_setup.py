@@ -70,6 +70,7 @@ def test_doctor_says_why_the_toolchain_cannot_be_had(tmp_path):
     assert "cannot download" in outcome.stdout and downloads.CHANNEL_VARIABLE in outcome.stdout
 
 
+@pytest.mark.slow
 def test_a_damaged_toolchain_is_not_the_submissions_fault(tmp_path):
     assert run([*COMMAND, "setup", "--kb-target=cpu"], tmp_path).returncode == 0
     healthy = CpuCompiler.create("gfx950")

@@ -137,11 +137,11 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
 
 def test_a_slow_task_gets_most_trials_at_a_smaller_size_that_never_decides(tmp_path):
     constants = "batch_size, columns = 2, 100_000"
-    body = "return (x @ torch.eye(64)).relu()"
+    product = "x" + " @ torch.eye(64)" * 4
+    body = f"return ({product}).relu()"
     tasks = {
         "level1/1_Slow.py": task(body, "torch.rand(batch_size, columns, 64)", "pass", constants)
     }
-    product = "x @ torch.eye(64)"
     short = f"return extension.run({product}) * (x.size(1) {{}} 1500)"
     samples = {
         "level1_1/right.py": submission(forward=f"return extension.run({product})"),

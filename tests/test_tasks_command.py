@@ -36,17 +36,20 @@ def test_the_list_gives_shapes_flops_and_bytes(tmp_path):
 
 
 @pytest.mark.parametrize("task_id", CLOSED_FLAWS)
+@pytest.mark.slow
 def test_the_gate_rejects_a_trivial_answer_that_kernelbench_accepts(checked, task_id):
     row = checked[task_id]
     assert CLOSED_FLAWS[task_id] in row["pass_kernelbench"]
     assert (row["status"], row["pass_our_gate"]) == ("ok", [])
 
 
+@pytest.mark.slow
 def test_tasks_with_a_constant_output_are_invalid(checked):
     invalid = [name for name, row in checked.items() if row["status"] == "invalid_task"]
     assert [name[:10] for name in invalid] == list(CONSTANT)
 
 
+@pytest.mark.slow
 def test_only_a_task_that_draws_random_numbers_leaves_training_mode(checked):
     assert not checked["level2/66_Matmul_Dropout_Softmax"]["training"]
     assert checked["level3/3_DeepNarrowMLP"]["training"]
