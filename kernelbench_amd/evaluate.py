@@ -146,8 +146,9 @@ class _Evaluation:
         task, submission = self._task, self._submission
         certain = hard_coded_sizes(task, failed, submission)
         # A workgroup's size may be the length of an axis, and then the first trial goes wrong.
-        failed_at_once = self._record.trials <= 1
-        suspects = certain or hard_coded_sizes(task, failed, submission, failed_at_once)
+        suspects = certain
+        if not certain and self._record.trials <= 1:
+            suspects = hard_coded_sizes(task, failed, submission, in_launches_too=True)
         numbers = ", ".join(map(str, suspects))
         size = size_that_keeps(task, suspects, submission) if suspects else None
         if size is None and not certain:

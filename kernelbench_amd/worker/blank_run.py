@@ -17,9 +17,9 @@ class CannotBlank(BaseException):
     """An operator needs real values. No `except Exception` of the submission's catches this."""
 
 
-def blank(tensor: torch.Tensor) -> torch.Tensor:
+def blank(tensor: torch.Tensor, device: str = "cpu") -> torch.Tensor:
     """In a rehearsal, new memory reads as zeros."""
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cpu")
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=device)
 
 
 class BlankOperators(Observer):  # type: ignore[no-untyped-call]
@@ -54,4 +54,4 @@ def _is_large(tensor: torch.Tensor) -> bool:
 
 
 def _shape_only(tensor: torch.Tensor) -> torch.Tensor:
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+    return blank(tensor, "meta")

@@ -19,8 +19,9 @@ def location_of(line: str) -> str | None:
 
 class SourcePlaces:
     def __init__(self, module: Module) -> None:
-        self._nodes = {m[1]: m[3] for line in module.top_level if (m := _NODE.match(line))}
-        unit = next(m[1] for line in module.top_level if (m := _NODE.match(line)) and _is_unit(m))
+        nodes = list(filter(None, map(_NODE.match, module.top_level)))
+        self._nodes = {node[1]: node[3] for node in nodes}
+        unit = next(node[1] for node in nodes if node[2] == "CompileUnit")
         self._folder = _text(self._fields(self._fields(unit)["file"])["directory"]) + "/"
         self._places: dict[str, str | None] = {}
 
@@ -46,10 +47,6 @@ class SourcePlaces:
 
     def _fields(self, node: str) -> dict[str, str]:
         return dict(_FIELD.findall(self._nodes.get(node, "")))
-
-
-def _is_unit(node: re.Match[str]) -> bool:
-    return node[2] == "CompileUnit"
 
 
 def _text(literal: str) -> str:
