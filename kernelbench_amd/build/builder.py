@@ -174,9 +174,11 @@ def _compiled(request: BuildRequest, reply: dict[str, Any]) -> dict[str, str]:
 
 
 def _routes(request: BuildRequest) -> list[Headers]:
-    bound_names = Counter(re.findall(r'\.def\(\s*"(\w+)"', "".join(request.files.values())))
+    text = "".join(request.files.values())
+    bound_names = Counter(re.findall(r'\.def\(\s*"(\w+)"', text))
     # The lean binder would accept overloads, and then keep only one of them.
     has_overloads = any(count > 1 for count in bound_names.values())
-    if not any(unit.uses_torch for unit in request.units):
-        return ["full"]
-    return ["full"] if has_overloads else ["lean", "full"]
+    # The lean factories would compile this, and refuse it as they run.
+    needs_full = has_overloads or "requires_grad" in text
+    may_be_lean = any(unit.uses_torch for unit in request.units) and not needs_full
+    return ["lean", "full"] if may_be_lean else ["full"]

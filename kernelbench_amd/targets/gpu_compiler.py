@@ -60,7 +60,8 @@ class GpuCompiler:
     def source_flags(self, unit: Unit, headers: Headers) -> list[str]:
         lean = [f"-I{self.native / 'lean'}"] if headers == "lean" else []
         prelude = ["-include", str(self.native / "prelude.h")] if unit.uses_torch else []
-        return [*lean, *self.torch.compile_flags, *prelude]
+        operators = self.torch.operator_includes(unit.text) if lean and prelude else []
+        return [*lean, *self.torch.compile_flags, *prelude, *operators]
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         present = [

@@ -164,6 +164,7 @@ class CpuCompiler:
             precompiled = self._precompiled(headers, defines) / f"{side}.pch"
             for word in ("-include-pch", str(precompiled), "-fno-validate-pch"):
                 command += ["-Xclang", word]
+            command += self.torch.operator_includes(unit.text) if headers == "lean" else []
         own_flags = [flag for flag in unit.flags if not _IGNORED_FLAGS.fullmatch(flag)]
         return [*command, f"-cuid={module_id}", *own_flags, unit.path]
 

@@ -5,5 +5,4 @@
 
 #include <torch/cuda.h>
 #include <torch/types.h>
-#include <torch/utils.h>
 #include <torch/version.h>
