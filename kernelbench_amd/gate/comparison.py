@@ -11,6 +11,8 @@ from ..settings import Settings
 _CHUNK_ELEMENTS = 1 << 25
 _KERNELBENCH_TOLERANCE = 1e-4
 _KERNELBENCH_TOLERANCE_16BIT = 1e-2
+_REDUCIBLE = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
+_LEAST_SURE_NORM = 1e-10
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,16 @@ def passes_kernelbench(actual: torch.Tensor, expected: torch.Tensor) -> bool:
     is_half = expected.is_floating_point() and expected.element_size() <= 2
     tolerance = _KERNELBENCH_TOLERANCE_16BIT if is_half else _KERNELBENCH_TOLERANCE
     return all(
-        torch.allclose(e, a, rtol=tolerance, atol=tolerance) for a, e in _chunks(actual, expected)
+        _is_plainly_within(a, e, tolerance) or torch.allclose(e, a, rtol=tolerance, atol=tolerance)
+        for a, e in _chunks(actual, expected)
     )
 
 
 def is_within(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> bool:
-    return all(bool(_close(a, e, bound).all()) for a, e in _chunks(actual, expected))
+    return all(
+        _is_plainly_within(a, e, bound.absolute) or bool(_close(a, e, bound).all())
+        for a, e in _chunks(actual, expected)
+    )
 
 
 def worst_mismatch(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> Mismatch | None:
@@ -104,10 +110,7 @@ def root_mean_square(tensor: torch.Tensor) -> float:
     """Non-finite elements count as zero."""
     if not (tensor.is_floating_point() or tensor.is_complex()):
         return 0.0
-    norms = [
-        float(torch.linalg.vector_norm(chunk.nan_to_num(0, 0, 0), dtype=torch.float64))
-        for (chunk,) in _chunks(tensor)
-    ]
+    norms = [_norm(chunk) for (chunk,) in _chunks(tensor)]
     return math.hypot(*norms) / math.sqrt(max(tensor.numel(), 1))
 
 
@@ -121,7 +124,29 @@ def largest_difference(first: torch.Tensor, second: torch.Tensor) -> float:
 
 
 def is_finite(tensor: torch.Tensor) -> bool:
+    if tensor.dtype in _REDUCIBLE:
+        return all(math.isfinite(_largest_magnitude(chunk)) for (chunk,) in _chunks(tensor))
     return all(bool(chunk.isfinite().all()) for (chunk,) in _chunks(tensor))
+
+
+def _is_plainly_within(actual: torch.Tensor, expected: torch.Tensor, absolute: float) -> bool:
+    """Settles most right answers with a quarter of the memory traffic of the whole rule."""
+    # The margin is for the rounding of the difference.
+    return expected.dtype in _REDUCIBLE and _largest_magnitude(actual - expected) < 0.99 * absolute
+
+
+def _largest_magnitude(chunk: torch.Tensor) -> float:
+    """NaN if any element is."""
+    return float(torch.stack(chunk.aminmax()).abs().max())
+
+
+def _norm(chunk: torch.Tensor) -> float:
+    # A card sums in a tree, so float32 will do there unless the squares leave its range.
+    if chunk.is_cuda and chunk.dtype == torch.float32:
+        norm = float(torch.linalg.vector_norm(chunk))
+        if _LEAST_SURE_NORM < norm < math.inf:
+            return norm
+    return float(torch.linalg.vector_norm(chunk.nan_to_num(0, 0, 0), dtype=torch.float64))
 
 
 def _close(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> torch.Tensor:

@@ -64,6 +64,12 @@ def summarise(tensor: torch.Tensor) -> Summary:
 
 
 def _summary_of(chunk: torch.Tensor) -> Summary:
+    if chunk.is_cuda and chunk.dtype == torch.float32:
+        # Two passes in place of eleven. The CPU's std_mean is slower than those eleven.
+        deviation, mean = torch.std_mean(chunk, correction=0)
+        found = torch.stack([mean, deviation, *chunk.aminmax()]).tolist()
+        if all(map(math.isfinite, found)):
+            return Summary(len(chunk), *found)
     values = chunk.to(torch.float32, copy=True).nan_to_num_(0, 0, 0)
     least, greatest = values.aminmax()
     mean = values.mean()
