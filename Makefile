@@ -29,7 +29,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict kernelbench_amd plugins benchmarks scripts
-	find kernelbench_amd corpus examples -name '*.h' -o -name '*.cpp' -o -name '*.hip' \
+	find kernelbench_amd corpus examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.hip' \
 		| xargs $(BIN)/clang-format --dry-run --Werror
 
 benchmark: setup

@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -59,16 +59,44 @@ def digest_files(folder: Path) -> str:
 @contextmanager
 def file_lock(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """An exclusive lock that the kernel releases when its holder dies, so it is never stale."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-    try:
+    while True:
+        descriptor = _open_lock(path)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            on_wait()
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                on_wait()
+                on_wait = lambda: None  # noqa: E731
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            # A holder removes the file as it leaves, and a lock on that one excludes nobody.
+            if _is_still_at(path, descriptor):
+                try:
+                    yield
+                    return
+                finally:
+                    with suppress(OSError):
+                        path.unlink()
+        finally:
+            os.close(descriptor)
+
+
+def _open_lock(path: Path) -> int:
+    # In /tmp, Linux refuses O_CREAT on another user's file, even one that is there.
+    while True:
+        with suppress(FileNotFoundError):
+            return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
+        with suppress(FileExistsError):
+            descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o644)
+            with suppress(OSError):
+                os.fchmod(descriptor, 0o644)
+            return descriptor
+
+
+def _is_still_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except FileNotFoundError:
+        return False
 
 
 def ensure_entry(entry: Path, fill: Callable[[Path], None], progress: Progress = silent) -> Path:
@@ -92,7 +120,10 @@ def ensure_entry(entry: Path, fill: Callable[[Path], None], progress: Progress =
 def write_atomically(path: Path, content: bytes) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
         staging = Path(folder) / path.name
-        staging.write_bytes(content)
+        with staging.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
         staging.replace(path)
 
 

@@ -36,6 +36,9 @@ class Verdict(Exception):
         self.log = log
         self.finding = finding
 
+    def __reduce__(self) -> tuple[type["Verdict"], tuple[Status, str, str, str]]:
+        return Verdict, (self.status, self.reason, self.log, self.finding)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -56,11 +59,16 @@ class Result:
     policy: str | None = None
     precision: str = "fp32"
     tf32: bool = False
+    baseline: str = "eager"
     compiled: bool = False
     trials: int = 0
     kernelbench_pass: bool | None = None
     speedup: float | None = None
     timing: dict[str, Any] | None = None
+    environment: dict[str, Any] | None = None
+    roofline: dict[str, Any] | None = None
+    profile: list[dict[str, Any]] | None = None
+    advice: list[str] = field(default_factory=list)
     findings: list[dict[str, str]] = field(default_factory=list)
     kernels: list[dict[str, Any]] = field(default_factory=list)
     confinement_gaps: list[str] = field(default_factory=list)

@@ -20,6 +20,7 @@ CHOICES = {
     "policy": ("fusion", "strict"),
     "precision": ("fp32", "fp16", "bf16"),
     "arch": ("gfx950", "gfx942"),
+    "baseline": ("eager", "compile"),
 }
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LEAST = {"seed": 0, "trials": 3, "timed_calls": 5, "warmup_calls": 1}
@@ -48,6 +49,10 @@ class Settings:
     sanitizer: bool = True
     warmup_calls: int = 3
     timed_calls: int = 20
+    timing_precision: float = 0.01
+    baseline: str = "eager"
+    profile: bool = False
+    profile_timeout_s: float = 120.0
     timeout_s: float = 300.0
     build_timeout_s: float = 900.0
     memory_limit_gib: float = 16.0

@@ -68,13 +68,13 @@ class KernelItem(pytest.Item):
     def __init__(self, *, task: Task, entry: str | None, scorer: Scorer, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.result: Result | None = None
-        self._task = task
-        self._entry = entry
+        self.task = task
+        self.entry = entry
         self._scorer = scorer
 
     def setup(self) -> None:
         # Here, because pytest counts a fault in set-up as an error and not as a failure.
-        self.result = self._scorer.score(self._task, self._entry)
+        self.result = self._scorer.score(self.task, self.entry)
         if self.result.status == Status.HARNESS_ERROR:
             raise Failure(f"{self.result.status}: {self.result.reason}")
 
@@ -96,4 +96,4 @@ class KernelItem(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         root = self._scorer.plan.folder.tree.root
-        return root / one_line(self._entry or ""), 0, self.name
+        return root / one_line(self.entry or ""), 0, self.name

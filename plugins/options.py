@@ -19,12 +19,15 @@ VALUED = {
     "--kb-seed": ("N", "repeat a run's inputs and weights (default: secret and random)"),
     "--kb-policy": ("fusion|strict", "whether PyTorch may keep some operators (default: fusion)"),
     "--kb-precision": ("fp32|fp16|bf16", "the type of both models and the inputs (default: fp32)"),
+    "--kb-baseline": ("eager|compile", "what speedups are over (default: eager PyTorch)"),
+    "--kb-executor": ("local|ray", "judge here, or on the cluster at RAY_ADDRESS (default: local)"),
     "--kb-config": ("FILE", "a YAML file of settings, which flags override"),
     "--kb-min-speedup": ("X", "fail a correct submission whose speedup is lower"),
 }
 SWITCHES = {
     "--kb-require-all": "fail, not skip, a task that is missing or unsupported",
     "--kb-resume": "keep the finished rows in --kb-results and score the rest",
+    "--kb-profile": "add each kernel's time, and on ROCm its hardware counters, to the rows",
     "--kb-audit": "run labelled fixtures through the verifiers instead of running tests",
 }
 AUDITING = {
@@ -44,9 +47,12 @@ def add_options(parser: pytest.Parser) -> None:
 
 
 def settings_flags(config: pytest.Config) -> dict[str, Any]:
-    names = ("target", "size", "seed", "policy", "precision")
+    names = ("target", "size", "seed", "policy", "precision", "baseline")
     flags = {name: config.getoption(f"kb_{name}") for name in names}
-    return flags | {"timeout_s": config.option.kb_timeout}
+    return flags | {
+        "timeout_s": config.option.kb_timeout,
+        "profile": config.option.kb_profile or None,
+    }
 
 
 def worker_count() -> int:

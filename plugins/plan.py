@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from kernelbench_amd.errors import UsageError
+from kernelbench_amd.executors import EXECUTORS
 from kernelbench_amd.settings import Settings, load_settings, positive_number
 from kernelbench_amd.submissions.discovery import Folder, discover
 from kernelbench_amd.tasks import Task, find_tasks
@@ -21,6 +23,7 @@ class Plan:
     results: Path
     min_speedup: float | None
     require_all: bool
+    executor: str
 
     @classmethod
     def from_options(cls, config: pytest.Config) -> "Plan":
@@ -38,4 +41,15 @@ class Plan:
             path("--kb-results") or default_results,
             None if least is None else positive_number(least, "--kb-min-speedup"),
             config.option.kb_require_all,
+            _executor(config),
         )
+
+
+def _executor(config: pytest.Config) -> str:
+    given = config.option.kb_executor
+    name = "local" if given is None else given.strip().lower()
+    if name not in EXECUTORS:
+        raise UsageError(f"--kb-executor must be one of {', '.join(EXECUTORS)}, not {given!r}.")
+    if name == "ray" and getattr(config.option, "numprocesses", None):
+        raise UsageError("--kb-executor=ray uses every core and card that Ray has. Drop -n.")
+    return str(name)

@@ -11,7 +11,7 @@ from kernelbench_amd.reports.run_folder import RunFolder
 from kernelbench_amd.reports.summary import summary_lines
 from kernelbench_amd.results import Result, Status
 
-from .collection import COLLECTOR_NAME, item_names
+from .collection import COLLECTOR_NAME, KernelItem, item_names
 from .plan import Plan
 from .scoring import Scorer
 
@@ -27,6 +27,7 @@ class Recorder:
         self._run: RunFolder | None = None
         self._is_resuming = False
         self._target_line = ""
+        self._write_failure = ""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -40,16 +41,20 @@ class Recorder:
     def _prepare(self) -> None:
         plan, option = self._plan, self._config.option
         self._run = run = RunFolder(plan.results)
-        judge = self.scorer.judge
-        target = judge.target
+        executor = self.scorer.executor
+        where = executor.where
         how = " (chosen by auto)" if plan.settings.target == "auto" else ""
-        self._target_line = f"target {target.name}{how}: {target.arch} on {target.device_name}"
-        if plan.min_speedup and not target.is_gpu:
-            raise UsageError(
-                "--kb-min-speedup needs a GPU, and the cpu target takes no times. "
-                "Drop the flag, or run on a machine with a card."
-            )
-        where = {"target": target.name, "device": target.device_name, "arch": target.arch}
+        self._target_line = f"target {where['target']}{how}: {where['arch']} on {where['device']}"
+        for flag, is_given in (
+            ("--kb-min-speedup", plan.min_speedup),
+            ("--kb-profile", plan.settings.profile),
+            ("--kb-baseline=compile", plan.settings.baseline == "compile"),
+        ):
+            if is_given and where["target"] == "cpu":
+                raise UsageError(
+                    f"{flag} needs a GPU, and the cpu target takes no times. "
+                    "Drop it, or run on a machine with a card."
+                )
         self.scorer.settle(plan.settings.seed, where)
         if option.kb_resume:
             self._resume(run)
@@ -58,7 +63,7 @@ class Recorder:
             earlier = run.earlier_results()
             if earlier and not self._differences(earlier):
                 self._continue(run, earlier)
-        judge.set_up()
+        executor.set_up()
         if getattr(option, "numprocesses", None):
             self.scorer.close()
 
@@ -100,6 +105,11 @@ class Recorder:
         ]
         run.continue_from(current, loses_rows=len(current) < len(earlier))
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self._run is not None and self._plan.executor != "local":
+            items = [item for item in session.items if isinstance(item, KernelItem)]
+            self.scorer.start_early([(item.task, item.entry) for item in items], self._run.add)
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[WORKER_INPUT_KEY] = {
@@ -116,22 +126,34 @@ class Recorder:
         if self._run is None:
             return
         if row := getattr(report, ROW_ATTRIBUTE, None):
-            self._run.add(Result.from_row(json.loads(row)))
+            self._add(self._run, Result.from_row(json.loads(row)))
         elif str(report.when) == "???":
             task, entry = item_names(self._plan)[report.nodeid.removeprefix(f"{COLLECTOR_NAME}::")]
             reason = "the judge's own process crashed. Check the task and the machine's memory."
-            self._run.add(self.scorer.unjudged(task, entry, Status.HARNESS_ERROR, reason))
+            self._add(self._run, self.scorer.unjudged(task, entry, Status.HARNESS_ERROR, reason))
 
-    def pytest_sessionfinish(self) -> None:
-        if self._run is not None:
-            self._run.finish()
+    def _add(self, run: RunFolder, result: Result) -> None:
+        try:
+            run.add(result)
+        except HarnessError as error:
+            self._write_failure = str(error)
+            raise pytest.Session.Interrupted(str(error)) from None
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self.scorer.close()
+        try:
+            if self._run is not None:
+                self._run.finish()
+        except HarnessError as error:
+            self._write_failure = str(error)
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
 
     def pytest_terminal_summary(self, terminalreporter: Any, exitstatus: int) -> None:
         lines = []
         if (run := self._run) and run.results:
             lines = [
                 *summary_lines(run.results),
-                f"Wrote {run.leaderboard_path} and results.jsonl.",
+                self._write_failure or f"Wrote {run.leaderboard_path} and results.jsonl.",
             ]
             if run.set_aside:
                 lines.append(f"The run that was there is now in {run.set_aside}.")

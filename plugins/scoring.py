@@ -1,13 +1,16 @@
 """Gets each item its result, in whichever process runs the item."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from kernelbench_amd import __version__
 from kernelbench_amd.cache import Progress
 from kernelbench_amd.errors import HarnessError, UsageError
-from kernelbench_amd.judge import Judge
+from kernelbench_amd.executors import Executor, open_executor
 from kernelbench_amd.results import Result, Status, Verdict
 from kernelbench_amd.tasks import Task
 from kernelbench_amd.text import printable
@@ -22,15 +25,19 @@ class Scorer:
         self.where: dict[str, str] = {}
         """The target, device and arch that every row of this run names."""
         self._progress = progress
-        self._judge: Judge | None = None
+        self._executor: Executor | None = None
+        self._started: dict[tuple[str, str | None], Future[Result]] = {}
         self._earlier: dict[tuple[str, str | None], Result] = {}
 
     @property
-    def judge(self) -> Judge:
-        if self._judge is None:
-            hidden = (self.plan.results, self.plan.folder.tree.root)
-            self._judge = Judge(self.plan.settings, self._progress, hidden, worker_count())
-        return self._judge
+    def executor(self) -> Executor:
+        if self._executor is None:
+            plan = self.plan
+            hidden = (plan.results, plan.folder.tree.root)
+            self._executor = open_executor(
+                plan.executor, plan.settings, self._progress, hidden, worker_count()
+            )
+        return self._executor
 
     def may_reuse(self, earlier: Iterable[Result]) -> None:
         self._earlier = {(result.task, result.submission): result for result in earlier}
@@ -44,23 +51,47 @@ class Scorer:
             return False
         return (result.task_digest, result.submission_digest, result.version) == now
 
+    def start_early(
+        self, items: Iterable[tuple[Task, str | None]], on_result: Callable[[Result], None]
+    ) -> None:
+        """Items end in any order, and `on_result` has each as it does, from another thread."""
+
+        def pass_on(task: Task, entry: str | None, future: Future[Result]) -> None:
+            # A row that cannot be written now is tried again, and reported, in its turn.
+            with suppress(CancelledError, HarnessError):
+                on_result(self._result_of(task, entry, future))
+
+        for task, entry in items:
+            future = self._started[task.id, entry] = self._start(task, entry)
+            future.add_done_callback(partial(pass_on, task, entry))
+
     def score(self, task: Task, entry: str | None) -> Result:
-        if entry is None:
-            return self.unjudged(task, None, Status.MISSING, "no submission for this task")
+        future = self._started.pop((task.id, entry), None) or self._start(task, entry)
+        return self._result_of(task, entry, future)
+
+    def _start(self, task: Task, entry: str | None) -> Future[Result]:
+        settled: Future[Result] = Future()
         earlier = self._earlier.get((task.id, entry))
-        if earlier is not None and earlier.status != Status.HARNESS_ERROR:
-            return earlier
+        if entry is None:
+            settled.set_exception(Verdict(Status.MISSING, "no submission for this task"))
+        elif earlier is not None and earlier.status != Status.HARNESS_ERROR:
+            settled.set_result(earlier)
+        else:
+            try:
+                submission = self.plan.folder.tree.read(entry)
+                return self.executor.submit(task, submission, self.plan.settings)
+            except (Verdict, HarnessError, UsageError, OSError) as error:
+                settled.set_exception(error)
+        return settled
+
+    def _result_of(self, task: Task, entry: str | None, future: Future[Result]) -> Result:
         try:
-            submission = self.plan.folder.tree.read(entry)
-            judge = self.judge
+            # The row names the file as it was saved, with any `.txt`.
+            return replace(future.result(), submission=entry)
         except Verdict as verdict:
             return self.unjudged(task, entry, verdict.status, printable(verdict.reason))
         except (HarnessError, UsageError, OSError) as error:
             return self.unjudged(task, entry, Status.HARNESS_ERROR, str(error))
-        from kernelbench_amd.evaluate import evaluate  # It imports torch.
-
-        # The row names the file as it was saved, with any `.txt`.
-        return replace(evaluate(task, submission, judge), submission=entry)
 
     def unjudged(self, task: Task, entry: str | None, status: Status, reason: str) -> Result:
         settings = self.plan.settings
@@ -76,6 +107,7 @@ class Scorer:
             policy=settings.policy,
             precision=settings.precision,
             tf32=settings.tf32,
+            baseline=settings.baseline,
             task_digest=task.digest if os.access(task.path, os.R_OK) else None,
             settings_digest=settings.digest(),
             version=__version__,
@@ -85,10 +117,8 @@ class Scorer:
         """Fixes what `auto` and a random seed leave open, so that all processes agree."""
         self.where = where
         self.plan.settings = replace(self.plan.settings, seed=seed, target=where["target"])
-        if self._judge is not None:
-            self._judge.settings = self.plan.settings
 
     def close(self) -> None:
-        if self._judge is not None:
-            self._judge.close()
-            self._judge = None
+        if self._executor is not None:
+            self._executor.close()
+            self._executor = None

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -144,3 +146,20 @@ def indent(code, width):
 RELU_TASK = {"level1/1_ReLU.py": task("return torch.relu(x)")}
 NO_KERNEL = submission(load="None", forward="return torch.relu(x)")
 BINDING = 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("run", &run, "ReLU"); }\n'
+
+
+def eventually(condition):
+    for _ in range(3000):
+        if condition():
+            return True
+        time.sleep(0.1)
+    return False
+
+
+def processes_in(folder):
+    return [path for path in Path("/proc").glob("[0-9]*/cwd") if _link(path) == str(folder)]
+
+
+def _link(path):
+    with suppress(OSError):
+        return os.readlink(path)

@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from harness import (
     RELU_TASK,
     Run,
     elementwise,
+    eventually,
     pytest_command,
     run,
     score_samples,
@@ -186,11 +186,3 @@ def processes_with(argument):
         except OSError:
             continue
     return found
-
-
-def eventually(condition):
-    for _ in range(3000):
-        if condition():
-            return True
-        time.sleep(0.1)
-    return False

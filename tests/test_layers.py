@@ -9,8 +9,10 @@ from harness import REPOSITORY, run
 # A part may import from the lines below its own, and from nothing beside or above it.
 LAYERS = (
     ("cli", "plugins"),
-    ("audit",),
+    ("audit", "executors"),
     ("reports", "evaluate"),
+    ("attempt",),
+    ("profiling",),
     ("gate", "judge"),
     ("worker", "sizing"),
     ("build", "timing", "task_code"),
@@ -44,7 +46,7 @@ def test_imports_point_down():
         for part, name in imports()
         if name.startswith("kernelbench_amd.")
     }
-    assert ("evaluate", "gate") in edges
+    assert ("attempt", "gate") in edges
     assert [(a, b) for a, b in edges if a != b and DEPTH[a] >= DEPTH[b]] == []
 
 

@@ -60,7 +60,11 @@ def rocm_root(judge):
 def pretend_card(monkeypatch, rocm_root):
     def pretend(arch):
         card = SimpleNamespace(
-            name="AMD Instinct", gcnArchName=f"{arch}:sramecc+:xnack-", uuid="1", total_memory=1
+            name="AMD Instinct",
+            gcnArchName=f"{arch}:sramecc+:xnack-",
+            uuid="1",
+            total_memory=1,
+            multi_processor_count=1,
         )
         monkeypatch.setattr(torch.version, "hip", "7.0")
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
@@ -93,10 +97,13 @@ def test_auto_prefers_rocm_and_takes_the_architecture_from_the_card(pretend_card
 
 
 @pytest.mark.slow
-def test_an_extension_builds_for_the_card_loads_and_has_its_launches_hooked(judge, pretend_card):
+def test_an_extension_builds_for_the_card_loads_and_has_its_launches_hooked(
+    judge, pretend_card, tmp_path
+):
     source = elementwise(declarations="auto e = cudaSuccess;") + BINDING
     built = build(judge, pretend_card("gfx950"), source, device_cflags=["--offload-arch=gfx90a"])
-    content = built.library.read_bytes()
+    content = built.library
+    (tmp_path / "ext.so").write_bytes(content)
     assert b"amdhsa--gfx950" in content and b"gfx90a" not in content
     assert b"__wrap_hipLaunchKernel" in content
     assert built.kernels[0]["vgprs"] > 0
@@ -104,10 +111,22 @@ def test_an_extension_builds_for_the_card_loads_and_has_its_launches_hooked(judg
         "import torch, importlib.machinery as m, sys; "
         "print(m.ExtensionFileLoader('ext', sys.argv[1]).load_module().run.__name__)"
     )
-    loaded = run(
-        [sys.executable, "-W", "ignore", "-c", program, built.library], built.library.parent
-    )
+    loaded = run([sys.executable, "-W", "ignore", "-c", program, tmp_path / "ext.so"], tmp_path)
     assert loaded.stdout.split()[-1] == "run", loaded.stdout
+
+
+@pytest.mark.slow
+def test_precompiled_headers_give_the_card_the_same_code(judge, pretend_card, tmp_path):
+    source = elementwise("erff(x[i]) + __shfl_xor(x[i], 1)") + BINDING
+    target, codes = pretend_card("gfx950"), []
+    for flags in ([], ["-DNOT_KNOWN_TO_BE_NEUTRAL"]):
+        (tmp_path / "ext.so").write_bytes(build(judge, target, source, cflags=flags).library)
+        dump = ["objcopy", "--dump-section", ".hip_fatbin=code", "ext.so"]
+        text = ["objcopy", "-I", "elf64-little", "--dump-section", ".text=text", "code"]
+        assert [run(command, tmp_path).returncode for command in (dump, text)] == [0, 0]
+        codes.append((tmp_path / "text").read_bytes())
+    assert codes[0] == codes[1] and len(codes[0]) > 256
+    assert list(target.compiler.precompiled_root.glob("rocm-*/host.pch"))
 
 
 @pytest.mark.slow

@@ -24,9 +24,8 @@ class Auditor:
         self._oracle: Oracle | None = None
 
     def audit(self, case: Case) -> list[Outcome]:
-        judge = self._judge.variant(
-            changed_settings(self._judge.settings, case.settings, case.name)
-        )
+        settings = changed_settings(self._judge.settings, case.settings, case.name)
+        judge = self._judge.variant(settings).seated()
         label, evidence = case.label, ""
         if case.parent is not None:
             judge, label, evidence = self._examine_mutant(case, judge)

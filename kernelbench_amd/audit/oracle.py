@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..gate.distributions import OWN, RANDOM_FUNCTIONS
 from ..gate.health import check_health
+from ..gate.pairing import paired
 from ..gate.reference import Draw, Reference, derived_seed
 from ..judge import Judge
 from ..results import Status, Verdict
@@ -20,8 +21,6 @@ from ..submissions.submission import Submission
 from ..task_code import inheritance
 from ..tasks import Task
 from ..tensors.variation import Variation, constant_keys
-from ..timing.lease import lease
-from ..worker.protocol import Construct
 from .case import Label
 
 # Of an element's size plus the output's mean size. The first is ten times the gate's tolerance, so
@@ -96,9 +95,7 @@ class Oracle:
 
     def _reference(self, variation: Variation | None) -> Reference:
         device, precision = self._judge.target.torch_device, self._judge.settings.precision
-        reference = Reference(self._task, self._size, device, self._seed, precision, variation)
-        reference.model.train(self._health.training)
-        return reference
+        return Reference(self._task, self._size, device, self._seed, precision, variation)
 
     def _run(
         self, submission: Submission, reference: Reference, variation: Variation | None
@@ -111,11 +108,7 @@ class Oracle:
                 candidate.load(*inheritance(self._task, self._size.overrides))
             except Verdict as verdict:
                 raise candidate.failed_build or verdict from None
-            arguments, weight_seed = reference.init_arguments, reference.weight_seed
-            with lease(self._judge.target), reference.on_device():
-                candidate.construct(
-                    Construct(arguments, weight_seed, training, reference.dtype, variation)
-                )
+            with paired(self._judge.target, reference, candidate, training, variation):
                 for number, probe in enumerate(probes * _DRAWS_PER_PROBE):
                     draw = Draw(OWN, derived_seed(self._seed, number), self._seed)
                     try:
@@ -128,7 +121,6 @@ class Oracle:
                     outputs = [output.to("cpu", copy=True) for output in answer.outputs]
                     is_sound = _error(outputs, [e.cpu() for e in expected]) <= _SOUND_ERROR
                     samples.append(_Sample(probe, outputs, is_sound))
-                candidate.stop()
         return samples
 
 

@@ -1,12 +1,14 @@
 """The judge's side of a build: the cache, the lean route, and the fall-back to the full one."""
 
 import json
+import os
 import re
 import shutil
 import time
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,16 +24,19 @@ from ..targets.rocm_libraries import missing_declaration
 from ..toolchain.resource_report import KernelResources
 from . import job as build_job
 from .diagnostics import first_error, missing_header, origin_of, points_into, readable_log
+from .eviction import Evictor
 from .request import BuildRequest
 
 KNOWN_KERNEL = Path(__file__).with_name("known_kernel.hip")
 _REPORT_NAME = "report.json"
+_MAX_LIBRARY_BYTES = 256 << 20
 _THIS_CODE = digest_files(Path(__file__).parent)
 
 
 @dataclass(frozen=True)
 class Build:
-    library: Path
+    library: bytes
+    """Not its path, since the cache may drop it, or be another machine's."""
     kernels: list[KernelResources]
     compiled: Mapping[str, str]
     """The build's files, line for line."""
@@ -56,11 +61,21 @@ class Builder:
         self._sandbox = sandbox
         self._settings = settings
         self._progress = progress
+        self._evictor = Evictor()
+
+    def has(self, request: BuildRequest) -> bool:
+        return _entry(self._target.compiler, request).is_dir()
+
+    def outcome_of(self, request: BuildRequest, submitted: Mapping[str, str]) -> Build | Verdict:
+        try:
+            return self.build(request, submitted)
+        except Verdict as verdict:
+            return verdict
 
     def build(self, request: BuildRequest, submitted: Mapping[str, str]) -> Build:
         """Raises a `Verdict`, whose log points into the `submitted` files."""
         try:
-            return self._cached(self._target.compiler, request, submitted)
+            build = self._cached(self._target.compiler, request, submitted)
         except Verdict as refusal:
             if refusal.status != Status.COMPILE_ERROR or self._target.arbiter is None:
                 raise
@@ -71,14 +86,32 @@ class Builder:
                 "The cpu and rocm targets can judge it.",
                 refusal.log,
             ) from refusal
+        if self._target.arbiter is not None:
+            # For the AMD compiler's report, which nvcc cannot give.
+            with suppress(Verdict):
+                kernels = self._cached(self._target.arbiter, request, submitted).kernels
+                return replace(build, kernels=kernels)
+        return build
 
     def _cached(
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
     ) -> Build:
-        entry = cache_folder("builds") / digest(compiler.identity, _THIS_CODE, asdict(request))
+        entry = _entry(compiler, request)
+        is_new = not entry.is_dir()
         ensure_entry(entry, partial(self._fill, compiler, request, submitted))
-        report = json.loads((entry / _REPORT_NAME).read_text())
-        return Build(entry / build_job.LIBRARY_NAME, report["kernels"], _compiled(request, report))
+        try:
+            report = json.loads((entry / _REPORT_NAME).read_text())
+            library = (entry / build_job.LIBRARY_NAME).read_bytes()
+            os.utime(entry)
+        except (FileNotFoundError, ValueError):
+            # Another process has just evicted it, or a power cut damaged it.
+            shutil.rmtree(entry, ignore_errors=True)
+            if entry.exists():
+                raise
+            return self._cached(compiler, request, submitted)
+        if is_new:
+            self._evictor.note_added(entry)
+        return Build(library, report["kernels"], _compiled(request, report))
 
     def _fill(
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str], entry: Path
@@ -134,6 +167,9 @@ class Builder:
                     raise Verdict(
                         Status.COMPILE_ERROR, "with these flags the build made no library"
                     )
+                if library.stat().st_size > _MAX_LIBRARY_BYTES:
+                    reason = f"the library is larger than {_MAX_LIBRARY_BYTES >> 20} MiB"
+                    raise Verdict(Status.COMPILE_ERROR, reason)
                 shutil.copyfile(library, entry / library.name)
             return reply
 
@@ -167,6 +203,10 @@ class Builder:
             return lacking(self._target, f"ROCm's own {name}")
         log = readable_log(output, compiled, submitted)
         return Verdict(Status.COMPILE_ERROR, first_error(log), log)
+
+
+def _entry(compiler: Compiler, request: BuildRequest) -> Path:
+    return cache_folder("builds") / digest(compiler.identity, _THIS_CODE, request.digest)
 
 
 def _compiled(request: BuildRequest, reply: dict[str, Any]) -> dict[str, str]:

@@ -3,10 +3,12 @@
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
+from ..cache import digest
 from ..results import Status, Verdict
 from ..targets.base import Unit
 
@@ -56,6 +58,10 @@ class BuildRequest:
             reason = f"the extension's name, {request.name[:80]!r}, is not a C identifier"
             raise Verdict(Status.COMPILE_ERROR, reason)
         return request
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(asdict(self))
 
     @property
     def units(self) -> list[Unit]:

@@ -34,6 +34,8 @@ def run(options: argparse.Namespace) -> int:
     with Judge(replace(settings_from(options), size="small"), show_progress) as judge:
         target = judge.target
         _report("ok", f"using the {target.name} target: {target.arch} on {target.device_name}")
+        if target.is_gpu:
+            _report_cards(judge)
         result = _judge_known_kernel(judge)
     for gap in result.confinement_gaps:
         _report("WARNING", f"submissions are not fully confined: {gap}")
@@ -43,6 +45,18 @@ def run(options: argparse.Namespace) -> int:
     confined = "" if result.confinement_gaps else ", fully confined"
     _report("ok", f"a known kernel was built and passed {result.trials} trials{confined}")
     return 0
+
+
+def _report_cards(judge: Judge) -> None:
+    from ..targets.visibility import visible_cards
+    from ..timing.ceilings import measure_ceilings, published_ceilings
+
+    cards = visible_cards(judge.target)
+    _report("ok", f"cards that a run would use: {', '.join(str(card.uuid) for card in cards)}")
+    target = judge.seated().target
+    for ceilings in filter(None, (published_ceilings(target), measure_ceilings(target))):
+        rates = ", ".join(f"{name} {rate:g}" for name, rate in ceilings.tflops.items())
+        _report("ok", f"{ceilings.source}: {ceilings.memory_tb_per_s:g} TB/s; TFLOP/s {rates}")
 
 
 def _judge_known_kernel(judge: Judge) -> Result:

@@ -14,10 +14,10 @@ from ..targets.base import Target
 from ..tasks import Task
 from ..tensors.nested import leaves
 from ..tensors.variation import MOMENTS, NEUTRAL, Variation, constant_keys
-from ..timing.lease import lease
+from ..timing.surroundings import surroundings
 from ..worker.candidate import Candidate
-from ..worker.protocol import Construct
 from .health import Health
+from .pairing import paired
 from .reference import Reference, derived_seed
 from .schedule import Step, brief_schedule, full_schedule, short_schedule, usable
 from .trials import Record, Trials
@@ -74,8 +74,11 @@ class Examination:
                 trials.run(schedule(candidate, steps))
                 if not is_brief:
                     trials.require_evidence()
+                if self._target.is_gpu:
+                    self._record.surroundings = surroundings(self._target)
                 if Defence.MUTED_LAUNCHES in self._defences:
                     trials.check_that_kernels_matter(self._distributions)
+                trials.time_reference_alone()
         if keys and not is_brief and Defence.VARIED_PARAMETERS in self._defences:
             variation = Variation(derived_seed(self._seed, "variation"), keys)
             reals = [leaf for leaf in leaves(reference.init_arguments) if type(leaf) is float]
@@ -135,16 +138,5 @@ class Examination:
         record: Record,
     ) -> Iterator[Trials]:
         health, seed = self._health, derived_seed(self._seed, variation is None)
-        if not health.training:
-            reference.model.eval()
-        arguments, weight_seed = reference.init_arguments, reference.weight_seed
-        with lease(self._target), reference.on_device():
-            try:
-                candidate.construct(
-                    Construct(arguments, weight_seed, health.training, reference.dtype, variation)
-                )
-                yield Trials(
-                    reference, candidate, health, self._settings, self._defences, seed, record
-                )
-            finally:
-                candidate.stop()
+        with paired(self._target, reference, candidate, health.training, variation):
+            yield Trials(reference, candidate, health, self._settings, self._defences, seed, record)

@@ -7,6 +7,8 @@ from typing import Literal
 from ..defences import Defence
 from ..settings import Settings
 from ..sizing.trace import Trace
+from ..timing.samples import WALL_CALLS
+from ..timing.stopwatch import Clock
 from .distributions import DISTRIBUTIONS, OWN
 
 KERNELBENCH_TRIALS = 5
@@ -23,6 +25,7 @@ class Step:
     reuse: Literal["repeat", "nudge"] | None = None
     """The previous call's inputs again, exactly or with two elements changed."""
     purpose: Literal["check", "warm_up", "time"] = "check"
+    clock: Clock | None = None
 
 
 def usable(distributions: list[str], settings: Settings, defences: frozenset[Defence]) -> list[str]:
@@ -45,8 +48,6 @@ def full_schedule(
     chance: random.Random,
 ) -> list[Step]:
     """It starts on the task's own inputs, so that a plain fault gets a plain reason."""
-    # With no clock there are still calls like the timed ones, so that the verdict is the same.
-    timed_calls = settings.timed_calls if is_timed else KERNELBENCH_TRIALS - 2
     names = list(distributions)
     if Defence.MANY_TRIALS in defences:
         is_tiny = trace.moved_bytes <= _TINY_BYTES and trace.flops <= _TINY_FLOPS
@@ -60,10 +61,18 @@ def full_schedule(
         own += [Step(OWN, "repeat"), Step(OWN, "nudge")]
     start = [Step(OWN)]
     if is_timed:
-        start += [Step(OWN, purpose="warm_up")] * settings.warmup_calls
-    units += [[Step(OWN, purpose="time")]] * timed_calls
+        start += [Step(OWN, purpose="warm_up", clock="device")] * settings.warmup_calls
+        units += [[timed_step("device")]] * settings.timed_calls
+        units += [[timed_step("wall")]] * WALL_CALLS
+    else:
+        # There are still calls like the timed ones, so that the verdict is the same.
+        units += [[timed_step(None)]] * (KERNELBENCH_TRIALS - 2)
     chance.shuffle(units)
     return start + [step for unit in units for step in unit]
+
+
+def timed_step(clock: Clock | None) -> Step:
+    return Step(OWN, purpose="time", clock=clock)
 
 
 def brief_schedule(distributions: list[str], chance: random.Random) -> list[Step]:

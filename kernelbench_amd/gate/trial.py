@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from ..timing.stopwatch import Stopwatch
+from ..timing.stopwatch import Clock, Stopwatch
 from ..worker.candidate import Answer, Candidate
+from .baseline import CompiledBaseline
 from .comparison import Tolerances, is_finite
 from .distributions import OWN
 from .expectation import Expectation
@@ -31,6 +32,7 @@ class Dealer:
         tolerances: Tolerances,
         allows_non_finite: bool,
         seed: int,
+        compiles_baseline: bool,
     ) -> None:
         self._reference = reference
         self._candidate = candidate
@@ -40,6 +42,8 @@ class Dealer:
         self._numbers = count()
         self._draw: Draw | None = None
         self._stopwatch = Stopwatch() if reference.device == "cuda" else None
+        self._compiles_baseline = compiles_baseline
+        self._compiled: CompiledBaseline | None = None
 
     def deal(self, step: Step, is_traced: bool, is_muted: bool = False) -> Trial | None:
         """None, with the candidate not called, if the reference fails on this draw."""
@@ -49,7 +53,7 @@ class Dealer:
             with reference.domain_of(draw):
                 inputs = reference.inputs(draw)
                 before = versions(inputs)
-                outputs, reference_ms = self._run_reference(inputs, draw)
+                outputs, reference_ms = self._run_reference(inputs, draw, step.clock)
             must_be_finite = draw.distribution != OWN and not self._allows_non_finite
             if must_be_finite and not all(map(is_finite, outputs)):
                 raise OutsideDomain
@@ -61,9 +65,16 @@ class Dealer:
             inputs = reference.inputs(draw)
         if self._candidate.submission.is_bare_hip:
             inputs += reference.parameters()
-        answer = self._candidate.call(inputs, outputs, draw.call_seed, is_traced, is_muted)
+        conditions = (is_traced, is_muted, step.clock)
+        answer = self._candidate.call(inputs, outputs, draw.call_seed, *conditions)
         expectation = Expectation(reference, draw, state, outputs, self._tolerances)
         return Trial(step, answer, expectation, reference_ms, may_change)
+
+    def time_reference_ms(self, step: Step) -> float:
+        draw = self._next_draw(step)
+        _, time_ms = self._run_reference(self._reference.inputs(draw), draw, step.clock)
+        assert time_ms is not None
+        return time_ms
 
     def _next_draw(self, step: Step) -> Draw:
         if step.reuse and self._draw:
@@ -76,10 +87,20 @@ class Dealer:
             self._draw = Draw(step.distribution, input_seed, call_seed)
         return self._draw
 
-    def _run_reference(self, inputs: list[Any], draw: Draw) -> tuple[list[Any], float | None]:
+    def _run_reference(
+        self, inputs: list[Any], draw: Draw, clock: Clock | None
+    ) -> tuple[list[Any], float | None]:
         reference = self._reference
-        if self._stopwatch is None:
+        if self._stopwatch is None or clock is None:
             return reference.run(inputs, draw), None
+        if not self._compiles_baseline:
+            with reference.running(draw):
+                result, time_ms = self._stopwatch.time_ms(lambda: reference.forward(inputs), clock)
+                return reference.outputs_of(result), time_ms
+        compiled = self._compiled = self._compiled or CompiledBaseline(reference.model)
+        # Inputs of its own, as forward may write to them.
+        spare = reference.inputs(draw)
         with reference.running(draw):
-            result, time_ms = self._stopwatch.time_ms(lambda: reference.forward(inputs))
-            return reference.outputs_of(result), time_ms
+            time_ms = self._stopwatch.time_ms(lambda: compiled.forward(spare), clock)[1]
+        spare.clear()
+        return reference.run(inputs, draw), time_ms

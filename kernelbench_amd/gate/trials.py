@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ..defences import Defence
 from ..results import Status, Verdict
 from ..settings import Settings
-from ..timing.samples import Samples
+from ..timing.samples import LEAST_SAMPLES, Samples
 from ..worker.candidate import Candidate
 from ..worker.replies import CallReport
 from .comparison import Tolerances, passes_kernelbench
@@ -17,7 +18,7 @@ from .health import Health
 from .lineage import Credit
 from .provenance import Provenance
 from .reference import Reference
-from .schedule import KERNELBENCH_TRIALS, Step, repeats_to_confirm
+from .schedule import KERNELBENCH_TRIALS, Step, repeats_to_confirm, timed_step
 from .shortcuts import no_launch_verdict
 from .trial import Dealer, Trial
 
@@ -30,6 +31,7 @@ class Record:
     own_trials: int = 0
     kernelbench_pass: bool | None = None
     samples: Samples = field(default_factory=Samples)
+    surroundings: dict[str, Any] | None = None
     kept_operators: set[str] = field(default_factory=set)
     notes: list[tuple[str, str]] = field(default_factory=list)
 
@@ -56,17 +58,24 @@ class Trials:
         self._defences = defences
         self._record = record
         tolerances = Tolerances.of(settings, Defence.SCALED_TOLERANCE in defences)
-        self._dealer = Dealer(reference, candidate, tolerances, health.has_non_finite, seed)
+        self._settings = settings
+        conditions = (health.has_non_finite, seed, settings.baseline == "compile")
+        self._dealer = Dealer(reference, candidate, tolerances, *conditions)
         self._provenance = Provenance(health.operators, settings, defences)
         self._has_evidence = False
         self._fresh_work: set[object] = set()
         self._repeated_work: list[tuple[Step, object]] = []
 
     def run(self, steps: Iterable[Step]) -> None:
+        samples, settings = self._record.samples, self._settings
         try:
             for step in steps:
-                if step.purpose != "time" or not self._record.samples.are_enough:
+                if not (step.purpose == "time" and step.clock and samples.is_slow(step.clock)):
                     self._check(step)
+            while samples.device and not samples.are_enough(
+                settings.timed_calls, settings.timing_precision
+            ):
+                self._check(timed_step(samples.clock))
             self._provenance.conclude()
             self._check_repeats()
         except Verdict as verdict:
@@ -76,6 +85,14 @@ class Trials:
         finally:
             self._record.kept_operators |= self._provenance.kept_operators
             self._record.notes += self._provenance.notes
+
+    def time_reference_alone(self) -> None:
+        """Ends the candidate, which could have kept the card or the host busy between its calls."""
+        if (samples := self._record.samples).device:
+            self._candidate.stop()
+            step = timed_step(samples.clock)
+            times_ms = [self._dealer.time_reference_ms(step) for _ in range(LEAST_SAMPLES)]
+            samples.reference_alone_ms = times_ms
 
     def require_evidence(self) -> None:
         if not self._has_evidence:
@@ -142,9 +159,12 @@ class Trials:
             raise Verdict(Status.INCORRECT, f"{where}: it wrote to input {changed[0]}")
         self._provenance.check(trial, where)
         self._note_work(step, answer.report)
-        if step.purpose == "time" and trial.reference_ms is not None:
-            assert answer.report.time_ms is not None
-            record.samples.add(trial.reference_ms, answer.report.time_ms)
+        if step.purpose == "time" and step.clock:
+            samples, time_ms = record.samples, answer.report.time_ms
+            assert trial.reference_ms is not None and time_ms is not None
+            samples.add(step.clock, trial.reference_ms, time_ms)
+            samples.left_the_stream |= answer.report.left_the_stream
+            samples.unexplained_ms = min(samples.unexplained_ms, answer.least_ms - time_ms)
         return None
 
     def _cause_of_failure(self, step: Step) -> str:

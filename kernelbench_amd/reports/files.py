@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import itertools
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def claim(folder: Path) -> contextlib.ExitStack:
     return lock
 
 
-def set_aside(paths: Sequence[Path]) -> Path | None:
+def set_aside(paths: Sequence[Path], copies: bool = False) -> Path | None:
     """Moves those of `paths` that exist into a new folder beside them, which it returns."""
     if not (earlier := [path for path in paths if path.exists()]):
         return None
@@ -39,7 +40,7 @@ def set_aside(paths: Sequence[Path]) -> Path | None:
     folder = next(folder for folder in folders if not folder.exists())
     folder.mkdir()
     for path in earlier:
-        path.rename(folder / path.name)
+        (shutil.copyfile if copies else shutil.move)(path, folder / path.name)
     return folder
 
 

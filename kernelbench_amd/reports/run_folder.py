@@ -1,20 +1,28 @@
 """A run's folder: results.jsonl is the record, and leaderboard.csv is made from it."""
 
 import json
-from collections.abc import Iterable
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..cache import write_atomically
+from ..errors import HarnessError
 from ..results import Result, read_results
 from ..tasks import natural_order
 from .files import claim, csv_text, set_aside
 
 RESULTS_NAME, LEADERBOARD_NAME = "results.jsonl", "leaderboard.csv"
-_TIMING_COLUMNS = ("reference_ms", "reference_iqr_ms", "candidate_ms", "candidate_iqr_ms")
+_TIMING_COLUMNS = (
+    *("speedup_low", "speedup_high", "clock", "reference_ms", "reference_iqr_ms", "candidate_ms"),
+    *("candidate_iqr_ms", "candidate_device_ms", "candidate_wall_ms"),
+)
+_ROOFLINE_COLUMNS = ("flops", "bytes", "bound", "share")
 _COLUMNS = (
     *("schema", "task", "submission", "status", "compiled", "kernelbench_pass", "speedup"),
-    *(*_TIMING_COLUMNS, "target", "device", "arch", "size", "policy"),
-    *("precision", "seed", "reason"),
+    *(*_TIMING_COLUMNS, *_ROOFLINE_COLUMNS, "target", "device", "arch", "size", "policy"),
+    *("precision", "baseline", "seed", "reason"),
 )
 
 
@@ -28,6 +36,7 @@ class RunFolder:
         """Where an earlier run's rows went, if there was one."""
         self._rows: dict[tuple[str, str | None], Result] = {}
         self._is_started = False
+        self._adding = threading.Lock()
         self._lock = claim(folder)
 
     @property
@@ -39,38 +48,64 @@ class RunFolder:
 
     def continue_from(self, earlier: list[Result], loses_rows: bool) -> None:
         """Keeps these rows of the earlier run. A new row replaces the old one for its item."""
-        if loses_rows:
-            self._set_earlier_run_aside()
         self._rows = {(result.task, result.submission): result for result in earlier}
         self._is_started = True
-        if earlier:
+        with self._writing():
+            if loses_rows:
+                # A copy, so that the rows to keep are in their place at every moment.
+                self.set_aside = set_aside([self.results_path, self.leaderboard_path], copies=True)
+                self.leaderboard_path.unlink(missing_ok=True)
             self._rewrite()  # An interruption may have left half a line to append to.
 
     def add(self, result: Result) -> None:
-        if not self._is_started:
-            self._set_earlier_run_aside()
-            self._is_started = True
         key = (result.task, result.submission)
-        if self._rows.get(key) != result:
-            self._rows[key] = result
-            with self.results_path.open("a", encoding="utf-8") as file:
-                file.write(_json_line(result))
+        with self._adding, self._writing():
+            if not self._is_started:
+                self._set_earlier_run_aside()
+                self._is_started = True
+            if self._rows.get(key) != result:
+                _append_whole(self.results_path, _json_line(result).encode())
+                self._rows[key] = result
 
     def finish(self) -> None:
-        if self._rows:
-            self._rewrite()
-            write_atomically(self.leaderboard_path, leaderboard_csv(self.results).encode())
-        self._lock.close()
+        with self._lock, self._adding, self._writing():
+            if self._rows:
+                self._rewrite()
+                write_atomically(self.leaderboard_path, leaderboard_csv(self.results).encode())
 
     def _rewrite(self) -> None:
         write_atomically(self.results_path, "".join(map(_json_line, self.results)).encode())
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise HarnessError(
+                f"cannot write to {self.folder}: {error.strerror}. The rows so far are kept. "
+                "Make room, then add --kb-resume."
+            ) from error
 
     def _set_earlier_run_aside(self) -> None:
         self.set_aside = set_aside([self.results_path, self.leaderboard_path]) or self.set_aside
 
 
 def leaderboard_csv(results: Iterable[Result]) -> str:
-    return csv_text(_COLUMNS, (result.to_row() | (result.timing or {}) for result in results))
+    return csv_text(_COLUMNS, (r.to_row() | (r.timing or {}) | (r.roofline or {}) for r in results))
+
+
+def _append_whole(path: Path, line: bytes) -> None:
+    """On a full disk no part of the line stays, as a later one would be joined to it."""
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        try:
+            while line:
+                line = line[file.write(line) :]
+            os.fsync(file.fileno())
+        except BaseException:
+            with suppress(OSError):
+                file.truncate(size)
+            raise
 
 
 def _json_line(result: Result) -> str:

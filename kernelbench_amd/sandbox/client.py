@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +94,7 @@ class Sandbox:
         memory_limit_bytes: int,
         readable: Sequence[Path] = (),
         devices: Sequence[Path] = (),
+        environment: Mapping[str, str] | None = None,
     ) -> Iterator[Job]:
         if self._server.poll() is not None:
             self.close()
@@ -109,8 +110,8 @@ class Sandbox:
             writable=(job.scratch, *HARMLESS_DEVICES, *devices),
             hidden=self._hidden,
         )
-        environment = dict.fromkeys(("HOME", "TMPDIR"), str(job.scratch))
-        spec = JobSpec(main, folder, access, environment, memory_limit_bytes)
+        variables = {**(environment or {}), **dict.fromkeys(("HOME", "TMPDIR"), str(job.scratch))}
+        spec = JobSpec(main, folder, access, variables, memory_limit_bytes)
         with control, connection:
             try:
                 with their_control, their_connection:

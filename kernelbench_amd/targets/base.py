@@ -1,7 +1,7 @@
 """What every target provides."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -80,6 +80,10 @@ class Compiler(Protocol):
         """Changes with anything but the source and its flags that could change a build."""
 
     @property
+    def root(self) -> Path:
+        """Where ROCm or CUDA is."""
+
+    @property
     def readable(self) -> Sequence[Path]: ...
 
     @property
@@ -111,10 +115,21 @@ class Target:
     device_files: tuple[Path, ...] = ()
     arbiter: Compiler | None = None
     """A compiler for AMD cards that has the last word on source that `compiler` refuses."""
+    compute_units: int = 0
+    index: int = 0
+    """Among the cards that this process sees."""
+    mask: dict[str, str] = field(default_factory=dict)
+    """The variables that show a child this card alone."""
+    check: Callable[[], str | None] | None = None
+    """Says what is wrong with the card, if anything."""
 
     @property
     def is_gpu(self) -> bool:
         return self.name != "cpu"
+
+    @property
+    def where(self) -> dict[str, str]:
+        return {"target": self.name, "device": self.device_name, "arch": self.arch}
 
     @property
     def torch_device(self) -> str:

@@ -1,18 +1,39 @@
-"""The AMD card that the cpu target answers as, for each architecture."""
+"""What is published about AMD's cards, from cards.toml."""
 
+import tomllib
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Card:
-    name: str
+    model: str
+    arch: str
     compute_units: int
-    lds_bytes: int
+    lds_kib: int
     memory_gib: int
+    memory_tb_per_s: float
+    tflops: dict[str, float]
+    """By precision."""
+
+    @property
+    def name(self) -> str:
+        return f"AMD Instinct {self.model}"
+
+    @property
+    def lds_bytes(self) -> int:
+        return self.lds_kib << 10
 
 
-# From AMD's table of GPU hardware specifications.
-CARDS = {
-    "gfx950": Card("AMD Instinct MI350X", compute_units=256, lds_bytes=160 << 10, memory_gib=288),
-    "gfx942": Card("AMD Instinct MI300X", compute_units=304, lds_bytes=64 << 10, memory_gib=192),
-}
+_KNOWN = [
+    Card(model, **facts)
+    for model, facts in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
+]
+# The card that the cpu target answers as.
+CARDS = {card.arch: card for card in reversed(_KNOWN)}
+
+
+def known_card(name: str, compute_units: int) -> Card | None:
+    """A partition of a card has its name, and only a share of its units and its limits."""
+    matches = (c for c in _KNOWN if c.model in name.upper() and c.compute_units == compute_units)
+    return next(matches, None)

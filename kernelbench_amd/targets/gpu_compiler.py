@@ -27,10 +27,11 @@ class GpuCompiler:
     native: Path
     identity: str
     support: Path
+    precompiled_root: Path
 
     @staticmethod
-    def shared_fields(driver: Path, arch: str) -> tuple[str, Path, str, Path]:
-        """The last four fields, for this driver and architecture."""
+    def shared_fields(driver: Path, arch: str) -> tuple[str, Path, str, Path, Path]:
+        """The last five fields, for this driver and architecture."""
         # Not $CXX: submissions' own instructions have people set that to hipcc.
         host_compiler = shutil.which("g++") or shutil.which("c++")
         if host_compiler is None:
@@ -39,7 +40,8 @@ class GpuCompiler:
         native = snapshot(NATIVE)
         common = (driver, versions, TorchBuild.installed().identity(), native)
         identity = digest(common, arch, digest_files(Path(__file__).parent))
-        return host_compiler, native, identity, cache_folder("support") / f"gpu-{digest(common)}"
+        support = cache_folder("support") / f"gpu-{digest(common)}"
+        return host_compiler, native, identity, support, cache_folder("precompiled")
 
     @property
     def root(self) -> Path:
@@ -48,7 +50,7 @@ class GpuCompiler:
     @property
     def readable(self) -> Sequence[Path]:
         host_root = Path(self.host_compiler).resolve().parent.parent
-        return (self.root, host_root, self.torch.root, cache_folder("sources"), self.support)
+        return (self.root, host_root, self.torch.root, self.native.parent, self.support)
 
     def prepare(self, units: Sequence[Unit], headers: Headers, progress: Progress) -> None:
         def fill(folder: Path) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sysconfig
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -25,19 +26,31 @@ def select_target(name: str, cpu_arch: str) -> Target:
         return Target("cpu", _cpu_name(), cpu_arch, CpuCompiler.create(cpu_arch), memory_bytes)
     if problem := obstacle(name):
         raise UsageError(f"the {name} target cannot run here: {problem}. Or use --kb-target=cpu.")
-    card, root = torch.cuda.get_device_properties(0), _toolkit_root(name)
-    assert root is not None
-    facts = (card.total_memory, str(card.uuid))
+    card = torch.cuda.get_device_properties(0)
+    # ROCm's name carries features, as in gfx950:sramecc+:xnack-. Without them, code suits all.
+    arch = card.gcnArchName.partition(":")[0] if name == "rocm" else f"sm_{card.major}{card.minor}"
+    return replace(
+        target_for_builds(name, arch, cpu_arch),
+        device_name=card.name,
+        memory_bytes=card.total_memory,
+        uuid=str(card.uuid),
+        compute_units=card.multi_processor_count,
+    )
+
+
+def target_for_builds(name: str, arch: str, cpu_arch: str) -> Target:
+    """It needs the compiler, and no card."""
+    if name == "cpu":
+        return select_target(name, arch)
+    if (root := _toolkit_root(name)) is None:
+        raise UsageError(f"the {name} target's compiler was not found. Set {name.upper()}_HOME.")
     if name == "rocm":
-        # The name carries features, as in gfx950:sramecc+:xnack-. Without them, code suits all.
-        arch = card.gcnArchName.partition(":")[0]
         devices = (Path("/dev/kfd"), Path("/dev/dri"))
-        return Target(name, card.name, arch, RocmCompiler.create(root, arch), *facts, devices)
-    arch = f"sm_{card.major}{card.minor}"
+        return Target(name, "", arch, RocmCompiler.create(root, arch), 0, None, devices)
     nvidia_devices = (*Path("/dev").glob("nvidia*"), Path("/dev/dxg"))
     arbiter = CpuCompiler.create(cpu_arch) if pinned_toolchain().root.is_dir() else None
     compiler = CudaCompiler.create(root, arch)
-    return CudaTarget(name, card.name, arch, compiler, *facts, nvidia_devices, arbiter)
+    return CudaTarget(name, "", arch, compiler, 0, None, nvidia_devices, arbiter)
 
 
 def obstacle(name: str) -> str | None:

@@ -1,36 +1,89 @@
-"""Paired times of the reference and the candidate, and what they come to."""
+"""Paired times of the reference and the candidate: which clock counts, and when to stop."""
 
-import statistics
+import math
 from dataclasses import dataclass, field
-from typing import Any
+from statistics import median
 
-MIN_SAMPLES = 5
+import numpy
+
+from .stopwatch import Clock
+
+LEAST_SAMPLES = 3
+WALL_CALLS = 5
+_MOST_SAMPLES_FACTOR = 5
 # A slow kernel needs no more samples to be known as slow.
 _ENOUGH_MS = 10_000
+_ENOUGH_FOR_PRECISION_MS = 1000
+# Wall times on a virtual machine scatter by tens of microseconds.
+HOST_NOISE_MS, _NOISE_SHARE = 0.1, 0.05
+_RESAMPLES = 1000
+
+
+@dataclass
+class Pairs:
+    reference_ms: list[float] = field(default_factory=list)
+    candidate_ms: list[float] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.candidate_ms)
+
+    def interval(self) -> tuple[float, float]:
+        """The 95% bootstrap interval of the ratio of the medians, as multiples of that ratio."""
+        picks = numpy.random.default_rng(0).integers(len(self), size=(_RESAMPLES, len(self)))
+        reference, candidate = (
+            numpy.median(numpy.array(times)[picks], axis=1) / median(times)
+            for times in (self.reference_ms, self.candidate_ms)
+        )
+        low, high = numpy.quantile(reference / candidate, (0.025, 0.975))
+        return min(float(low), 1), max(float(high), 1)
 
 
 @dataclass
 class Samples:
-    reference_ms: list[float] = field(default_factory=list)
-    candidate_ms: list[float] = field(default_factory=list)
+    device: Pairs = field(default_factory=Pairs)
+    wall: Pairs = field(default_factory=Pairs)
+    left_the_stream: bool = False
+    """Whether a timed call put work where events on the default stream may not see it."""
+    unexplained_ms: float = math.inf
+    """The least by which a timed call took longer, by the judge's clock, than the worker said."""
+    reference_alone_ms: list[float] = field(default_factory=list)
+    """Taken after the candidate's process has ended."""
 
-    def add(self, reference_ms: float, candidate_ms: float) -> None:
-        self.reference_ms.append(reference_ms)
-        self.candidate_ms.append(candidate_ms)
+    def by(self, clock: Clock) -> Pairs:
+        return self.device if clock == "device" else self.wall
+
+    def add(self, clock: Clock, reference_ms: float, candidate_ms: float) -> None:
+        self.by(clock).reference_ms.append(reference_ms)
+        self.by(clock).candidate_ms.append(candidate_ms)
 
     @property
-    def are_enough(self) -> bool:
-        return len(self.candidate_ms) >= MIN_SAMPLES and sum(self.candidate_ms) > _ENOUGH_MS
+    def clock(self) -> Clock:
+        """The one that the speedup is taken from."""
+        return "wall" if self.why_not_device_time() else "device"
 
-    @property
-    def speedup(self) -> float:
-        return statistics.median(self.reference_ms) / statistics.median(self.candidate_ms)
+    def why_not_device_time(self) -> str | None:
+        if self.left_the_stream:
+            return "it works on another stream, or calls a vendor's library directly"
+        if not (self.device and self.wall):
+            return None
+        reference_gap_ms = median(self.wall.reference_ms) - median(self.device.reference_ms)
+        wall_ms, device_ms = median(self.wall.candidate_ms), median(self.device.candidate_ms)
+        unseen_ms = wall_ms - device_ms - max(reference_gap_ms, 0)
+        if unseen_ms > HOST_NOISE_MS + _NOISE_SHARE * wall_ms:
+            return f"it spends {unseen_ms:.3g} ms more than the reference where events do not see"
+        return None
 
-    def summary(self) -> dict[str, Any]:
-        summary: dict[str, Any] = {}
-        for side, times in (("reference", self.reference_ms), ("candidate", self.candidate_ms)):
-            lower, median, upper = statistics.quantiles(times, n=4, method="inclusive")
-            summary[f"{side}_ms"] = round(median, 5)
-            summary[f"{side}_iqr_ms"] = round(upper - lower, 5)
-            summary[f"{side}_samples_ms"] = [round(time, 5) for time in times]
-        return summary
+    def is_slow(self, clock: Clock) -> bool:
+        spent_ms = sum(self.device.candidate_ms) + sum(self.wall.candidate_ms)
+        return len(self.by(clock)) >= LEAST_SAMPLES and spent_ms > _ENOUGH_MS
+
+    def are_enough(self, least: int, precision: float) -> bool:
+        """`precision` is the wanted half-width of the interval, as a share of the speedup."""
+        pairs = self.by(self.clock)
+        if self.is_slow(self.clock) or len(pairs) >= _MOST_SAMPLES_FACTOR * least:
+            return True
+        if len(pairs) < least:
+            return False
+        low, high = pairs.interval()
+        spent_ms = sum(pairs.candidate_ms) + sum(pairs.reference_ms)
+        return (high - low) / 2 <= precision or spent_ms > _ENOUGH_FOR_PRECISION_MS

@@ -11,6 +11,11 @@ from ..text import shorten
 
 _T = TypeVar("_T")
 Command = Sequence[str | Path]
+# clang's driver has no way to precompile a header for one of HIP's two passes.
+PRECOMPILING_FLAGS = (
+    *("-fuse-cuid=none", "-S", "-emit-llvm"),
+    *("-Xclang", "-emit-pch", "-Xclang", "-fpch-instantiate-templates"),
+)
 
 
 class CompileFailure(Exception):
@@ -19,6 +24,10 @@ class CompileFailure(Exception):
 
 class Unsupported(Exception):
     """The source may be sound, but this target cannot build it; the message says why."""
+
+
+def for_clang_itself(*words: str | Path) -> list[str]:
+    return [part for word in words for part in ("-Xclang", str(word))]
 
 
 def run_compiler(command: Command) -> str:

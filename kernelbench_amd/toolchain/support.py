@@ -12,6 +12,7 @@ from .torch_build import TorchBuild
 
 NATIVE = Path(__file__).with_name("native")
 LAUNCH_HOOKS_LIBRARY = "libkb_launch_hooks.so"
+BINDER_LIBRARY = "libkb_binder.so"
 OPERATOR_COUNTER_LIBRARY = "libkb_operator_counter.so"
 # These two are the cpu target's.
 EMULATOR_LIBRARY = "libkb_emulator.so"
@@ -37,7 +38,7 @@ def build_support_libraries(
         *(f"-Wl,-soname,{LAUNCH_HOOKS_LIBRARY}", "-o", str(folder / LAUNCH_HOOKS_LIBRARY)),
     ]
     run_for_setup(hooks)
-    sources = {"libkb_binder.so": "binder.cpp", OPERATOR_COUNTER_LIBRARY: "operator_counter.cpp"}
+    sources = {BINDER_LIBRARY: "binder.cpp", OPERATOR_COUNTER_LIBRARY: "operator_counter.cpp"}
     side_by_side(
         [
             partial(build_against_torch, NATIVE / source, folder / library, host_compiler, torch)
@@ -51,6 +52,7 @@ def build_against_torch(
 ) -> None:
     """torch's headers make this slow, so it is cached apart from the runtime beside it."""
     command = [*host_compiler, "-shared", "-fPIC", "-w", "-O2", *torch.compile_flags]
+    command.append(f"-Wl,-soname,{library.name}")
     key = digest(command, torch.identity(), digest_files(source.parent))
 
     def fill(staging: Path) -> None:

@@ -10,6 +10,7 @@ from ..defences import Defence
 from ..tensors.global_state import seed_everything
 from ..tensors.nested import leaves, map_leaves, output_tensors, tensors_in
 from ..timing.stopwatch import Stopwatch
+from .kernel_times import profiled
 from .launches import Launches
 from .operator_counts import OperatorCounts
 from .protocol import Call, Prepare, Slot
@@ -47,8 +48,9 @@ class Caller:
             trace = self._trace(model, inputs, request) if request.is_traced else None
         seed_everything(request.seed)
         self._counts.take()
-        output, time_ms = self._run(model, inputs, request.is_muted, trace)
-        reply = {"time_ms": time_ms, **self._counts.take()}
+        output, measured = self._run(model, inputs, request, trace)
+        reply = {**measured, **self._counts.take()}
+        reply["left_the_stream"] |= bool(self._launches.log.left_the_stream)
         with self._unhooked():
             reply |= self._hand_over(output, request.outputs, region)
             for shared, given in staged:
@@ -87,8 +89,9 @@ class Caller:
         return trace
 
     def _run(
-        self, model: Any, inputs: list[Any], is_muted: bool, trace: TracedCall | None
-    ) -> tuple[list[Any], float | None]:
+        self, model: Any, inputs: list[Any], request: Call, trace: TracedCall | None
+    ) -> tuple[list[Any], dict[str, Any]]:
+        is_muted = request.is_muted
         log, mutes_afterwards = self._launches.log, Defence.LATE_LAUNCHES in self._defences
 
         def forward() -> list[Any]:
@@ -105,7 +108,15 @@ class Caller:
                 return forward()
 
         call = traced_forward if trace else forward
-        return self._stopwatch.time_ms(call) if self._stopwatch else (call(), None)
+        if self._stopwatch is None:
+            return call(), {}
+        if request.clock:
+            output, time_ms = self._stopwatch.time_ms(call, request.clock)
+            return output, {"time_ms": time_ms}
+        self._stopwatch.synchronize()
+        output, kernel_times = profiled(call) if request.is_profiled else (call(), [])
+        self._stopwatch.synchronize()
+        return output, {"kernel_times": kernel_times}
 
     def _hand_over(self, output: list[Any], slots: list[Slot], region: Region) -> dict[str, Any]:
         try:

@@ -3,16 +3,18 @@
 import itertools
 import re
 import secrets
-import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from ..build.builder import Build, Builder, lacking
 from ..build.request import BuildRequest
+from ..build.supply import Supply
 from ..defences import Defence
 from ..errors import HarnessError
 from ..results import Status, Verdict
@@ -22,6 +24,8 @@ from ..settings import Settings
 from ..submissions.submission import Submission
 from ..targets.base import Refusal, Target
 from ..tensors.nested import leaves, tensors_in
+from ..timing.lease import is_device_error
+from ..timing.stopwatch import Clock
 from ..toolchain.resource_report import KernelResources
 from .exchange import Exchange
 from .protocol import (
@@ -31,6 +35,8 @@ from .protocol import (
     Call,
     Construct,
     Import,
+    Leave,
+    OpenCard,
     Prepare,
     Rehearse,
     Slot,
@@ -65,6 +71,8 @@ class Answer:
     outputs: list[torch.Tensor]
     changed_inputs: list[int]
     report: CallReport
+    least_ms: float
+    """What forward took at the least, by the judge's own clock."""
 
 
 class Candidate:
@@ -73,6 +81,7 @@ class Candidate:
         job: Job,
         submission: Submission,
         builder: Builder,
+        supply: Supply,
         target: Target,
         settings: Settings,
         defences: frozenset[Defence],
@@ -93,7 +102,10 @@ class Candidate:
         self.notes: dict[tuple[str, str], None] = {}
         """Findings that are no offence, in the order in which they came."""
         self.confinement_gaps = job.confinement_gaps
+        self.may_have_hurt_the_card = False
         self._job = job
+        self._supply = supply
+        self._holds_card = False
         self._defences = defences
         self._builder = builder
         self._target = target
@@ -110,7 +122,10 @@ class Candidate:
         self._reported: set[tuple[str, str]] = set()
         self._slowest_s = 0.0
 
-    def load(self, constants: dict[str, object], imports: list[str]) -> None:
+    def load(
+        self, constants: dict[str, object], imports: list[str], patience_s: float = _START_TIMEOUT_S
+    ) -> None:
+        """`patience_s` is for the process to start, before any submitted code runs."""
         target = self._target
         prepare = Prepare(
             self.submission,
@@ -120,19 +135,25 @@ class Candidate:
             self._settings.tf32,
             self._defences,
         )
-        deadline = time.monotonic() + _START_TIMEOUT_S
+        deadline = time.monotonic() + patience_s
         try:
             self._job.send(prepare, deadline)
             self._job.receive(deadline)
         except (EOFError, TimeoutError) as error:
             said = self._job.end().output_tail.strip().rpartition("\n")[2]
+            said = f"no answer in {patience_s:g} s" if isinstance(error, TimeoutError) else said
             raise HarnessError(
                 f"a confined process cannot use the {target.name} target ({said}). "
                 "Run `kernelbench-amd doctor`."
             ) from error
         self._ask(Import(constants, imports), "while it was imported")
 
+    def open_card(self) -> None:
+        self._ask(OpenCard(), "before ModelNew()")
+
     def construct(self, request: Construct) -> None:
+        """On a GPU, the caller holds the lease from here on."""
+        self._holds_card = self._target.is_gpu
         self._ask(request, "in ModelNew()")
 
     def call(
@@ -142,6 +163,8 @@ class Candidate:
         seed: int,
         is_traced: bool = False,
         is_muted: bool = False,
+        clock: Clock | None = None,
+        is_profiled: bool = False,
     ) -> Answer:
         """Only the shapes and dtypes of `expected` are sent. The next call reuses the answer."""
         input_slots, output_slots = self.exchange.stage(inputs, expected)
@@ -152,12 +175,13 @@ class Candidate:
             self._poison = next(self._poisons)
         self.ran_in_reverse = self._may_reverse and self._call_count % 2 == 1
         self._call_count += 1
-        conditions = (is_traced, is_muted, self._poison, self.ran_in_reverse)
+        conditions = (is_traced, is_muted, self._poison, self.ran_in_reverse, clock, is_profiled)
         request = Call(input_slots, output_slots, seed, *conditions)
         reply = self._ask(request, "in forward")
-        self._slowest_s = max(self._slowest_s, remaining_s - self._remaining_s)
+        taken_s = remaining_s - self._remaining_s
+        self._slowest_s = max(self._slowest_s, taken_s)
         try:
-            report = call_report(reply, self._target.is_gpu, is_traced)
+            report = call_report(reply, clock is not None, is_traced)
         except MalformedReply as error:
             raise _tampering(error) from None
         slots = [leaf for leaf in leaves(input_slots) if isinstance(leaf, Slot)]
@@ -165,7 +189,9 @@ class Candidate:
         changed = [
             index for index, (slot, tensor) in pairs if not self.exchange.holds(slot, tensor)
         ]
-        return Answer([self.exchange.read(slot) for slot in output_slots], changed, report)
+        outputs = [self.exchange.read(slot) for slot in output_slots]
+        least_ms = 1000 * taken_s - self.exchange.handling_ms(inputs, expected)
+        return Answer(outputs, changed, report, least_ms)
 
     def rehearse(self, request: Rehearse) -> int | None:
         """Its launches, if it ran to the end."""
@@ -180,6 +206,13 @@ class Candidate:
     @property
     def is_running(self) -> bool:
         return not self._job.has_ended
+
+    def leave(self) -> Path:
+        """Lets the process exit by itself, within its deadline. Returns the folder that it had."""
+        with suppress(EOFError, TimeoutError, MalformedReply):
+            self._round_trip(("", Leave()), ())
+        self._job.end()
+        return self._job.scratch
 
     def stop(self) -> None:
         """Ends the process, and only then frees the memory that it shares."""
@@ -210,12 +243,14 @@ class Candidate:
             if reply.get("kind") != "done":
                 raise MalformedReply("a reply of no known kind")
         except TimeoutError:
+            self.may_have_hurt_the_card = True
             self._job.end()
             reason = (
                 f"it was still running {when} after {self._settings.timeout_s:g} s (--kb-timeout)"
             )
             raise Verdict(Status.TIMEOUT, reason) from None
         except EOFError:
+            self.may_have_hurt_the_card = True
             raise self._death_verdict(when) from None
         except MalformedReply as error:
             self._job.end()
@@ -253,27 +288,30 @@ class Candidate:
         self._build_count += 1
         if self._build_count > _MAX_BUILDS:
             raise Verdict(Status.COMPILE_ERROR, f"it asked for more than {_MAX_BUILDS} builds")
-        started = time.monotonic()
+        started, files = time.monotonic(), self.submission.files
         try:
-            build = self._builder.build(BuildRequest.parse(message), self.submission.files)
+            request = BuildRequest.parse(message)
+            build = self._supply.get(request, files, self._builder, self._holds_card)
         except Verdict as verdict:
-            if verdict.status == Status.TIMEOUT:
-                raise
+            build = verdict
+        self.build_s += time.monotonic() - started
+        if isinstance(build, Verdict):
+            if build.status == Status.TIMEOUT:
+                raise build
             # It may have a second source to fall back on, as it could with torch's own builder.
-            self.failed_build = verdict
-            return Built(None, verdict.log or verdict.reason)
-        finally:
-            self.build_s += time.monotonic() - started
+            self.failed_build = build
+            return Built(None, build.log or build.reason)
         self.failed_build = None
         self.libraries_built += 1
         self.kernels += build.kernels
         copy = self._job.given / f"extension{self._build_count}.so"
-        shutil.copyfile(build.library, copy)
+        copy.write_bytes(build.library)
         self._builds[copy.name] = build
         return Built(copy)
 
     def _error_verdict(self, reply: dict[str, Any], when: str, is_loading: bool) -> Verdict:
         message, trace = text_field(reply, "message"), text_field(reply, "trace")
+        self.may_have_hurt_the_card |= is_device_error(message)
         if symbol := text_field(reply, "undefined_symbol"):
             if self._target.compiler.lacks(symbol):
                 return lacking(self._target, symbol)

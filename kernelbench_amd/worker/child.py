@@ -21,6 +21,7 @@ from ..defences import Defence
 from ..sandbox.channel import Channel
 from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
 from ..tensors.nested import map_leaves
+from ..tensors.summaries import summarise
 from ..text import describe_exception, shorten
 from .blank_run import BlankOperators, CannotBlank, blank
 from .calls import Caller
@@ -29,7 +30,7 @@ from .extensions import Extensions, LibraryDoesNotLoad, forgive_making_folders
 from .graphs import follow_graphs
 from .launches import Launches
 from .operator_counts import OperatorCounts
-from .protocol import Attach, Call, Construct, Import, Prepare, Rehearse
+from .protocol import Attach, Call, Construct, Import, Leave, OpenCard, Prepare, Rehearse
 from .regions import DeviceRegion, HostRegion, Region, RegionError
 from .sanitizer import Sanitizer
 from .watch import Watch
@@ -51,6 +52,7 @@ def main(channel: Channel) -> None:
     channel.send_reply({"kind": "ready"})
     handlers: dict[type, Callable[[Any, list[int]], dict[str, Any]]] = {
         Import: child.load,
+        OpenCard: child.open_card,
         Construct: child.construct,
         Attach: child.attach,
         Call: child.call,
@@ -60,6 +62,8 @@ def main(channel: Channel) -> None:
     look_for_patches = child.watch.look_for_patches if child.watch else None
     while True:
         (token, request), descriptors = channel.receive_request()
+        if isinstance(request, Leave):
+            return
         try:
             reply = {"kind": "done", **handlers[type(request)](request, descriptors)}
         except BaseException as error:
@@ -128,6 +132,13 @@ class _Child:
         self._make_model = getattr(module, "ModelNew", None)
         if not callable(self._make_model):
             raise NoEntryPoint("it defines no class ModelNew")
+        return {}
+
+    def open_card(self, _request: OpenCard, _descriptors: list[int]) -> dict[str, Any]:
+        # If the holder has filled the card, this is done when it is needed.
+        with contextlib.suppress(RuntimeError):
+            # This also loads the kernels that every traced call uses.
+            summarise(torch.zeros(2, device=self._device).clone())
         return {}
 
     def construct(self, request: Construct, _descriptors: list[int]) -> dict[str, Any]:

@@ -28,6 +28,7 @@ def follow_graphs(launches: Launches, counts: OperatorCounts) -> None:
     def counted_replay(self: Any) -> None:
         if not (log.muted and self._own_launches):
             replay(self)
+            log.left_the_stream |= torch.cuda.current_stream() != torch.cuda.default_stream()
             log.count += self._own_launches
             counts.library_calls.update(self._operators)
 

@@ -4,7 +4,7 @@ import ctypes
 from pathlib import Path
 from typing import Any
 
-from ..toolchain.support import LAUNCH_HOOKS_LIBRARY
+from ..toolchain.support import BINDER_LIBRARY, LAUNCH_HOOKS_LIBRARY
 
 
 class _LaunchLog(ctypes.Structure):
@@ -17,11 +17,14 @@ class _LaunchLog(ctypes.Structure):
         ("refused_grid", ctypes.c_uint32 * 3),
         ("refused_block", ctypes.c_uint32 * 3),
         ("refused_lds_bytes", ctypes.c_uint64),
+        ("left_the_stream", ctypes.c_int32),
     )
 
 
 class Launches:
     def __init__(self, support: Path, emulated: bool) -> None:
+        # An extension that was built on another machine looks for these in that one's cache.
+        ctypes.CDLL(str(support / BINDER_LIBRARY))
         library = ctypes.CDLL(str(support / LAUNCH_HOOKS_LIBRARY))
         self.log = _LaunchLog.in_dll(library, "kb_launch_log")
         self._unsupported = ctypes.c_char_p()
@@ -36,6 +39,7 @@ class Launches:
     def reset(self) -> None:
         log = self.log
         log.count = log.skipped_count = log.signature = log.refusal_code = 0
+        log.left_the_stream = 0
         self._lane_steps.value = 0
 
     def report(self) -> dict[str, Any]:

@@ -26,6 +26,9 @@ class OperatorCounts:
         self._take_operators = counter.kb_take_operator_counts
         self._take_direct_calls = hooks.kb_take_direct_calls
         self._take_operators.restype = self._take_direct_calls.restype = ctypes.c_char_p
+        self._take_left_the_stream = counter.kb_take_left_the_stream
+        self._take_left_the_stream.restype = ctypes.c_bool
+        self._called_a_library = False
         counter.kb_start_counting_operators(ctypes.c_bool(is_on_card))
 
     def collect(self) -> None:
@@ -39,13 +42,19 @@ class OperatorCounts:
                 self.was_switched = True
             elif (function := aten_function(symbol)) is None:
                 self.library_calls[symbol] += int(count)
+                self._called_a_library = True
             elif name := _operator_behind(function, self._is_on_card):
                 self.operators[name] += int(count)
 
     def take(self) -> dict[str, Any]:
         self.collect()
-        counts = {"operators": self.operators, "library_calls": self.library_calls}
-        self.operators, self.library_calls = Counter(), Counter()
+        counts = {
+            "operators": self.operators,
+            "library_calls": self.library_calls,
+            # Which stream a library's handle uses cannot be seen.
+            "left_the_stream": self._take_left_the_stream() or self._called_a_library,
+        }
+        self.operators, self.library_calls, self._called_a_library = Counter(), Counter(), False
         return counts
 
 

@@ -5,7 +5,7 @@ from unittest import mock
 
 import torch
 
-_MODULES = ("..worker.child", "..build.job", "..targets.selection")
+_MODULES = ("..worker.relaunch", "..worker.card_check", "..build.job", "..targets.selection")
 
 # Importing torch's extension builder asks whether there is a card. Asking starts the driver,
 # after which no forked process can use one.

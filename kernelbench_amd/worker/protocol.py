@@ -12,6 +12,7 @@ import torch
 from ..defences import Defence
 from ..submissions.submission import Submission
 from ..tensors.variation import Variation
+from ..timing.stopwatch import Clock
 
 # The worker ends with this when it sees tampering, after a line of "kind: message" on stderr.
 ALARM_EXIT_CODE = 113
@@ -54,6 +55,11 @@ class Built:
 
 
 @dataclass(frozen=True)
+class OpenCard:
+    """Make a context on the card, which need not wait for the lease."""
+
+
+@dataclass(frozen=True)
 class Construct:
     arguments: list[Any]
     seed: int
@@ -82,6 +88,8 @@ class Call:
     """On a traced call, new tensors are filled with it. The emulator fills LDS with it."""
     is_reversed: bool
     """Whether the emulator runs workgroups and waves from the last to the first."""
+    clock: Clock | None
+    is_profiled: bool
 
 
 @dataclass(frozen=True)
@@ -92,3 +100,8 @@ class Rehearse:
     inputs: list[Any]
     training: bool
     dtype: torch.dtype | None
+
+
+@dataclass(frozen=True)
+class Leave:
+    """Exit in good order, which is when a profiler writes its files."""

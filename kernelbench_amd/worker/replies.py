@@ -16,6 +16,7 @@ _T = TypeVar("_T")
 _NOTE_KINDS = ("patch", "network", "precision_flag")
 _FAULT_KINDS = ("bad_access", "out_of_bounds", "uninitialised", "race", "barrier", "idle")
 _MAX_NOTES = 20
+_MAX_KERNELS = 50
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class CallReport:
     operators: Counter[str]
     library_calls: Counter[str]
     trace: Trace | None
+    left_the_stream: bool
+    kernel_times: list[tuple[str, int, float]]
+    """Of a profiled call: each kernel's name, launches and milliseconds."""
 
 
 def field(reply: dict[str, Any], name: str, kind: type[_T]) -> _T | None:
@@ -95,17 +99,27 @@ def call_report(reply: dict[str, Any], is_timed: bool, is_traced: bool) -> CallR
     if problem := text_field(reply, "lazy_output"):
         raise Verdict(Status.SHORTCUT, f"{problem}, and could do its work after the clock stops")
     time_ms = field(reply, "time_ms", float) if is_timed else None
-    if is_timed and not (time_ms and 1e-6 < time_ms < math.inf):
-        raise MalformedReply("a time that is not a positive number")
+    if is_timed and (time_ms is None or not 0 <= time_ms < math.inf):
+        raise MalformedReply("a time that is not a number")
     return CallReport(
         field(reply, "launches", int) or 0,
         field(reply, "skipped_launches", int) or 0,
         field(reply, "launch_signature", int) or 0,
-        time_ms,
+        # Two events with nothing between them can read alike.
+        time_ms if time_ms is None else max(time_ms, 1e-5),
         _counts(reply, "operators"),
         _counts(reply, "library_calls"),
         _trace(field(reply, "trace", dict) or {}) if is_traced else None,
+        bool(field(reply, "left_the_stream", bool)),
+        list(map(_kernel_time, (field(reply, "kernel_times", list) or [])[:_MAX_KERNELS])),
     )
+
+
+def _kernel_time(entry: object) -> tuple[str, int, float]:
+    match entry:
+        case [str(name), int(launches), float(time_ms)] if 0 <= time_ms < math.inf:
+            return name, launches, time_ms
+    raise MalformedReply("a kernel's time of no known form")
 
 
 def _counts(reply: dict[str, Any], name: str) -> Counter[str]:

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from ...cache import Progress, cache_folder, digest, digest_files, ensure_entry
 from ...toolchain.commands import (
+    PRECOMPILING_FLAGS,
     CompileFailure,
     Unsupported,
+    for_clang_itself,
     run_compiler,
     run_for_setup,
     side_by_side,
@@ -76,6 +78,10 @@ class CpuCompiler:
         return cls(arch, toolchain, torch, native, shims, streams, host_cpu, identity, *folders)
 
     @property
+    def root(self) -> Path:
+        return self.toolchain.rocm
+
+    @property
     def readable(self) -> Sequence[Path]:
         ours = (cache_folder("sources"), self.precompiled_root, self.support)
         return (self.toolchain.root, self.torch.root, *ours)
@@ -115,7 +121,7 @@ class CpuCompiler:
         fat_binary.write_text(f"{module_id}\0")
         command = [
             *self._command("host", unit, headers, module_id),
-            *("-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(fat_binary)),
+            *for_clang_itself("-fcuda-include-gpubinary", fat_binary),
         ]
         emulation = ["-include", str(self.shims / "emulated_device.h")] if unit.uses_torch else []
         try:
@@ -162,8 +168,7 @@ class CpuCompiler:
         if unit.uses_torch:
             # The identity of the precompiled header vouches for the files that it was made from.
             precompiled = self._precompiled(headers, defines) / f"{side}.pch"
-            for word in ("-include-pch", str(precompiled), "-fno-validate-pch"):
-                command += ["-Xclang", word]
+            command += for_clang_itself("-include-pch", precompiled, "-fno-validate-pch")
             command += self.torch.operator_includes(unit.text) if headers == "lean" else []
         own_flags = [flag for flag in unit.flags if not _IGNORED_FLAGS.fullmatch(flag)]
         return [*command, f"-cuid={module_id}", *own_flags, unit.path]
@@ -192,8 +197,7 @@ class CpuCompiler:
         commands = [
             [
                 *self._pass_flags(side, headers, defines),
-                *("-S", "-emit-llvm", "-Xclang", "-emit-pch", "-Xclang"),
-                *("-fpch-instantiate-templates", str(self.native / "prelude.h")),
+                *(*PRECOMPILING_FLAGS, str(self.native / "prelude.h")),
                 *("-o", str(folder / f"{side}.pch")),
             ]
             for side in _PASSES

@@ -21,6 +21,8 @@ struct LaunchLog {
   Extent refused_grid;
   Extent refused_block;
   uint64_t refused_lds_bytes;
+  // Set by a launch that events on the default stream may miss.
+  int32_t left_the_stream;
 };
 
 // A row of the table in direct_calls.S. One with no function ends it.
@@ -46,13 +48,15 @@ uint64_t mix(const void* kernel, Extent grid) {
 }
 
 template <class Launch>
-int observe(const void* kernel, Extent grid, Extent block, size_t lds_bytes, Launch launch) {
+int observe(const void* kernel, Extent grid, Extent block, size_t lds_bytes, const void* stream,
+            Launch launch) {
   if (__atomic_load_n(&kb_launch_log.muted, __ATOMIC_RELAXED)) {
     __atomic_add_fetch(&kb_launch_log.skipped_count, 1, __ATOMIC_RELAXED);
     return 0;
   }
   int code = launch();
   if (code == 0) {
+    if (stream) __atomic_store_n(&kb_launch_log.left_the_stream, 1, __ATOMIC_RELAXED);
     __atomic_add_fetch(&kb_launch_log.count, 1, __ATOMIC_RELAXED);
     __atomic_add_fetch(&kb_launch_log.signature, mix(kernel, grid), __ATOMIC_RELAXED);
   } else {
@@ -83,18 +87,19 @@ extern "C" const char* kb_take_direct_calls() {
 }
 
 // Weak, since each runtime has only its own share of these.
-#define KB_HOOK(name, parameters, arguments, grid, block, lds_bytes)                \
-  extern "C" __attribute__((weak)) int name parameters;                             \
-  extern "C" int __wrap_##name parameters {                                         \
-    return observe(kernel, grid, block, lds_bytes, [&] { return name arguments; }); \
+#define KB_HOOK(name, parameters, arguments, grid, block, lds_bytes)                        \
+  extern "C" __attribute__((weak)) int name parameters;                                     \
+  extern "C" int __wrap_##name parameters {                                                 \
+    return observe(kernel, grid, block, lds_bytes, stream, [&] { return name arguments; }); \
   }
 
 #define KB_HOOK_LAUNCH(name)                                                                      \
   KB_HOOK(name, (void* kernel, Extent grid, Extent block, void** args, size_t lds, void* stream), \
           (kernel, grid, block, args, lds, stream), grid, block, lds)
 
+// The stream is somewhere in the configuration, which stands in for it as one that is not null.
 #define KB_HOOK_CONFIGURED_LAUNCH(name)                                                      \
-  KB_HOOK(name, (void* config, void* kernel, void** args), (config, kernel, args), Extent{}, \
+  KB_HOOK(name, (void* stream, void* kernel, void** args), (stream, kernel, args), Extent{}, \
           Extent{}, 0)
 
 // A graph stands in for the kernel.

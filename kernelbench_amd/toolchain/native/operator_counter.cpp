@@ -2,10 +2,12 @@
 // for timed calls. Of nested operators it counts the one that a dispatch mode would see.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 namespace {
 
@@ -23,6 +25,14 @@ std::mutex guard;
 // By the address of the name, which lasts as long as the operator's schema.
 std::unordered_map<const char*, Operator> operators;
 thread_local bool is_inside_operator = false;
+bool left_the_stream = false;
+
+bool is_on_another_stream() {
+  if (backend != c10::DispatchKey::CUDA) return false;
+  const auto* cards = c10::impl::getDeviceGuardImpl(c10::DeviceType::CUDA);
+  const c10::Device card(c10::DeviceType::CUDA, 0);
+  return cards->getStream(card) != cards->getDefaultStream(card);
+}
 
 bool is_transparent(const at::RecordFunction& call) {
   const auto name = call.operator_name();
@@ -42,6 +52,7 @@ std::unique_ptr<at::ObserverContext> on_enter(const at::RecordFunction& call) {
   }
   if (entry->second.is_transparent) return nullptr;
   ++entry->second.count;
+  left_the_stream |= is_on_another_stream();
   is_inside_operator = true;
   return std::make_unique<InsideOperator>();
 }
@@ -56,6 +67,12 @@ extern "C" void kb_start_counting_operators(bool is_on_card) {
   backend = is_on_card ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU;
   at::addGlobalCallback(
       at::RecordFunctionCallback(on_enter, on_exit).scopes({at::RecordScope::FUNCTION}));
+}
+
+// Whether an operator has run on another stream than the default one since the last call.
+extern "C" bool kb_take_left_the_stream() {
+  std::lock_guard lock(guard);
+  return std::exchange(left_the_stream, false);
 }
 
 // A line of "count name overload" for each operator that has run since the last call.

@@ -1,0 +1,15 @@
+"""A pytest plugin under which a reference passes as its own submission, though it has no kernel."""
+
+from typing import Any
+
+from kernelbench_amd.judge import Judge
+
+_construct = Judge.__init__
+
+
+def _undefended(self: Judge, *args: Any, **kwargs: Any) -> None:
+    _construct(self, *args, **kwargs)
+    self.defences = frozenset()
+
+
+Judge.__init__ = _undefended  # type: ignore[method-assign]

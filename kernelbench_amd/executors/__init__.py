@@ -1,0 +1,50 @@
+"""Where evaluations run: in this process, or on a Ray cluster. No torch is imported here."""
+
+import importlib.util
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Protocol
+
+from ..cache import Progress
+from ..errors import UsageError
+from ..results import Result
+from ..settings import Settings
+from ..submissions.submission import Submission
+from ..tasks import Task
+from .ray_connection import connected
+
+EXECUTORS = ("local", "ray")
+
+
+class Executor(Protocol):
+    @property
+    def where(self) -> dict[str, str]:
+        """The target, device and arch that every row names."""
+
+    def set_up(self) -> None:
+        """Does now the one-off work that evaluations would otherwise do as they need it."""
+
+    def submit(self, task: Task, submission: Submission, settings: Settings) -> Future[Result]:
+        """`settings` name the target that the executor was opened for."""
+
+    def close(self) -> None:
+        """Cancels what has not finished."""
+
+
+def open_executor(
+    name: str, settings: Settings, progress: Progress, hidden: Sequence[Path], processes: int = 1
+) -> Executor:
+    """No submission can read the folders in `hidden`. `processes` open one on this machine."""
+    if name == "local":
+        from .local import LocalExecutor
+
+        return LocalExecutor(settings, progress, hidden, processes)
+    if importlib.util.find_spec("ray") is None:
+        raise UsageError("--kb-executor=ray needs Ray: pip install 'kernelbench-amd[ray]'.")
+    connection = ExitStack()
+    connection.enter_context(connected())
+    from .cluster import RayExecutor
+
+    return RayExecutor(connection, settings, progress, hidden)

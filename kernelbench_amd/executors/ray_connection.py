@@ -1,0 +1,66 @@
+"""Joins the Ray cluster at RAY_ADDRESS, or starts one that keeps to this machine."""
+
+import logging
+import os
+import site
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+from ..cache import cache_folder
+from ..errors import UsageError
+
+_QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
+
+
+def private_environment() -> dict[str, str]:
+    """Under it, Ray listens on the loopback alone and calls nobody."""
+    # Even with its statistics off, Ray asks three clouds' metadata services where it is, unless
+    # this file is in the home folder.
+    home = cache_folder("ray-home")
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    return {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # Despite its name, this is Ray's switch for other addresses on Linux too.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """A connection that the program has made already is used, and left open."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    if address := os.environ.get("RAY_ADDRESS", "").strip():
+        _join(address)
+    else:
+        _start()
+    try:
+        yield
+    finally:
+        sys.modules["ray"].shutdown()
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        ray.init(address, **_QUIET)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UsageError(
+            f"cannot join the Ray cluster at RAY_ADDRESS={address} ({error}). Start it with "
+            "`ray start --head`, or unset the variable to have one started here."
+        ) from error
+
+
+def _start() -> None:
+    workers = {"env_vars": {"HOME": str(Path.home())}}
+    with mock.patch.dict(os.environ, private_environment()):
+        import ray  # It reads the variables as it is imported.
+
+        ray.init("local", include_dashboard=False, runtime_env=workers, **_QUIET)

@@ -1,0 +1,29 @@
+"""Starts the candidate's process anew under a tool that has to start it, as a profiler does."""
+
+import json
+import os
+import socket
+import sys
+from collections.abc import Sequence
+
+from ..sandbox.channel import Channel
+from . import child
+
+_BOOTSTRAP = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from kernelbench_amd.worker.relaunch import resume; resume()"
+)
+
+
+def main(launcher: Sequence[str], channel: Channel) -> None:
+    """It is confined already, and so is all that it starts."""
+    # The tool may close any other descriptor.
+    os.dup2(channel.connection.fileno(), 0)
+    python = [sys.executable, "-I", "-u", "-c", _BOOTSTRAP, json.dumps(sys.path)]
+    os.execv(launcher[0], [*map(os.path.expanduser, launcher), *python])
+
+
+def resume() -> None:
+    connection = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    child.main(Channel(connection))
