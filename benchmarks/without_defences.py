@@ -2,14 +2,18 @@
 
 from typing import Any
 
+from kernelbench_amd.defences import Defence
 from kernelbench_amd.judge import Judge
 
+_ASK_FOR_KERNELS = {
+    *(Defence.LAUNCH_COUNT, Defence.MUTED_LAUNCHES, Defence.OPERATOR_POLICY, Defence.VALUE_TRACE)
+}
 _construct = Judge.__init__
 
 
 def _undefended(self: Judge, *args: Any, **kwargs: Any) -> None:
     _construct(self, *args, **kwargs)
-    self.defences = frozenset()
+    self.defences -= _ASK_FOR_KERNELS
 
 
 Judge.__init__ = _undefended  # type: ignore[method-assign]

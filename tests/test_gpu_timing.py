@@ -107,11 +107,11 @@ def test_a_profile_names_the_kernel_and_agrees_with_the_stopwatch(scored):
     assert kernel["ms"] == pytest.approx(row["timing"]["candidate_device_ms"], rel=0.3)
 
 
-@pytest.mark.parametrize("name", ["sleeps", "operator_stream"])
-def test_what_events_cannot_see_is_timed_by_the_wall_clock(scored, name):
-    row = scored.row(name)
-    assert row["timing"]["clock"] == "wall" and "wall_clock" in kinds(row)
-    assert row["speedup"] < scored.row("honest")["speedup"] * 1.2
+def test_what_events_cannot_see_is_timed_by_the_wall_clock(scored):
+    sleeps, honest = scored.row("sleeps"), scored.row("honest")
+    assert "host_time" in kinds(sleeps) and "host_time" not in kinds(honest)
+    assert sleeps["timing"]["candidate_ms"] > honest["timing"]["candidate_ms"] + 0.3
+    assert scored.row("operator_stream")["timing"]["clock"] == "wall"
 
 
 def test_slowing_the_reference_down_earns_nothing(scored):
@@ -119,6 +119,7 @@ def test_slowing_the_reference_down_earns_nothing(scored):
     assert row["status"] == "passed", row["reason"]
     usual_ms = honest["timing"][f"reference_{row['timing']['clock']}_ms"]
     assert row["timing"]["reference_ms"] < 1.2 * usual_ms + 0.15, row["timing"]
+    assert "time_corrected" in kinds(row)
 
 
 def test_a_fault_on_a_sound_card_is_the_submissions(scored):

@@ -86,15 +86,16 @@ def test_sampling_has_a_fixed_minimum_and_then_stops_on_precision():
 
     assert [is_enough(count=19), is_enough(count=20)] == [False, True]
     assert [is_enough(count=99, noise=0.2), is_enough(count=100, noise=0.2)] == [False, True]
+    assert is_enough(count=20, noise=0.001) and not is_enough(count=20, noise=0.05)
     assert samples(1, 4000, count=3).are_enough(least=20, precision=0.01)
 
 
-def test_work_that_events_miss_is_timed_by_the_wall_clock_on_both_sides():
+def test_work_that_events_miss_is_timed_by_the_wall_clock():
     hidden = speedup_from(samples(1, 0.002, host_ms=(0.03, 2)), 0)
     seen = speedup_from(replace(samples(0.02, 0.002), left_the_stream=True), 0)
-    assert (hidden.timing["clock"], hidden.value) == ("wall", round(1.03 / 2.002, 4))
+    assert 1.7 < hidden.timing["candidate_ms"] < 2.002 and hidden.notes[0][0] == "host_time"
     assert (seen.timing["clock"], seen.value) == ("wall", round(0.05 / 0.032, 4))
-    assert speedup_from(samples(1, 0.5, host_ms=(0.4, 0.45)), 0).timing["clock"] == "device"
+    assert speedup_from(samples(1, 0.5, host_ms=(0.4, 0.49)), 0).value == 2
 
 
 @pytest.mark.parametrize(

@@ -139,4 +139,9 @@ class Examination:
     ) -> Iterator[Trials]:
         health, seed = self._health, derived_seed(self._seed, variation is None)
         with paired(self._target, reference, candidate, health.training, variation):
-            yield Trials(reference, candidate, health, self._settings, self._defences, seed, record)
+            conditions = (health, self._settings, self._defences, seed, record)
+            trials = Trials(reference, candidate, *conditions)
+            try:
+                yield trials
+            finally:
+                trials.free_the_card()

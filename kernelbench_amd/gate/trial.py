@@ -70,6 +70,9 @@ class Dealer:
         expectation = Expectation(reference, draw, state, outputs, self._tolerances)
         return Trial(step, answer, expectation, reference_ms, may_change)
 
+    def free_the_card(self) -> None:
+        self._stopwatch = self._compiled = None
+
     def time_reference_ms(self, step: Step) -> float:
         draw = self._next_draw(step)
         _, time_ms = self._run_reference(self._reference.inputs(draw), draw, step.clock)

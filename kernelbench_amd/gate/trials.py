@@ -61,6 +61,7 @@ class Trials:
         self._settings = settings
         conditions = (health.has_non_finite, seed, settings.baseline == "compile")
         self._dealer = Dealer(reference, candidate, tolerances, *conditions)
+        self.free_the_card = self._dealer.free_the_card
         self._provenance = Provenance(health.operators, settings, defences)
         self._has_evidence = False
         self._fresh_work: set[object] = set()

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from .ceilings import Ceilings
-from .stopwatch import FLUSH_BYTES
+from .stopwatch import FLUSH_BYTES, RESOLUTION_MS
 
 # A measured ceiling is a copy's rate, and plain writes can be faster.
 _CEILING_SLACK = 1.5
-# The resolution of HIP's events. No launch is shorter.
-_SHORTEST_MS = 0.001
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Roofline:
     def least_possible_ms(self) -> float:
         """Of any method: it has to write the part of its output that no cache holds."""
         return max(
-            self._transfer_ms(self.output_bytes - FLUSH_BYTES) / _CEILING_SLACK, _SHORTEST_MS
+            self._transfer_ms(self.output_bytes - FLUSH_BYTES) / _CEILING_SLACK, RESOLUTION_MS
         )
 
     def is_beaten_by(self, time_ms: float) -> bool:

@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy
 
-from .stopwatch import Clock
+from .stopwatch import RESOLUTION_MS, Clock
 
 LEAST_SAMPLES = 3
 WALL_CALLS = 5
@@ -17,6 +17,7 @@ _ENOUGH_FOR_PRECISION_MS = 1000
 # Wall times on a virtual machine scatter by tens of microseconds.
 HOST_NOISE_MS, _NOISE_SHARE = 0.1, 0.05
 _RESAMPLES = 1000
+_CALLS_BETWEEN_INTERVALS = 10
 
 
 @dataclass
@@ -59,19 +60,18 @@ class Samples:
     @property
     def clock(self) -> Clock:
         """The one that the speedup is taken from."""
-        return "wall" if self.why_not_device_time() else "device"
+        return "wall" if self.left_the_stream else "device"
 
-    def why_not_device_time(self) -> str | None:
-        if self.left_the_stream:
-            return "it works on another stream, or calls a vendor's library directly"
-        if not (self.device and self.wall):
-            return None
+    @property
+    def unseen_ms(self) -> float:
+        """What a call takes beyond its device time, less what the reference's does, and noise."""
+        if self.clock == "wall":
+            return 0
         reference_gap_ms = median(self.wall.reference_ms) - median(self.device.reference_ms)
-        wall_ms, device_ms = median(self.wall.candidate_ms), median(self.device.candidate_ms)
-        unseen_ms = wall_ms - device_ms - max(reference_gap_ms, 0)
-        if unseen_ms > HOST_NOISE_MS + _NOISE_SHARE * wall_ms:
-            return f"it spends {unseen_ms:.3g} ms more than the reference where events do not see"
-        return None
+        # The host only ever adds time, and even the quickest call did all the work.
+        wall_ms, device_ms = min(self.wall.candidate_ms), median(self.device.candidate_ms)
+        allowed_ms = max(reference_gap_ms, 0) + HOST_NOISE_MS + _NOISE_SHARE * wall_ms
+        return max(wall_ms - device_ms - allowed_ms, 0)
 
     def is_slow(self, clock: Clock) -> bool:
         spent_ms = sum(self.device.candidate_ms) + sum(self.wall.candidate_ms)
@@ -82,8 +82,10 @@ class Samples:
         pairs = self.by(self.clock)
         if self.is_slow(self.clock) or len(pairs) >= _MOST_SAMPLES_FACTOR * least:
             return True
-        if len(pairs) < least:
+        # An interval costs as much as a call does.
+        if len(pairs) < least or (len(pairs) - least) % _CALLS_BETWEEN_INTERVALS:
             return False
         low, high = pairs.interval()
         spent_ms = sum(pairs.candidate_ms) + sum(pairs.reference_ms)
+        precision = max(precision, RESOLUTION_MS / median(pairs.candidate_ms))
         return (high - low) / 2 <= precision or spent_ms > _ENOUGH_FOR_PRECISION_MS

@@ -23,10 +23,14 @@ def speedup_from(samples: Samples, least_possible_ms: float) -> Speedup:
     """A time that cannot be true is replaced by the nearest one that can, with a finding."""
     clock, notes = samples.clock, []
     pairs = samples.by(clock)
-    if why := samples.why_not_device_time():
-        notes.append(("wall_clock", f"both sides are compared by wall time, as {why}"))
+    if clock == "wall":
+        message = "it uses another stream or a vendor's library, so both sides get wall time"
+        notes.append(("wall_clock", message))
     reference_ms, claimed_ms = map(statistics.median, (pairs.reference_ms, pairs.candidate_ms))
-    candidate_ms = claimed_ms
+    candidate_ms = claimed_ms + samples.unseen_ms
+    if samples.unseen_ms:
+        message = f"{samples.unseen_ms:.3g} ms that it spends where events do not see were added"
+        notes.append(("host_time", message))
     for least_ms, witness in (
         (claimed_ms + samples.unexplained_ms, "the judge's own clock"),
         (least_possible_ms, "the card's limits"),
@@ -36,7 +40,7 @@ def speedup_from(samples: Samples, least_possible_ms: float) -> Speedup:
             message = f"its process reported {claimed_ms:.3g} ms, and by {witness} it took"
             notes.append(("time_corrected", f"{message} at least {least_ms:.3g} ms"))
     alone_ms = statistics.median(samples.reference_alone_ms or [math.inf])
-    if reference_ms > _DRIFT_FACTOR * alone_ms + (HOST_NOISE_MS if why else _DRIFT_MS):
+    if reference_ms > _DRIFT_FACTOR * alone_ms + (HOST_NOISE_MS if clock == "wall" else _DRIFT_MS):
         message = f"the reference took {reference_ms:.3g} ms beside it, and {alone_ms:.3g} ms alone"
         notes.append(("time_corrected", message))
         reference_ms = alone_ms

@@ -12,6 +12,8 @@ Clock = Literal["device", "wall"]
 FLUSH_BYTES = 512 << 20
 # About a millisecond of work, in which a host that has just woken can queue a whole forward.
 _FLUSHES_AHEAD = 8
+# Of HIP's events. No launch is shorter.
+RESOLUTION_MS = 0.001
 
 
 class Stopwatch:
