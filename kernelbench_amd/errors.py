@@ -7,3 +7,8 @@ class UsageError(Exception):
 
 class HarnessError(Exception):
     """This machine or this program failed. The message names the cause and the cure."""
+
+
+def is_device_error(message: str) -> bool:
+    """After most of these a process cannot use its card again. Before 2.8 they had no type."""
+    return "CUDA error" in message or "HIP error" in message

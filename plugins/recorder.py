@@ -28,6 +28,7 @@ class Recorder:
         self._is_resuming = False
         self._target_line = ""
         self._write_failure = ""
+        self._recorded: set[str] = set()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -127,7 +128,8 @@ class Recorder:
             return
         if row := getattr(report, ROW_ATTRIBUTE, None):
             self._add(self._run, Result.from_row(json.loads(row)))
-        elif str(report.when) == "???":
+            self._recorded.add(report.nodeid)
+        elif str(report.when) == "???" and report.nodeid not in self._recorded:
             task, entry = item_names(self._plan)[report.nodeid.removeprefix(f"{COLLECTOR_NAME}::")]
             reason = "the judge's own process crashed. Check the task and the machine's memory."
             self._add(self._run, self.scorer.unjudged(task, entry, Status.HARNESS_ERROR, reason))

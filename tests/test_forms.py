@@ -151,6 +151,10 @@ def test_only_a_gpu_gives_a_speedup(scored, target):
         assert row["kernels"][0]["vgprs"] > 0
     else:
         timing = row["timing"]
-        assert len(timing["candidate_samples_ms"]) == len(timing["reference_samples_ms"]) == 20
+        assert (
+            len(timing["candidate_device_samples_ms"])
+            == len(timing["reference_device_samples_ms"])
+            >= 20
+        )
         ratio = timing["reference_ms"] / timing["candidate_ms"]
         assert row["speedup"] == pytest.approx(ratio, rel=0.01)

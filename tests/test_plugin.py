@@ -137,6 +137,15 @@ def test_a_judge_that_crashes_costs_one_item_and_is_not_the_submissions_fault(fo
     assert [row["status"] for row in scored.rows[:2]] == ["harness_error", "passed"]
 
 
+@pytest.mark.slow
+def test_a_worker_that_lost_its_card_keeps_its_row_and_is_replaced(folder):
+    lost = task("raise RuntimeError('HIP error: device-side assert')")
+    write_files(folder, {"levels/level1/0_Lost.py": lost, "kernels/level1/0_Lost.py": NO_KERNEL})
+    scored = score(folder, "-n", "1")
+    assert [row["status"] for row in scored.rows[:2]] == ["invalid_task", "passed"]
+    assert "replacing crashed worker" in scored.output
+
+
 def test_a_fault_of_the_machine_is_an_error_and_not_a_failure(folder):
     broken = task(
         "return x", constants="from kernelbench_amd.errors import *; raise HarnessError('disk')"

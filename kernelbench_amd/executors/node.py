@@ -15,13 +15,12 @@ from ..cache import digest_files, silent
 from ..errors import HarnessError, UsageError
 from ..evaluate import CardLost, attempt
 from ..judge import Judge
-from ..results import Result, Status, Verdict
+from ..results import Result, Verdict
 from ..sandbox.client import Sandbox
 from ..settings import Settings
 from ..submissions.submission import Submission
 from ..targets.selection import target_for_builds
 from ..tasks import Task
-from ..timing.lease import is_device_error
 
 _PACKAGE = Path(__file__).parent.parent
 _PARTS_THAT_DECIDE = ("build", "gate", "targets", "tensors", "timing", "toolchain", "worker")
@@ -53,14 +52,11 @@ class NodeJudge:
         self, task: Task, submission: Submission, settings: Settings, supply: Supply
     ) -> Result | BuildWanted | CardLost:
         try:
-            result = attempt(task, submission, self._judge.variant(settings), supply)
+            return attempt(task, submission, self._judge.variant(settings), supply)
         except (BuildWanted, CardLost) as interruption:
             return interruption
         except HarnessError:
             os._exit(1)  # Its own context is spoilt, and a new process gets a new one.
-        if result.status == Status.HARNESS_ERROR and is_device_error(result.reason):
-            os._exit(1)
-        return result
 
 
 def build(

@@ -68,11 +68,13 @@ def _refused_on_the_cpu(task: Task) -> set[str]:
     if not AFFORDABLE.admits(size.trace):
         return set()
     reference = Reference(task, size, "cpu", _SEED)
-    return {
+    refused = {
         distribution
         for distribution in DISTRIBUTIONS
         if _outputs_if_defined(reference, _draw(distribution, "examined")) is None
     }
+    # If its domain has an edge near its own values, a rare draw from any other would cross it.
+    return set(DISTRIBUTIONS) if "signed" in refused else refused
 
 
 def _outputs_if_defined(reference: Reference, draw: Draw) -> list[torch.Tensor] | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from ..cache import cache_folder, file_lock
-from ..errors import HarnessError
+from ..errors import HarnessError, is_device_error
 from ..targets.base import Target
 
 # Not $TMPDIR or the cache: every user of the card has to agree on the place.
@@ -66,11 +66,6 @@ def lease(target: Target, when_next: Callable[[], None] = lambda: None) -> Itera
 def is_suspect(target: Target) -> bool:
     """Also true during another holder's turn."""
     return target.is_gpu and _suspicion(target).exists()
-
-
-def is_device_error(message: str) -> bool:
-    """Before 2.8, torch has no type for these."""
-    return bool(re.search(r"\b(CUDA|HIP) error", message))
 
 
 def _comes_from_the_card(error: BaseException) -> bool:

@@ -16,7 +16,7 @@ from ..build.builder import Build, Builder, lacking
 from ..build.request import BuildRequest
 from ..build.supply import Supply
 from ..defences import Defence
-from ..errors import HarnessError
+from ..errors import HarnessError, is_device_error
 from ..results import Status, Verdict
 from ..sandbox.channel import MalformedReply
 from ..sandbox.client import Job
@@ -24,7 +24,6 @@ from ..settings import Settings
 from ..submissions.submission import Submission
 from ..targets.base import Refusal, Target
 from ..tensors.nested import leaves, tensors_in
-from ..timing.lease import is_device_error
 from ..timing.stopwatch import Clock
 from ..toolchain.resource_report import KernelResources
 from .exchange import Exchange
