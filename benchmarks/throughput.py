@@ -49,12 +49,12 @@ def main(folder: Path) -> None:
     write_files(folder / "levels", tasks)
     mark = uuid.uuid4()
     # The first item of a run also starts the card and, once for each task, checks its health.
-    small = ours(folder, SMALL, [mark, uuid.uuid4(), uuid.uuid4(), *[mark] * REPEATS])
+    small = ours(folder, SMALL, [mark, uuid.uuid4(), *[mark] * REPEATS])
     print(f"On the {small.results[0].device}, with {os.cpu_count()} cores")
     new_s = plain_s(folder, SMALL, relu_submission(mark))
-    report("a new submission, 64 MB tensors", new_s, median_item_s(small, slice(1, 3)))
+    report("a new submission, 64 MB tensors", new_s, median_item_s(small, slice(1, 2)))
     cached_s = plain_s(folder, SMALL, relu_submission(mark))
-    report("build cached", cached_s, median_item_s(small, slice(3, None)))
+    report("build cached", cached_s, median_item_s(small, slice(2, None)))
     report("  as a command of its own", cached_s, ours(folder, SMALL, [mark]).wall_s)
     large_s, large_run = (
         plain_s(folder, LARGE, relu_submission(mark)),

@@ -10,7 +10,7 @@ from .defences import Defence
 from .gate.health import check_health
 from .gate.rehearsal import Rehearsal, rehearse
 from .gate.shortcuts import unobservable_route
-from .gate.size_blame import constants_among, hard_coded_sizes, size_that_keeps
+from .gate.size_blame import constants_behind, hard_coded_sizes, size_that_keeps
 from .gate.trials import Record
 from .gate.two_sizes import TwoSizes
 from .hints import hints_for
@@ -148,7 +148,7 @@ class Attempt:
             )
         message = f"it failed at the usual reduced size, and was judged at one that keeps {numbers}"
         self._notes.append(("hard_coded_size", message))
-        return size, constants_among(task, suspects)
+        return size, constants_behind(task, suspects)
 
     def result(self, status: Status, reason: str = "", log: str = "", finding: str = "") -> Result:
         self._notes += [(finding, reason)] if finding else []

@@ -26,6 +26,9 @@ def start(config: pytest.Config) -> None:
     wanted_ids = _wanted_ids(config, plan)
     config.args = []
     config.option.noconftest = True
+    if getattr(config.option, "maxschedchunk", 0) is None:
+        # Items take from no time to minutes, so xdist's long runs of them leave workers idle.
+        config.option.maxschedchunk = 1
     if settled := getattr(config, "workerinput", {}).get(WORKER_INPUT_KEY):
         scorer = Scorer(plan, silent)
         scorer.settle(settled["seed"], settled["where"])

@@ -34,6 +34,7 @@ std::vector<torch::Tensor> run(torch::Tensor x, double low, int64_t width) {
   float value = low;
   hipMemcpyToSymbol(HIP_SYMBOL(floor_value), &value, sizeof value);
   hipStream_t stream = at::hip::getCurrentHIPStream();
+  TORCH_CHECK(stream == c10::cuda::getCurrentHIPStream().stream());
   AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), "run", [&] {
     hipLaunchKernelGGL(HIP_KERNEL_NAME(kernel<scalar_t, 64>), dim3(10), dim3(width), 0, stream,
                        x.data_ptr<scalar_t>(), y.data_ptr<scalar_t>(), x.numel());
@@ -158,3 +159,29 @@ def test_only_a_gpu_gives_a_speedup(scored, target):
         )
         ratio = timing["reference_ms"] / timing["candidate_ms"]
         assert row["speedup"] == pytest.approx(ratio, rel=0.01)
+
+
+@pytest.mark.slow
+def test_what_the_lean_headers_lack_or_would_let_by_is_settled_as_rocm_would(tmp_path):
+    extra = "auto y = torch::empty_like(x);"
+    sources = {
+        "named_operators": elementwise().replace(
+            extra, "auto y = at::cat({x.new_empty({0, 100}), x});"
+        ),
+        "torch_tensor": elementwise().replace(
+            extra, f"{extra} TORCH_CHECK(torch::tensor({{1.0}}).scalar_type() == torch::kFloat);"
+        ),
+        "requires_grad": elementwise().replace(
+            extra, "auto y = torch::empty(x.sizes(), x.options().requires_grad(true));"
+        ),
+        "clashes": elementwise(
+            declarations="at::Tensor relu(const at::Tensor& x) { return relu(x); }"
+        ),
+        "not_hipified": elementwise(declarations="#include <ATen/cuda/CUDAContext.h>"),
+    }
+    samples = {f"level1_1/{name}.py": submission(source) for name, source in sources.items()}
+    run = score_samples(tmp_path, RELU_TASK, samples)
+    statuses = [run.row(name)["status"] for name in sources]
+    assert statuses == ["passed"] * 3 + ["compile_error"] * 2, run.output
+    assert "ambiguous" in run.row("clashes")["reason"]
+    assert "with_cuda=True" in run.row("not_hipified")["reason"]

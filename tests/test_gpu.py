@@ -22,7 +22,7 @@ torch::Tensor run(torch::Tensor x) {
 """
 STRIDED = """#include <hip/hip_runtime.h>
 #include <hip/hip_fp16.h>
-#include <c10/cuda/CUDAStream.h>
+#include <c10/hip/HIPStream.h>
 __global__ void kernel(const signed char* x, signed char* y, long n) {
   for (long i = blockIdx.x * 1024L + threadIdx.x; i < n; i += 1024 * 1024) y[i] = x[i] + 1;
 }

@@ -9,8 +9,9 @@ from harness import elementwise, score_samples, submission, task, write_files
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kernelbench_amd.gate.size_blame import constants_behind
 from kernelbench_amd.sizing.shrink import COMFORTABLE, TOLERABLE, shrink
-from kernelbench_amd.sizing.sizes import small_size
+from kernelbench_amd.sizing.sizes import quick_size, small_size
 from kernelbench_amd.sizing.trace import trace_task
 from kernelbench_amd.tasks import find_tasks
 
@@ -54,6 +55,17 @@ def test_tuples_and_derived_constants_follow():
 
 def test_the_batch_goes_first_and_alone_if_that_is_enough():
     assert list(small_size(PACKAGED["level3/4_LeNet5"]).overrides) == ["batch_size"]
+
+
+def test_a_derived_number_holds_only_the_constants_that_make_it():
+    attention = PACKAGED["level3/43_MinGPTCausalAttention"]
+    assert constants_behind(attention, [768 // 8]) == {"n_embd", "n_head"}
+
+
+def test_a_heavy_task_of_short_axes_still_has_a_quick_size():
+    (heavy,) = (task for name, task in PACKAGED.items() if name.startswith("level1/58_"))
+    size = small_size(heavy)
+    assert quick_size(heavy, size, ()).trace.flops * 3 < size.trace.flops
 
 
 def test_a_short_axis_stays():

@@ -1,9 +1,11 @@
 """Whether a failure at reduced size could be the size's fault, and a size that would settle it."""
 
 import re
+from contextlib import suppress
 
 from ..sizing.shrink import AFFORDABLE, is_batch
 from ..sizing.sizes import Size, full_size, small_size
+from ..sizing.trace import trace_task
 from ..submissions.submission import Submission
 from ..task_code import size_constants
 from ..tasks import Task
@@ -63,8 +65,7 @@ def hard_coded_sizes(
 def size_that_keeps(task: Task, suspects: list[int], submission: Submission) -> Size | None:
     """An affordable size at which nothing that the source hard-codes has been shrunk."""
     constants = size_constants(task)
-    named = constants_among(task, suspects)
-    # A suspect may be a product or a quotient of constants, which only the batch is never part of.
+    named = constants_behind(task, suspects)
     all_but_batch = named | {name for name in constants if not is_batch(name)}
     # The nearer to the full size, the fewer sizes are left that the source could assume unseen.
     for keep in (all_but_batch, named, set(constants)):
@@ -76,9 +77,18 @@ def size_that_keeps(task: Task, suspects: list[int], submission: Submission) -> 
     return None
 
 
-def constants_among(task: Task, numbers: list[int]) -> set[str]:
-    constants = size_constants(task).items()
-    return {name for name, value in constants if set(_listed(value)) & set(numbers)}
+def constants_behind(task: Task, numbers: list[int]) -> set[str]:
+    """Those that are one of `numbers`, or that one derives from, as a head's size does."""
+    constants = size_constants(task)
+    behind = {name for name, value in constants.items() if set(_listed(value)) & set(numbers)}
+    derived = set(numbers) & set(full_size(task).trace.extents)
+    derived -= {number for name in behind for number in _listed(constants[name])}
+    for name, value in constants.items() if derived else ():
+        doubled = 2 * value if isinstance(value, int) else [2 * item for item in value]
+        with suppress(Exception):  # The task does not run at that size.
+            if not is_batch(name) and derived - set(trace_task(task, {name: doubled}).extents):
+                behind.add(name)
+    return behind
 
 
 def _numbers(code: str) -> set[int]:

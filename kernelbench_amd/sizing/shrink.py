@@ -11,6 +11,7 @@ from .trace import Trace, trace_task
 
 _SHORT_AXIS = 64
 _STRUCTURAL = re.compile(r"kernel|stride|pad|dilation|patch|window|pool|layers|heads?$", re.I)
+_EXTENT = re.compile(r"depth|height|width|^[dhw]$", re.IGNORECASE)
 _BATCH = re.compile(r"batch(_?size)?|bs|b", re.IGNORECASE)
 # A reduction that was longer than one of these stays so: the usual workgroup, the largest, and
 # just short of the largest loading four elements a thread. Real kernels go wrong, as in
@@ -54,6 +55,7 @@ class _Stage:
     """For a batch that is the rows of a matrix, which kernels tile like any other axis."""
     long_reductions: tuple[int, ...] = _WORKGROUP_SIZES
     parts_equal_sizes: bool = False
+    moves_short_extents: bool = False
 
 
 _STAGES = (
@@ -71,6 +73,8 @@ _QUICK_STAGES = (
     _Stage(QUICK, tile=16, floor=16, row_batch_floor=32, long_reductions=(256,)),
     _Stage(QUICK, 64, 64, 32, long_reductions=()),
     _Stage(QUICK, 16, 16, 32, long_reductions=(), parts_equal_sizes=True),
+    # Only for a task that is still heavy, as a kernel is likelier to hard-code a short axis.
+    _Stage(Budget(1 << 22, 128 << 20, 1_000_000_000), 4, 4, 32, (), moves_short_extents=True),
 )
 
 # A constant's name, and the position in it if it is a tuple or a list.
@@ -117,13 +121,10 @@ class _Search:
         self._constants = size_constants(task)
         self._original = _knobs(self._constants)
         self.values = dict(self._original)
-        self._movable = [
-            knob
-            for knob, value in self._original.items()
-            if knob[0] not in keep
-            and not _STRUCTURAL.search(knob[0])
-            and (value > _SHORT_AXIS or is_batch(knob[0]))
+        self._free = [
+            k for k in self._original if k[0] not in keep and not _STRUCTURAL.search(k[0])
         ]
+        self._movable = [k for k in self._free if self._original[k] > _SHORT_AXIS or is_batch(k[0])]
         self._batch_is_rows = all(len(shape) <= 2 for shape in full.input_shapes)
 
     def overrides(self, values: dict[_Knob, int]) -> dict[str, Constant]:
@@ -137,6 +138,8 @@ class _Search:
         }
 
     def run(self, stage: _Stage) -> None:
+        if stage.moves_short_extents:
+            self._movable = [k for k in self._free if k in self._movable or _EXTENT.search(k[0])]
         pending = list(self._movable)
         while pending and not stage.budget.admits(self.trace):
             knob = max(pending, key=lambda knob: (is_batch(knob[0]), self.values[knob]))

@@ -68,8 +68,10 @@ class CpuCompiler:
     def create(cls, arch: str) -> "CpuCompiler":
         toolchain, torch, host_cpu = pinned_toolchain(), TorchBuild.installed(), _host_cpu()
         native, shims = snapshot(NATIVE), snapshot(_HERE / "shims")
-        names = (*CUDA_STREAM_HEADERS, *HIP_STREAM_HEADERS)
-        streams = forwarding_headers(dict.fromkeys(names, "emulated_streams.h"))
+        streams = forwarding_headers(
+            dict.fromkeys(CUDA_STREAM_HEADERS, "needs_hipify.h")
+            | dict.fromkeys(HIP_STREAM_HEADERS, "emulated_streams.h")
+        )
         common = (toolchain.root, torch.identity(), native, arch)
         runtime = [digest_files(_HERE / name) for name in ("runtime", "allocator")]
         support = cache_folder("support") / f"cpu-{digest(common, host_cpu, runtime)}"

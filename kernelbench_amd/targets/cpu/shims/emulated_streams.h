@@ -117,6 +117,11 @@ inline void setCurrentHIPStreamMasqueradingAsCUDA(HIPStream) {}
 
 }  // namespace c10::hip
 
+// Before version 2, hipify moved these names there as it renamed the rest.
+namespace c10::cuda {
+using namespace c10::hip;
+}
+
 namespace at::cuda {
 
 inline hipDeviceProp_t* getDeviceProperties(c10::DeviceIndex) {

@@ -30,5 +30,9 @@ inline HIPStream getDefaultHIPStreamMasqueradingAsCUDA(DeviceIndex device = -1) 
 
 }  // namespace c10::hip
 
+namespace c10::cuda {
+using namespace c10::hip;
+}
+
 #define C10_HIP_CHECK C10_CUDA_CHECK
 #define C10_HIP_KERNEL_LAUNCH_CHECK C10_CUDA_KERNEL_LAUNCH_CHECK
