@@ -3,7 +3,7 @@ KERNELS ?= examples/kernels
 ARGS ?=
 BIN := .venv/bin
 
-.PHONY: setup score test test-slow audit lint benchmark lock
+.PHONY: setup score test test-slow audit lint benchmark benchmark-gpu lock
 
 setup: .venv/installed
 	$(BIN)/kernelbench-amd setup
@@ -19,6 +19,7 @@ test: setup
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-slow: setup
+	$(BIN)/pip install --quiet 'ray>=2.40'
 	$(BIN)/pytest -m slow $(ARGS)
 
 audit: setup
@@ -35,6 +36,11 @@ lint: .venv/installed
 benchmark: setup
 	$(BIN)/python benchmarks/new_submission.py
 	$(BIN)/python benchmarks/collection.py
+	$(BIN)/python benchmarks/scaling.py
+
+benchmark-gpu: setup
+	$(BIN)/python benchmarks/timing_accuracy.py
+	$(BIN)/python benchmarks/throughput.py
 
 # Needs uv. torch is left out, as create_venv.py keeps whichever build is installed.
 lock:
