@@ -32,7 +32,10 @@ def plain_s(folder: Path, task: str, submission: str) -> float:
 def ours(folder: Path, task: str, marks: list[uuid.UUID], *options: str) -> Run:
     files = {f"{task}/{n}.py": relu_submission(mark) for n, mark in enumerate(marks)}
     kernels = write_files(folder / uuid.uuid4().hex, files)
-    return score(kernels, folder / "levels", "--kb-size=full", *options)
+    run = score(kernels, folder / "levels", "--kb-size=full", *options)
+    items_s = ", ".join(f"{result.wall_s:.2f}" for result in run.results[:8])
+    print(f"({task}: {len(marks)} in {run.wall_s:.1f} s; the first take {items_s})", flush=True)
+    return run
 
 
 def report(what: str, plain: float, own_s: float) -> None:
@@ -56,14 +59,12 @@ def main(folder: Path) -> None:
     cached_s = plain_s(folder, SMALL, relu_submission(mark))
     report("build cached", cached_s, median_item_s(small, slice(2, None)))
     report("  as a command of its own", cached_s, ours(folder, SMALL, [mark]).wall_s)
-    large_s, large_run = (
-        plain_s(folder, LARGE, relu_submission(mark)),
-        ours(folder, LARGE, [mark] * 3),
-    )
-    report("level 1 task 19, build cached", large_s, median_item_s(large_run, slice(1, None)))
-    report("  as the first item of a run", large_s, large_run.results[0].wall_s)
     batch = ours(folder, SMALL, [uuid.uuid4() for _ in range(BATCH)], f"-n{os.cpu_count()}")
     report(f"{BATCH} new submissions, the whole command", BATCH * new_s, batch.wall_s)
+    large_run = ours(folder, LARGE, [mark] * 3)
+    large_s = plain_s(folder, LARGE, relu_submission(mark))
+    report("level 1 task 19, build cached", large_s, median_item_s(large_run, slice(1, None)))
+    report("  as the first item of a run", large_s, large_run.results[0].wall_s)
 
 
 if __name__ == "__main__":
