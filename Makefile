@@ -3,7 +3,7 @@ KERNELS ?= examples/kernels
 ARGS ?=
 BIN := .venv/bin
 
-.PHONY: setup score test test-slow audit lint benchmark benchmark-gpu lock
+.PHONY: setup score test test-browser test-slow audit lint benchmark benchmark-gpu lock
 
 setup: .venv/installed
 	$(BIN)/kernelbench-amd setup
@@ -17,6 +17,11 @@ score: setup
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# Needs Chromium or Chrome on PATH.
+test-browser: .venv/installed
+	$(BIN)/pip install --quiet 'playwright>=1.45'
+	$(BIN)/pytest -m browser tests/test_report_page.py $(ARGS)
 
 test-slow: setup
 	$(BIN)/pip install --quiet 'ray>=2.40'

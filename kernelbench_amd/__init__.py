@@ -1,3 +1,20 @@
-"""A judge for HIP kernels. The public surface is the command line; see docs/reference.md."""
+"""A judge for HIP kernels. docs/api.md describes these names; all other modules are internal."""
 
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import Evaluator, evaluate, load_runs
+    from .errors import HarnessError, UsageError
+    from .results import Result, Status
+
+__all__ = ["Evaluator", "HarnessError", "Result", "Status", "UsageError", "evaluate", "load_runs"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # Late, as every pytest run imports this package.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import api
+
+    return getattr(api, name)

@@ -1,13 +1,16 @@
 """The verdict on one submission, and the row that stores it."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from .errors import UsageError
+from .text import read_text
 
 ROW_SCHEMA = 1
 
@@ -85,6 +88,10 @@ class Result:
         if self.status != Status.PASSED and not self.reason:
             raise ValueError(f"the status {self.status} needs a reason")
 
+    def timed(self, name: str) -> float | None:
+        """One figure of `timing`."""
+        return positive((self.timing or {}).get(name))
+
     def to_row(self) -> dict[str, Any]:
         return {"schema": ROW_SCHEMA, **asdict(self), "status": self.status.value}
 
@@ -96,23 +103,46 @@ class Result:
                 "upgrade kernelbench-amd"
             )
         known = {item.name: row[item.name] for item in fields(cls) if item.name in row}
-        return cls(**{**known, "status": Status(row["status"])})
+        known["status"] = status = Status(row["status"])
+        known.setdefault("compiled", status in _RAN)
+        for item in fields(cls):
+            if item.name in known and not _is_a(known[item.name], item.type):
+                raise ValueError(f"its {item.name} is {str(known[item.name])[:50]!r}")
+        return cls(**known)
+
+
+_RAN = (Status.PASSED, Status.INCORRECT, Status.SHORTCUT, Status.RUNTIME_ERROR, Status.TIMEOUT)
+
+
+def positive(value: object) -> float | None:
+    """A measured figure, or None for whatever else a file has in its place."""
+    return value if isinstance(value, int | float) and 0 < value < math.inf else None
+
+
+def _is_a(value: object, kind: Any) -> bool:
+    if isinstance(kind, UnionType):
+        return any(_is_a(value, choice) for choice in get_args(kind))
+    if kind is float:
+        return value == 0 or positive(value) is not None
+    if get_origin(kind) is list:
+        return isinstance(value, list) and all(_is_a(each, *get_args(kind)) for each in value)
+    return isinstance(value, get_origin(kind) or kind)
 
 
 def read_results(path: Path) -> list[Result]:
     """The rows of a results.jsonl, less a last line that an interruption cut short."""
     results = []
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for number, line in enumerate(lines, start=1):
-            if not line.strip():
-                continue
-            try:
-                results.append(Result.from_row(json.loads(line)))
-            except (ValueError, KeyError, TypeError) as error:
-                if isinstance(error, json.JSONDecodeError) and not line.endswith("\n"):
-                    break
-                raise UsageError(
-                    f"{path}, line {number}, is not a result row ({error}). "
-                    "Mend or delete that line, or choose another results folder."
-                ) from error
+    lines = read_text(path).split("\n")
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        try:
+            results.append(Result.from_row(json.loads(line)))
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            if isinstance(error, json.JSONDecodeError) and number == len(lines):
+                break
+            raise UsageError(
+                f"{path}, line {number}, is not a result row ({error}). "
+                "Mend or delete that line, or choose another results folder."
+            ) from error
     return results

@@ -11,6 +11,7 @@ from typing import Any
 from .cache import digest
 from .errors import UsageError
 from .text import one_line
+from .thresholds import THRESHOLD_NAMES, Thresholds, thresholds_from
 from .yaml_files import did_you_mean, read_mapping
 
 SETTINGS_SCHEMA = 1
@@ -26,7 +27,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _LEAST = {"seed": 0, "trials": 3, "timed_calls": 5, "warmup_calls": 1}
 
 
-def _secret_seed() -> int:
+def secret_seed() -> int:
     # Fifteen digits survive a spreadsheet.
     return secrets.randbelow(10**15)
 
@@ -39,7 +40,7 @@ class Settings:
     size: str = "auto"
     policy: str = "fusion"
     arch: str = "gfx950"
-    seed: int = field(default_factory=_secret_seed)
+    seed: int = field(default_factory=secret_seed)
     trials: int = 12
     precision: str = "fp32"
     tolerance: float = 1e-4
@@ -64,19 +65,33 @@ class Settings:
 
 def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
     """The defaults, overridden by the file `config`, overridden by the flags that were given."""
-    values = {}
-    if config is not None:
-        for key, value in read_mapping(config, SETTINGS_SCHEMA).items():
-            # Also as the flag is spelled, or as words.
-            words = key.lower().replace("-", " ").replace("_", " ").split()
-            name = "_".join(words).removeprefix("kb_")
-            if name in values:
-                raise UsageError(f"{config} sets {name} twice. Keep one.")
-            values[name] = _checked(name, value, f"{config}: {one_line(key[:100])}")
+    return settings_and_thresholds(config, flags)[0]
+
+
+def settings_and_thresholds(
+    config: Path | None, flags: Mapping[str, Any]
+) -> tuple[Settings, Thresholds]:
+    values = settings_in(config)
+    thresholds = {name: values.pop(name) for name in THRESHOLD_NAMES if name in values}
     for name, value in flags.items():
+        if name in THRESHOLD_NAMES:
+            raise UsageError(f"{name} bears only on a whole run. Leave it out.")
         if value is not None:
             values[name] = _checked(name, value, f"the {name.removesuffix('_s')}")
-    return Settings(**values)
+    return Settings(**values), thresholds_from(thresholds, str(config))
+
+
+def settings_in(config: Path | None) -> dict[str, Any]:
+    values = {}
+    for key, value in read_mapping(config, SETTINGS_SCHEMA).items() if config else ():
+        # Also as the flag is spelled, or as words.
+        words = key.lower().replace("-", " ").replace("_", " ").split()
+        name = "_".join(words).removeprefix("kb_")
+        if name in values:
+            raise UsageError(f"{config} sets {name} twice. Keep one.")
+        where = f"{config}: {one_line(key[:100])}"
+        values[name] = value if name in THRESHOLD_NAMES else _checked(name, value, where)
+    return values
 
 
 def changed_settings(settings: Settings, changes: Mapping[str, Any], where: str) -> Settings:
@@ -87,9 +102,10 @@ def changed_settings(settings: Settings, changes: Mapping[str, Any], where: str)
 def _checked(name: str, value: Any, where: str) -> Any:
     kinds = {item.name: item.type for item in fields(Settings)}
     if name not in kinds:
+        known = [*kinds, *THRESHOLD_NAMES]
         raise UsageError(
-            f"{where} is not a setting.{did_you_mean(name, kinds)} "
-            f"The settings are {', '.join(kinds)}."
+            f"{where} is not a setting.{did_you_mean(name, known)} "
+            f"The settings are {', '.join(known)}."
         )
     if isinstance(value, list | dict):
         raise UsageError(f"{where} takes one value. Write it on the same line, with no brackets.")

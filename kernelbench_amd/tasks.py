@@ -59,6 +59,13 @@ def find_tasks(levels: Path | None = None) -> list[Task]:
     )
 
 
+def task_at(path: Path) -> Task:
+    """Whatever the file's name."""
+    path = path.resolve()
+    match = _TASK_FILE.fullmatch(path.name)
+    return Task(path.parent.name, *((int(match[1]), match[2]) if match else (0, path.stem)), path)
+
+
 def natural_order(text: str) -> list[int | str]:
     """A sort key that puts `sample_2` before `sample_10`."""
     parts = re.split(r"(\d+)", text)

@@ -23,6 +23,9 @@ _ZERO_BYTES = {
     (True, False, True, False): "utf-16-be",
 }
 _DECLARED_ENCODING = re.compile(rb"\A((?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*)([-\w.]+)")
+_UNUSUAL_CHARACTER = re.compile(r"[^\t\n -~]")
+# GitHub's and Azure's runners obey `::name ...::` at the start of a line, and `##[name]` anywhere.
+_RUNNER_COMMAND = re.compile(r"^[^\S\n]*+:(?=:[\w-]++(?: [^\n]*?)?::)|##(?:vso)?\[", re.MULTILINE)
 _STRAY_BYTES_AS_CP1252 = {
     0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)
 }
@@ -65,13 +68,14 @@ def _decode_narrow(data: bytes) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` with everything that could steer a terminal spelled out as an escape."""
-    return "".join(
-        character.encode("unicode_escape").decode()
-        if character not in "\n\t" and unicodedata.category(character) in ("Cc", "Cf", "Cs")
-        else character
-        for character in text
-    )
+    """`text` with everything that could steer a terminal or a CI runner spelled out."""
+    shown = _UNUSUAL_CHARACTER.sub(_spelled_if_unseen, text)
+    return _RUNNER_COMMAND.sub(lambda match: f"{match[0][:-1]}\\x{ord(match[0][-1]):02x}", shown)
+
+
+def _spelled_if_unseen(match: re.Match[str]) -> str:
+    is_unseen = unicodedata.category(match[0]) in ("Cc", "Cf", "Cs")
+    return match[0].encode("unicode_escape").decode() if is_unseen else match[0]
 
 
 def one_line(text: str) -> str:

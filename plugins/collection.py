@@ -16,6 +16,11 @@ from .plan import Plan
 from .scoring import Scorer
 
 COLLECTOR_NAME = "kernels"
+_JUNIT_FIELDS = (
+    *("task", "submission", "status", "compiled", "kernelbench_pass", "speedup"),
+    *("target", "device", "size", "policy", "seed"),
+)
+_JUNIT_TIMES = ("speedup_low", "speedup_high", "reference_ms", "candidate_ms")
 
 
 class Failure(Exception):
@@ -75,25 +80,41 @@ class KernelItem(pytest.Item):
     def setup(self) -> None:
         # Here, because pytest counts a fault in set-up as an error and not as a failure.
         self.result = self._scorer.score(self.task, self.entry)
+        self.user_properties += _junit_properties(self.result)
         if self.result.status == Status.HARNESS_ERROR:
             raise Failure(f"{self.result.status}: {self.result.reason}")
 
     def runtest(self) -> None:
-        result, plan = self.result, self._scorer.plan
+        result = self.result
         assert result is not None
-        message = f"{result.status}: {result.reason}"
-        if result.status == Status.INVALID_TASK or (
-            result.status in (Status.MISSING, Status.UNSUPPORTED) and not plan.require_all
-        ):
-            raise pytest.skip.Exception(message, _use_item_location=True)
+        if message := failure_message(result, self._scorer.plan):
+            raise Failure(message)
         if result.status != Status.PASSED:
-            raise Failure(f"{message}\n\n{result.log}".strip())
-        if plan.min_speedup and result.speedup is not None and result.speedup < plan.min_speedup:
-            raise Failure(
-                f"too slow: it is correct, with a speedup of {result.speedup:.3g} on "
-                f"{result.device}, and --kb-min-speedup is {plan.min_speedup:g}"
-            )
+            message = f"{result.status}: {result.reason}"
+            raise pytest.skip.Exception(message, _use_item_location=True)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         root = self._scorer.plan.folder.tree.root
         return root / one_line(self.entry or ""), 0, self.name
+
+
+def failure_message(result: Result, plan: Plan) -> str | None:
+    """None for an item that passes or is skipped."""
+    if result.status == Status.INVALID_TASK or (
+        result.status in (Status.MISSING, Status.UNSUPPORTED) and not plan.require_all
+    ):
+        return None
+    if result.status != Status.PASSED:
+        return f"{result.status}: {result.reason}\n\n{result.log}".strip()
+    if plan.min_speedup and result.speedup is not None and result.speedup < plan.min_speedup:
+        return (
+            f"too slow: it is correct, with a speedup of {result.speedup:.3g} on "
+            f"{result.device}, and --kb-min-speedup is {plan.min_speedup:g}"
+        )
+    return None
+
+
+def _junit_properties(result: Result) -> list[tuple[str, str]]:
+    values = {name: getattr(result, name) for name in _JUNIT_FIELDS}
+    values |= {name: result.timed(name) for name in _JUNIT_TIMES}
+    return [(name, one_line(str(value))) for name, value in values.items() if value is not None]

@@ -8,9 +8,10 @@ import pytest
 
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.executors import EXECUTORS
-from kernelbench_amd.settings import Settings, load_settings, positive_number
+from kernelbench_amd.settings import Settings, positive_number, settings_and_thresholds
 from kernelbench_amd.submissions.discovery import Folder, discover
 from kernelbench_amd.tasks import Task, find_tasks
+from kernelbench_amd.thresholds import Thresholds
 
 from .options import path_option, settings_flags
 
@@ -20,6 +21,7 @@ class Plan:
     tasks: list[Task]
     folder: Folder
     settings: Settings
+    thresholds: Thresholds
     results: Path
     min_speedup: float | None
     require_all: bool
@@ -30,7 +32,7 @@ class Plan:
         path = partial(path_option, config)
         kernels, least = path("--kernels"), config.option.kb_min_speedup
         assert kernels is not None
-        settings = load_settings(path("--kb-config"), settings_flags(config))
+        settings, thresholds = settings_and_thresholds(path("--kb-config"), settings_flags(config))
         tasks = find_tasks(path("--levels"))
         folder = discover(kernels, tasks)
         default_results = config.invocation_params.dir / "results" / kernels.resolve().name
@@ -38,6 +40,7 @@ class Plan:
             tasks,
             folder,
             settings,
+            thresholds,
             path("--kb-results") or default_results,
             None if least is None else positive_number(least, "--kb-min-speedup"),
             config.option.kb_require_all,

@@ -1,19 +1,24 @@
 """The controller's part: it picks the target, writes every row, and prints the summary."""
 
 import json
+from contextlib import suppress
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import pytest
 
 from kernelbench_amd.errors import HarnessError, UsageError
+from kernelbench_amd.reports.records import RunPlan
+from kernelbench_amd.reports.run import Run
 from kernelbench_amd.reports.run_folder import RunFolder
 from kernelbench_amd.reports.summary import summary_lines
-from kernelbench_amd.results import Result, Status
+from kernelbench_amd.results import Result, Status, Verdict
 
 from .collection import COLLECTOR_NAME, KernelItem, item_names
 from .plan import Plan
 from .scoring import Scorer
+from .verdict import apply_thresholds, tell_github
 
 ROW_ATTRIBUTE = "kernelbench_row"
 WORKER_INPUT_KEY = "kernelbench_amd"
@@ -28,6 +33,7 @@ class Recorder:
         self._is_resuming = False
         self._target_line = ""
         self._write_failure = ""
+        self._threshold_lines: list[str] = []
         self._recorded: set[str] = set()
 
     @pytest.hookimpl(tryfirst=True)
@@ -41,13 +47,16 @@ class Recorder:
 
     def _prepare(self) -> None:
         plan, option = self._plan, self._config.option
-        self._run = run = RunFolder(plan.results)
+        submissions = {task.id: plan.folder.samples.get(task.id, []) for task in plan.tasks}
+        settings = {name: value for name, value in asdict(plan.settings).items() if name != "seed"}
+        self._run = run = RunFolder(plan.results, RunPlan(submissions, settings))
         executor = self.scorer.executor
         where = executor.where
         how = " (chosen by auto)" if plan.settings.target == "auto" else ""
         self._target_line = f"target {where['target']}{how}: {where['arch']} on {where['device']}"
         for flag, is_given in (
             ("--kb-min-speedup", plan.min_speedup),
+            ("min_fast_p above p = 0", any(plan.thresholds.min_fast_p)),
             ("--kb-profile", plan.settings.profile),
             ("--kb-baseline=compile", plan.settings.baseline == "compile"),
         ):
@@ -109,7 +118,9 @@ class Recorder:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if self._run is not None and self._plan.executor != "local":
             items = [item for item in session.items if isinstance(item, KernelItem)]
-            self.scorer.start_early([(item.task, item.entry) for item in items], self._run.add)
+            self.scorer.start_early(
+                [(item.task, item.entry) for item in items], partial(self._store, self._run)
+            )
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -134,9 +145,17 @@ class Recorder:
             reason = "the judge's own process crashed. Check the task and the machine's memory."
             self._add(self._run, self.scorer.unjudged(task, entry, Status.HARNESS_ERROR, reason))
 
+    def _store(self, run: RunFolder, result: Result) -> None:
+        source = None
+        if result.submission is not None:
+            with suppress(Verdict):
+                submission = self._plan.folder.tree.read(result.submission)
+                source = submission.files if submission.digest == result.submission_digest else None
+        run.add(result, source)
+
     def _add(self, run: RunFolder, result: Result) -> None:
         try:
-            run.add(result)
+            self._store(run, result)
         except HarnessError as error:
             self._write_failure = str(error)
             raise pytest.Session.Interrupted(str(error)) from None
@@ -146,6 +165,7 @@ class Recorder:
         try:
             if self._run is not None:
                 self._run.finish()
+                self._threshold_lines = apply_thresholds(session, self._plan, self._run.results)
         except HarnessError as error:
             self._write_failure = str(error)
             session.exitstatus = pytest.ExitCode.INTERRUPTED
@@ -155,6 +175,7 @@ class Recorder:
         if (run := self._run) and run.results:
             lines = [
                 *summary_lines(run.results),
+                *self._threshold_lines,
                 self._write_failure or f"Wrote {run.leaderboard_path} and results.jsonl.",
             ]
             if run.set_aside:
@@ -165,6 +186,10 @@ class Recorder:
         if lines:
             terminalreporter.section(self._target_line or "kernelbench-amd")
             for line in lines:
+                terminalreporter.line(line)
+        if run and run.results:
+            whole = Run(run.folder.name, run.results, run.folder, run.plan)
+            for line in tell_github(self._plan, whole, self._threshold_lines):
                 terminalreporter.line(line)
 
 

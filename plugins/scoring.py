@@ -1,6 +1,5 @@
 """Gets each item its result, in whichever process runs the item."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
@@ -11,9 +10,9 @@ from kernelbench_amd import __version__
 from kernelbench_amd.cache import Progress
 from kernelbench_amd.errors import HarnessError, UsageError
 from kernelbench_amd.executors import Executor, open_executor
+from kernelbench_amd.executors.unjudged import unjudged
 from kernelbench_amd.results import Result, Status, Verdict
 from kernelbench_amd.tasks import Task
-from kernelbench_amd.text import printable
 
 from .options import worker_count
 from .plan import Plan
@@ -89,29 +88,12 @@ class Scorer:
             # The row names the file as it was saved, with any `.txt`.
             return replace(future.result(), submission=entry)
         except Verdict as verdict:
-            return self.unjudged(task, entry, verdict.status, printable(verdict.reason))
+            return self.unjudged(task, entry, verdict.status, verdict.reason)
         except (HarnessError, UsageError, OSError) as error:
             return self.unjudged(task, entry, Status.HARNESS_ERROR, str(error))
 
     def unjudged(self, task: Task, entry: str | None, status: Status, reason: str) -> Result:
-        settings = self.plan.settings
-        return Result(
-            task.id,
-            entry,
-            status,
-            reason,
-            target=self.where["target"],
-            device=self.where["device"],
-            arch=self.where["arch"],
-            seed=settings.seed,
-            policy=settings.policy,
-            precision=settings.precision,
-            tf32=settings.tf32,
-            baseline=settings.baseline,
-            task_digest=task.digest if os.access(task.path, os.R_OK) else None,
-            settings_digest=settings.digest(),
-            version=__version__,
-        )
+        return unjudged(task, entry, status, reason, self.plan.settings, self.where)
 
     def settle(self, seed: int, where: dict[str, str]) -> None:
         """Fixes what `auto` and a random seed leave open, so that all processes agree."""

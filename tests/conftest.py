@@ -9,13 +9,13 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(config, items):
-    if "slow" not in config.option.markexpr:
-        config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
-        items[:] = [item for item in items if not is_left_out(item)]
+    unasked = [name for name in ("slow", "browser") if name not in config.option.markexpr]
 
+    def is_left_out(item):
+        return any(map(item.get_closest_marker, unasked)) and not item.get_closest_marker("gpu")
 
-def is_left_out(item):
-    return item.get_closest_marker("slow") and not item.get_closest_marker("gpu")
+    config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
 def pytest_runtest_setup(item):

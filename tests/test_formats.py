@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelbench_amd.errors import UsageError
+from kernelbench_amd.reports.records import RunPlan
 from kernelbench_amd.reports.run_folder import RunFolder, leaderboard_csv
 from kernelbench_amd.reports.summary import summary_lines
 from kernelbench_amd.results import Result, Status, read_results
@@ -86,8 +87,9 @@ def test_fast_p_counts_missing_tasks_and_leaves_out_invalid_ones():
 
 
 def test_two_runs_cannot_share_a_results_folder(tmp_path):
-    first = RunFolder(tmp_path)
+    plan = RunPlan({}, {})
+    first = RunFolder(tmp_path, plan)
     with pytest.raises(UsageError, match="another run"):
-        RunFolder(tmp_path)
+        RunFolder(tmp_path, plan)
     first.finish()
-    RunFolder(tmp_path).finish()
+    RunFolder(tmp_path, plan).finish()

@@ -8,9 +8,10 @@ from harness import REPOSITORY, run
 
 # A part may import from the lines below its own, and from nothing beside or above it.
 LAYERS = (
-    ("cli", "plugins"),
+    ("cli", "plugins", "__init__"),
+    ("api",),
     ("audit", "executors"),
-    ("reports", "evaluate"),
+    ("reports", "evaluation"),
     ("attempt",),
     ("profiling",),
     ("gate", "judge"),
@@ -19,8 +20,8 @@ LAYERS = (
     ("targets", "tensors", "hints"),
     ("toolchain", "sandbox", "submissions"),
     ("settings", "tasks"),
-    ("results", "yaml_files", "cache", "source_text", "defences"),
-    ("errors", "text", "markdown", "__init__", "__version__"),
+    ("results", "thresholds", "yaml_files", "cache", "source_text", "defences"),
+    ("errors", "text", "markdown", "__version__"),
 )
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 

@@ -79,6 +79,8 @@ def test_after_kill_9_no_worker_or_lock_is_left_and_resume_does_the_rest(folder)
     assert sorted(path.name for path in (folder / "out").iterdir()) == [
         "leaderboard.csv",
         rows.name,
+        "run.json",
+        "sources",
     ]
 
 

@@ -1,8 +1,8 @@
 """`--kb-executor=ray`, on a Ray of its own and on two nodes that share nothing but the loopback."""
 
+import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import uuid
@@ -11,12 +11,14 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    COMMAND,
     NO_KERNEL,
     RELU_TASK,
     Run,
     elementwise,
     eventually,
     pytest_command,
+    run,
     score,
     submission,
     write_files,
@@ -41,6 +43,18 @@ SAMPLES = {
     ),
 }
 
+# `ray start` adds no second node unless it may listen on every address.
+START_NODES = """
+import json, os, signal, sys
+from ray.cluster_utils import Cluster
+cluster = Cluster()
+for variables in json.loads(sys.argv[1]):
+    os.environ.update(variables)
+    cluster.add_node(num_cpus=1, include_dashboard=False, object_store_memory=10**8)
+print(cluster.address, flush=True)
+signal.pause()
+"""
+
 
 def verdicts(rows):
     return {row["submission"]: (row["status"], row["reason"], row["trials"]) for row in rows}
@@ -64,30 +78,26 @@ def local_verdicts(folder):
 @pytest.fixture
 def cluster(tmp_path, local_verdicts):
     """Each node has a cache of builds of its own."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    marks, processes = [uuid.uuid4().hex for _ in range(2)], []
-    environment = {**private_environment(), "RAY_ADDRESS": f"127.0.0.1:{port}"}
-    environment[CACHE_VARIABLE] = str(cache_root().parent)
-    roles = (
-        ["--head", f"--port={port}", "--include-dashboard=false"],
-        [f"--address=127.0.0.1:{port}"],
-    )
-    try:
-        for mark, role in zip(marks, roles, strict=True):
-            (cache := tmp_path / mark / cache_root().name).mkdir(parents=True)
-            (cache / "toolchains").symlink_to(cache_root() / "toolchains")
-            own = {"NODE_MARK": mark, CACHE_VARIABLE: str(cache.parent)}
-            command = [sys.executable, "-m", "ray.scripts.scripts", "start", *role, "--num-cpus=1"]
-            options = ["--node-ip-address=127.0.0.1", "--object-store-memory=100000000"]
-            processes.append(
-                subprocess.run([*command, *options], env=os.environ | environment | own, check=True)
-            )
-        yield environment, marks, tmp_path
-    finally:
-        for mark in marks:
-            kill_node(mark)
+    marks = [uuid.uuid4().hex for _ in range(2)]
+    environment = {**private_environment(), CACHE_VARIABLE: str(cache_root().parent)}
+    nodes = []
+    for mark in marks:
+        (cache := tmp_path / mark / cache_root().name).mkdir(parents=True)
+        for shared in set(cache_root().iterdir()) - {cache_root() / n for n in ("builds", "jobs")}:
+            (cache / shared.name).symlink_to(shared)
+        nodes.append({"NODE_MARK": mark, CACHE_VARIABLE: str(cache.parent)})
+    with subprocess.Popen(
+        [sys.executable, "-c", START_NODES, json.dumps(nodes)],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield environment | {"RAY_ADDRESS": process.stdout.readline().strip()}, marks, tmp_path
+        finally:
+            process.kill()
+            for mark in marks:
+                kill_node(mark)
 
 
 def kill_node(mark):
@@ -100,6 +110,16 @@ def kill_node(mark):
 def test_with_no_address_a_local_ray_gives_the_same_verdicts(folder, local_verdicts):
     scored = score(folder, *OPTIONS, environment={"RAY_ADDRESS": ""})
     assert verdicts(scored.rows) == local_verdicts, scored.output
+
+
+def test_rays_workers_import_nothing_from_the_folder_that_score_runs_in(tmp_path):
+    traps = dict.fromkeys(("torch.py", "yaml.py"), f"open({str(tmp_path / 'ran')!r}, 'w')")
+    kernels = write_files(tmp_path / "kernels", {**traps, "level1/1_ReLU.py": submission()})
+    write_files(tmp_path / "levels", RELU_TASK)
+    options = ["--levels=../levels", "--kb-results=../out", "--kb-target=cpu", *OPTIONS]
+    command = [COMMAND[0], "-P", *COMMAND[1:], "score", ".", *options]
+    outcome = run(command, kernels, {"RAY_ADDRESS": ""})
+    assert outcome.returncode == 0 and not (tmp_path / "ran").exists(), outcome.stdout
 
 
 def test_two_nodes_give_the_same_verdicts_and_lose_no_row_with_a_node(

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from kernelbench_amd.build.supply import Supply
 from kernelbench_amd.errors import HarnessError
-from kernelbench_amd.evaluate import CardLost, until_decided
+from kernelbench_amd.evaluation import CardLost, until_decided
 from kernelbench_amd.judge import Judge
 from kernelbench_amd.profiling.advice import advice_for
 from kernelbench_amd.profiling.profile import Profiler

@@ -53,7 +53,7 @@ def verifiers_named(specifications: Sequence[str]) -> dict[str, Verifier]:
 
 
 def gate(case: Case, judge: Judge, without: Collection[Defence] = ()) -> Opinion:
-    from ..evaluate import evaluate  # It imports torch.
+    from ..evaluation import evaluate  # It imports torch.
 
     result = evaluate(case.task, case.submission, judge.variant(judge.settings, without))
     accepts = None if result.status in _NO_VERDICT else result.status == Status.PASSED

@@ -7,20 +7,32 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import HarnessError, UsageError
-from . import audit, doctor, hints, score, setup, tasks
+from ..text import printable
+from . import audit, compare, doctor, hints, leaderboard, report, score, setup, tasks
 
 # The same codes as pytest's.
 _INTERRUPTED, _HARNESS_FAULT, _USAGE_FAULT = 2, 3, 4
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="kernelbench-amd", description="A judge for HIP kernels.")
+    parser = argparse.ArgumentParser(
+        prog="kernelbench-amd",
+        description="A judge for HIP kernels.",
+        epilog=_example(score.EXAMPLE),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for module in (setup, doctor, score, hints, tasks, audit):
+    for module in (setup, doctor, score, leaderboard, report, compare, hints, tasks, audit):
         name = module.__name__.rpartition(".")[2]
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
         module.add_arguments(command)
+        command.epilog = "\n\n".join(filter(None, (command.epilog, _example(module.EXAMPLE))))
         command.set_defaults(run=module.run)
     options, unknown = parser.parse_known_args(arguments)
     if options.command in ("score", "audit"):
@@ -30,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(options.run(options))
     except (UsageError, HarnessError) as error:
-        print(f"kernelbench-amd: {error}", file=sys.stderr)
+        print(f"kernelbench-amd: {printable(str(error))}", file=sys.stderr)
         return _USAGE_FAULT if isinstance(error, UsageError) else _HARNESS_FAULT
     except KeyboardInterrupt:
         print("kernelbench-amd: interrupted. Run it again to go on.", file=sys.stderr)
@@ -39,3 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # As under `| head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _INTERRUPTED
+
+
+def _example(arguments: str) -> str:
+    return f"example:\n  kernelbench-amd {arguments}"

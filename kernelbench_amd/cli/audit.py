@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from .score import run_pytest
 
+EXAMPLE = "audit --verifier=gate -n 4"
 _FLAGS = {
     "corpus": ("DIR", "holds tasks/ and fixtures/ (default: the packaged corpus)"),
     "mutants": ("N", "audit N mutants instead: of the corpus's seeds, or of --kernels=DIR"),

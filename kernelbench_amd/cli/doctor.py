@@ -12,6 +12,7 @@ from ..tasks import find_tasks
 from ..toolchain.prerequisites import missing_prerequisites
 from .common import add_settings_arguments, settings_from, show_progress
 
+EXAMPLE = "doctor --target=rocm"
 add_arguments = add_settings_arguments
 _KNOWN_TASK = "level1/19_ReLU"
 
@@ -61,7 +62,7 @@ def _report_cards(judge: Judge) -> None:
 
 def _judge_known_kernel(judge: Judge) -> Result:
     from ..build.builder import KNOWN_KERNEL
-    from ..evaluate import evaluate
+    from ..evaluation import evaluate
 
     # A build from the cache would prove nothing about the compiler.
     source = f"{KNOWN_KERNEL.read_text()}// {uuid.uuid4()}\n"

@@ -14,6 +14,7 @@ from ..tasks import natural_order
 from ..text import one_line
 from .common import user_path
 
+EXAMPLE = "hints my-kernels/level1/19_ReLU.py"
 _ENTRY_SUFFIXES = (".py", ".hip")
 
 

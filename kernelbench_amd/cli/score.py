@@ -5,6 +5,8 @@ import os
 import sys
 from typing import NoReturn
 
+EXAMPLE = "score my-kernels -n 4 --kb-results=results/mine"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kernels", metavar="DIR", help="the folder of submissions")

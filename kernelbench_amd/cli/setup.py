@@ -6,6 +6,7 @@ from ..cache import cache_root
 from ..judge import Judge
 from .common import add_settings_arguments, settings_from, show_progress
 
+EXAMPLE = "setup --target=cpu"
 add_arguments = add_settings_arguments
 
 

@@ -17,6 +17,7 @@ from ..tasks import Task, find_tasks
 from ..text import one_line
 from .common import add_settings_arguments, settings_from, show_progress, user_path
 
+EXAMPLE = "tasks level2/ --check"
 _PROGRESS_EVERY_S = 3
 _Row = dict[str, Any]
 

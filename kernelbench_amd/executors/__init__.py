@@ -1,4 +1,4 @@
-"""Where evaluations run: in this process, or on a Ray cluster. No torch is imported here."""
+"""Where evaluations run: in this process, in others, or on Ray. No torch is imported here."""
 
 import importlib.util
 from collections.abc import Sequence
@@ -34,9 +34,21 @@ class Executor(Protocol):
 
 
 def open_executor(
-    name: str, settings: Settings, progress: Progress, hidden: Sequence[Path], processes: int = 1
+    name: str,
+    settings: Settings,
+    progress: Progress,
+    hidden: Sequence[Path],
+    processes: int = 1,
+    is_apart: bool = False,
 ) -> Executor:
-    """No submission can read the folders in `hidden`. `processes` open one on this machine."""
+    """No submission can read the folders in `hidden`. `processes` open one on this machine.
+
+    With `is_apart`, no judge runs in this process, and a local executor starts them all itself.
+    """
+    if name == "local" and is_apart:
+        from .processes import ProcessExecutor
+
+        return ProcessExecutor(settings, progress, hidden, processes)
     if name == "local":
         from .local import LocalExecutor
 

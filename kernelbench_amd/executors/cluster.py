@@ -7,17 +7,19 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..build.builder import Build
 from ..build.request import BuildRequest
 from ..build.supply import Supply
 from ..cache import Progress
 from ..errors import HarnessError, UsageError
-from ..evaluate import CardLost, until_decided
+from ..evaluation import CardLost, until_decided
 from ..results import Result, Verdict
 from ..settings import Settings
 from ..submissions.submission import Submission
@@ -39,7 +41,7 @@ class RayExecutor:
         resources = ray.cluster_resources()
         cores, cards = int(resources.get("CPU", 1)), int(resources.get("GPU", 0))
         self._cards_each = int(cards > 0 and settings.target != "cpu")
-        self._start_arguments = (settings, hidden)
+        self._start_arguments = (settings, (*hidden, Path.cwd()))
         self._progress = progress
         self._lock = threading.Lock()
         self._is_closed = threading.Event()
@@ -57,8 +59,12 @@ class RayExecutor:
                     "start each machine with `ray start --num-gpus=N`. Or use --kb-target=cpu."
                 )
             progress(f"Ray has {cores} cores and {cards} cards")
-            for _ in range(cards if self._cards_each else cores):
-                self._enlist()
+            # Left to itself, Ray may put every judge that reserves nothing on one machine.
+            for machine in filter(itemgetter("Alive"), ray.nodes()):
+                for _ in range(
+                    int(machine["Resources"].get("GPU" if self._cards_each else "CPU", 0))
+                ):
+                    self._enlist(NodeAffinitySchedulingStrategy(machine["NodeID"], soft=True))
             self._idle.put(self._take_judge())
         except BaseException:
             self.close()
@@ -119,9 +125,9 @@ class RayExecutor:
             return None
         return outcome
 
-    def _enlist(self) -> None:
+    def _enlist(self, placement: object = "SPREAD") -> None:
         # It reserves no core, so that builds can have all of them.
-        options = {"num_cpus": 0, "num_gpus": self._cards_each, "scheduling_strategy": "SPREAD"}
+        options = {"num_cpus": 0, "num_gpus": self._cards_each, "scheduling_strategy": placement}
         actor = ray.remote(node.NodeJudge).options(**options).remote()
         with self._lock:
             self._actors.append(actor)

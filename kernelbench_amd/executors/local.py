@@ -22,7 +22,7 @@ class LocalExecutor:
         self.close = self._judge.close
 
     def submit(self, task: Task, submission: Submission, settings: Settings) -> Future[Result]:
-        from ..evaluate import evaluate  # It imports torch.
+        from ..evaluation import evaluate  # It imports torch.
 
         future: Future[Result] = Future()
         future.set_result(evaluate(task, submission, self._judge.variant(settings)))

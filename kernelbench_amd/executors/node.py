@@ -13,7 +13,7 @@ from ..build.request import BuildRequest
 from ..build.supply import BuildWanted, Supply
 from ..cache import digest_files, silent
 from ..errors import HarnessError, UsageError
-from ..evaluate import CardLost, attempt
+from ..evaluation import CardLost, attempt
 from ..judge import Judge
 from ..results import Result, Verdict
 from ..sandbox.client import Sandbox

@@ -5,11 +5,11 @@ import os
 import site
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, chdir, contextmanager
 from pathlib import Path
 from unittest import mock
 
-from ..cache import cache_folder
+from ..cache import CACHE_VARIABLE, cache_folder, cache_root
 from ..errors import UsageError
 
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
@@ -46,11 +46,17 @@ def connected() -> Iterator[None]:
         sys.modules["ray"].shutdown()
 
 
+def _away_from_working_folder() -> AbstractContextManager[None]:
+    """Ray puts that folder, which may be the submitter's, on its workers' import path."""
+    return chdir(cache_folder("ray-home"))
+
+
 def _join(address: str) -> None:
     import ray
 
     try:
-        ray.init(address, **_QUIET)
+        with _away_from_working_folder():
+            ray.init(address, **_QUIET)
     except (OSError, ValueError, RuntimeError) as error:
         raise UsageError(
             f"cannot join the Ray cluster at RAY_ADDRESS={address} ({error}). Start it with "
@@ -59,8 +65,13 @@ def _join(address: str) -> None:
 
 
 def _start() -> None:
-    workers = {"env_vars": {"HOME": str(Path.home())}}
-    with mock.patch.dict(os.environ, private_environment()):
+    private = private_environment()
+    variables = {"HOME": str(Path.home()), CACHE_VARIABLE: str(cache_root().parent)}
+    if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
+        # Ray makes a token in its own home folder, and the workers get the user's back.
+        variables["RAY_AUTH_TOKEN_PATH"] = f"{private['HOME']}/.ray/auth_token"
+    workers = {"env_vars": variables}
+    with _away_from_working_folder(), mock.patch.dict(os.environ, private):
         import ray  # It reads the variables as it is imported.
 
         ray.init("local", include_dashboard=False, runtime_env=workers, **_QUIET)

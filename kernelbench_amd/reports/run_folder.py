@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ..errors import HarnessError
 from ..results import Result, read_results
 from ..tasks import natural_order
 from .files import claim, csv_text, set_aside
+from .records import PLAN_NAME, RunPlan, write_plan, write_source
 
 RESULTS_NAME, LEADERBOARD_NAME = "results.jsonl", "leaderboard.csv"
 _TIMING_COLUMNS = (
@@ -27,13 +28,15 @@ _COLUMNS = (
 
 
 class RunFolder:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, plan: RunPlan) -> None:
         """Takes the folder for this run, and changes nothing in it yet."""
         self.folder = folder
+        self.plan = plan
         self.results_path = folder / RESULTS_NAME
         self.leaderboard_path = folder / LEADERBOARD_NAME
         self.set_aside: Path | None = None
         """Where an earlier run's rows went, if there was one."""
+        self._files = [self.results_path, self.leaderboard_path, folder / PLAN_NAME]
         self._rows: dict[tuple[str, str | None], Result] = {}
         self._is_started = False
         self._adding = threading.Lock()
@@ -53,16 +56,20 @@ class RunFolder:
         with self._writing():
             if loses_rows:
                 # A copy, so that the rows to keep are in their place at every moment.
-                self.set_aside = set_aside([self.results_path, self.leaderboard_path], copies=True)
+                self.set_aside = set_aside(self._files, copies=True)
                 self.leaderboard_path.unlink(missing_ok=True)
+            write_plan(self.folder, self.plan)
             self._rewrite()  # An interruption may have left half a line to append to.
 
-    def add(self, result: Result) -> None:
+    def add(self, result: Result, source: Mapping[str, str] | None = None) -> None:
         key = (result.task, result.submission)
         with self._adding, self._writing():
             if not self._is_started:
-                self._set_earlier_run_aside()
+                self.set_aside = set_aside(self._files) or self.set_aside
+                write_plan(self.folder, self.plan)
                 self._is_started = True
+            if source and result.submission_digest:
+                write_source(self.folder, result.submission_digest, source)
             if self._rows.get(key) != result:
                 _append_whole(self.results_path, _json_line(result).encode())
                 self._rows[key] = result
@@ -85,9 +92,6 @@ class RunFolder:
                 f"cannot write to {self.folder}: {error.strerror}. The rows so far are kept. "
                 "Make room, then add --kb-resume."
             ) from error
-
-    def _set_earlier_run_aside(self) -> None:
-        self.set_aside = set_aside([self.results_path, self.leaderboard_path]) or self.set_aside
 
 
 def leaderboard_csv(results: Iterable[Result]) -> str:

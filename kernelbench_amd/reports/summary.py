@@ -66,7 +66,7 @@ def _notes(
 ) -> list[str]:
     notes = []
     if any(len(samples) > 1 for samples in by_task.values()):
-        notes.append("A task with several samples counts by its best one.")
+        notes.append("A task counts by its best sample here. The leaderboard averages over them.")
     if invalid:
         correct = len({r.task for r in results if r.status == Status.PASSED})
         notes.append(

@@ -1,11 +1,9 @@
 """The judge's handle on the fork server and on its jobs."""
 
 import contextlib
-import json
 import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,14 +12,17 @@ from typing import Any
 
 from ..cache import cache_folder, cache_root
 from ..errors import HarnessError
+from . import server
 from .channel import Channel
 from .spec import Access, Ending, JobSpec
-from .surroundings import HARMLESS_DEVICES, import_path, scrubbed_environment, system_folders
-
-_BOOTSTRAP = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from kernelbench_amd.sandbox.server import main; main()"
+from .surroundings import (
+    HARMLESS_DEVICES,
+    import_path,
+    python_calling,
+    scrubbed_environment,
+    system_folders,
 )
+
 # Covers importing torch from a cold network file system.
 _START_TIMEOUT_S = 600
 _END_TIMEOUT_S = 120
@@ -131,10 +132,10 @@ class Sandbox:
     def _start_server(self) -> None:
         self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._server_log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the server
-        arguments = [json.dumps(import_path()), str(theirs.fileno()), *self._preload]
+        arguments = [str(theirs.fileno()), *self._preload]
         with theirs:
             self._server = subprocess.Popen(
-                [sys.executable, "-I", "-u", "-c", _BOOTSTRAP, *arguments],
+                [*python_calling(server.main, import_path()), *arguments],
                 env=scrubbed_environment(),
                 cwd="/",
                 stdin=subprocess.DEVNULL,

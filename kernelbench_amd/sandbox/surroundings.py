@@ -1,9 +1,11 @@
 """The variables and folders that every job may see. Both are lists of what is allowed."""
 
+import json
 import os
 import site
 import sys
 import sysconfig
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -35,6 +37,15 @@ def import_path() -> list[str]:
     here = Path.cwd()
     entries = [entry for entry in sys.path if entry and Path(entry).resolve() != here]
     return [*entries, str(_PACKAGE.parent)]
+
+
+def python_calling(function: Callable[[], None], path: Sequence[str]) -> list[str]:
+    """A command that imports from `path` alone. What is appended to it is `sys.argv[2:]`."""
+    program = (
+        "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+        f"from {function.__module__} import {function.__name__} as main; main()"
+    )
+    return [sys.executable, "-I", "-u", "-c", program, json.dumps(list(path))]
 
 
 def system_folders() -> tuple[Path, ...]:

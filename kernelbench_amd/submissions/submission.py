@@ -11,10 +11,11 @@ from ..cache import digest
 from ..markdown import list_lines
 from ..results import Status, Verdict
 from ..source_text import live_code
-from ..text import read_text
+from ..text import decode, read_text
 from .companions import Companions, blocks_loaded_as_files
 from .file_types import SOURCE_SUFFIXES, file_type, intended_path
 from .saved_file import SavedFile, code_of
+from .syntax import defines_model, has_binding
 
 __all__ = ["SOURCE_SUFFIXES", "SourceTree", "Submission"]
 
@@ -83,6 +84,14 @@ class SourceTree:
                 self._saved_paths.__getitem__, self._companions.of(path, files[path].code)
             )
         return _assembled(intended_path(entry), files), paths
+
+
+def from_text(stem: str, text: str) -> Submission:
+    """As if it had been saved as `stem`, with the suffix that fits it. Raises as `read` does."""
+    data = text.encode(errors="replace")
+    _check_limits("this text", MAX_SUBMISSION_BYTES - len(data), 1)
+    entry = stem + (".hip" if has_binding(text) and not defines_model(text) else ".py")
+    return _assembled(entry, {entry: code_of(entry, decode(data))})
 
 
 def _assembled(entry: str, files: dict[str, SavedFile]) -> Submission:

@@ -1,25 +1,20 @@
 """Starts the candidate's process anew under a tool that has to start it, as a profiler does."""
 
-import json
 import os
 import socket
 import sys
 from collections.abc import Sequence
 
 from ..sandbox.channel import Channel
+from ..sandbox.surroundings import python_calling
 from . import child
-
-_BOOTSTRAP = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from kernelbench_amd.worker.relaunch import resume; resume()"
-)
 
 
 def main(launcher: Sequence[str], channel: Channel) -> None:
     """It is confined already, and so is all that it starts."""
     # The tool may close any other descriptor.
     os.dup2(channel.connection.fileno(), 0)
-    python = [sys.executable, "-I", "-u", "-c", _BOOTSTRAP, json.dumps(sys.path)]
+    python = python_calling(resume, sys.path)
     os.execv(launcher[0], [*map(os.path.expanduser, launcher), *python])
 
 

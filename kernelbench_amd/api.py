@@ -1,0 +1,171 @@
+"""The Python interface, which docs/api.md describes. Import its names from `kernelbench_amd`."""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, Self
+
+from .errors import HarnessError, UsageError
+from .executors import EXECUTORS, open_executor
+from .executors.unjudged import unjudged
+from .reports import loading
+from .reports.run import level_of
+from .results import Result, Status, Verdict
+from .settings import load_settings, secret_seed, settings_in
+from .submissions.naming import TaskNames
+from .submissions.submission import from_text
+from .tasks import Task, find_tasks, task_at
+from .yaml_files import did_you_mean
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_Path = str | os.PathLike[str]
+
+
+class Evaluator:
+    """Judges source text, in processes of its own. Any number of threads may share one."""
+
+    def __init__(
+        self,
+        *,
+        levels: _Path | None = None,
+        config: _Path | None = None,
+        workers: int = 1,
+        executor: str = "local",
+        **settings: Any,
+    ) -> None:
+        """`settings` are the keys of a settings file, and override those in `config`."""
+        if executor not in EXECUTORS:
+            raise UsageError(f"executor must be one of {', '.join(EXECUTORS)}, not {executor!r}.")
+        if not isinstance(workers, int) or workers < 1:
+            raise UsageError(f"workers must be a whole number, 1 or more, not {workers!r}.")
+        file = None if config is None else Path(config).expanduser()
+        chosen = load_settings(file, settings)
+        self._has_seed = settings.get("seed") is not None or "seed" in settings_in(file)
+        tasks = find_tasks(None if levels is None else Path(levels).expanduser())
+        self._tasks, self._names = {task.id: task for task in tasks}, TaskNames(tasks)
+        self._executor = open_executor(executor, chosen, _say, (), workers, is_apart=True)
+        self._settings = replace(chosen, target=self._executor.where["target"])
+        self._is_closed = False
+        atexit.register(self.close)
+
+    @property
+    def tasks(self) -> list[str]:
+        """The ids of the tasks in `levels`."""
+        return list(self._tasks)
+
+    def task_source(self, task: _Path) -> str:
+        """The PyTorch reference, as a prompt would quote it."""
+        return self._task(task).source
+
+    def evaluate(self, task: _Path, source: str) -> Result:
+        """A fault of the source, the task or the machine is a status, and never an exception."""
+        return self.evaluate_all([(task, source)])[0]
+
+    def evaluate_all(self, items: Iterable[tuple[_Path, str]]) -> list[Result]:
+        """Side by side on all workers. The results are in the order of `items`."""
+        if self._is_closed:
+            raise UsageError("this Evaluator is closed. Make another.")
+        checked = [(self._task(task), _text(source)) for task, source in items]
+        started = [self._start(task, source) for task, source in checked]
+        try:
+            return [self._result_of(*each) for each in started]
+        finally:
+            for *_, future in started:
+                future.cancel()
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        self._is_closed = True
+        self._executor.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _task(self, name: _Path) -> Task:
+        text = os.fspath(name)
+        if text.endswith(".py") and os.path.isfile(text):
+            return task_at(Path(text))
+        if task := self._tasks.get(text) or self._names.match(PurePosixPath(f"{text}.py")):
+            return task
+        raise UsageError(
+            f"{text[:100]!r} is no task's id or file.{did_you_mean(text, self._tasks)} "
+            "An id is as level1/19_ReLU, and the task comes before the source."
+        )
+
+    def _start(self, task: Task, source: str) -> tuple[Task, int, Future[Result]]:
+        # A result shows its seed, and a search must not get to fit its next attempt to it.
+        seed = self._settings.seed if self._has_seed else secret_seed()
+        try:
+            submission = from_text(task.id, source)
+        except Verdict as verdict:
+            refused: Future[Result] = Future()
+            refused.set_exception(verdict)
+            return task, seed, refused
+        return (
+            task,
+            seed,
+            self._executor.submit(task, submission, replace(self._settings, seed=seed)),
+        )
+
+    def _result_of(self, task: Task, seed: int, future: Future[Result]) -> Result:
+        try:
+            return future.result()
+        except Verdict as verdict:
+            status, reason = verdict.status, verdict.reason
+        except (HarnessError, OSError) as error:
+            status, reason = Status.HARNESS_ERROR, str(error)
+        settings = replace(self._settings, seed=seed)
+        return unjudged(task, f"{task.id}.py", status, reason, settings, self._executor.where)
+
+
+_shared: dict[str, Evaluator] = {}
+_sharing = threading.Lock()
+
+
+def evaluate(task: _Path, source: str, **options: Any) -> Result:
+    """With an `Evaluator(**options)`, which is kept until a call has other options."""
+    key = repr(sorted(options.items()))
+    with _sharing:
+        if key not in _shared:
+            while _shared:
+                _shared.popitem()[1].close()
+            _shared[key] = Evaluator(**options)
+        return _shared[key].evaluate(task, source)
+
+
+def load_runs(*runs: _Path | Iterable[_Path]) -> "pd.DataFrame":
+    """A row for each result, with its `run` and `level`, and a column for each time."""
+    import pandas as pd
+
+    paths = [p for run in runs for p in ([run] if isinstance(run, str | os.PathLike) else run)]
+    if not paths:
+        raise UsageError("load_runs needs at least one run's folder.")
+    rows = [
+        {"run": run.name, "level": level_of(result.task)}
+        | result.to_row()
+        | (result.timing or {})
+        | (result.roofline or {})
+        for run in loading.load_runs([p if isinstance(p, str) else Path(p) for p in paths])
+        for result in run.results
+    ]
+    return pd.DataFrame(rows).drop(columns=["timing", "roofline"]).astype({"speedup": float})
+
+
+def _text(source: object) -> str:
+    if not isinstance(source, str):
+        raise UsageError(f"the source must be text, not {type(source).__name__}. Read the file.")
+    return source
+
+
+def _say(message: str) -> None:
+    print(f"kernelbench-amd: {message}", file=sys.stderr, flush=True)

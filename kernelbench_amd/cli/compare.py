@@ -1,0 +1,53 @@
+"""List what was fixed, what broke and what changed speed. Exit 1 on a regression."""
+
+import argparse
+
+from ..errors import UsageError
+from ..reports.changes import Kind, compare_runs
+from ..reports.loading import load_runs
+from ..reports.run import Run
+from ..reports.tables import for_markdown, for_terminal
+from ..results import Status
+from ..thresholds import fraction
+from .runs import add_import_arguments, add_output_arguments, emit, importing_from
+
+EXAMPLE = "compare results/main results/branch --noise=5%"
+_REGRESSION, _HARNESS_FAULT = 1, 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", help="the folder of results to compare with")
+    parser.add_argument("new", metavar="NEW", help="the folder of results to check")
+    parser.add_argument(
+        "--noise",
+        default="3%",
+        metavar="SHARE",
+        help="a smaller change of speed never counts (default: 3%%)",
+    )
+    add_output_arguments(parser, "markdown", "json")
+    add_import_arguments(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    noise = fraction(options.noise, "--noise")
+    runs = [_one_run(argument, options) for argument in (options.old, options.new)]
+    if runs[0].name == runs[1].name:
+        runs = [_one_run(f"OLD={options.old}", options), _one_run(f"NEW={options.new}", options)]
+    comparison = compare_runs(runs[0], runs[1], noise)
+    blocks = list(comparison.blocks())
+    outputs = [
+        (options.markdown, for_markdown(blocks)),
+        (options.json, comparison.to_json() + "\n"),
+    ]
+    emit(for_terminal(blocks), outputs, runs)
+    if comparison.of_kind(Kind.BROKE, Kind.SLOWER):
+        return _REGRESSION
+    unknown = comparison.of_kind(Kind.UNKNOWN)
+    return _HARNESS_FAULT if any(c.new.status == Status.HARNESS_ERROR for c in unknown) else 0
+
+
+def _one_run(argument: str, options: argparse.Namespace) -> Run:
+    first, *others = load_runs([argument], importing_from(options))
+    if others:
+        raise UsageError(f"{argument} holds {len(others) + 1} runs. Give one, as {first.folder}.")
+    return first

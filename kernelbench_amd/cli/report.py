@@ -1,0 +1,27 @@
+"""Write one HTML page with the ranking, charts, and every task's source and verdict."""
+
+import argparse
+
+from ..reports.loading import load_runs
+from ..text import one_line
+from .runs import add_ranking_arguments, emit, importing_from
+
+EXAMPLE = "report results/model-a results/model-b --out=report.html"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_ranking_arguments(parser)
+    parser.add_argument(
+        "-o", "--out", default="report.html", metavar="FILE", help="default: report.html"
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    from ..reports.page import page_of
+    from ..reports.ranking import rank_runs
+
+    runs = load_runs(options.runs, importing_from(options))
+    page = page_of(rank_runs(runs, options.k, options.by))
+    done = f"Wrote {one_line(options.out)} ({len(page) / 1e6:.1f} MB). Open it in a browser.\n"
+    emit(done, [(options.out, page)], runs)
+    return 0

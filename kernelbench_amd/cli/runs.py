@@ -1,0 +1,90 @@
+"""The arguments and the output files of the commands that read runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ..cache import write_atomically
+from ..errors import UsageError
+from ..reports.eval_results import EVAL_RESULTS_NAME, Importing
+from ..reports.records import PLAN_NAME
+from ..reports.run import Run
+from ..reports.run_folder import LEADERBOARD_NAME, RESULTS_NAME
+from .common import user_path
+
+RUN_HELP = "a folder of results, a folder of such folders, or NAME=FOLDER"
+_STANDARD_OUTPUT = "-"
+
+
+def add_ranking_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", metavar="RUN", nargs="+", help=RUN_HELP)
+    parser.add_argument(
+        "--by", metavar="METRIC", help="default: fast_1, or correct_rate with no times"
+    )
+    parser.add_argument(
+        "-k",
+        "--k",
+        type=_counts,
+        default=(),
+        metavar="K,...",
+        help="for pass@k and best-of-k (default: 1, 5, 10 and the number of samples)",
+    )
+    add_import_arguments(parser)
+
+
+def add_import_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(f"for a RUN that is KernelBench's {EVAL_RESULTS_NAME}")
+    group.add_argument("--level", type=int, metavar="N", help="if no name beside it says")
+    group.add_argument(
+        "--baseline-times", type=user_path, metavar="FILE", help="its baseline_time_*.json"
+    )
+    group.add_argument(
+        "--levels", type=user_path, metavar="DIR", help="default: the packaged tasks"
+    )
+
+
+def importing_from(options: argparse.Namespace) -> Importing:
+    return Importing(options.level, options.baseline_times, options.levels)
+
+
+def add_output_arguments(parser: argparse.ArgumentParser, *formats: str) -> None:
+    for name in formats:
+        text = "also write this, or with - print it instead of the table"
+        parser.add_argument(f"--{name}", metavar="FILE", help=text)
+
+
+def emit(table: str, outputs: Iterable[tuple[str | None, str]], runs: Iterable[Run]) -> None:
+    """Each output is the file that was asked for, if any, and its text."""
+    wanted = [(name, text) for name, text in outputs if name is not None]
+    if len({name for name, _ in wanted}) < len(wanted):
+        raise UsageError("two formats go to the same place. Give each a file of its own.")
+    files = dict(wanted)
+    printed = files.pop(_STANDARD_OUTPUT, table)
+    write_files({user_path(name): text for name, text in files.items()}, runs)
+    sys.stdout.write(printed)
+
+
+def write_files(files: Mapping[Path, str], runs: Iterable[Run]) -> None:
+    own_names = (RESULTS_NAME, LEADERBOARD_NAME, PLAN_NAME, EVAL_RESULTS_NAME)
+    records = {os.path.realpath(run.folder / name) for run in runs for name in own_names}
+    for path in files:
+        if os.path.realpath(path) in records and os.path.exists(path):
+            raise UsageError(f"{path} is part of a run, and would be lost. Choose another name.")
+    for path, text in files.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_symlink() or (path.exists() and not path.is_file()):
+                path.write_text(text, encoding="utf-8")  # Such as /dev/stdout.
+            else:
+                write_atomically(path, text.encode())
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}. Choose another.") from error
+
+
+def _counts(text: str) -> list[int]:
+    parts = text.replace(",", " ").split()
+    if not 0 < len(parts) <= 20 or not all(part.isdecimal() and int(part) for part in parts):
+        raise argparse.ArgumentTypeError("give up to 20 whole numbers above 0, as in 1,5,10")
+    return list(map(int, parts))

@@ -1,0 +1,37 @@
+"""The row of an item that never reached a judge, or whose judge was lost."""
+
+import os
+from collections.abc import Mapping
+
+from .. import __version__
+from ..results import Result, Status
+from ..settings import Settings
+from ..tasks import Task
+from ..text import printable
+
+
+def unjudged(
+    task: Task,
+    entry: str | None,
+    status: Status,
+    reason: str,
+    settings: Settings,
+    where: Mapping[str, str],
+) -> Result:
+    return Result(
+        task.id,
+        entry,
+        status,
+        printable(reason),
+        target=where["target"],
+        device=where["device"],
+        arch=where["arch"],
+        seed=settings.seed,
+        policy=settings.policy,
+        precision=settings.precision,
+        tf32=settings.tf32,
+        baseline=settings.baseline,
+        task_digest=task.digest if os.access(task.path, os.R_OK) else None,
+        settings_digest=settings.digest(),
+        version=__version__,
+    )

@@ -1,0 +1,76 @@
+"""`kernelbench-amd compare`, as a gate on regressions."""
+
+import json
+
+import pytest
+from rows import command, row, write_run
+
+
+def wide(speedup):
+    return row(1, speedup, timing={"speedup_low": speedup * 0.8, "speedup_high": speedup * 1.2})
+
+
+def brief(speedup):
+    return row(1, speedup, timing={"reference_ms": 0.008, "candidate_ms": 0.008 / speedup})
+
+
+@pytest.fixture
+def compare(tmp_path, capsys):
+    def run(old, new, *options):
+        anchor = row(0, "incorrect")
+        folders = [write_run(tmp_path / n, [anchor, *r]) for n, r in (("old", old), ("new", new))]
+        return command(capsys, "compare", *folders, *options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kinds", "exit_code"),
+    [
+        ([row(1, 2.0)], [row(1, 2.0)], [], 0),
+        ([row(1, 2.0)], [row(1, "incorrect")], ["broke"], 1),
+        ([row(1, 2.0)], [row(1, "missing")], ["broke"], 1),
+        ([row(1, 2.0)], [row(1, "unsupported")], ["broke"], 1),
+        ([row(1, 2.0)], [], ["broke"], 1),
+        ([row(1, 2.0)], [row(1, "harness_error")], ["unknown"], 3),
+        ([row(1, 2.0)], [row(1, "invalid_task")], ["unknown"], 0),
+        ([row(1, "shortcut")], [row(1, 0.5)], ["fixed"], 0),
+        ([row(1, "missing")], [row(1, "incorrect")], [], 0),
+        ([row(1, 2.0)], [row(1, 1.8)], ["slower"], 1),
+        ([row(1, 2.0)], [row(1, 2.2)], ["faster"], 0),
+        ([row(1, 2.0)], [row(1, 1.95)], [], 0),
+        ([wide(2.0)], [wide(1.6)], [], 0),
+        ([brief(1.0)], [brief(0.93)], [], 0),
+        ([row(1, 2.0)], [row(1, 1.0, task_digest="2")], [], 0),
+        ([row(1, 2.0, "a")], [row(1, 2.0, "renamed")], [], 0),
+        ([row(1, 2.0, "a"), row(1, 1.0, "b")], [row(1, 2.0, "a")], [], 0),
+        ([row(1, 2.0, "a"), row(1, 1.0, "b")], [row(1, 1.0, "b")], ["slower"], 1),
+        ([row(1, 2.0), row(1, 1.0, "b")], [row(1, 2.0), row(1, "timeout", "b")], ["broke"], 1),
+    ],
+)
+def test_a_change_is_named_and_only_a_regression_fails(compare, old, new, kinds, exit_code):
+    code, output = compare(old, new, "--json=-")
+    assert ([change["kind"] for change in json.loads(output)["changes"]], code) == (
+        kinds,
+        exit_code,
+    )
+
+
+def test_the_noise_can_be_widened(compare):
+    assert compare([row(1, 2.0)], [row(1, 1.8)], "--noise=15%")[0] == 0
+    assert compare([], [], "--noise=15") == (
+        4,
+        "kernelbench-amd: --noise must be from 0 to 1, as in 0.8 or 80%, not '15'.\n",
+    )
+
+
+def test_other_conditions_are_refused(compare):
+    code, output = compare([row(1, 2.0)], [row(1, 2.0, size="small")])
+    assert code == 4 and "differ in the size of level1/1_Task" in output
+
+
+def test_a_compilers_message_stays_text(compare, tmp_path):
+    broken = row(1, "compile_error", reason="<script>|\x1b[31m\n::error::x")
+    _, output = compare([row(1, 2.0)], [broken], f"--markdown={tmp_path}/out.md")
+    assert "<script>|\\x1b[31m ::error::x" in output
+    assert "&lt;script&gt;\\|\\\\x1b\\[31m" in (tmp_path / "out.md").read_text()
