@@ -59,7 +59,6 @@ class RayExecutor:
                     "start each machine with `ray start --num-gpus=N`. Or use --kb-target=cpu."
                 )
             progress(f"Ray has {cores} cores and {cards} cards")
-            # Left to itself, Ray may put every judge that reserves nothing on one machine.
             for machine in filter(itemgetter("Alive"), ray.nodes()):
                 for _ in range(
                     int(machine["Resources"].get("GPU" if self._cards_each else "CPU", 0))
@@ -98,9 +97,9 @@ class RayExecutor:
             try:
                 answer = self._get(judge.attempt.remote(task, submission, settings, supply))
             except ray.exceptions.RayError as error:
-                self._dismiss(f"a judge was lost ({type(error).__name__})")
                 ray.kill(judge)
                 self._enlist()
+                self._dismiss(f"a judge was lost ({type(error).__name__})")
                 continue
             if isinstance(answer, CardLost):
                 self._dismiss(answer.problem)  # It lives on, so that nothing else gets its card.
@@ -125,19 +124,28 @@ class RayExecutor:
             return None
         return outcome
 
-    def _enlist(self, placement: object = "SPREAD") -> None:
-        # It reserves no core, so that builds can have all of them.
-        options = {"num_cpus": 0, "num_gpus": self._cards_each, "scheduling_strategy": placement}
+    def _enlist(self, placement: object = "SPREAD", deaths: int = 0) -> None:
+        # It reserves no core, so that builds can have all of them. Ray ignores the placement of an
+        # actor that reserves nothing at all.
+        options = {"num_cpus": 0, "memory": 1 << 20, "num_gpus": self._cards_each, "scheduling_strategy": placement}
         actor = ray.remote(node.NodeJudge).options(**options).remote()
         with self._lock:
             self._actors.append(actor)
             self._starting += 1
         started = actor.start.remote(*self._start_arguments).future()
-        started.add_done_callback(partial(self._admit, actor))
+        started.add_done_callback(partial(self._admit, actor, deaths))
 
-    def _admit(self, actor: Any, started: Future[Any]) -> None:
+    def _replace(self, deaths: int) -> None:
+        self._enlist(deaths=deaths)
+        with self._lock:
+            self._starting -= 1
+
+    def _admit(self, actor: Any, deaths: int, started: Future[Any]) -> None:
         if self._is_closed.is_set():
             return None
+        if started.exception() and deaths < _MOST_DEATHS:
+            # Ray sends actors to a dead machine until it has missed several heartbeats.
+            return threading.Thread(target=self._replace, args=[deaths + 1], daemon=True).start()
         answer = str(started.exception())[-500:] if started.exception() else started.result()
         with self._lock:
             self._starting -= 1
