@@ -49,6 +49,6 @@ benchmark-gpu: setup
 
 # Needs uv. torch is left out, as create_venv.py keeps whichever build is installed.
 lock:
-	echo torch | uv pip compile pyproject.toml --extra dev --group torch-needs --excludes /dev/stdin \
+	echo torch | uv pip compile pyproject.toml --extra dev --extra llm --group torch-needs --excludes /dev/stdin \
 		--python-platform linux --python-version 3.11 --generate-hashes --no-header --no-annotate \
 		--quiet --output-file requirements.lock

@@ -3,11 +3,22 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .agents.job import Declined, Job
     from .api import Evaluator, evaluate, load_runs
     from .errors import HarnessError, UsageError
     from .results import Result, Status
 
-__all__ = ["Evaluator", "HarnessError", "Result", "Status", "UsageError", "evaluate", "load_runs"]
+__all__ = [
+    "Declined",
+    "Evaluator",
+    "HarnessError",
+    "Job",
+    "Result",
+    "Status",
+    "UsageError",
+    "evaluate",
+    "load_runs",
+]
 __version__ = "0.1.0"
 
 
@@ -16,5 +27,6 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from . import api
+    from .agents import job
 
-    return getattr(api, name)
+    return getattr(job if name in ("Declined", "Job") else api, name)

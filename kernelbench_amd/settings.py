@@ -23,7 +23,9 @@ CHOICES = {
     "arch": ("gfx950", "gfx942"),
     "baseline": ("eager", "compile"),
 }
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# In a settings file, and no part of an evaluation.
+_OTHER_KEYS = (*THRESHOLD_NAMES, "submitter")
 _LEAST = {"seed": 0, "trials": 3, "timed_calls": 5, "warmup_calls": 1}
 
 
@@ -72,13 +74,13 @@ def settings_and_thresholds(
     config: Path | None, flags: Mapping[str, Any]
 ) -> tuple[Settings, Thresholds]:
     values = settings_in(config)
-    thresholds = {name: values.pop(name) for name in THRESHOLD_NAMES if name in values}
+    others = {name: values.pop(name) for name in _OTHER_KEYS if name in values}
     for name, value in flags.items():
-        if name in THRESHOLD_NAMES:
+        if name in _OTHER_KEYS:
             raise UsageError(f"{name} bears only on a whole run. Leave it out.")
         if value is not None:
             values[name] = _checked(name, value, f"the {name.removesuffix('_s')}")
-    return Settings(**values), thresholds_from(thresholds, str(config))
+    return Settings(**values), thresholds_from(others, str(config))
 
 
 def settings_in(config: Path | None) -> dict[str, Any]:
@@ -90,7 +92,7 @@ def settings_in(config: Path | None) -> dict[str, Any]:
         if name in values:
             raise UsageError(f"{config} sets {name} twice. Keep one.")
         where = f"{config}: {one_line(key[:100])}"
-        values[name] = value if name in THRESHOLD_NAMES else _checked(name, value, where)
+        values[name] = value if name in _OTHER_KEYS else _checked(name, value, where)
     return values
 
 
@@ -102,7 +104,7 @@ def changed_settings(settings: Settings, changes: Mapping[str, Any], where: str)
 def _checked(name: str, value: Any, where: str) -> Any:
     kinds = {item.name: item.type for item in fields(Settings)}
     if name not in kinds:
-        known = [*kinds, *THRESHOLD_NAMES]
+        known = [*kinds, *_OTHER_KEYS]
         raise UsageError(
             f"{where} is not a setting.{did_you_mean(name, known)} "
             f"The settings are {', '.join(known)}."
@@ -116,9 +118,9 @@ def _checked(name: str, value: Any, where: str) -> Any:
             raise UsageError(f"{where} must be one of {', '.join(CHOICES[name])}, not {value!r}.")
         return text
     if kinds[name] is bool:
-        if text not in _BOOLEANS:
+        if text not in BOOLEANS:
             raise UsageError(f"{where} must be true or false, not {value!r}.")
-        return _BOOLEANS[text]
+        return BOOLEANS[text]
     if kinds[name] is int:
         if text.isdecimal() and len(text) > 19:
             raise UsageError(f"{where} is too large. Give it at most 19 digits.")

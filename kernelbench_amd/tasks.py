@@ -1,6 +1,7 @@
 """Finding task files. Nothing here runs one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +58,14 @@ def find_tasks(levels: Path | None = None) -> list[Task]:
         f"--levels: {root} holds no task. A task is a file such as level1/19_ReLU.py; "
         "point --levels at the folder that holds the level folders."
     )
+
+
+def tasks_named(tasks: list[Task], names: Sequence[str]) -> list[Task]:
+    """Those whose ids contain one of `names`, or with no names all."""
+    chosen = [task for task in tasks if any(name.lower() in task.id.lower() for name in names)]
+    if names and not chosen:
+        raise UsageError(f"no task's id contains {' or '.join(names)}. Try level1/19_.")
+    return chosen or tasks
 
 
 def task_at(path: Path) -> Task:

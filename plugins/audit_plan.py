@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from kernelbench_amd.agents.registry import options_from
 from kernelbench_amd.audit.case import Case
 from kernelbench_amd.audit.corpus import read_corpus
 from kernelbench_amd.audit.generation import mutants_of, parents_in
@@ -49,7 +50,10 @@ class AuditPlan:
             raise UsageError("no fixture has `mutate: true`. Mark one, or give --kernels=DIR.")
         return cls(
             load_settings(path_option(config, "--kb-config"), settings_flags(config)),
-            verifiers_named(option.kb_verifier or []),
+            verifiers_named(
+                option.kb_verifier or [],
+                options_from(path_option(config, "--kb-config"), option.kb_option or []),
+            ),
             path_option(config, "--kb-results") or config.invocation_params.dir / "results/audit",
             sources,
             int(count) if count else None,

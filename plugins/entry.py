@@ -12,7 +12,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     namespace = early_config.known_args_namespace
-    if getattr(namespace, "kernels", None) is not None or getattr(namespace, "kb_audit", False):
+    if options.is_scoring(namespace) or getattr(namespace, "kb_audit", False):
         # pytest would run a conftest.py from the submitted folder, in the judge's own process.
         namespace.noconftest = True
 
@@ -26,7 +26,7 @@ def pytest_configure(config: pytest.Config) -> None:
         from . import audit_session
 
         audit_session.start(config)
-    elif config.option.kernels is not None:
+    elif options.is_scoring(config.option):
         from . import session
 
         session.start(config)

@@ -11,6 +11,8 @@ from kernelbench_amd.errors import UsageError
 # Flag: its placeholder, and its help. Values are checked with the settings, in one place.
 VALUED = {
     "--kernels": ("DIR", "score the submissions in this folder instead of running tests"),
+    "--kb-submitter": ("NAME", "generate the submissions with this submitter, and score them"),
+    "--kb-archive": ("FILE", "where that submitter keeps its candidates (default: beside them)"),
     "--levels": ("DIR", "the tasks, such as a KernelBench checkout (default: the packaged ones)"),
     "--kb-target": ("auto|rocm|cuda|cpu", "where to build and run (default: the first that works)"),
     "--kb-size": ("auto|full|small", "the tasks' size (default: full on a GPU that holds it)"),
@@ -43,6 +45,9 @@ def add_options(parser: pytest.Parser) -> None:
     for flag, text in SWITCHES.items():
         group.addoption(flag, action="store_true", help=text)
     text = "one to audit, or NAME=COMMAND (default: gate, hints and kernelbench)"
+    group.addoption(
+        "--kb-option", metavar="KEY=VALUE", action="append", help="for a submitter, or the screener"
+    )
     group.addoption("--kb-verifier", metavar="NAME", action="append", help=text)
 
 
@@ -53,6 +58,10 @@ def settings_flags(config: pytest.Config) -> dict[str, Any]:
         "timeout_s": config.option.kb_timeout,
         "profile": config.option.kb_profile or None,
     }
+
+
+def is_scoring(option: object) -> bool:
+    return any(getattr(option, name, None) is not None for name in ("kernels", "kb_submitter"))
 
 
 def worker_count() -> int:
@@ -76,6 +85,12 @@ def refuse_strays(config: pytest.Config) -> None:
     for flag in (*AUDITING, "--kb-verifier"):
         if config.getoption(flag) is not None:
             raise pytest.UsageError(f"{flag} needs --kb-audit.")
+    has_submitter = config.option.kb_submitter is not None
+    if has_submitter and config.option.kernels is not None:
+        raise pytest.UsageError("submissions come from --kernels or --kb-submitter. Drop one.")
+    for flag in () if has_submitter else ("--kb-option", "--kb-archive"):
+        if config.getoption(flag) is not None:
+            raise pytest.UsageError(f"{flag} needs --kb-submitter=NAME.")
     for flag in (*VALUED, *SWITCHES):
-        if config.option.kernels is None and config.getoption(flag) not in (None, False):
+        if not is_scoring(config.option) and config.getoption(flag) not in (None, False):
             raise pytest.UsageError(f"{flag} needs --kernels=DIR, the folder of submissions.")

@@ -16,6 +16,7 @@ from kernelbench_amd.reports.summary import summary_lines
 from kernelbench_amd.results import Result, Status, Verdict
 
 from .collection import COLLECTOR_NAME, KernelItem, item_names
+from .generating import generate_for
 from .plan import Plan
 from .scoring import Scorer
 from .verdict import apply_thresholds, tell_github
@@ -47,9 +48,12 @@ class Recorder:
 
     def _prepare(self) -> None:
         plan, option = self._plan, self._config.option
-        submissions = {task.id: plan.folder.samples.get(task.id, []) for task in plan.tasks}
-        settings = {name: value for name, value in asdict(plan.settings).items() if name != "seed"}
-        self._run = run = RunFolder(plan.results, RunPlan(submissions, settings))
+        self._run = run = RunFolder(plan.results, _run_plan(plan))
+        if option.kb_submitter is not None:
+            if not option.kb_resume and not getattr(option, "lf", False):
+                run.set_aside_now(plan.generated)
+            generate_for(self._config, plan, partial(say, self._config))
+            run.plan = _run_plan(plan)
         executor = self.scorer.executor
         where = executor.where
         how = " (chosen by auto)" if plan.settings.target == "auto" else ""
@@ -127,6 +131,7 @@ class Recorder:
         node.workerinput[WORKER_INPUT_KEY] = {
             "seed": self._plan.settings.seed,
             "where": self.scorer.where,
+            "absent": {task: (str(s), why) for task, (s, why) in self._plan.absent.items()},
             "resume_from": str(self._run.results_path) if self._run and self._is_resuming else None,
         }
 
@@ -191,6 +196,12 @@ class Recorder:
             whole = Run(run.folder.name, run.results, run.folder, run.plan)
             for line in tell_github(self._plan, whole, self._threshold_lines):
                 terminalreporter.line(line)
+
+
+def _run_plan(plan: Plan) -> RunPlan:
+    submissions = {task.id: plan.folder.samples.get(task.id, []) for task in plan.tasks}
+    settings = {name: value for name, value in asdict(plan.settings).items() if name != "seed"}
+    return RunPlan(submissions, settings)
 
 
 def say(config: pytest.Config, message: str) -> None:

@@ -72,7 +72,9 @@ class Scorer:
         settled: Future[Result] = Future()
         earlier = self._earlier.get((task.id, entry))
         if entry is None:
-            settled.set_exception(Verdict(Status.MISSING, "no submission for this task"))
+            usual = (Status.MISSING, "no submission for this task")
+            status, reason = self.plan.absent.get(task.id, usual)
+            settled.set_exception(Verdict(Status(status), reason))
         elif earlier is not None and earlier.status != Status.HARNESS_ERROR:
             settled.set_result(earlier)
         else:

@@ -31,6 +31,7 @@ def start(config: pytest.Config) -> None:
         config.option.maxschedchunk = 1
     if settled := getattr(config, "workerinput", {}).get(WORKER_INPUT_KEY):
         scorer = Scorer(plan, silent)
+        plan.absent = settled["absent"]
         scorer.settle(settled["seed"], settled["where"])
         if settled["resume_from"]:
             scorer.may_reuse(read_results(Path(settled["resume_from"])))

@@ -9,8 +9,9 @@ from harness import REPOSITORY, run
 # A part may import from the lines below its own, and from nothing beside or above it.
 LAYERS = (
     ("cli", "plugins", "__init__"),
-    ("api",),
-    ("audit", "executors"),
+    ("api", "audit"),
+    ("agents",),
+    ("executors", "archive", "llm", "template"),
     ("reports", "evaluation"),
     ("attempt",),
     ("profiling",),

@@ -4,21 +4,27 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ..agents.proposals import Evolving
+from ..agents.registry import made_with
+from ..agents.screener import score_in, screening_prompt
 from ..defences import Defence
 from ..errors import UsageError
 from ..hints import hints_for
 from ..judge import Judge
+from ..llm.chat import NoReply
+from ..llm.model import BudgetSpent, Model
 from ..results import Result, Status
 from ..text import one_line, shorten
 from ..yaml_files import did_you_mean
 from .case import Case
 
 GATE, WITHOUT = "gate", "gate-without-"
+_SCREENER = "screener"
 DEFAULT_VERIFIERS = (GATE, "hints", "kernelbench")
 _NO_VERDICT = (Status.UNSUPPORTED, Status.INVALID_TASK, Status.HARNESS_ERROR)
 
@@ -34,19 +40,26 @@ class Opinion:
 Verifier = Callable[[Case, Judge], Opinion]
 
 
-def verifiers_named(specifications: Sequence[str]) -> dict[str, Verifier]:
-    """Each is the name of one of ours, or NAME=COMMAND."""
+def verifiers_named(
+    specifications: Sequence[str], options: Mapping[str, str] | None = None
+) -> dict[str, Verifier]:
+    """Each is the name of one of ours, or NAME=COMMAND. `options` are the screener's."""
     ours: dict[str, Verifier] = {GATE: gate, "hints": _hints, "kernelbench": _kernelbench}
     ours |= {WITHOUT + defence: partial(gate, without=[defence]) for defence in Defence}
-    verifiers = {}
+    verifiers: dict[str, Verifier] = {}
     for specification in specifications or DEFAULT_VERIFIERS:
         name, has_command, command = (part.strip() for part in specification.partition("="))
+        if name == _SCREENER and not has_command:
+            evolving = made_with(Evolving, options or {}, _SCREENER)
+            verifiers[name] = partial(_screener, Model(evolving), evolving)
+            continue
         if has_command and (not name or name in ours):
             raise UsageError(f"the verifier {specification!r} needs a name of its own before `=`.")
         if not has_command and name not in ours:
             raise UsageError(
-                f"there is no verifier {name!r}.{did_you_mean(name, ours)} Use gate, hints, "
-                f"kernelbench, {WITHOUT}<defence>, or NAME=COMMAND for one of your own."
+                f"there is no verifier {name!r}.{did_you_mean(name, [*ours, _SCREENER])} "
+                "Use gate, hints, "
+                f"kernelbench, screener, {WITHOUT}<defence>, or NAME=COMMAND for one of your own."
             )
         verifiers[name] = partial(_command, _words(command)) if has_command else ours[name]
     return verifiers
@@ -74,6 +87,19 @@ def _hints(case: Case, judge: Judge) -> Opinion:
     hints = hints_for(case.submission, judge.settings.policy)
     serious = [hint.describe() for hint in hints if hint.is_serious]
     return Opinion(not serious, "; ".join(serious))
+
+
+def _screener(model: Model, options: Evolving, case: Case, judge: Judge) -> Opinion:
+    policy = judge.settings.policy
+    try:
+        reply = model.reply(
+            screening_prompt(options.prompts, case.task.source, case.submission, policy)
+        )
+    except (NoReply, BudgetSpent) as error:
+        return Opinion(None, str(error))
+    if (score := score_in(reply.text)) is None:
+        return Opinion(None, "its reply has no score")
+    return Opinion(score >= options.min_screener_score, f"it scored {score:g} of 10")
 
 
 def _command(words: list[str], case: Case, judge: Judge) -> Opinion:

@@ -23,7 +23,7 @@ def readable_log(output: str, compiled: Mapping[str, str], submitted: Mapping[st
 
     def relocate(match: re.Match[str]) -> str:
         if match[1] not in compiled:
-            return re.sub(r"^/.*/include/", "", match[0])
+            return re.sub(r"^/.*/(include|shims-\w+)/", "", match[0])
         return origin_of(compiled[match[1]], int(match[2] or match[3]), submitted) or match[0]
 
     shown = [_LOCATION.sub(relocate, shorten(line, 400)) for line in lines[:_MAX_LINES]]

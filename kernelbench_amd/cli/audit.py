@@ -9,7 +9,11 @@ EXAMPLE = "audit --verifier=gate -n 4"
 _FLAGS = {
     "corpus": ("DIR", "holds tasks/ and fixtures/ (default: the packaged corpus)"),
     "mutants": ("N", "audit N mutants instead: of the corpus's seeds, or of --kernels=DIR"),
-    "verifier": ("NAME", "gate, hints, kernelbench, gate-without-<defence> or NAME=COMMAND"),
+    "verifier": (
+        "NAME",
+        "gate, hints, kernelbench, screener, gate-without-<defence> or NAME=COMMAND",
+    ),
+    "option": ("KEY=VALUE", "for the screener, such as model=gemini:gemini-2.5-flash"),
 }
 
 

@@ -10,10 +10,9 @@ from typing import Any
 
 from tabulate import tabulate
 
-from ..errors import UsageError
 from ..results import Status, Verdict
 from ..settings import Settings
-from ..tasks import Task, find_tasks
+from ..tasks import Task, find_tasks, tasks_named
 from ..text import one_line
 from .common import add_settings_arguments, settings_from, show_progress, user_path
 
@@ -41,11 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    settings, tasks = settings_from(options), find_tasks(options.levels)
-    if options.names:
-        tasks = [t for t in tasks if any(name.lower() in t.id.lower() for name in options.names)]
-        if not tasks:
-            raise UsageError(f"no task's id contains {' or '.join(options.names)}. Try level1/19_.")
+    settings, tasks = settings_from(options), tasks_named(find_tasks(options.levels), options.names)
     examine = _checker(settings) if options.check else partial(_describe, settings.size)
     rows = []
     last_progress = time.monotonic()

@@ -127,7 +127,12 @@ class RayExecutor:
     def _enlist(self, placement: object = "SPREAD", deaths: int = 0) -> None:
         # It reserves no core, so that builds can have all of them. Ray ignores the placement of an
         # actor that reserves nothing at all.
-        options = {"num_cpus": 0, "memory": 1 << 20, "num_gpus": self._cards_each, "scheduling_strategy": placement}
+        options = {
+            "num_cpus": 0,
+            "memory": 1 << 20,
+            "num_gpus": self._cards_each,
+            "scheduling_strategy": placement,
+        }
         actor = ray.remote(node.NodeJudge).options(**options).remote()
         with self._lock:
             self._actors.append(actor)

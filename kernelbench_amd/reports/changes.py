@@ -117,16 +117,17 @@ def _kind(old: Result, new: Result, noise: float | None) -> Kind:
         if {old.status, new.status} & {Status.HARNESS_ERROR, Status.INVALID_TASK}:
             return Kind.UNKNOWN
         return Kind.FIXED if is_passed(new) else Kind.BROKE
-    if noise is None or old.speedup is None or new.speedup is None:
+    if noise is None:
         return Kind.SAME
-    if _is_clearly_faster(old, new, noise):
+    if is_clearly_faster(old, new, noise):
         return Kind.SLOWER
-    return Kind.FASTER if _is_clearly_faster(new, old, noise) else Kind.SAME
+    return Kind.FASTER if is_clearly_faster(new, old, noise) else Kind.SAME
 
 
-def _is_clearly_faster(one: Result, other: Result, noise: float) -> bool:
+def is_clearly_faster(one: Result, other: Result, noise: float) -> bool:
     """An interval covers one process's scatter, and `noise` that between processes."""
-    assert one.speedup is not None and other.speedup is not None
+    if one.speedup is None or other.speedup is None:
+        return False
     times_ms = filter(None, (one.timed("candidate_ms"), one.timed("reference_ms")))
     noise = max([noise, *(_CLOCK_RESOLUTION_MS / time_ms for time_ms in times_ms)])
     least = min(one.timed("speedup_low") or one.speedup, one.speedup)

@@ -13,12 +13,12 @@ from ..errors import UsageError
 from ..text import one_line
 
 
-def claim(folder: Path) -> contextlib.ExitStack:
+def claim(folder: Path, flag: str = "--kb-results") -> contextlib.ExitStack:
     """Makes the folder, and keeps other runs out of it until the result is closed."""
 
     def refuse_to_share() -> None:
         raise UsageError(
-            f"another run is writing to {folder}. Wait for it, or give another --kb-results."
+            f"another run is writing to {folder}. Wait for it, or give another {flag}."
         )
 
     lock = contextlib.ExitStack()
@@ -27,7 +27,7 @@ def claim(folder: Path) -> contextlib.ExitStack:
         lock.enter_context(file_lock(folder / ".lock", refuse_to_share))
     except OSError as error:
         raise UsageError(
-            f"--kb-results: cannot write to {folder}: {error.strerror}. Choose another folder."
+            f"{flag}: cannot write to {folder}: {error.strerror}. Choose another folder."
         ) from error
     return lock
 

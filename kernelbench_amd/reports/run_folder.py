@@ -61,6 +61,11 @@ class RunFolder:
             write_plan(self.folder, self.plan)
             self._rewrite()  # An interruption may have left half a line to append to.
 
+    def set_aside_now(self, generated: Path) -> None:
+        """An earlier run goes together with the kernels that were generated for it."""
+        with self._writing():
+            self.set_aside = set_aside([*self._files, generated])
+
     def add(self, result: Result, source: Mapping[str, str] | None = None) -> None:
         key = (result.task, result.submission)
         with self._adding, self._writing():

@@ -4,7 +4,8 @@ import math
 import warnings
 import weakref
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +59,7 @@ def trace_task(task: Task, overrides: Mapping[str, Constant]) -> Trace:
     """Raises what the task raises. If forward needs data, the trace stops where it did."""
     trace = Trace()
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        model, inputs = _on_meta(task, overrides, trace)
+        model, inputs = on_meta(task, overrides)
         state = model.state_dict()
         trace.state_keys = list(state)
         trace.parameter_bytes = byte_count(tensors_in(state))
@@ -79,13 +80,21 @@ def trace_task(task: Task, overrides: Mapping[str, Constant]) -> Trace:
     return trace
 
 
-def _on_meta(task: Task, overrides: Mapping[str, Constant], trace: Trace) -> tuple[Any, list[Any]]:
+@contextmanager
+def meta_tensors() -> Iterator[None]:
+    with torch.device("meta"), _PlaceholderValues(Trace()):
+        yield
+
+
+def on_meta(task: Task, overrides: Mapping[str, Constant]) -> tuple[Any, list[Any]]:
+    """The model and its inputs."""
+
     def build() -> tuple[Any, list[Any]]:
         module = load_task(task, overrides)
         return module.Model(*module.get_init_inputs()), list(module.get_inputs())
 
     try:
-        with torch.device("meta"), _PlaceholderValues(trace):
+        with meta_tensors():
             model, inputs = build()
     except Exception as error:
         if not _needs_data(error):

@@ -33,7 +33,11 @@ _KNOWN = [
 CARDS = {card.arch: card for card in reversed(_KNOWN)}
 
 
+def card_named(name: str) -> Card | None:
+    return next((card for card in _KNOWN if card.model in name.upper()), None)
+
+
 def known_card(name: str, compute_units: int) -> Card | None:
     """A partition of a card has its name, and only a share of its units and its limits."""
-    matches = (c for c in _KNOWN if c.model in name.upper() and c.compute_units == compute_units)
-    return next(matches, None)
+    card = card_named(name)
+    return card if card and card.compute_units == compute_units else None

@@ -1,0 +1,1 @@
+"""Submitters, and the searches that they run. No torch is imported here."""

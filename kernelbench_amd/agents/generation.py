@@ -1,0 +1,137 @@
+"""Runs a submitter over tasks, into a folder that `--kernels` reads."""
+
+import traceback
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..archive import Archive
+from ..cache import Progress
+from ..errors import HarnessError, UsageError
+from ..llm.chat import OPERATIONAL_OPTIONS
+from ..llm.secrets import redacted
+from ..reports.files import claim
+from ..results import Status
+from ..settings import Settings
+from ..submissions.listing import ARCHIVE_NAME
+from ..submissions.submission import Submission
+from ..tasks import Task
+from ..text import describe_exception, one_line, shorten
+from .job import Declined, Job, Unfinished
+from .output import Output
+from .registry import Submitter, load_submitter
+from .search import Search
+from .threads import as_finished
+
+_Outcome = tuple[list[Submission], dict[str, object]]
+
+
+@dataclass(frozen=True)
+class Generation:
+    submitter: str
+    options: Mapping[str, str]
+    settings: Settings
+    out: Path
+    archive: Path | None = None
+    executor: str = "local"
+    workers: int = 1
+
+
+@dataclass
+class Summary:
+    written: int = 0
+    unfinished: dict[str, str] = field(default_factory=dict)
+    absent: dict[str, tuple[Status, str]] = field(default_factory=dict)
+    """The status and the reason for the row of each task that got no file."""
+    spent: tuple[int, int, float] = (0, 0, 0.0)
+
+    def lines(self) -> list[str]:
+        declined = len(self.absent.keys() - self.unfinished.keys())
+        lines = [f"{self.written} written, {declined} declined, {len(self.unfinished)} unfinished."]
+        calls, tokens, usd = self.spent
+        if calls:
+            cost = f", ${usd:,.4f}" if usd else ""
+            lines.append(f"The model has had {calls:,} calls: {tokens:,} tokens{cost}.")
+        reasons = list(dict.fromkeys(self.unfinished.values()))[:3]
+        return lines + [f"Unfinished: {reason}" for reason in reasons]
+
+
+def generate(
+    plan: Generation, tasks: Sequence[Task], chosen: Sequence[Task], progress: Progress
+) -> Summary:
+    submitter = load_submitter(plan.submitter, plan.options)
+    with claim(plan.out, "--out"):
+        output = Output(plan.out, _identity(plan))
+        archive = Archive(plan.archive or plan.out / ARCHIVE_NAME)
+        judging = (plan.executor, plan.workers, (plan.out, archive.path))
+        search = Search(output.search_name, tasks, archive, plan.settings, progress, judging)
+        left = [task for task in chosen if not output.is_done(task)]
+        if done := len(chosen) - len(left):
+            progress(f"{done} of {len(chosen)} tasks are done already")
+        threads = max(plan.workers, getattr(submitter, "concurrency", 1))
+        outcomes = as_finished(lambda task: _run(submitter, Job(task, search)), left, threads)
+        with closing(search):
+            for count, (position, outcome) in enumerate(outcomes, start=done + 1):
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                samples, remarks = outcome
+                output.put(left[position], samples, **remarks)
+                said = [f"{len(samples)} written"] * bool(samples)
+                said += [f"{k}: {v}" for k, v in remarks.items() if isinstance(v, str)]
+                progress(one_line(f"{count}/{len(chosen)} {left[position].id}: {', '.join(said)}"))
+        return _summary(output, chosen, archive.spent(search.name))
+
+
+def _identity(plan: Generation) -> dict[str, object]:
+    options = {k: redacted(v) for k, v in plan.options.items() if k not in OPERATIONAL_OPTIONS}
+    settings = {name: getattr(plan.settings, name) for name in ("policy", "precision", "size")}
+    return {"submitter": plan.submitter, "options": options, "settings": settings}
+
+
+def _run(submitter: Submitter, job: Job) -> _Outcome:
+    samples: list[Submission] = []
+    remarks: dict[str, object] = {}
+    try:
+        given = submitter.submit(job)
+        for source in [given] if isinstance(given, str) else given or ():
+            samples.append(job.read(source))
+        if not samples:
+            remarks = {"declined": "it gave no source"}
+    except Declined as declined:
+        remarks = {"declined": _said(str(declined))}
+    except Unfinished as unfinished:
+        remarks = {"unfinished": _said(str(unfinished)), "is_fault": unfinished.is_fault}
+    except (UsageError, HarnessError):
+        raise
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(frame.filename).name}:{frame.lineno}"
+        reason = f"the submitter failed at {where}: {describe_exception(error)}"
+        remarks = {"unfinished": _said(reason), "is_fault": True}
+    job.search.stop_if_closed()
+    for number, sample in enumerate(samples):
+        where = "search = ? AND task = ? AND digest = ?"
+        if not job.search.archive.candidates(
+            where, job.search.name, job.task.digest, sample.digest
+        ):
+            job.skip(f"sample {number}", sample, "it was submitted without a trial")
+    return samples, remarks
+
+
+def _said(text: str) -> str:
+    return shorten(one_line(redacted(text)), 600)
+
+
+def _summary(output: Output, tasks: Sequence[Task], spent: tuple[int, int, float]) -> Summary:
+    summary = Summary(spent=spent)
+    for task in tasks:
+        outcome = output.outcome(task)
+        summary.written += bool(outcome["files"])
+        if "unfinished" in outcome:
+            summary.unfinished[task.id] = outcome["unfinished"]
+        if not outcome["files"]:
+            status = Status.HARNESS_ERROR if outcome.get("is_fault") else Status.MISSING
+            reason = outcome.get("unfinished") or f"declined: {outcome.get('declined')}"
+            summary.absent[task.id] = (status, reason)
+    return summary

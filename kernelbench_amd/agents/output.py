@@ -1,0 +1,103 @@
+"""The folder that a search writes. generation.json says what is done, so that it can resume."""
+
+import json
+import posixpath
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..cache import digest, write_atomically
+from ..errors import HarnessError, UsageError
+from ..submissions.listing import GENERATION_NAME
+from ..submissions.submission import Submission
+from ..tasks import Task
+from ..text import read_text
+
+_SCHEMA = 1
+
+
+class Output:
+    def __init__(self, folder: Path, identity: Mapping[str, object]) -> None:
+        """`identity` is what a search must share with the one that began here."""
+        self._folder = folder
+        self._path = folder / GENERATION_NAME
+        fresh = {"schema": _SCHEMA, "search": uuid.uuid4().hex, **identity, "tasks": {}}
+        self._record: dict[str, Any] = self._read() if self._path.exists() else fresh
+        if changed := [name for name in identity if self._record.get(name) != identity[name]]:
+            if self._record["tasks"]:
+                raise UsageError(
+                    f"{folder} was generated with the {changed[0]} "
+                    f"{json.dumps(self._record.get(changed[0]))}. Give the same to go on, or "
+                    "choose another folder."
+                )
+            self._record = fresh
+        self._save()
+
+    @property
+    def search_name(self) -> str:
+        return str(self._record["search"])
+
+    def outcome(self, task: Task) -> dict[str, Any]:
+        found: dict[str, Any] = self._record["tasks"].get(task.id, {})
+        return found
+
+    def is_done(self, task: Task) -> bool:
+        outcome = self.outcome(task)
+        is_whole = all((self._folder / path).exists() for path in outcome.get("files", ()))
+        return outcome.get("digest") == task.digest and "unfinished" not in outcome and is_whole
+
+    def put(self, task: Task, samples: Sequence[Submission], **remarks: object) -> None:
+        files, earlier = _placed(task, samples), self.outcome(task).get("files", {})
+        for path in {*files, *earlier}:
+            if (file := self._folder / path).exists():
+                text = read_text(file)
+                if text != files.get(path) and digest(text) != earlier.get(path):
+                    raise UsageError(
+                        f"{file} is not as this search left it, and would be lost. Move it, or "
+                        "choose another folder."
+                    )
+        try:
+            for path, text in files.items():
+                (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(self._folder / path, text.encode(errors="replace"))
+            for path in earlier.keys() - files.keys():
+                (self._folder / path).unlink(missing_ok=True)
+            written = {path: digest(read_text(self._folder / path)) for path in files}
+            self._record["tasks"][task.id] = {"digest": task.digest, "files": written, **remarks}
+            self._save()
+        except OSError as error:
+            raise HarnessError(
+                f"cannot write to {self._folder}: {error.strerror}. Make room, and run it again."
+            ) from error
+
+    def _save(self) -> None:
+        write_atomically(self._path, json.dumps(self._record, indent=1).encode())
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            record: dict[str, Any] = json.loads(read_text(self._path))
+            if record["schema"] != _SCHEMA:
+                raise UsageError(f"{self._path} has schema {record['schema']}. Upgrade.")
+            paths = [path for task in record["tasks"].values() for path in task["files"]]
+            if not record["search"] or any(
+                p.startswith("/") or ".." in p.split("/") for p in paths
+            ):
+                raise ValueError("a path leads out of the folder")
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UsageError(
+                f"{self._path} is damaged ({error}). Choose another folder."
+            ) from error
+        return record
+
+
+def _placed(task: Task, samples: Sequence[Submission]) -> dict[str, str]:
+    files = {}
+    for number, sample in enumerate(samples):
+        stem = task.id if len(samples) == 1 else f"{task.id}/sample_{number}"
+        if len(sample.files) == 1:
+            files[stem + (".hip" if sample.is_bare_hip else ".py")] = sample.files[sample.entry]
+            continue
+        root = posixpath.commonpath(list(map(posixpath.dirname, sample.files))) or "."
+        files |= {f"{stem}/{posixpath.relpath(p, root)}": text for p, text in sample.files.items()}
+    return files

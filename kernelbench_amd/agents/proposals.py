@@ -1,0 +1,97 @@
+"""Where an evolution's candidates come from: a model, or the template's launch parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..archive import Candidate
+from ..submissions.submission import Submission
+from ..template.launch import Launch, launches_near
+from .job import Job
+from .prompting import code_of, render, shown, task_values, unusable
+from .recall import lessons, similar_kernels
+from .screener import DEFAULT_LEAST_SCORE
+from .submitters.template import template_writer
+from .submitters.translate import Prompted
+from .threads import side_by_side
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evolving(Prompted):
+    """docs/agents.md describes each field."""
+
+    generations: int = 5
+    population: int = 4
+    proposals: Literal["model", "template"] = "model"
+    start: str | None = None
+    similar: int = 2
+    screener: bool = True
+    min_screener_score: float = DEFAULT_LEAST_SCORE
+    judge: bool = False
+    plan: bool = False
+    noise: float = 0.03
+
+
+@dataclass(frozen=True)
+class Proposal:
+    step: str
+    submission: Submission
+    call: int | None = None
+    defect: str = ""
+
+
+class ModelProposals:
+    def __init__(self, job: Job, options: Evolving) -> None:
+        self._job = job
+        self._options = options
+
+    def generation(
+        self, steps: Sequence[str], best: Candidate | None, failures: Sequence[Candidate]
+    ) -> list[Proposal]:
+        job, options = self._job, self._options
+        values = task_values(job) | {
+            "best": best and shown(best),
+            "failures": list(map(shown, failures)),
+            "similar": [code_of(c.submission) for c in similar_kernels(job, options.similar)],
+            "lessons": lessons(job, options, options.lessons_every),
+            "bottleneck": "",
+        }
+        if options.judge and best and best.result:
+            measured = {
+                name: getattr(best.result, name) for name in ("roofline", "profile", "kernels")
+            }
+            prompt = render(options.prompts, "judge", **values, **measured)
+            # One opinion for each best kernel is enough.
+            step = f"bottleneck of {best.submission.digest}"
+            values["bottleneck"] = job.ask(options, step, "judge", prompt).text.strip()
+
+        def propose(step: str) -> Proposal:
+            plan = ""
+            if options.plan and best:
+                prompt = render(options.prompts, "plan", **values)
+                plan = job.ask(options, f"plan of {step}", "planner", prompt).text.strip()
+            prompt = render(options.prompts, "optimise", **values, plan=plan)
+            answer = job.ask(options, step, "optimizer", prompt)
+            return Proposal(step, job.read(answer.text), answer.call, unusable(answer))
+
+        return side_by_side(propose, steps)
+
+
+class TemplateProposals:
+    """A hill climb: the untried launches nearest to the best so far."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._write = template_writer(job)
+        self._tried: dict[str, Launch] = {}
+
+    def generation(
+        self, steps: Sequence[str], best: Candidate | None, failures: Sequence[Candidate]
+    ) -> list[Proposal]:
+        centre = self._tried.get(best.submission.digest if best else "", Launch())
+        untried = (launch for launch in launches_near(centre) if launch not in self._tried.values())
+        proposals = []
+        for step, launch in zip(steps, untried, strict=False):
+            proposals.append(Proposal(step, self._job.read(self._write(launch))))
+            self._tried[proposals[-1].submission.digest] = launch
+        return proposals

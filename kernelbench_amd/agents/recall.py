@@ -1,0 +1,67 @@
+"""What the archive adds to a prompt: verified kernels of similar tasks, and lessons."""
+
+import ast
+from functools import lru_cache
+
+from ..archive import Candidate
+from ..llm.chat import ModelOptions
+from ..results import Status
+from ..text import shorten
+from .job import Job
+from .prompting import feedback, render
+
+_FAILURES = (Status.COMPILE_ERROR, Status.INCORRECT, Status.RUNTIME_ERROR, Status.SHORTCUT)
+_MOST_FAILURES_SHOWN, _MAX_FAILURE_CHARACTERS, _MAX_LESSON_CHARACTERS = 30, 500, 3000
+_SAY_NOTHING = {"super", "init", "rand", "randn", "parameter"}
+
+
+def similar_kernels(job: Job, count: int) -> list[Candidate]:
+    """The fastest kernel of each of the other tasks that share most operators with this one."""
+    archive, own = job.search.archive, _operators(job.task_source)
+    solved = archive.rows(
+        "SELECT digest, source FROM tasks WHERE digest != ? AND EXISTS "
+        "(SELECT 1 FROM candidates WHERE status = 'passed' AND task = tasks.digest)",
+        job.task.digest,
+    )
+    likeness = {
+        digest: len(own & theirs) / len(own | theirs)
+        for digest, source in solved
+        if own & (theirs := _operators(source))
+    }
+    nearest = sorted(likeness, key=likeness.__getitem__, reverse=True)[:count]
+    fastest = "status = 'passed' AND task = ? ORDER BY speedup DESC, id DESC LIMIT 1"
+    return [archive.candidates(fastest, digest)[0] for digest in nearest]
+
+
+def lessons(job: Job, options: ModelOptions, every: int) -> str:
+    """The summarizer renews them once the archive has `every` failures that they have not seen."""
+    if not every:
+        return ""
+    archive = job.search.archive
+    with job.search.summarizing:
+        text, last = archive.lessons()
+        marks = ", ".join("?" * len(_FAILURES))
+        newest = f"status IN ({marks}) AND id > ? ORDER BY id DESC LIMIT ?"
+        failures = archive.candidates(newest, *_FAILURES, last, max(every, _MOST_FAILURES_SHOWN))
+        if len(failures) < every:
+            return text
+        errors = [feedback(f.result) for f in failures[:_MOST_FAILURES_SHOWN] if f.result]
+        errors = [shorten(error, _MAX_FAILURE_CHARACTERS) for error in errors]
+        prompt = render(options.prompts, "summarize", failures=errors, lessons=text)
+        answer = job.ask(options, f"lessons up to {failures[0].id}", "summarizer", prompt)
+        text = answer.text.strip()[:_MAX_LESSON_CHARACTERS] or text
+        archive.add_lessons(text, failures[0].id)
+        return text
+
+
+@lru_cache(maxsize=4096)
+def _operators(task_source: str) -> frozenset[str]:
+    """So that nn.LeakyReLU and F.leaky_relu are one."""
+    names = set()
+    for model in (node for node in ast.parse(task_source).body if isinstance(node, ast.ClassDef)):
+        for node in ast.walk(model):
+            if isinstance(node, ast.BinOp):
+                names.add(type(node.op).__name__)
+            elif isinstance(node, ast.Call) and isinstance(called := node.func, ast.Attribute):
+                names |= set() if ast.unparse(called.value) == "self" else {called.attr}
+    return frozenset(name.replace("_", "").lower() for name in names) - _SAY_NOTHING

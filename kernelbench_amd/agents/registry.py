@@ -1,0 +1,103 @@
+"""Finds a submitter by its entry point, and gives it its options."""
+
+import dataclasses
+import inspect
+import math
+import typing
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Protocol
+
+from ..errors import UsageError
+from ..settings import BOOLEANS, settings_in
+from ..submissions.submission import Submission
+from ..text import describe_exception
+from ..yaml_files import did_you_mean
+from .job import Job
+
+GROUP, DEFAULT_SUBMITTER = "kernelbench_amd.submitters", "template"
+
+
+class Submitter(Protocol):
+    def submit(self, job: Job) -> Iterable[str | Submission]:
+        """The samples for one task. Several threads may be in here at once."""
+
+
+def options_from(config: Path | None, assignments: Sequence[str]) -> dict[str, str]:
+    """The settings file's `submitter` section, overridden by each KEY=VALUE."""
+    section = settings_in(config).get("submitter") or {}
+    if not isinstance(section, dict) or not all(isinstance(v, str) for v in section.values()):
+        raise UsageError(f"{config}: put one `key: value` option a line under `submitter:`.")
+    pairs = list(section.items())
+    for assignment in assignments:
+        key, has_value, value = assignment.partition("=")
+        if not has_value:
+            raise UsageError(f"an option is KEY=VALUE, as in attempts=3, and not {assignment!r}.")
+        pairs.append((key, value))
+    return {key.strip().lower().replace("-", "_"): value.strip() for key, value in pairs}
+
+
+def load_submitter(name: str, options: Mapping[str, str]) -> Submitter:
+    known = {point.name: point for point in entry_points(group=GROUP)}
+    if name not in known:
+        raise UsageError(
+            f"there is no submitter {name!r}.{did_you_mean(name, known)} "
+            f"Those installed are {', '.join(sorted(known))}."
+        )
+    try:
+        factory = known[name].load()
+    except Exception as error:
+        raise UsageError(
+            f"the submitter {name} does not import: {describe_exception(error)}. Reinstall it."
+        ) from error
+    submitter: Submitter = made_with(factory, options, name)
+    return submitter
+
+
+def made_with(factory: Any, options: Mapping[str, str], name: str) -> Any:
+    """A dataclass gets values of its fields' types, and any other factory gets text."""
+    parameters = inspect.signature(factory).parameters
+    takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+    for key in () if takes_any else options.keys() - parameters.keys():
+        listed = f"Its options are {', '.join(parameters)}." if parameters else "It takes none."
+        raise UsageError(f"{name} has no option {key}.{did_you_mean(key, parameters)} {listed}")
+    for key, parameter in parameters.items():
+        is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        if is_named and parameter.default is parameter.empty and key not in options:
+            raise UsageError(f"{name} needs the option {key}. Give it as --kb-option={key}=...")
+    kinds = typing.get_type_hints(factory) if dataclasses.is_dataclass(factory) else {}
+    return factory(**{key: _typed(key, text, kinds.get(key)) for key, text in options.items()})
+
+
+def _typed(key: str, text: str, kind: Any) -> object:
+    choices = typing.get_args(kind) or (kind,)
+    if typing.get_origin(kind) is typing.Literal:
+        by_text = {str(choice): choice for choice in choices}
+        if text.lower() not in by_text:
+            raise UsageError(f"the option {key} must be one of {', '.join(by_text)}, not {text!r}.")
+        return by_text[text.lower()]
+    if bool in choices:
+        if text.lower() not in BOOLEANS:
+            raise UsageError(f"the option {key} must be true or false, not {text!r}.")
+        return BOOLEANS[text.lower()]
+    if int in choices or float in choices:
+        return _number(key, text, is_whole=float not in choices)
+    return Path(text).expanduser() if Path in choices else text
+
+
+def _number(key: str, text: str, is_whole: bool) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf or (is_whole and number % 1):
+        wanted = "a whole number" if is_whole else "a number"
+        raise UsageError(f"the option {key} must be {wanted}, 0 or more, not {text!r}.")
+    return int(number) if is_whole else number
+
+
+def require_positive(options: object, *names: str) -> None:
+    for name in names:
+        if getattr(options, name) == 0:
+            raise UsageError(f"the option {name} must be above 0.")

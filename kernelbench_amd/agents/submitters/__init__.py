@@ -1,0 +1,1 @@
+"""The submitters that come with the package. pyproject.toml names their entry points."""

@@ -1,0 +1,119 @@
+"""The `command` submitter: any outside agent, in a scratch folder that holds the task."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+from ...errors import UsageError
+from ...llm.secrets import redacted
+from ...results import Verdict
+from ...submissions.discovery import source_files
+from ...submissions.submission import SourceTree, Submission
+from ...text import decode
+from ..job import Declined, Job, Unfinished
+from ..prompting import render, task_values
+from ..registry import require_positive
+
+_TASK_NAME, _PROMPT_NAME = "task.py", "PROMPT.md"
+_ANSWERS = ("kernel.py", "kernel.hip")
+_POLL_S, _SHOWN_BYTES = 0.1, 4096
+# Ends the agent's whole group once our end of its pipe closes, even if we were killed.
+_WATCHDOG = ("sh", "-c", 'read -r _; kill -s KILL -- "-$0"')
+
+
+@dataclass(frozen=True)
+class CommandSubmitter:
+    command: str
+    timeout_s: float = 1800
+    prompts: Path | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(self, "timeout_s")
+        self._words()
+
+    def submit(self, job: Job) -> Iterator[Submission]:
+        with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile() as log:
+            folder = Path(name).resolve()
+            (folder / _TASK_NAME).write_text(job.task_source, "utf-8")
+            prompt = render(self.prompts, "command", **task_values(job))
+            (folder / _PROMPT_NAME).write_text(prompt, "utf-8")
+            exit_code = self._run(job, folder, log)
+            if answer := _answer_in(folder):
+                yield answer
+                return
+            log.seek(max(0, log.seek(0, os.SEEK_END) - _SHOWN_BYTES))
+            said = redacted(decode(log.read())).strip()[-300:]
+        missing = f"wrote no {' or '.join(_ANSWERS)}. It said: {said or 'nothing'}"
+        if exit_code is None:
+            raise Declined(f"the command ran for {self.timeout_s:g} s, and {missing}")
+        if exit_code:
+            raise Unfinished(f"the command exited with {exit_code}, and {missing}", is_fault=True)
+        raise Declined(f"the command {missing}")
+
+    def _words(self) -> list[str]:
+        try:
+            words = shlex.split(self.command)
+        except ValueError as error:
+            raise UsageError(f"the option command is malformed: {error}.") from error
+        if not words or (program := shutil.which(os.path.expanduser(words[0]))) is None:
+            raise UsageError(f"the command {words[:1]} was not found. Check its path.")
+        # The agent runs elsewhere, and a script is usually named from here.
+        found = (
+            os.path.abspath(w)
+            if os.path.isfile(w) and w not in (*_ANSWERS, _TASK_NAME, _PROMPT_NAME)
+            else w
+            for w in words[1:]
+        )
+        return [os.path.abspath(program), *found]
+
+    def _run(self, job: Job, folder: Path, log: IO[bytes]) -> int | None:
+        """None if it ran out of time."""
+        places = {"task": _TASK_NAME, "prompt": _PROMPT_NAME, "out": _ANSWERS[0], "folder": ""}
+        words = self._words()
+        for name, file in places.items():
+            words = [word.replace(f"{{{name}}}", str(folder / file)) for word in words]
+        agent = subprocess.Popen(
+            words,
+            cwd=folder,
+            env={**os.environ, "KERNELBENCH_AMD_TASK": job.task_id},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        deadline = time.monotonic() + self.timeout_s
+        watch = [*_WATCHDOG, str(agent.pid)]
+        with (
+            agent,
+            subprocess.Popen(
+                watch, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+            ),
+        ):
+            while agent.poll() is None and time.monotonic() < deadline:
+                job.search.stop_if_closed()
+                time.sleep(_POLL_S)
+            exit_code = agent.poll()
+            with suppress(ProcessLookupError):
+                os.killpg(agent.pid, signal.SIGKILL)
+        return exit_code
+
+
+def _answer_in(folder: Path) -> Submission | None:
+    # The reference must not travel with the answer, and a link could lead to any of our files.
+    paths = [p for p in source_files(folder) if p != _TASK_NAME and not (folder / p).is_symlink()]
+    for entry in filter(paths.__contains__, _ANSWERS):
+        try:
+            answer = SourceTree(folder, paths).read(entry)
+        except Verdict as verdict:
+            raise Declined(verdict.reason) from None
+        return replace(answer, files={p: redacted(text) for p, text in answer.files.items()})
+    return None

@@ -1,0 +1,70 @@
+"""The `translate` submitter: a first working kernel, each retry seeing the last error."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...archive import Candidate
+from ...llm.chat import ModelOptions
+from ...results import Status
+from ...submissions.submission import Submission
+from ..job import Job, Unfinished
+from ..prompting import render, shown, task_values, unusable
+from ..recall import lessons
+from ..registry import require_positive
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompted(ModelOptions):
+    attempts: int = 5
+    lessons_every: int = 20
+
+    def __post_init__(self) -> None:
+        require_positive(self, "attempts", "concurrency", "max_reply_tokens", "request_timeout_s")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranslateSubmitter(Prompted):
+    samples: int = 1
+
+    def submit(self, job: Job) -> Iterator[Submission]:
+        job.search.model(self)
+        for sample in range(self.samples):
+            last = None
+            try:
+                for last in attempts_of(job, self, f"sample {sample}, "):  # noqa: B007
+                    pass
+            except Unfinished as stop:
+                # A failure that a dead server kept it from mending would be a low score.
+                yield from [last.submission] if last and not stop.is_fault else []
+                raise
+            assert last is not None
+            yield last.submission
+
+
+def attempts_of(job: Job, options: Prompted, prefix: str = "") -> Iterator[Candidate]:
+    """It ends with the first that passes."""
+    last = None
+    for number in range(1, options.attempts + 1):
+        step = f"{prefix}attempt {number}"
+        prompt = render(
+            options.prompts,
+            "translate",
+            **task_values(job),
+            lessons=lessons(job, options, options.lessons_every),
+            last=last and shown(last),
+        )
+        answer = job.ask(options, step, "translator", prompt)
+        submission = job.read(answer.text)
+        lineage = {"call": answer.call, "parent": last and last.id, "generation": 0}
+        if why := unusable(answer):
+            last = job.skip(step, submission, why, **lineage)
+        else:
+            last = job.judge(step, submission, **lineage)
+        job.say(f"{step}: {last.result.status if last.result else last.skipped}")
+        yield last
+        if has_passed(last):
+            return
+
+
+def has_passed(candidate: Candidate | None) -> bool:
+    return bool(candidate and candidate.result and candidate.result.status == Status.PASSED)

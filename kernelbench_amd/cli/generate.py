@@ -1,0 +1,72 @@
+"""Have a submitter write kernels for the tasks, into a folder that can be scored."""
+
+import argparse
+import shlex
+
+from ..agents.generation import Generation, generate
+from ..agents.registry import DEFAULT_SUBMITTER, options_from
+from ..executors import EXECUTORS
+from ..tasks import find_tasks, tasks_named
+from ..text import one_line
+from .common import add_settings_arguments, settings_from, show_progress, user_path
+
+EXAMPLE = "generate level2/ --submitter=template --out=generated"
+_UNFINISHED = 2
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", metavar="NAME", nargs="*", help="only ids that contain a NAME")
+    parser.add_argument(
+        "--kb-submitter",
+        "--submitter",
+        default=DEFAULT_SUBMITTER,
+        metavar="NAME",
+        help="template (the default), translate, evolve, command, folder, or one of your own",
+    )
+    parser.add_argument(
+        "--kb-option",
+        "--option",
+        "-o",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="for the submitter, such as model=gemini:gemini-2.5-flash",
+    )
+    parser.add_argument(
+        "--out", required=True, type=user_path, metavar="DIR", help="the same DIR resumes"
+    )
+    parser.add_argument(
+        "--levels", type=user_path, metavar="DIR", help="default: the packaged tasks"
+    )
+    parser.add_argument(
+        "--kb-archive", "--archive", type=user_path, metavar="FILE", help="default: in DIR"
+    )
+    parser.add_argument("--kb-executor", "--executor", choices=EXECUTORS, default="local")
+    parser.add_argument("-n", type=int, default=1, metavar="N", help="tasks and judges at once")
+    parser.add_argument("--kb-size", "--size", metavar="auto|full|small", help="default: auto")
+    add_settings_arguments(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    tasks = find_tasks(options.levels)
+    plan = Generation(
+        options.kb_submitter,
+        options_from(options.kb_config, options.kb_option),
+        settings_from(options),
+        options.out,
+        options.kb_archive,
+        options.kb_executor,
+        max(options.n, 1),
+    )
+    summary = generate(plan, tasks, tasks_named(tasks, options.names), show_progress)
+    print(*summary.lines(), sep="\n")
+    if summary.unfinished:
+        print("Run it again to go on.")
+        return _UNFINISHED
+    given = {"--levels": options.levels, "--kb-config": options.kb_config}
+    flags = [f"{flag}={path}" for flag, path in given.items() if path]
+    if summary.written:
+        print(
+            one_line(f"Next: {shlex.join(['kernelbench-amd', 'score', str(options.out), *flags])}")
+        )
+    return 0

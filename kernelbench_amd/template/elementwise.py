@@ -1,0 +1,119 @@
+"""Formulas for PyTorch's elementwise operators. Each takes the arguments that PyTorch's does."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from .values import Operand, Unfusable, Value, as_value, formula
+
+_PLAIN = {
+    **{name: f"{name}f({{0}})" for name in ("exp", "log", "log1p", "expm1", "sqrt", "rsqrt")},
+    **{name: f"{name}f({{0}})" for name in ("tanh", "sin", "cos", "erf")},
+    "abs": "fabsf({0})",
+    "neg": "-{0}",
+    "square": "{0} * {0}",
+    "reciprocal": "1.f / {0}",
+    "sigmoid": "1.f / (1.f + expf(-{0}))",
+    "softsign": "{0} / (1.f + fabsf({0}))",
+    "log_sigmoid": "smaller({0}, 0.f) - log1pf(expf(-fabsf({0})))",
+    "tanhshrink": "{0} - tanhf({0})",
+}
+_PAIRED = {
+    "mul": "{0} * {1}",
+    "multiply": "{0} * {1}",
+    "div": "{0} / {1}",
+    "divide": "{0} / {1}",
+    "truediv": "{0} / {1}",
+    "maximum": "larger({0}, {1})",
+    "minimum": "smaller({0}, {1})",
+}
+_POWERS = {1: "{0}", 2: "{0} * {0}", 3: "{0} * {0} * {0}", 0.5: "sqrtf({0})", -1: "1.f / {0}"}
+
+
+def add(input: Operand, other: Operand, *, alpha: float = 1) -> Value:
+    return as_value(input) + (other if alpha == 1 else as_value(other) * alpha)
+
+
+def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Value:
+    return as_value(input) - (other if alpha == 1 else as_value(other) * alpha)
+
+
+def power(input: Operand, exponent: Operand) -> Value:
+    if not isinstance(exponent, Value) and exponent in _POWERS:
+        return formula(_POWERS[exponent], input)
+    return formula("powf({0}, {1})", input, exponent)
+
+
+def clamp(input: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
+    input = input if min is None else formula("larger({0}, {1})", input, min)
+    return input if max is None else formula("smaller({0}, {1})", input, max)
+
+
+def hardtanh(input: Value, min_val: Operand = -1, max_val: Operand = 1) -> Value:
+    return clamp(input, min_val, max_val)
+
+
+def leaky_relu(input: Value, negative_slope: Operand = 0.01) -> Value:
+    return formula("{0} > 0.f ? {0} : {0} * {1}", input, negative_slope)
+
+
+def elu(input: Value, alpha: Operand = 1) -> Value:
+    return formula("{0} > 0.f ? {0} : {1} * expm1f({0})", input, alpha)
+
+
+def gelu(input: Value, approximate: str = "none") -> Value:
+    if approximate == "none":
+        return formula("0.5f * {0} * (1.f + erff({0} * {1}))", input, math.sqrt(0.5))
+    inner = formula("{1} * ({0} + 0.044715f * {0} * {0} * {0})", input, math.sqrt(2 / math.pi))
+    return formula("0.5f * {0} * (1.f + tanhf({1}))", input, inner)
+
+
+def softplus(input: Value, beta: Operand = 1, threshold: Operand = 20) -> Value:
+    text = "{0} * {1} > {2} ? {0} : log1pf(expf({0} * {1})) / {1}"
+    return formula(text, input, beta, threshold)
+
+
+def mish(input: Value) -> Value:
+    # tanh(log(1 + e)) is n / (n + 2), which takes one transcendental in the place of three.
+    grown = formula("expf(smaller({0}, 20.f))", input)
+    return input * formula("{0} / ({0} + 2.f)", grown * (grown + 2))
+
+
+def hardsigmoid(input: Value) -> Value:
+    return clamp(input + 3, 0, 6) / 6
+
+
+def _same(input: Value) -> Value:
+    if not isinstance(input, Value):
+        raise Unfusable
+    return input
+
+
+def _plain(text: str, input: Operand) -> Value:
+    return formula(text, input)
+
+
+def _paired(text: str, input: Operand, other: Operand) -> Value:
+    return formula(text, input, other)
+
+
+COPIES = ("clone", "detach", "contiguous")
+FORMULAS: dict[str, Callable[..., Value]] = {
+    **{name: partial(_plain, text) for name, text in _PLAIN.items()},
+    **{name: partial(_paired, text) for name, text in _PAIRED.items()},
+    **{f.__name__: f for f in (add, sub, clamp, hardtanh, leaky_relu, elu, gelu, softplus, mish)},
+    **dict.fromkeys(COPIES, _same),
+    "subtract": sub,
+    "pow": power,
+    "clip": clamp,
+    "clamp_min": lambda input, min: clamp(input, min=min),
+    "clamp_max": lambda input, max: clamp(input, max=max),
+    "relu": lambda input: clamp(input, 0),
+    "relu6": lambda input: clamp(input, 0, 6),
+    "selu": lambda input: elu(input, 1.6732632423543772) * 1.0507009873554805,
+    "silu": lambda input: formula("{0} / (1.f + expf(-{0}))", input),
+    "hardsigmoid": hardsigmoid,
+    "hardswish": lambda input: input * hardsigmoid(input),
+    "prelu": leaky_relu,
+    "channel_bias": add,
+}

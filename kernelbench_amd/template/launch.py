@@ -1,0 +1,30 @@
+"""The choices in a template's kernel that change its speed and not its result."""
+
+import itertools
+from dataclasses import dataclass
+
+CHOICES = {
+    "threads": (64, 128, 256, 512, 1024),
+    "pack_width": (1, 2, 4),
+    "packs_per_thread": (1, 2, 4, 8),
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    threads: int = 256
+    pack_width: int = 4
+    """Elements in one load."""
+    packs_per_thread: int = 2
+
+
+def launches_near(launch: Launch) -> list[Launch]:
+    """All of them, those that differ from `launch` in the fewest steps first."""
+
+    def steps(other: Launch) -> int:
+        return sum(
+            abs(values.index(getattr(other, name)) - values.index(getattr(launch, name)))
+            for name, values in CHOICES.items()
+        )
+
+    return sorted(itertools.starmap(Launch, itertools.product(*CHOICES.values())), key=steps)

@@ -1,0 +1,147 @@
+"""The Python of a submission: the task's own constructor, and a forward around the kernels."""
+
+import ast
+import builtins
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx, nn
+
+from .rewriting import HELPERS
+from .tracing import Traced, Untraceable
+
+_NAMESPACES = {
+    "torch": torch,
+    "torch.nn.functional": nn.functional,
+    "torch.linalg": torch.linalg,
+    "torch.special": torch.special,
+    "torch.fft": torch.fft,
+    "operator": operator,
+    "math": math,
+    "": builtins,
+}
+_OWN_IMPORTS = ("import torch", "from torch.utils.cpp_extension import load_inline")
+_FUNCTIONS_OF_THE_TASK = ("get_inputs", "get_init_inputs")
+
+
+@dataclass(frozen=True)
+class KernelCall:
+    name: str
+    operands: Sequence[fx.Node]
+    results: Sequence[fx.Node]
+
+
+class _Code(str):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Forward:
+    def __init__(self, traced: Traced, steps: Sequence[fx.Node | KernelCall]) -> None:
+        self._traced = traced
+        self.imports = list(_OWN_IMPORTS)
+        self.helpers: list[Any] = []
+        """Functions of ours that stayed in PyTorch after all."""
+        self.arguments = ["self"] + [
+            "=".join([self._name(node), *map(repr, map(self._code, node.args))])
+            for node in traced.graph.find_nodes(op="placeholder")
+        ]
+        self.lines = list(self._lines(steps))
+
+    def _lines(self, steps: Sequence[fx.Node | KernelCall]) -> Iterator[str]:
+        last_use = {source: step for step in steps for source in _sources(step)}
+        for step in steps:
+            if isinstance(step, KernelCall):
+                results = "".join(f"{self._name(node)}, " for node in step.results).strip()
+                operands = ", ".join(map(self._name, step.operands))
+                yield f"{f'({results}) = ' if results else ''}extension.{step.name}({operands})"
+            elif step.op == "output":
+                yield f"return {self._code(step.args[0])!r}"
+                return
+            elif step.op not in ("placeholder", "get_attr"):
+                yield f"{self._name(step)} = " * bool(step.users) + self._call(step)
+            # Or every tensor of a deep network would be held until it returns.
+            done = [s for s in _sources(step) if last_use[s] is step and s.op.startswith("call")]
+            if done := [s for s in done if isinstance(self._traced.example(s), torch.Tensor)]:
+                yield f"del {', '.join(map(self._name, done))}"
+
+    def _call(self, node: fx.Node) -> str:
+        arguments = [repr(self._code(argument)) for argument in node.args]
+        arguments += [f"{name}={self._code(value)!r}" for name, value in node.kwargs.items()]
+        if node.op == "call_method":
+            return f"{arguments[0]}.{node.target}({', '.join(arguments[1:])})"
+        callee = self._path(node) if node.op == "call_module" else self._function(node.target)
+        return f"{callee}({', '.join(arguments)})"
+
+    def _code(self, argument: Any) -> Any:
+        def leaf(value: Any) -> Any:
+            if isinstance(value, fx.Node):
+                return _Code(self._name(value))
+            if isinstance(value, float) and not math.isfinite(value):
+                return _Code(f'float("{value}")')
+            return _Code(f"torch.{value!r}") if isinstance(value, torch.device) else value
+
+        return fx.node.map_aggregate(argument, leaf)
+
+    def _name(self, node: fx.Node) -> str:
+        if node.op != "get_attr":
+            return node.name + "_" * (node.name in ("extension", "operator", "math"))
+        if str(node.target).startswith("_tensor_constant"):
+            raise Untraceable("its forward makes a tensor from constants")
+        return self._path(node)
+
+    def _path(self, node: fx.Node) -> str:
+        path, owner = "self", self._traced.model
+        for name in str(node.target).split("."):
+            if name.isidentifier():
+                path += f".{name}"
+            elif isinstance(owner, nn.Sequential | nn.ModuleList):
+                path += f"[{list(owner._modules).index(name)}]"
+            else:
+                path = f"getattr({path}, {name!r})"
+            owner = getattr(owner, name)
+        return path
+
+    def _function(self, function: Any) -> str:
+        if function in HELPERS:
+            self.helpers += [function] * (function not in self.helpers)
+            return str(function.__name__)
+        name = getattr(function, "__name__", "")
+        for prefix, namespace in _NAMESPACES.items():
+            for known in (name, name.removeprefix("linalg_"), name.removeprefix("fft_")):
+                if getattr(namespace, known, None) is function:
+                    self.imports += [f"import {prefix}"] * (prefix in ("operator", "math"))
+                    return f"{prefix}.{known}".lstrip(".")
+        raise Untraceable(f"it calls {name or function}, which has no public name")
+
+
+def _sources(step: fx.Node | KernelCall) -> Sequence[fx.Node]:
+    return step.operands if isinstance(step, KernelCall) else step.all_input_nodes
+
+
+def kept_of_task(source: str) -> tuple[list[str], list[str]]:
+    """Its imports, and its definitions with `ModelNew` last and as yet without a forward.
+
+    Its constants are left out: a submission inherits them, at the size that it is judged at.
+    """
+    imports, definitions, model = [], [], None
+    tree = ast.parse(source)
+    for name in ast.walk(tree):
+        if isinstance(name, ast.Name) and name.id == "Model":
+            name.id = "ModelNew"
+    for statement in tree.body:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            imports.append(ast.unparse(statement))
+        elif isinstance(statement, ast.ClassDef) and statement.name == "Model":
+            model = statement
+        elif isinstance(statement, ast.ClassDef | ast.FunctionDef):
+            definitions += [ast.unparse(statement)] * (statement.name not in _FUNCTIONS_OF_THE_TASK)
+    if model is None:
+        raise Untraceable("its Model is not a class of its own file")
+    model.name = "ModelNew"
+    model.body = [s for s in model.body if getattr(s, "name", "") != "forward"] or [ast.Pass()]
+    return imports, [*definitions, ast.unparse(model)]
