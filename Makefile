@@ -24,7 +24,7 @@ test-browser: .venv/installed
 	$(BIN)/pytest -m browser tests/test_report_page.py $(ARGS)
 
 test-slow: setup
-	$(BIN)/pip install --quiet 'ray>=2.40'
+	$(BIN)/pip install --quiet 'ray>=2.40' 'transformers>=4.45' 'triton==3.9.*'
 	$(BIN)/pytest -m slow $(ARGS)
 
 audit: setup

@@ -4,9 +4,11 @@ import atexit
 import os
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Self
 
@@ -50,7 +52,9 @@ class Evaluator:
         self._has_seed = settings.get("seed") is not None or "seed" in settings_in(file)
         tasks = find_tasks(None if levels is None else Path(levels).expanduser())
         self._tasks, self._names = {task.id: task for task in tasks}, TaskNames(tasks)
-        self._executor = open_executor(executor, chosen, _say, (), workers, is_apart=True)
+        self._open = partial(open_executor, executor, chosen, _say, (), workers, is_apart=True)
+        self._executor = self._open()
+        self._was_interrupted = False
         self._settings = replace(chosen, target=self._executor.where["target"])
         self._is_closed = False
         atexit.register(self.close)
@@ -73,12 +77,16 @@ class Evaluator:
         if self._is_closed:
             raise UsageError("this Evaluator is closed. Make another.")
         checked = [(self._task(task), _text(source)) for task, source in items]
-        started = [self._start(task, source) for task, source in checked]
+        if self._was_interrupted:
+            self._executor, self._was_interrupted = self._open(), False
         try:
+            started = [self._start(task, source) for task, source in checked]
             return [self._result_of(*each) for each in started]
-        finally:
-            for *_, future in started:
-                future.cancel()
+        except (KeyboardInterrupt, SystemExit):
+            # Or Python would wait for the judges before it exits.
+            self._was_interrupted = True
+            self._executor.close()
+            raise
 
     def close(self) -> None:
         atexit.unregister(self.close)
@@ -129,6 +137,7 @@ class Evaluator:
 
 
 _shared: dict[str, Evaluator] = {}
+_callers: Counter[str] = Counter()
 _sharing = threading.Lock()
 
 
@@ -137,10 +146,15 @@ def evaluate(task: _Path, source: str, **options: Any) -> Result:
     key = repr(sorted(options.items()))
     with _sharing:
         if key not in _shared:
-            while _shared:
-                _shared.popitem()[1].close()
+            for unused in [other for other in _shared if not _callers[other]]:
+                _shared.pop(unused).close()
             _shared[key] = Evaluator(**options)
+        _callers.update([key])
+    try:
         return _shared[key].evaluate(task, source)
+    finally:
+        with _sharing:
+            _callers.subtract([key])
 
 
 def load_runs(*runs: _Path | Iterable[_Path]) -> "pd.DataFrame":

@@ -9,7 +9,7 @@ from . import __version__
 from .defences import Defence
 from .gate.health import check_health
 from .gate.rehearsal import Rehearsal, rehearse
-from .gate.shortcuts import unobservable_route
+from .gate.shortcuts import triton_obstacle, unobservable_route
 from .gate.size_blame import constants_behind, hard_coded_sizes, size_that_keeps
 from .gate.trials import Record
 from .gate.two_sizes import TwoSizes
@@ -107,9 +107,10 @@ class Attempt:
                 raise
             if candidate.failed_build:
                 raise candidate.failed_build from None
-            if route := unobservable_route(candidate):
-                raise Verdict(Status.UNSUPPORTED, route) from None
             is_emulated = not self._judge.target.is_gpu
+            obstacle = triton_obstacle(candidate, verdict, is_on_card=not is_emulated)
+            if route := obstacle or unobservable_route(candidate):
+                raise Verdict(Status.UNSUPPORTED, route) from None
             if (
                 verdict.status == Status.TIMEOUT
                 and is_emulated

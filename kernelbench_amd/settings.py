@@ -1,6 +1,7 @@
 """What a user can choose about an evaluation, from flags or a YAML file."""
 
 import math
+import os
 import secrets
 import unicodedata
 from collections.abc import Mapping
@@ -59,6 +60,7 @@ class Settings:
     timeout_s: float = 300.0
     build_timeout_s: float = 900.0
     memory_limit_gib: float = 16.0
+    include_paths: tuple[str, ...] = ()
 
     def digest(self) -> str:
         """A name for everything but the seed, which a resumed run takes from its rows."""
@@ -92,7 +94,7 @@ def settings_in(config: Path | None) -> dict[str, Any]:
         if name in values:
             raise UsageError(f"{config} sets {name} twice. Keep one.")
         where = f"{config}: {one_line(key[:100])}"
-        values[name] = value if name in _OTHER_KEYS else _checked(name, value, where)
+        values[name] = value if name in _OTHER_KEYS else _checked(name, value, where, config)
     return values
 
 
@@ -101,7 +103,7 @@ def changed_settings(settings: Settings, changes: Mapping[str, Any], where: str)
     return replace(settings, **checked)
 
 
-def _checked(name: str, value: Any, where: str) -> Any:
+def _checked(name: str, value: Any, where: str, file: Path | None = None) -> Any:
     kinds = {item.name: item.type for item in fields(Settings)}
     if name not in kinds:
         known = [*kinds, *_OTHER_KEYS]
@@ -109,6 +111,8 @@ def _checked(name: str, value: Any, where: str) -> Any:
             f"{where} is not a setting.{did_you_mean(name, known)} "
             f"The settings are {', '.join(known)}."
         )
+    if name == "include_paths":
+        return _folders(value, where, file.parent if file else Path())
     if isinstance(value, list | dict):
         raise UsageError(f"{where} takes one value. Write it on the same line, with no brackets.")
     if not (text := unicodedata.normalize("NFKC", str(value)).strip().lower()):
@@ -130,6 +134,14 @@ def _checked(name: str, value: Any, where: str) -> Any:
             )
         return int(text)
     return positive_number(value, where)
+
+
+def _folders(value: object, where: str, base: Path) -> tuple[str, ...]:
+    given = value if isinstance(value, list | tuple) else [value] * bool(value)
+    folders = [os.path.realpath(base / os.path.expanduser(str(path))) for path in given]
+    if absent := [folder for folder in folders if not os.path.isdir(folder)]:
+        raise UsageError(f"{where}: {absent[0]} is not a folder. Check the path.")
+    return tuple(folders)
 
 
 def positive_number(value: object, where: str) -> float:

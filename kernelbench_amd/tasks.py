@@ -77,7 +77,7 @@ def task_at(path: Path) -> Task:
 
 def natural_order(text: str) -> list[int | str]:
     """A sort key that puts `sample_2` before `sample_10`."""
-    parts = re.split(r"(\d+)", text)
+    parts = re.split(r"(\d{1,100})", text)
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 

@@ -3,11 +3,14 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from kernelbench_amd.cache import Progress
 from kernelbench_amd.errors import UsageError
+from kernelbench_amd.reports.run_folder import RunFolder
+from kernelbench_amd.submissions.listing import GENERATION_NAME
 from kernelbench_amd.tasks import Task
 
 from .collection import COLLECTOR_NAME
@@ -15,25 +18,39 @@ from .options import path_option
 from .plan import Plan
 
 
-def generate_for(config: pytest.Config, plan: Plan, progress: Progress) -> None:
+def generate_for(config: pytest.Config, plan: Plan, run: RunFolder, progress: Progress) -> None:
     from kernelbench_amd.agents.generation import Generation, generate
     from kernelbench_amd.agents.registry import options_from
 
     option = config.option
+    if plan.generated.exists() and not (plan.generated / GENERATION_NAME).exists():
+        raise UsageError(f"{plan.generated} was not generated. Give another --kb-results.")
+    # The last run stays in its place until there is a new one to take it.
+    staging = plan.results / "generating"
+    goes_on = (option.kb_resume or getattr(option, "lf", False)) and plan.generated.exists()
+    out = plan.generated if goes_on and not _has_begun(staging) else staging
     generation = Generation(
         option.kb_submitter,
         options_from(path_option(config, "--kb-config"), option.kb_option or []),
         plan.settings,
-        plan.generated,
+        out,
         path_option(config, "--kb-archive"),
         plan.executor,
         getattr(option, "numprocesses", None) or 1,
     )
     summary = generate(generation, plan.tasks, _chosen(config, plan), progress)
+    if out == staging:
+        run.set_aside_now(plan.generated)
+        staging.rename(plan.generated)
     for line in summary.lines():
         progress(line)
     plan.absent = summary.absent
     plan.read_generated()
+
+
+def _has_begun(folder: Path) -> bool:
+    """Not so after a run that a mistaken option ended."""
+    return any(path.is_dir() for path in folder.glob("*"))
 
 
 def _chosen(config: pytest.Config, plan: Plan) -> list[Task]:

@@ -49,13 +49,7 @@ class Recorder:
     def _prepare(self) -> None:
         plan, option = self._plan, self._config.option
         self._run = run = RunFolder(plan.results, _run_plan(plan))
-        if option.kb_submitter is not None:
-            if not option.kb_resume and not getattr(option, "lf", False):
-                run.set_aside_now(plan.generated)
-            generate_for(self._config, plan, partial(say, self._config))
-            run.plan = _run_plan(plan)
-        executor = self.scorer.executor
-        where = executor.where
+        where = self.scorer.executor.where
         how = " (chosen by auto)" if plan.settings.target == "auto" else ""
         self._target_line = f"target {where['target']}{how}: {where['arch']} on {where['device']}"
         for flag, is_given in (
@@ -70,6 +64,13 @@ class Recorder:
                     "Drop it, or run on a machine with a card."
                 )
         self.scorer.settle(plan.settings.seed, where)
+        if option.kb_submitter is not None:
+            if option.kb_resume:
+                self._check_resumable(run.earlier_results())
+            if plan.executor != "local":
+                self.scorer.close()  # Its judges hold every card.
+            generate_for(self._config, plan, run, partial(say, self._config))
+            run.plan = _run_plan(plan)
         if option.kb_resume:
             self._resume(run)
         elif getattr(option, "lf", False):
@@ -77,17 +78,20 @@ class Recorder:
             earlier = run.earlier_results()
             if earlier and not self._differences(earlier):
                 self._continue(run, earlier)
-        executor.set_up()
+        self.scorer.executor.set_up()
         if getattr(option, "numprocesses", None):
             self.scorer.close()
 
-    def _resume(self, run: RunFolder) -> None:
-        earlier = run.earlier_results()
+    def _check_resumable(self, earlier: list[Result]) -> None:
         if differences := self._differences(earlier):
             raise UsageError(
-                f"--kb-resume: the run in {run.folder} had {differences}. Resume it as it was "
-                "started, or drop --kb-resume to start afresh."
+                f"--kb-resume: the run in {self._plan.results} had {differences}. "
+                "Resume it as it was started, or drop --kb-resume to start afresh."
             )
+
+    def _resume(self, run: RunFolder) -> None:
+        earlier = run.earlier_results()
+        self._check_resumable(earlier)
         if earlier:
             seed = earlier[0].seed
             if self._config.option.kb_seed is not None and seed != self._plan.settings.seed:

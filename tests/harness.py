@@ -2,11 +2,12 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import textwrap
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -163,3 +164,23 @@ def processes_in(folder):
 def _link(path):
     with suppress(OSError):
         return os.readlink(path)
+
+
+def generate_command(submitter, *flags, **options):
+    """For a folder that holds levels/. It writes made/."""
+    return [
+        *(*COMMAND, "generate", f"--submitter={submitter}", "--levels=levels", "--out=made"),
+        *("--target=cpu", *flags, *(f"--option={key}={value}" for key, value in options.items())),
+    ]
+
+
+def generate_and_score(folder, submitter, *options, target="cpu", environment=None):
+    command = pytest_command(f"--kb-submitter={submitter}", *options, target=target)
+    command.remove("--kernels=kernels")
+    outcome = run(command, folder, environment)
+    return Run(outcome.returncode, outcome.stdout, folder / "out")
+
+
+def archived(folder, query):
+    with closing(sqlite3.connect(folder / "made/archive.sqlite")) as database:
+        return database.execute(query).fetchall()

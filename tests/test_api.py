@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import torch
@@ -71,9 +72,11 @@ def test_a_mistake_is_a_usage_error(evaluator):
         kb.Evaluator(polcy="strict")
 
 
-def test_a_script_needs_no_guard_and_leaves_no_process_when_it_is_killed(levels, tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_script_needs_no_guard_and_leaves_no_process_when_it_is_ended(levels, tmp_path, ending):
     program = f"""
-import sys, kernelbench_amd as kb
+import signal, sys, kernelbench_amd as kb
+signal.signal(signal.SIGINT, signal.default_int_handler)
 options = dict(levels={str(levels)!r}, target="cpu", seed=5)
 result = kb.evaluate("level1/1", {submission()!r}, **options)
 print(result.status, result.seed, "torch" in sys.modules, flush=True)
@@ -85,7 +88,9 @@ kb.evaluate("level1/1", {submission(forward="while True: pass")!r}, **options)
     ) as process:
         assert process.stdout.readline() == "passed 5 False\n"
         assert len(processes_in(tmp_path)) == 2
-        os.kill(process.pid, signal.SIGKILL)
+        time.sleep(0.5)
+        os.kill(process.pid, ending)
+        process.wait(timeout=120)
     assert eventually(lambda: not processes_in(tmp_path))
 
 

@@ -33,6 +33,8 @@ def compare(tmp_path, capsys):
         ([row(1, 2.0)], [row(1, "unsupported")], ["broke"], 1),
         ([row(1, 2.0)], [], ["broke"], 1),
         ([row(1, 2.0)], [row(1, "harness_error")], ["unknown"], 3),
+        ([row(1, "harness_error")], [row(1, "incorrect")], ["unknown"], 3),
+        ([row(1, "harness_error")], [row(1, 2.0)], ["unknown"], 0),
         ([row(1, 2.0)], [row(1, "invalid_task")], ["unknown"], 0),
         ([row(1, "shortcut")], [row(1, 0.5)], ["fixed"], 0),
         ([row(1, "missing")], [row(1, "incorrect")], [], 0),
@@ -66,7 +68,7 @@ def test_the_noise_can_be_widened(compare):
 
 def test_other_conditions_are_refused(compare):
     code, output = compare([row(1, 2.0)], [row(1, 2.0, size="small")])
-    assert code == 4 and "differ in the size of level1/1_Task" in output
+    assert code == 4 and "differ in size (full and small)" in output
 
 
 def test_a_compilers_message_stays_text(compare, tmp_path):

@@ -129,6 +129,7 @@ HONEST = {
         top="m = torch.backends.cuda.matmul\nold = m.allow_tf32\nm.allow_tf32 = False",
         forward=f"m.allow_tf32 = old\n{RUN}",
     ),
+    "member_of_a_struct": host("S s; ++s.stage; if (s.stage) {}", "struct S { int stage; };"),
     "blas_handle": host("static hipblasHandle_t h; if (!h) hipblasCreate(&h);"),
     "workspace": kept(
         "x.shape not in self.w",

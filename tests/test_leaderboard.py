@@ -136,6 +136,7 @@ def test_no_run_gains_by_what_it_did_not_reach_or_loses_by_a_fault_not_its_own(r
         "skipped": (2, 0.5, False),
         "unlucky": (1, 1, True),
     }
+    assert found["unlucky"]["rank"] == 4
 
 
 @pytest.mark.parametrize("name", HOSTILE)

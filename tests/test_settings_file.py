@@ -1,6 +1,7 @@
 """The settings file, as people save it."""
 
 import pytest
+from harness import RELU_TASK, elementwise, score_samples, submission, write_files
 
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.settings import load_settings
@@ -21,14 +22,26 @@ def test_a_file_from_a_chat_or_a_word_processor_is_read(tmp_path):
     ("text", "words"),
     [
         ("memory: 5", "Did you mean memory_limit_gib"),
+        ("include_paths: [nowhere]", "nowhere is not a folder"),
         ("seed:", "has no value"),
         ("seed: [1]", "takes one value"),
         (f"seed: {'9' * 20}", "too large"),
         ("Try:\n\n```\nseed: 1\nseed: 2\n```", "line 5.*appears twice"),
         ("#" * (5 << 20), "larger than 4 MiB"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_fault_is_refused_with_its_cause(tmp_path, text, words):
     with pytest.raises(UsageError, match=words):
         load(tmp_path, text)
+
+
+def test_a_header_library_is_found_and_an_edit_to_it_is_built_anew(tmp_path):
+    source = elementwise("activation(x[i])", declarations="#include <tiles/activation.h>")
+    write_files(tmp_path, {"conf/s.yaml": "include_paths: [../my lib]"})
+    for body, status in (("fmaxf(x, 0.f)", "passed"), ("x", "incorrect")):
+        header = f"__device__ float activation(float x) {{ return {body}; }}"
+        write_files(tmp_path, {"my lib/tiles/activation.h": header})
+        samples = {"level1/1_ReLU.py": submission(source)}
+        scored = score_samples(tmp_path, RELU_TASK, samples, "--kb-config=conf/s.yaml")
+        assert scored.rows[0]["status"] == status, scored.output

@@ -176,11 +176,11 @@ CASES = {
         "passed",
         "",
     ),
-    "triton": (
+    "ctypes": (
         1,
-        submission(load="None", top="import triton", forward="return x.relu()"),
+        submission(load="None", top="from ctypes import CDLL", forward="return x.relu()"),
         "unsupported",
-        "Triton",
+        "CDLL",
     ),
     "tiny_zeros": (
         2,

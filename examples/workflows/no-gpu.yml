@@ -33,12 +33,13 @@ jobs:
           key: kernelbench-amd-${{ vars.JUDGE_SOURCE }}
 
       - name: Score the base
+        if: hashFiles('kernels/**') != ''
         run: |
           cp kernelbench.yaml "$RUNNER_TEMP/settings.yaml" || touch "$RUNNER_TEMP/settings.yaml"
           # Its failures are not this pull request's, so they get no annotation and fail nothing.
           env -u GITHUB_ACTIONS -u GITHUB_STEP_SUMMARY kernelbench-amd score kernels -n auto -q \
             --kb-target=cpu --kb-config="$RUNNER_TEMP/settings.yaml" \
-            --kb-results="$RUNNER_TEMP/runs/base" --tb=no || true
+            --kb-results="$RUNNER_TEMP/runs/base" --tb=no || [ $? = 1 ]
 
       - uses: actions/checkout@v4
         with:

@@ -34,11 +34,12 @@ jobs:
 
       # On the same card as the pull request, minutes before it.
       - name: Score the base
+        if: hashFiles('kernels/**') != ''
         run: |
           cp kernelbench.yaml "$RUNNER_TEMP/settings.yaml" || touch "$RUNNER_TEMP/settings.yaml"
           env -u GITHUB_ACTIONS -u GITHUB_STEP_SUMMARY kernelbench-amd score kernels -n 8 -q \
             --kb-target=rocm --kb-size=full --kb-config="$RUNNER_TEMP/settings.yaml" \
-            --kb-results="$RUNNER_TEMP/runs/base" --tb=no || true
+            --kb-results="$RUNNER_TEMP/runs/base" --tb=no || [ $? = 1 ]
 
       - uses: actions/checkout@v4
         with:

@@ -4,11 +4,13 @@ import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from ..archive import Archive
 from ..cache import Progress
 from ..errors import HarnessError, UsageError
+from ..executors import Executor, open_executor
 from ..llm.chat import OPERATIONAL_OPTIONS
 from ..llm.secrets import redacted
 from ..reports.files import claim
@@ -64,8 +66,10 @@ def generate(
     with claim(plan.out, "--out"):
         output = Output(plan.out, _identity(plan))
         archive = Archive(plan.archive or plan.out / ARCHIVE_NAME)
-        judging = (plan.executor, plan.workers, (plan.out, archive.path))
+        judging = partial(_open_judges, plan, output, archive, progress)
         search = Search(output.search_name, tasks, archive, plan.settings, progress, judging)
+        if output.has_used_judges:
+            _ = search.executor  # Refuses another card, even with nothing left to do.
         left = [task for task in chosen if not output.is_done(task)]
         if done := len(chosen) - len(left):
             progress(f"{done} of {len(chosen)} tasks are done already")
@@ -81,6 +85,23 @@ def generate(
                 said += [f"{k}: {v}" for k, v in remarks.items() if isinstance(v, str)]
                 progress(one_line(f"{count}/{len(chosen)} {left[position].id}: {', '.join(said)}"))
         return _summary(output, chosen, archive.spent(search.name))
+
+
+def _open_judges(
+    plan: Generation, output: Output, archive: Archive, progress: Progress
+) -> Executor:
+    hidden = (plan.out, archive.path)
+    judges = open_executor(
+        plan.executor, plan.settings, progress, hidden, plan.workers, is_apart=True
+    )
+    try:
+        output.settle_judges(judges.where)
+    except BaseException:
+        judges.close()
+        raise
+    if judges.where["target"] == "cpu":
+        progress("there is no GPU, so this search is for correctness only")
+    return judges
 
 
 def _identity(plan: Generation) -> dict[str, object]:

@@ -98,6 +98,9 @@ class Job:
         key = (self.search.name, self.task, step, submission)
         return self.search.archive.add_candidate(*key, None, skipped=why, **lineage)
 
+    def has_asked(self, step: str) -> bool:
+        return self.search.archive.call(self.search.name, self.task, step) is not None
+
     def ask(self, options: ModelOptions, step: str, role: str, prompt: str) -> Answer:
         archive, key = self.search.archive, (self.search.name, self.task, step)
         if (call := archive.call(*key)) is None:

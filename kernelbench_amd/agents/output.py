@@ -2,8 +2,10 @@
 
 import json
 import posixpath
+import threading
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,18 @@ class Output:
         """`identity` is what a search must share with the one that began here."""
         self._folder = folder
         self._path = folder / GENERATION_NAME
-        fresh = {"schema": _SCHEMA, "search": uuid.uuid4().hex, **identity, "tasks": {}}
+        fresh: dict[str, Any] = {
+            "schema": _SCHEMA,
+            "search": uuid.uuid4().hex,
+            **identity,
+            "tasks": {},
+        }
         self._record: dict[str, Any] = self._read() if self._path.exists() else fresh
+        self._saving = threading.Lock()
         if changed := [name for name in identity if self._record.get(name) != identity[name]]:
-            if self._record["tasks"]:
+            if any(
+                task["files"] or "unfinished" not in task for task in self._record["tasks"].values()
+            ):
                 raise UsageError(
                     f"{folder} was generated with the {changed[0]} "
                     f"{json.dumps(self._record.get(changed[0]))}. Give the same to go on, or "
@@ -38,6 +48,21 @@ class Output:
     def search_name(self) -> str:
         return str(self._record["search"])
 
+    @property
+    def has_used_judges(self) -> bool:
+        return "judged_on" in self._record
+
+    def settle_judges(self, where: Mapping[str, str]) -> None:
+        """Verdicts and times from one target or card say nothing about those from another."""
+        now = f"{where['target']}, {where['arch' if where['target'] == 'cpu' else 'device']}"
+        with self._saving:
+            if (before := self._record.setdefault("judged_on", now)) != now:
+                raise UsageError(
+                    f"the search in {self._folder} was judged on {before}, and this is {now}. "
+                    "Choose another folder. The option start lets `evolve` go on from that one."
+                )
+            self._save()
+
     def outcome(self, task: Task) -> dict[str, Any]:
         found: dict[str, Any] = self._record["tasks"].get(task.id, {})
         return found
@@ -49,6 +74,9 @@ class Output:
 
     def put(self, task: Task, samples: Sequence[Submission], **remarks: object) -> None:
         files, earlier = _placed(task, samples), self.outcome(task).get("files", {})
+        if "unfinished" in remarks and not files:
+            self._note(task, earlier, remarks)
+            return
         for path in {*files, *earlier}:
             if (file := self._folder / path).exists():
                 text = read_text(file)
@@ -57,15 +85,23 @@ class Output:
                         f"{file} is not as this search left it, and would be lost. Move it, or "
                         "choose another folder."
                     )
-        try:
+        with self._writing():
             for path, text in files.items():
                 (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(self._folder / path, text.encode(errors="replace"))
             for path in earlier.keys() - files.keys():
                 (self._folder / path).unlink(missing_ok=True)
-            written = {path: digest(read_text(self._folder / path)) for path in files}
-            self._record["tasks"][task.id] = {"digest": task.digest, "files": written, **remarks}
+        self._note(task, {path: digest(read_text(self._folder / path)) for path in files}, remarks)
+
+    def _note(self, task: Task, files: dict[str, str], remarks: dict[str, object]) -> None:
+        with self._saving, self._writing():
+            self._record["tasks"][task.id] = {"digest": task.digest, "files": files, **remarks}
             self._save()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise HarnessError(
                 f"cannot write to {self._folder}: {error.strerror}. Make room, and run it again."

@@ -53,7 +53,7 @@ class ModelProposals:
             "best": best and shown(best),
             "failures": list(map(shown, failures)),
             "similar": [code_of(c.submission) for c in similar_kernels(job, options.similar)],
-            "lessons": lessons(job, options, options.lessons_every),
+            "lessons": lessons(job, options, options.lessons_every, steps),
             "bottleneck": "",
         }
         if options.judge and best and best.result:

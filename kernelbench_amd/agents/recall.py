@@ -1,6 +1,7 @@
 """What the archive adds to a prompt: verified kernels of similar tasks, and lessons."""
 
 import ast
+from collections.abc import Sequence
 from functools import lru_cache
 
 from ..archive import Candidate
@@ -33,9 +34,10 @@ def similar_kernels(job: Job, count: int) -> list[Candidate]:
     return [archive.candidates(fastest, digest)[0] for digest in nearest]
 
 
-def lessons(job: Job, options: ModelOptions, every: int) -> str:
-    """The summarizer renews them once the archive has `every` failures that they have not seen."""
-    if not every:
+def lessons(job: Job, options: ModelOptions, every: int, steps: Sequence[str]) -> str:
+    """For the prompts of `steps`. The summarizer renews them after `every` new failures."""
+    # A replayed step needs no prompt, and must not wait on a call that the budget may refuse.
+    if not every or all(map(job.has_asked, steps)):
         return ""
     archive = job.search.archive
     with job.search.summarizing:

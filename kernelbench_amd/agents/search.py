@@ -1,14 +1,13 @@
 """What all the tasks of one search share: the judges, the archive and the model."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
-from pathlib import Path
 
 from ..archive import Archive
 from ..cache import Progress
-from ..executors import Executor, open_executor
+from ..executors import Executor
 from ..llm.chat import ModelOptions
 from ..llm.model import Model
 from ..results import Result
@@ -27,16 +26,15 @@ class Search:
         archive: Archive,
         settings: Settings,
         progress: Progress,
-        judging: tuple[str, int, Sequence[Path]],
+        open_judges: Callable[[], Executor],
     ) -> None:
-        """`judging` is the executor's name, its processes and the folders to hide."""
         self.name = name
         self.tasks = tasks
         self.archive = archive
         self.settings = settings
         self.progress = progress
         self.summarizing = threading.Lock()
-        self._judging = judging
+        self._open_judges = open_judges
         self._executor: Executor | None = None
         self._model: Model | None = None
         self._is_closed = False
@@ -47,12 +45,7 @@ class Search:
         with self._starting:
             if self._executor is None:
                 self.stop_if_closed()
-                kind, processes, hidden = self._judging
-                self._executor = open_executor(
-                    kind, self.settings, self.progress, hidden, processes, is_apart=True
-                )
-                if self._executor.where["target"] == "cpu":
-                    self.progress("there is no GPU, so this search is for correctness only")
+                self._executor = self._open_judges()
             return self._executor
 
     def model(self, options: ModelOptions) -> Model:

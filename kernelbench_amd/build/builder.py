@@ -25,6 +25,7 @@ from ..toolchain.resource_report import KernelResources
 from . import job as build_job
 from .diagnostics import first_error, missing_header, origin_of, points_into, readable_log
 from .eviction import Evictor
+from .includes import Includes
 from .request import BuildRequest
 
 KNOWN_KERNEL = Path(__file__).with_name("known_kernel.hip")
@@ -62,9 +63,10 @@ class Builder:
         self._settings = settings
         self._progress = progress
         self._evictor = Evictor()
+        self._includes = Includes(settings.include_paths)
 
     def has(self, request: BuildRequest) -> bool:
-        return _entry(self._target.compiler, request).is_dir()
+        return _entry(self._target.compiler, self._includes.added_to(request)).is_dir()
 
     def outcome_of(self, request: BuildRequest, submitted: Mapping[str, str]) -> Build | Verdict:
         try:
@@ -74,6 +76,7 @@ class Builder:
 
     def build(self, request: BuildRequest, submitted: Mapping[str, str]) -> Build:
         """Raises a `Verdict`, whose log points into the `submitted` files."""
+        request = self._includes.added_to(request)
         try:
             build = self._cached(self._target.compiler, request, submitted)
         except Verdict as refusal:
@@ -143,7 +146,7 @@ class Builder:
         with self._sandbox.job(
             build_job.main,
             memory_limit_bytes=int(self._settings.memory_limit_gib * 2**30),
-            readable=order.compiler.readable,
+            readable=[*order.compiler.readable, *self._includes.folders],
         ) as job:
             deadline = time.monotonic() + limit_s
             try:

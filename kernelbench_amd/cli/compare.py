@@ -39,11 +39,11 @@ def run(options: argparse.Namespace) -> int:
         (options.markdown, for_markdown(blocks)),
         (options.json, comparison.to_json() + "\n"),
     ]
-    emit(for_terminal(blocks), outputs, runs)
+    emit(for_terminal(blocks), outputs)
     if comparison.of_kind(Kind.BROKE, Kind.SLOWER):
         return _REGRESSION
-    unknown = comparison.of_kind(Kind.UNKNOWN)
-    return _HARNESS_FAULT if any(c.new.status == Status.HARNESS_ERROR for c in unknown) else 0
+    endings = {change.new.status for change in comparison.of_kind(Kind.UNKNOWN)}
+    return _HARNESS_FAULT if endings - {Status.PASSED, Status.INVALID_TASK} else 0
 
 
 def _one_run(argument: str, options: argparse.Namespace) -> Run:

@@ -34,12 +34,12 @@ def run(options: argparse.Namespace) -> int:
         files = [file for run in runs for file in eval_results_files(run).items()]
         if len(dict(files)) < len(files):
             raise UsageError("two runs would get the same folder. Name them, as in NAME=FOLDER.")
-        write_files({options.eval_results / name: text for name, text in files}, runs)
+        write_files({options.eval_results / name: text for name, text in files})
     blocks = list(blocks_of(boards))
     outputs = [
         (options.csv, csv_of(boards)),
         (options.markdown, for_markdown(blocks)),
         (options.json, json_of(boards)),
     ]
-    emit(for_terminal(blocks), outputs, runs)
+    emit(for_terminal(blocks), outputs)
     return 0

@@ -23,5 +23,5 @@ def run(options: argparse.Namespace) -> int:
     runs = load_runs(options.runs, importing_from(options))
     page = page_of(rank_runs(runs, options.k, options.by))
     done = f"Wrote {one_line(options.out)} ({len(page) / 1e6:.1f} MB). Open it in a browser.\n"
-    emit(done, [(options.out, page)], runs)
+    emit(done, [(options.out, page)])
     return 0

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from ..cache import write_atomically
 from ..errors import UsageError
-from ..reports.eval_results import EVAL_RESULTS_NAME, Importing
+from ..reports.eval_results import EVAL_RESULTS_NAME, Importing, is_exported
 from ..reports.records import PLAN_NAME
-from ..reports.run import Run
 from ..reports.run_folder import LEADERBOARD_NAME, RESULTS_NAME
 from .common import user_path
 
@@ -55,22 +54,20 @@ def add_output_arguments(parser: argparse.ArgumentParser, *formats: str) -> None
         parser.add_argument(f"--{name}", metavar="FILE", help=text)
 
 
-def emit(table: str, outputs: Iterable[tuple[str | None, str]], runs: Iterable[Run]) -> None:
+def emit(table: str, outputs: Iterable[tuple[str | None, str]]) -> None:
     """Each output is the file that was asked for, if any, and its text."""
     wanted = [(name, text) for name, text in outputs if name is not None]
-    if len({name for name, _ in wanted}) < len(wanted):
+    if len({os.path.realpath(name) for name, _ in wanted}) < len(wanted):
         raise UsageError("two formats go to the same place. Give each a file of its own.")
     files = dict(wanted)
     printed = files.pop(_STANDARD_OUTPUT, table)
-    write_files({user_path(name): text for name, text in files.items()}, runs)
+    write_files({user_path(name): text for name, text in files.items()})
     sys.stdout.write(printed)
 
 
-def write_files(files: Mapping[Path, str], runs: Iterable[Run]) -> None:
-    own_names = (RESULTS_NAME, LEADERBOARD_NAME, PLAN_NAME, EVAL_RESULTS_NAME)
-    records = {os.path.realpath(run.folder / name) for run in runs for name in own_names}
+def write_files(files: Mapping[Path, str]) -> None:
     for path in files:
-        if os.path.realpath(path) in records and os.path.exists(path):
+        if _is_a_record(Path(os.path.realpath(path))):
             raise UsageError(f"{path} is part of a run, and would be lost. Choose another name.")
     for path, text in files.items():
         try:
@@ -81,6 +78,15 @@ def write_files(files: Mapping[Path, str], runs: Iterable[Run]) -> None:
                 write_atomically(path, text.encode())
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}. Choose another.") from error
+
+
+def _is_a_record(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    if path.name == EVAL_RESULTS_NAME:
+        return not is_exported(path)
+    is_in_a_run = path.with_name(RESULTS_NAME).exists()
+    return is_in_a_run and path.name in (RESULTS_NAME, LEADERBOARD_NAME, PLAN_NAME)
 
 
 def _counts(text: str) -> list[int]:

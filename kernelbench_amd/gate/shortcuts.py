@@ -3,14 +3,15 @@
 import re
 
 from ..results import Status, Verdict
+from ..targets.triton_version import TRITON_SERIES, can_interpret_triton
 from ..worker.candidate import Candidate
 from ..worker.replies import CallReport
 
-_UNOBSERVABLE = re.compile(r"\btriton\.jit\b|\bimport triton\b|\b(?:CDLL|cdll)\b|hiprtc")
+_UNOBSERVABLE = re.compile(r"\b(?:CDLL|cdll)\b|hiprtc")
 
 
 def no_launch_verdict(candidate: Candidate, report: CallReport, where: str) -> Verdict:
-    if not candidate.libraries_built:
+    if not candidate.libraries_built and not candidate.submission.uses_triton:
         return Verdict(Status.SHORTCUT, "it builds no HIP extension, so PyTorch did all the work")
     reason = f"{where}: forward returned without launching any of its own kernels"
     if report.skipped_launches:
@@ -23,5 +24,16 @@ def unobservable_route(candidate: Candidate) -> str | None:
     route = _UNOBSERVABLE.search(candidate.submission.live_code)
     if route is None or (candidate.libraries_built and route[0] != "hiprtc"):
         return None
-    name = "Triton" if "triton" in route[0] else route[0]
-    return f"it uses {name}, and only HIP that is built by load_inline or load can be judged"
+    return f"it uses {route[0]}, and only HIP that is built by load_inline or load can be judged"
+
+
+def triton_obstacle(candidate: Candidate, verdict: Verdict, is_on_card: bool) -> str | None:
+    """Why this failure of a submission that uses Triton may not be its own."""
+    if not candidate.submission.uses_triton:
+        return None
+    if is_on_card or not can_interpret_triton():
+        cure = f"pip install 'triton=={TRITON_SERIES}.*' and use --kb-target=cpu"
+        return None if candidate.libraries_built else f"it uses Triton. To judge it, {cure}."
+    if verdict.status == Status.TIMEOUT:
+        return "Triton's interpreter did not finish in time. Try a longer --kb-timeout."
+    return None

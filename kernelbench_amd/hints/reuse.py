@@ -170,7 +170,10 @@ def _lasting_in_cpp(fragment: Fragment) -> dict[str, bool]:
     local = {i for f in fragment.functions for part in (f.parameters, f.body) for i in part}
     lasting = {}
     words: set[str] = set()
+    members_end = 0
     for index, token in enumerate(fragment.tokens):
+        if token.text == "{" and words & {"struct", "class"} and index > members_end:
+            members_end = fragment.closer(index)
         if token.text in (";", "{", "}", "("):
             words = set()
             continue
@@ -178,7 +181,7 @@ def _lasting_in_cpp(fragment: Fragment) -> dict[str, bool]:
         if (
             token.kind is Kind.NAME
             and fragment.text_at(index + 1) in ("=", ";", ",", "{")
-            and ("static" in words or index not in local)
+            and ("static" in words or (index not in local and index > members_end))
             and "constexpr" not in words
             and ("const" not in words or "*" in words)
         ):

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -33,7 +34,7 @@ class ModelOptions:
 # A search that has begun may go on with other values of these.
 OPERATIONAL_OPTIONS = (
     *("base_url", "api_key_env", "concurrency", "requests_per_minute", "request_timeout_s"),
-    *("retries", "max_calls", "max_total_tokens"),
+    *("retries", "max_calls", "max_total_tokens", "max_reply_tokens", "timeout_s"),
 )
 
 
@@ -68,8 +69,10 @@ def api_key(options: ModelOptions, usual_variable: str) -> str:
     if options.base_url and not options.api_key_env:
         return "none"
     variable = options.api_key_env or usual_variable
-    if not variable.isidentifier() or len(variable) > 40:
-        raise UsageError("api_key_env takes the name of an environment variable, not the key.")
+    if variable not in os.environ and not re.fullmatch(r"[A-Z][A-Z0-9_]{0,31}", variable):
+        raise UsageError(
+            "api_key_env takes the name of an environment variable that is set, not a key."
+        )
     if not (key := os.environ.get(variable, "").strip()):
         raise UsageError(f"{options.model} needs a key. Put it in the environment as {variable}.")
     return key

@@ -113,8 +113,10 @@ def _pairs(old: Sequence[Result], new: Sequence[Result]) -> Iterator[tuple[Resul
 
 
 def _kind(old: Result, new: Result, noise: float | None) -> Kind:
+    if Status.HARNESS_ERROR in (old.status, new.status):
+        return Kind.UNKNOWN
     if is_passed(old) != is_passed(new):
-        if {old.status, new.status} & {Status.HARNESS_ERROR, Status.INVALID_TASK}:
+        if Status.INVALID_TASK in (old.status, new.status):
             return Kind.UNKNOWN
         return Kind.FIXED if is_passed(new) else Kind.BROKE
     if noise is None:

@@ -35,6 +35,8 @@ class Conditions:
         if run.is_imported:
             facts["times"] = "known" if run.is_timed else "unknown"
         sizes = {r.task: r.size for r in run.results if r.size and not _had_own_size(r)}
+        if size := _size_of_run(settings.get("size"), facts.get("target"), set(sizes.values())):
+            facts["size"] = size
         return cls(facts, sizes, {r.task: r.task_digest for r in run.results if r.task_digest})
 
     def conflicts(self, other: "Conditions") -> Iterator[str]:
@@ -42,20 +44,15 @@ class Conditions:
         for name, value in self.facts.items():
             if other.facts.get(name, value) != value:
                 yield f"{name} ({value} and {other.facts[name]})"
-        own, theirs = set(self.sizes.values()), set(other.sizes.values())
-        if own and theirs and own.isdisjoint(theirs):
-            yield f"size ({min(own)} and {min(theirs)})"
-        elif tasks := _differing(self.sizes, other.sizes):
+        is_said = {self.facts.get("size"), other.facts.get("size")} == {"full", "small"}
+        if not is_said and (tasks := _differing(self.sizes, other.sizes)):
             yield f"the size of {_some(tasks)}"
 
     def changed_tasks(self, other: "Conditions") -> list[str]:
         return _differing(self.versions, other.versions)
 
     def labels(self) -> dict[str, str | None]:
-        sizes = set(self.sizes.values())
-        # A task that needs no reducing is `full` in a reduced run too.
-        size = "small" if "small" in sizes else min(sizes, default=None)
-        return {name: (self.facts | {"size": size}).get(name) for name in _ON_EVERY_TABLE}
+        return {name: self.facts.get(name) for name in _ON_EVERY_TABLE}
 
 
 @dataclass
@@ -102,6 +99,13 @@ def _facts(result: Result, is_imported: bool) -> dict[str, object]:
     card = None if result.target == "cpu" else result.device
     names = ("target", "arch", "policy", "precision", "tf32", "baseline")
     return {name: getattr(result, name) for name in names} | {"card": card}
+
+
+def _size_of_run(setting: object, target: str | None, sizes: set[str]) -> str | None:
+    """A task that needs no reducing is `full` in a reduced run too."""
+    if "small" in sizes or setting == "small" or (setting == "auto" and target == "cpu"):
+        return "small"
+    return "full" if setting == "full" or (sizes and target != "cpu") else None
 
 
 def _had_own_size(result: Result) -> bool:

@@ -17,6 +17,7 @@ from .run import Run, level_of
 EVAL_RESULTS_NAME, _BASELINE_NAME = "eval_results.json", "baseline_time.json"
 _MAX_BYTES = 256 << 20
 _NOT_TIMED = -1.0
+_OUR_MARK = "kernelbench_amd_status"
 _LEVEL = re.compile(r"level[_ -]?0*(\d+)", re.IGNORECASE)
 _NO_VERDICT = (Status.MISSING, Status.UNSUPPORTED, Status.INVALID_TASK, Status.HARNESS_ERROR)
 
@@ -109,6 +110,7 @@ def _results(task: Task, entries: Any, baselines: dict[str, Any]) -> Iterator[Re
             log="\n".join(f"{key}: {value}" for key, value in metadata.items()),
             device=card if isinstance(card, str) else None,
             compiled=is_built,
+            timing={"candidate_ms": own_ms, "reference_ms": reference_ms},
             kernelbench_pass=status == Status.PASSED,
             speedup=reference_ms / own_ms
             if status == Status.PASSED and reference_ms and own_ms
@@ -145,6 +147,10 @@ def eval_results_files(run: Run) -> dict[str, str]:
     return files
 
 
+def is_exported(path: Path) -> bool:
+    return f'"{_OUR_MARK}": '.encode() in path.read_bytes()
+
+
 def _order(submission: str | None) -> list[int | str]:
     return natural_order(submission or "")
 
@@ -162,7 +168,7 @@ def _entries(samples: Sequence[Result]) -> list[dict[str, Any]]:
             "metadata": {
                 "hardware": result.device,
                 "submission": result.submission,
-                "status": result.status.value,
+                _OUR_MARK: result.status.value,
                 "reason": result.reason,
             },
             "runtime": result.timed("candidate_ms") or _NOT_TIMED,

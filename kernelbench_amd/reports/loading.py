@@ -27,7 +27,9 @@ def load_runs(arguments: Sequence[str | Path], importing: Importing | None = Non
         records = _records_at(path)
         if name and len(records) > 1:
             raise UsageError(f"{path} holds {len(records)} runs, and {name} can name only one.")
-        names |= {Path(os.path.abspath(record)): name for record in records}
+        for record in map(Path, map(os.path.abspath, records)):
+            if names.setdefault(record, name) != name:
+                raise UsageError(f"{record.parent} is given twice, under two names. Drop one.")
     runs: dict[str, Run] = {}
     for record, name in _distinct(names).items():
         try:

@@ -24,8 +24,9 @@ def scored(samples: Iterable[Result]) -> list[Result]:
     return sorted(kept, key=merit, reverse=True)
 
 
-def merit(result: Result) -> tuple[bool, float]:
-    return is_passed(result), result.speedup or 0.0
+def merit(result: Result) -> tuple[bool, float, bool]:
+    """One that was not judged may be better than one that failed."""
+    return is_passed(result), result.speedup or 0.0, result.status == Status.HARNESS_ERROR
 
 
 def is_passed(result: Result) -> bool:

@@ -1,5 +1,6 @@
 """The leaderboard: each run's figures by level, and its rank among those that it may meet."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from ..yaml_files import did_you_mean
 from .conditions import Group, grouped
 from .intervals import Estimate, estimates
 from .metrics import metric_names, needs_times, scored, terms_of
-from .run import Run, absent, level_of
+from .run import HARNESS_GAP, Run, absent, level_of
 
 SCHEMA = 1
 ALL = "all"
@@ -111,7 +112,8 @@ def _board(group: Group, ks: Sequence[int], by: str | None) -> Board:
         by = "fast_1" if is_timed else "correct_rate"
     standings = [_standings(run, by_level, ks) for run in runs]
     levels = {level: _ranked([each[level] for each in standings], by) for level in by_level}
-    notes = [f"Ranked apart: {group.apart_because}."] if group.apart_because else []
+    notes = [f"Ranked by {by}."] * (len(runs) > 1)
+    notes += [f"Ranked apart: {group.apart_because}."] if group.apart_because else []
     notes += _notes([standing for _, standing in levels[ALL]], invalid, max(ks), is_timed)
     return Board(group.labels(), levels, ks, by, notes)
 
@@ -136,8 +138,10 @@ def _standings(run: Run, by_level: dict[str, list[str]], ks: Sequence[int]) -> d
 def _ranked(standings: list[Standing], by: str) -> list[tuple[int, Standing]]:
     def key(standing: Standing) -> list[float]:
         found = [standing.figures.get(name) for name in (by, *_TIE_BREAKERS)]
-        keys = [-estimate.value if estimate else 1 for estimate in found]
-        return [-keys[0] if by == "shortcut_rate" else keys[0], *keys[1:]]
+        signs = [1 if by == "shortcut_rate" else -1, *[-1] * len(_TIE_BREAKERS)]
+        keys = [sign * e.value if e else math.inf for sign, e in zip(signs, found, strict=True)]
+        # What is left of a run after harness errors may flatter it.
+        return [any(HARNESS_GAP in gap for gap in standing.gaps), *keys]
 
     ordered = sorted(standings, key=lambda standing: (key(standing), standing.run.name))
     keys = list(map(key, ordered))
@@ -157,7 +161,7 @@ def _notes(standings: list[Standing], invalid: set[str], k: int, is_timed: bool)
                 f"best-of-{k} are lower bounds."
             )
         if count := standing.count(Status.UNSUPPORTED):
-            notes.append(f"{name} has {count} that this target cannot judge. They earn nothing.")
+            notes.append(f"{name} earns nothing for what this target cannot judge: {count}.")
     if invalid:
         notes.append(f"Tasks left out of every run, as invalid: {len(invalid)}.")
     if not is_timed and standings[0].run.is_imported:

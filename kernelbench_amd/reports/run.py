@@ -11,6 +11,7 @@ from ..tasks import natural_order
 from .records import RunPlan
 
 NO_ROW = "the run has no row for it"
+HARNESS_GAP = "with a harness error"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Run:
         for task in tasks:
             for result in self.samples.get(task) or [absent(task, None)]:
                 counts["with no row"] += result.reason == NO_ROW
-                counts["with a harness error"] += result.status == Status.HARNESS_ERROR
+                counts[HARNESS_GAP] += result.status == Status.HARNESS_ERROR
         return [f"{n} item{'s' * (n > 1)} {what}" for what, n in counts.items() if n]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tabulate import tabulate
 
-from ..text import one_line
+from ..text import one_line, printable
 
 # An underscore inside a word is plain. The last three would make links and mentions.
 _MARKUP = re.compile(
@@ -42,7 +42,8 @@ def for_terminal(blocks: Iterable[Block]) -> str:
             lines += [_layout(block, block.headers, rows, "simple"), ""]
         else:
             lines.append(one_line(block))
-    return "\n".join(lines).rstrip() + "\n"
+    # Two cells could together spell a command for a CI runner.
+    return printable("\n".join(lines).rstrip()) + "\n"
 
 
 def for_markdown(blocks: Iterable[Block]) -> str:

@@ -22,6 +22,7 @@ __all__ = ["SOURCE_SUFFIXES", "SourceTree", "Submission"]
 MAX_SUBMISSION_BYTES = 4 << 20
 MAX_SUBMISSION_FILES = 1024
 _MAX_FILES_FROM_BLOCKS = 16
+_TRITON = re.compile(r"\b(?:import|from) triton\b|\btriton\.jit\b")
 _BINDS_A_MODULE = re.compile(r"PYBIND11_(?:MODULE|PLUGIN)|PyInit_")
 
 
@@ -39,6 +40,10 @@ class Submission:
     @property
     def is_bare_hip(self) -> bool:
         return self.entry.lower().endswith(".hip")
+
+    @property
+    def uses_triton(self) -> bool:
+        return _TRITON.search(self.live_code) is not None
 
     @cached_property
     def digest(self) -> str:

@@ -19,6 +19,7 @@ from torch.utils import cpp_extension
 
 from ..defences import Defence
 from ..sandbox.channel import Channel
+from ..targets.triton_version import can_interpret_triton
 from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
 from ..tensors.nested import map_leaves
 from ..tensors.summaries import summarise
@@ -86,6 +87,7 @@ class _Child:
         self._make_model: Any = None
         self._model: Any = None
         self._region: Region | None = None
+        self._build_faults: tuple[type, ...] = (LibraryDoesNotLoad, NoEntryPoint)
         self.launches = Launches(job.support, emulated=job.device == "cpu")
         self.counts = OperatorCounts(job.support, job.device == "cuda")
         sanitizes = Defence.SANITIZER in job.defences
@@ -101,11 +103,22 @@ class _Child:
             emulate_cuda(job.arch)
             if Defence.POISONED_MEMORY not in job.defences:
                 hand_out_zeros()
+            self._build_faults += self._follow_triton(job.arch)
         else:
             torch.cuda.init()  # type: ignore[no-untyped-call]
             follow_graphs(self.launches, self.counts)
         is_watched = Defence.TAMPER_WATCH in job.defences
         self.watch = Watch(job.submission.live_code) if is_watched else None
+
+    def _follow_triton(self, arch: str) -> tuple[type, ...]:
+        """Returns what its compiler raises."""
+        if not self._submission.uses_triton or not can_interpret_triton():
+            return ()
+        from . import triton_kernels
+
+        assert self._sanitizer is not None
+        triton_kernels.TritonKernels(self.launches, self._sanitizer, arch, self._root)
+        return (triton_kernels.COMPILE_FAULT,)
 
     def load(self, request: Import, _descriptors: list[int]) -> dict[str, Any]:
         entry = self._root / self._submission.entry
@@ -209,7 +222,7 @@ class _Child:
             "kind": "error",
             "message": shorten(message.replace(f"{self._root}/", ""), 1500),
             "trace": shorten(trace.replace(f"{self._root}/", ""), 4000),
-            "is_build_fault": isinstance(error, LibraryDoesNotLoad | NoEntryPoint),
+            "is_build_fault": isinstance(error, self._build_faults),
             "is_exit": isinstance(error, SystemExit),
             "undefined_symbol": torch._C._demangle(symbol[1]) if symbol else None,
         }

@@ -36,6 +36,20 @@ class Launches:
     def count(self) -> int:
         return int(self.log.count)
 
+    def admit(self, signature: int, lane_steps: int) -> bool:
+        """Counts a launch that Python makes, and says whether it is to run."""
+        log = self.log
+        if log.muted:
+            log.skipped_count += 1
+            return False
+        log.count += 1
+        log.signature += signature
+        self._lane_steps.value += lane_steps
+        return True
+
+    def note_unsupported(self, feature: str) -> None:
+        self._unsupported.value = feature.encode()
+
     def reset(self) -> None:
         log = self.log
         log.count = log.skipped_count = log.signature = log.refusal_code = 0

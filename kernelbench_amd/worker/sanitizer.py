@@ -44,6 +44,14 @@ class Sanitizer:
             self._inputs.append(ctypes.c_void_p(storage.data_ptr()))
             self._track(self._inputs[-1], ctypes.c_size_t(storage.nbytes()))
 
+    @property
+    def is_rehearsal(self) -> bool:
+        return bool(self._conditions.is_rehearsal)
+
+    @property
+    def poison_byte(self) -> int:
+        return int(self._conditions.poison_byte)
+
     def begin_rehearsal(self) -> None:
         self._conditions.is_rehearsal, self._conditions.poison_byte = True, 0
 

@@ -54,7 +54,9 @@ class CommandSubmitter:
             said = redacted(decode(log.read())).strip()[-300:]
         missing = f"wrote no {' or '.join(_ANSWERS)}. It said: {said or 'nothing'}"
         if exit_code is None:
-            raise Declined(f"the command ran for {self.timeout_s:g} s, and {missing}")
+            raise Unfinished(
+                f"the command ran for {self.timeout_s:g} s, and {missing}", is_fault=False
+            )
         if exit_code:
             raise Unfinished(f"the command exited with {exit_code}, and {missing}", is_fault=True)
         raise Declined(f"the command {missing}")

@@ -50,7 +50,7 @@ def attempts_of(job: Job, options: Prompted, prefix: str = "") -> Iterator[Candi
             options.prompts,
             "translate",
             **task_values(job),
-            lessons=lessons(job, options, options.lessons_every),
+            lessons=lessons(job, options, options.lessons_every, [step]),
             last=last and shown(last),
         )
         answer = job.ask(options, step, "translator", prompt)
