@@ -42,6 +42,8 @@ benchmark: setup
 	$(BIN)/python benchmarks/new_submission.py
 	$(BIN)/python benchmarks/collection.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/pip install --quiet 'playwright>=1.45'
+	$(BIN)/python benchmarks/large_report.py
 
 benchmark-gpu: setup
 	$(BIN)/python benchmarks/timing_accuracy.py

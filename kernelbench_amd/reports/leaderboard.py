@@ -32,7 +32,7 @@ def blocks_of(boards: Sequence[Board]) -> Iterator[Block]:
 
 def tables_of(board: Board) -> list[Table]:
     """Correctness, speed and sampling, each narrow enough for a terminal."""
-    rates = ["compile_rate", "correct_rate", "kernelbench_correct_rate", "shortcut_rate"]
+    rates = ["correct_rate", "kernelbench_correct_rate", "compile_rate", "shortcut_rate"]
     speeds = ["fast_0.5", "fast_1", "fast_1.5", "fast_2", "geomean_speedup", "amd_score"]
     k = max(board.ks)
     sampled = [*(f"pass@{n}" for n in board.ks), f"best_of_{k}_fast_1", f"best_of_{k}_speedup"]
@@ -61,8 +61,8 @@ def _table(board: Board, metrics: list[str], has_counts: bool) -> Table:
 
     def cells(standing: Standing) -> list[str]:
         return [
-            *[str(len(standing.tasks)), str(standing.sample_count)] * has_counts,
             *(_shown(name, standing.figures.get(name), name in with_interval) for name in metrics),
+            *[str(len(standing.tasks)), str(standing.sample_count)] * has_counts,
         ]
 
     # With one level, it and the whole are the same.
@@ -73,7 +73,7 @@ def _table(board: Board, metrics: list[str], has_counts: bool) -> Table:
         for rank, standing in board.levels[level]
     ]
     names = [_HEADERS.get(name, name) for name in metrics]
-    return Table(["level", "rank", "run", *["tasks", "samples"] * has_counts, *names], rows, 3)
+    return Table(["level", "rank", "run", *names, *["tasks", "samples"] * has_counts], rows, 3)
 
 
 def _shown(metric: str, estimate: Estimate | None, has_interval: bool) -> str:

@@ -88,7 +88,7 @@ def _measurements(result: Result) -> Iterator[str]:
     if (own := result.timed("candidate_ms")) and (reference := result.timed("reference_ms")):
         yield f"{own:g} ms, against {reference:g} ms for the {result.baseline} reference"
     if result.trials:
-        yield f"{result.trials} trials at {result.size} size, with the seed {result.seed}"
+        yield f"trials: {result.trials}, at {result.size} size, with the seed {result.seed}"
     if result.kernelbench_pass is not None:
         yield f"KernelBench's rule {'accepts' if result.kernelbench_pass else 'rejects'} it"
 
