@@ -27,7 +27,7 @@ WORKER_INPUT_KEY = "kernelbench_amd"
 
 class Recorder:
     def __init__(self, config: pytest.Config, plan: Plan) -> None:
-        self.scorer = Scorer(plan, partial(say, config))
+        self.scorer = Scorer(plan, self._say)
         self._config = config
         self._plan = plan
         self._run: RunFolder | None = None
@@ -35,6 +35,7 @@ class Recorder:
         self._target_line = ""
         self._write_failure = ""
         self._threshold_lines: list[str] = []
+        self._said_during_items: list[str] | None = None
         self._recorded: set[str] = set()
 
     @pytest.hookimpl(tryfirst=True)
@@ -45,6 +46,14 @@ class Recorder:
             self._prepare()
         except (UsageError, HarnessError) as error:
             raise pytest.UsageError(str(error)) from None
+        self._said_during_items = []
+
+    def _say(self, message: str) -> None:
+        """pytest swallows what is printed while an item runs, such as the loss of a card."""
+        if self._said_during_items is None:
+            say(self._config, message)
+        else:
+            self._said_during_items.append(message)
 
     def _prepare(self) -> None:
         plan, option = self._plan, self._config.option
@@ -180,9 +189,9 @@ class Recorder:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
 
     def pytest_terminal_summary(self, terminalreporter: Any, exitstatus: int) -> None:
-        lines = []
+        lines = list(dict.fromkeys(self._said_during_items or []))
         if (run := self._run) and run.results:
-            lines = [
+            lines += [
                 *summary_lines(run.results),
                 *self._threshold_lines,
                 self._write_failure or f"Wrote {run.leaderboard_path} and results.jsonl.",
