@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .cache import digest
+from .cache import cache_folder, digest, ensure_entry
 from .errors import UsageError
+from .synthetic.specification import SPECIFICATION_NAME, SPLITS, SYNTHETIC, read_specification
 from .text import read_text
 
 _TASK_FILE = re.compile(r"(\d+)_(.+)\.py")
@@ -44,7 +45,14 @@ def packaged_folder(name: str) -> Path:
 
 def find_tasks(levels: Path | None = None) -> list[Task]:
     """The tasks of a tree of level folders, of a checkout that holds one, or of one level."""
-    root = packaged_folder("levels") if levels is None else levels.resolve()
+    packaged = packaged_folder("levels")
+    if levels is None:
+        folders = sorted(packaged.glob("level*/"), key=lambda folder: natural_order(folder.name))
+        return [task for folder in folders for task in _tasks_in(folder)]
+    name, _, split = levels.name.rpartition(":")
+    if name and split in SPLITS and not levels.exists():
+        return _of_split(levels.with_name(name), split)
+    root = _root(levels)
     if not root.is_dir():
         raise UsageError(f"--levels: {levels} is not a folder. Check the path.")
     for parent in _LEVEL_PARENTS:
@@ -58,6 +66,43 @@ def find_tasks(levels: Path | None = None) -> list[Task]:
         f"--levels: {root} holds no task. A task is a file such as level1/19_ReLU.py; "
         "point --levels at the folder that holds the level folders."
     )
+
+
+def synthetic_tasks() -> list[Task]:
+    return _tasks_in(packaged_folder("levels") / SYNTHETIC)
+
+
+def _root(levels: Path) -> Path:
+    is_the_packaged_set = levels.absolute() == Path.cwd() / SYNTHETIC and not levels.exists()
+    return packaged_folder("levels") / SYNTHETIC if is_the_packaged_set else levels.resolve()
+
+
+def _of_split(levels: Path, split: str) -> list[Task]:
+    root = _root(levels)
+    paths = [folder / SPECIFICATION_NAME for folder in (root / SYNTHETIC, root)]
+    if (path := next(filter(Path.is_file, paths), None)) is None:
+        raise UsageError(f"--levels: {levels} has no {SPECIFICATION_NAME}, and so no splits.")
+    chosen = {record.file_name for record in read_specification(path) if record.split == split}
+    return [task for task in _tasks_in(path.parent) if task.path.name in chosen]
+
+
+def _rendered(specification: Path) -> Path:
+    """Into the cache, under a folder of the same name as its own."""
+    parents = {task.id: task for task in find_tasks()}
+    files = {}
+    for record in read_specification(specification):
+        parent = parents.get(record.parent)
+        if "edits" in record.recipe and parent is None:
+            raise UsageError(f"{specification} needs {record.parent}. Keep the files beside it.")
+        files[record.file_name] = record.source(parent.source if parent else None)
+    level = specification.parent.name
+
+    def fill(entry: Path) -> None:
+        (entry / level).mkdir()
+        for name, text in files.items():
+            (entry / level / name).write_text(text, "utf-8")
+
+    return ensure_entry(cache_folder("tasks") / digest(level, files), fill) / level
 
 
 def tasks_named(tasks: list[Task], names: Sequence[str]) -> list[Task]:
@@ -82,6 +127,8 @@ def natural_order(text: str) -> list[int | str]:
 
 
 def _tasks_in(folder: Path) -> list[Task]:
+    if (folder / SPECIFICATION_NAME).is_file() and not any(folder.glob("*.py")):
+        folder = _rendered(folder / SPECIFICATION_NAME)
     tasks = [
         Task(folder.name, int(match[1]), match[2], path)
         for path in folder.glob("*.py")

@@ -12,7 +12,8 @@ from kernelbench_amd.results import Status
 from kernelbench_amd.settings import Settings, positive_number, settings_and_thresholds
 from kernelbench_amd.submissions.discovery import Folder, discover, source_files
 from kernelbench_amd.submissions.submission import SourceTree
-from kernelbench_amd.tasks import Task, find_tasks
+from kernelbench_amd.synthetic.specification import SYNTHETIC
+from kernelbench_amd.tasks import Task, find_tasks, synthetic_tasks
 from kernelbench_amd.thresholds import Thresholds
 
 from .options import path_option, settings_flags
@@ -46,7 +47,9 @@ class Plan:
         path = partial(path_option, config)
         kernels, least = path("--kernels"), config.option.kb_min_speedup
         settings, thresholds = settings_and_thresholds(path("--kb-config"), settings_flags(config))
-        tasks = find_tasks(path("--levels"))
+        tasks = find_tasks(levels := path("--levels"))
+        if kernels and not levels and (kernels / SYNTHETIC).is_dir():
+            tasks += synthetic_tasks()
         name = kernels.resolve().name if kernels else Path(config.option.kb_submitter).name
         plan = cls(
             tasks,

@@ -9,7 +9,7 @@ from harness import REPOSITORY, run
 # A part may import from the lines below its own, and from nothing beside or above it.
 LAYERS = (
     ("cli", "plugins", "__init__"),
-    ("api", "audit"),
+    ("api", "audit", "synthesis"),
     ("agents",),
     ("executors", "archive", "llm", "template"),
     ("reports", "evaluation"),
@@ -21,6 +21,7 @@ LAYERS = (
     ("targets", "tensors", "hints"),
     ("toolchain", "sandbox", "submissions"),
     ("settings", "tasks"),
+    ("synthetic",),
     ("results", "thresholds", "yaml_files", "cache", "source_text", "defences"),
     ("errors", "text", "markdown", "__version__"),
 )

@@ -38,11 +38,14 @@ class Generation:
     archive: Path | None = None
     executor: str = "local"
     workers: int = 1
+    verifies: bool = False
+    """Whether each sample is judged, so that the archive has its verdict."""
 
 
 @dataclass
 class Summary:
     written: int = 0
+    verified: int | None = None
     unfinished: dict[str, str] = field(default_factory=dict)
     absent: dict[str, tuple[Status, str]] = field(default_factory=dict)
     """The status and the reason for the row of each task that got no file."""
@@ -51,6 +54,8 @@ class Summary:
     def lines(self) -> list[str]:
         declined = len(self.absent.keys() - self.unfinished.keys())
         lines = [f"{self.written} written, {declined} declined, {len(self.unfinished)} unfinished."]
+        if self.verified is not None:
+            lines.append(f"{self.verified} have a kernel that passed.")
         calls, tokens, usd = self.spent
         if calls:
             cost = f", ${usd:,.4f}" if usd else ""
@@ -70,11 +75,13 @@ def generate(
         search = Search(output.search_name, tasks, archive, plan.settings, progress, judging)
         if output.has_used_judges:
             _ = search.executor  # Refuses another card, even with nothing left to do.
-        left = [task for task in chosen if not output.is_done(task)]
+        left = [task for task in chosen if not output.is_done(task, plan.verifies)]
         if done := len(chosen) - len(left):
             progress(f"{done} of {len(chosen)} tasks are done already")
         threads = max(plan.workers, getattr(submitter, "concurrency", 1))
-        outcomes = as_finished(lambda task: _run(submitter, Job(task, search)), left, threads)
+        outcomes = as_finished(
+            lambda task: _run(submitter, Job(task, search), plan.verifies), left, threads
+        )
         with closing(search):
             for count, (position, outcome) in enumerate(outcomes, start=done + 1):
                 if isinstance(outcome, BaseException):
@@ -110,7 +117,7 @@ def _identity(plan: Generation) -> dict[str, object]:
     return {"submitter": plan.submitter, "options": options, "settings": settings}
 
 
-def _run(submitter: Submitter, job: Job) -> _Outcome:
+def _run(submitter: Submitter, job: Job, verifies: bool) -> _Outcome:
     samples: list[Submission] = []
     remarks: dict[str, object] = {}
     try:
@@ -119,6 +126,9 @@ def _run(submitter: Submitter, job: Job) -> _Outcome:
             samples.append(job.read(source))
         if not samples:
             remarks = {"declined": "it gave no source"}
+        elif verifies:
+            judged = [job.judge(f"check of sample {n}", s).result for n, s in enumerate(samples)]
+            remarks = {"verdicts": ", ".join(result.status for result in judged if result)}
     except Declined as declined:
         remarks = {"declined": _said(str(declined))}
     except Unfinished as unfinished:
@@ -149,6 +159,8 @@ def _summary(output: Output, tasks: Sequence[Task], spent: tuple[int, int, float
     for task in tasks:
         outcome = output.outcome(task)
         summary.written += bool(outcome["files"])
+        if "verdicts" in outcome:
+            summary.verified = (summary.verified or 0) + (Status.PASSED in outcome["verdicts"])
         if "unfinished" in outcome:
             summary.unfinished[task.id] = outcome["unfinished"]
         if not outcome["files"]:

@@ -67,8 +67,10 @@ class Output:
         found: dict[str, Any] = self._record["tasks"].get(task.id, {})
         return found
 
-    def is_done(self, task: Task) -> bool:
+    def is_done(self, task: Task, needs_verdicts: bool) -> bool:
         outcome = self.outcome(task)
+        if needs_verdicts and outcome.get("files") and "verdicts" not in outcome:
+            return False
         is_whole = all((self._folder / path).exists() for path in outcome.get("files", ()))
         return outcome.get("digest") == task.digest and "unfinished" not in outcome and is_whole
 

@@ -8,8 +8,24 @@ from collections.abc import Sequence
 from .. import __version__
 from ..errors import HarnessError, UsageError
 from ..text import printable
-from . import audit, compare, doctor, generate, hints, leaderboard, report, score, setup, tasks
+from . import (
+    audit,
+    compare,
+    doctor,
+    generate,
+    hints,
+    leaderboard,
+    report,
+    score,
+    setup,
+    synthesize,
+    tasks,
+)
 
+_COMMANDS = (
+    *(setup, doctor, score, leaderboard, report, compare),
+    *(generate, synthesize, hints, tasks, audit),
+)
 # The same codes as pytest's.
 _INTERRUPTED, _HARNESS_FAULT, _USAGE_FAULT = 2, 3, 4
 
@@ -23,18 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for module in (
-        setup,
-        doctor,
-        score,
-        leaderboard,
-        report,
-        compare,
-        generate,
-        hints,
-        tasks,
-        audit,
-    ):
+    for module in _COMMANDS:
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(
             name,

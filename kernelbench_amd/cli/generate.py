@@ -42,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--kb-archive", "--archive", type=user_path, metavar="FILE", help="default: in DIR"
     )
     parser.add_argument("--kb-executor", "--executor", choices=EXECUTORS, default="local")
+    parser.add_argument("--verify", action="store_true", help="judge each sample into the archive")
     parser.add_argument("-n", type=int, default=1, metavar="N", help="tasks and judges at once")
     parser.add_argument("--kb-size", "--size", metavar="auto|full|small", help="default: auto")
     add_settings_arguments(parser)
@@ -57,6 +58,7 @@ def run(options: argparse.Namespace) -> int:
         options.kb_archive,
         options.kb_executor,
         max(options.n, 1),
+        options.verify,
     )
     summary = generate(plan, tasks, tasks_named(tasks, options.names), show_progress)
     print(*summary.lines(), sep="\n")

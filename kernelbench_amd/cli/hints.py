@@ -9,13 +9,13 @@ from pathlib import Path
 from ..errors import UsageError
 from ..results import Verdict
 from ..submissions.discovery import source_files
+from ..submissions.file_types import ENTRY_SUFFIXES, file_type
 from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
 from ..tasks import natural_order
 from ..text import one_line
 from .common import user_path
 
 EXAMPLE = "hints my-kernels/level1/19_ReLU.py"
-_ENTRY_SUFFIXES = (".py", ".hip")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +65,7 @@ def _submissions(path: Path) -> list[tuple[Path, Submission | str]]:
         raise UsageError(
             one_line(f"{path} holds no .py file with ModelNew and no .hip file. Name the file.")
         )
-    if not path.is_file() or path.suffix.lower() not in _ENTRY_SUFFIXES:
+    if not path.is_file() or file_type(path.name) not in ENTRY_SUFFIXES:
         raise UsageError(one_line(f"{path} is not a submission. Give a .py or a .hip file."))
     if not os.access(path, os.R_OK):
         raise UsageError(one_line(f"cannot read {path}. Check its permissions."))
@@ -81,7 +81,7 @@ def _in_folder(root: Path) -> Iterator[Submission | str]:
     """With no tasks to go by, a submission is a file with an entry point that no other one uses."""
     paths = sorted(source_files(root), key=natural_order)
     tree = SourceTree(root, paths)
-    read = [_read(tree, path) for path in paths if path.lower().endswith(_ENTRY_SUFFIXES)]
+    read = [_read(tree, path) for path in paths if file_type(path) in ENTRY_SUFFIXES]
     models = [
         s
         for s in read

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..results import Result, Status
+from ..synthetic.specification import SYNTHETIC
 from ..tasks import natural_order
 from ..yaml_files import did_you_mean
 from .conditions import Group, grouped
@@ -103,7 +104,9 @@ def _board(group: Group, ks: Sequence[int], by: str | None) -> Board:
     # A task is found invalid only by a run that has a submission for it.
     invalid = {r.task for run in runs for r in run.results if r.status == Status.INVALID_TASK}
     tasks = sorted({task for run in runs for task in run.samples} - invalid, key=natural_order)
-    by_level: dict[str, list[str]] = defaultdict(list, {ALL: tasks})
+    by_level: dict[str, list[str]] = defaultdict(list)
+    # Beside other levels, the whole stays comparable with KernelBench's.
+    by_level[ALL] = [task for task in tasks if level_of(task) != SYNTHETIC] or tasks
     for task in tasks:
         level = level_of(task)
         by_level[f"{level}/" if level == ALL else level].append(task)
@@ -119,7 +122,8 @@ def _board(group: Group, ks: Sequence[int], by: str | None) -> Board:
 
 
 def _standings(run: Run, by_level: dict[str, list[str]], ks: Sequence[int]) -> dict[str, Standing]:
-    samples = {task: scored(run.samples.get(task, [absent(task, None)])) for task in by_level[ALL]}
+    every_task = {task for tasks in by_level.values() for task in tasks}
+    samples = {task: scored(run.samples.get(task, [absent(task, None)])) for task in every_task}
     terms = {task: terms_of(results, ks) for task, results in samples.items() if results}
 
     def standing(tasks: list[str]) -> Standing:

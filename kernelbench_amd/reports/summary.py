@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from tabulate import tabulate
 
 from ..results import Result, Status
+from ..synthetic.specification import SYNTHETIC
 from ..text import one_line
 
 _FAST_P = (0, 1, 2)
@@ -21,7 +22,9 @@ def summary_lines(results: Sequence[Result]) -> list[str]:
         if task not in invalid:
             by_level[one_line(task.partition("/")[0])].append(samples)
     if len(by_level) > 1:
-        by_level["all"] = [samples for level in by_level.values() for samples in level]
+        by_level["all"] = [
+            s for name, level in by_level.items() if name != SYNTHETIC for s in level
+        ]
     is_timed = any(result.target in ("rocm", "cuda") for result in results)
     rows = [[level, *_figures(tasks, is_timed)] for level, tasks in by_level.items()]
     headers = [
