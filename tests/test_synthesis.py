@@ -108,11 +108,12 @@ def test_a_models_task_can_reach_only_tensors(line):
     assert "may not use" in objection(large(f"{line}\nreturn x"))
 
 
-def test_nearly_all_of_kernelbenchs_operators_are_within_that_subset():
-    tasks = [each for each in find_tasks() if each.level != "level3"]
-    assert sum(objection(each.source) is None for each in tasks) > 0.95 * len(tasks)
+def test_ordinary_tasks_are_within_that_subset():
+    tasks = [each for each in find_tasks() if each.level != "level3"] + synthetic_tasks()
+    assert [found for each in tasks if (found := objection(each.source))] == []
 
 
+@pytest.mark.slow
 def test_a_constraint_is_met_and_its_tasks_get_verified_kernels(tmp_path):
     form = "Layout: rows\nshape: 4096 x 2048\noperators: Layer Norm, activation\nexclude: [linear]"
     write_files(tmp_path, {"mine.yaml": form})

@@ -154,10 +154,12 @@ def _is_operator(name: str) -> bool:
 def _is_harmless(module: str, name: str, value: object) -> bool:
     if value is None or name.startswith(_UNSAFE) or isinstance(value, types.ModuleType):
         return False
+    if hasattr(torch._C._VariableFunctions, name) and hasattr(torch.ops.aten, name):
+        return True
     if module == "torch":
-        is_kernel = hasattr(torch._C._VariableFunctions, name) and hasattr(torch.ops.aten, name)
-        return is_kernel or name in _OF_TORCH or isinstance(value, torch.dtype)
+        return name in _OF_TORCH or isinstance(value, torch.dtype)
     home = getattr(value, "__module__", None) or module
-    return home.startswith(
-        ("math", "torch._C._", "torch.nn.modules", "torch.nn.parameter", module)
-    ) and (not home.startswith("torch.nn.parallel"))
+    # Those modules also hold what they import, such as typing's names.
+    return home == module or home.startswith(
+        ("torch._C._", "torch.nn.modules", "torch.nn.parameter")
+    )
