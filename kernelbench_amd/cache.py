@@ -39,7 +39,8 @@ def cache_folder(name: str) -> Path:
             f"cannot create the cache folder {folder}: {error.strerror}. "
             f"Set {CACHE_VARIABLE} to a folder that you can write to."
         ) from error
-    return folder
+    # Precompiled headers name their sources' paths, and caches may share a folder by a link.
+    return folder.resolve()
 
 
 def digest(*parts: object) -> str:
