@@ -144,6 +144,7 @@ def test_template_proposals_climb_to_the_best_launch(folder, capsys, timed_by):
     assert len(set(seen)) == len(seen) == 30
 
 
+@pytest.mark.slow
 def test_with_no_card_it_stops_at_the_first_kernel_that_passes(folder):
     outcome = run(generate_command("evolve", proposals="template"), folder)
     assert outcome.returncode == 0 and "correctness only" in outcome.stdout

@@ -29,8 +29,8 @@ from kernelbench_amd.reports.run_folder import RunFolder
 
 add = RunFolder.add
 
-def add_then_fill(run, result):
-    add(run, result)
+def add_then_fill(run, *row):
+    add(run, *row)
     resource.setrlimit(resource.RLIMIT_FSIZE, (run.results_path.stat().st_size * 3 // 2, -1))
 
 RunFolder.add = add_then_fill

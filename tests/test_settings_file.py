@@ -36,6 +36,7 @@ def test_a_fault_is_refused_with_its_cause(tmp_path, text, words):
         load(tmp_path, text)
 
 
+@pytest.mark.slow
 def test_a_header_library_is_found_and_an_edit_to_it_is_built_anew(tmp_path):
     source = elementwise("activation(x[i])", declarations="#include <tiles/activation.h>")
     write_files(tmp_path, {"conf/s.yaml": "include_paths: [../my lib]"})

@@ -51,6 +51,7 @@ def test_a_third_partys_submitter_generates_and_is_scored_on_seeds_it_never_saw(
     assert "Not scored" not in scored.output
 
 
+@pytest.mark.slow
 def test_a_new_run_keeps_the_last_ones_kernels_beside_its_rows(folder):
     for text in (NO_KERNEL, "cut off ("):
         write_files(folder, {"mine/level1/1_ReLU.py": text})

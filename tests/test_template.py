@@ -69,6 +69,7 @@ def test_it_declines_the_rest_and_says_why(rows, name):
     assert rows[name]["status"] == "missing" and DECLINED[name][1] in rows[name]["reason"]
 
 
+@pytest.mark.slow
 def test_a_number_that_follows_the_size_is_not_baked_in(tmp_path):
     layers = "self.scale, self.norm = width**-0.5, nn.LayerNorm(width)"
     forward = "return self.norm(x * self.scale + x.size(0))"

@@ -85,6 +85,7 @@ def test_failures_become_lessons_in_prompts_that_the_user_replaced(folder):
     assert (folder / "made/level1/1_ReLU.py").read_text() == "(((\n"
 
 
+@pytest.mark.slow
 def test_a_server_that_stays_down_is_not_the_models_failure(folder):
     with scripted(lambda prompt: 503) as server:
         options = [f"--kb-option={o}" for o in ("model=openai:x", f"base_url={server.url}")]
@@ -92,6 +93,7 @@ def test_a_server_that_stays_down_is_not_the_models_failure(folder):
     assert scored.rows[0]["status"] == "harness_error" and len(server.prompts) == 6
 
 
+@pytest.mark.slow
 def test_the_example_in_the_prompt_passes(tmp_path):
     gate = task(
         "return a * torch.sigmoid(b)", "torch.rand(7, 90), torch.rand(7, 90)", arguments="a, b"
@@ -144,6 +146,7 @@ def test_a_screeners_score_is_read_as_models_write_it(reply, score):
     assert score_in(reply) == score
 
 
+@pytest.mark.slow
 def test_the_auditor_counts_the_screeners_errors(tmp_path):
     with scripted(lambda prompt: "SCORE: 9") as server:
         options = ("--option=model=openai:x", f"--option=base_url={server.url}", "--kb-target=cpu")
