@@ -1,9 +1,11 @@
 """The only road to a verdict."""
 
+import ctypes
 import time
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -83,7 +85,15 @@ def attempt(task: Task, submission: Submission, judge: Judge, supply: Supply) ->
     except CardFailed as failure:
         judge.take_out_card(str(failure))
         raise CardLost(str(failure), result) from None
+    finally:
+        _return_freed_memory()
     return result
+
+
+def _return_freed_memory() -> None:
+    """Each row that stays alive keeps glibc from giving back the tensors freed around it."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _result_of(attempt: Attempt) -> Result:

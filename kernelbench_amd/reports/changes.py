@@ -17,7 +17,7 @@ from .tables import Block, Heading, Table
 
 _SCHEMA = 1
 _CLOCK_RESOLUTION_MS = 0.001
-_MAX_REASON_CHARACTERS = 120
+_MAX_REASON_CHARACTERS = 240
 
 
 class Kind(StrEnum):
