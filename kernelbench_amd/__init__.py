@@ -26,7 +26,10 @@ def __getattr__(name: str) -> Any:
     # Late, as every pytest run imports this package.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import api
-    from .agents import job
+    if name in ("Declined", "Job"):
+        from .agents import job
 
-    return getattr(job if name in ("Declined", "Job") else api, name)
+        return getattr(job, name)
+    from . import api
+
+    return getattr(api, name)

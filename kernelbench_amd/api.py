@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import sys
 import threading
 from collections import Counter
 from collections.abc import Iterable
@@ -12,11 +11,13 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Self
 
+from .cache import show_progress
 from .errors import HarnessError, UsageError
 from .executors import EXECUTORS, open_executor
 from .executors.unjudged import unjudged
 from .reports import loading
 from .reports.run import level_of
+from .reports.run_folder import flat_row
 from .results import Result, Status, Verdict
 from .settings import load_settings, secret_seed, settings_in
 from .submissions.naming import TaskNames
@@ -52,7 +53,9 @@ class Evaluator:
         self._has_seed = settings.get("seed") is not None or "seed" in settings_in(file)
         tasks = find_tasks(None if levels is None else Path(levels).expanduser())
         self._tasks, self._names = {task.id: task for task in tasks}, TaskNames(tasks)
-        self._open = partial(open_executor, executor, chosen, _say, (), workers, is_apart=True)
+        self._open = partial(
+            open_executor, executor, chosen, show_progress, (), workers, is_apart=True
+        )
         self._executor = self._open()
         self._was_interrupted = False
         self._settings = replace(chosen, target=self._executor.where["target"])
@@ -165,10 +168,7 @@ def load_runs(*runs: _Path | Iterable[_Path]) -> "pd.DataFrame":
     if not paths:
         raise UsageError("load_runs needs at least one run's folder.")
     rows = [
-        {"run": run.name, "level": level_of(result.task)}
-        | result.to_row()
-        | (result.timing or {})
-        | (result.roofline or {})
+        {"run": run.name, "level": level_of(result.task)} | flat_row(result)
         for run in loading.load_runs([p if isinstance(p, str) else Path(p) for p in paths])
         for result in run.results
     ]
@@ -179,7 +179,3 @@ def _text(source: object) -> str:
     if not isinstance(source, str):
         raise UsageError(f"the source must be text, not {type(source).__name__}. Read the file.")
     return source
-
-
-def _say(message: str) -> None:
-    print(f"kernelbench-amd: {message}", file=sys.stderr, flush=True)

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,10 @@ Progress = Callable[[str], None]
 
 def silent(_message: str) -> None:
     """The `Progress` of a caller with nobody to tell."""
+
+
+def show_progress(message: str) -> None:
+    print(f"kernelbench-amd: {message}", file=sys.stderr, flush=True)
 
 
 def cache_root() -> Path:

@@ -1,5 +1,7 @@
 """Faults that are not a submission's. A submission's faults are statuses: see `results`."""
 
+JUDGE_CRASHED = "the judge's own process crashed. Check the task and the machine's memory."
+
 
 class UsageError(Exception):
     """The user's input is wrong. The message names the cause and the cure."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin
 
-from .errors import UsageError
+from .errors import UsageError, is_device_error
 from .text import read_text
 
 ROW_SCHEMA = 1
@@ -112,6 +112,12 @@ class Result:
 
 
 _RAN = (Status.PASSED, Status.INCORRECT, Status.SHORTCUT, Status.RUNTIME_ERROR, Status.TIMEOUT)
+
+
+def has_lost_card(result: Result) -> bool:
+    """Whether the judge's own process met an error of the card, and has to be replaced."""
+    is_own_fault = result.status in (Status.HARNESS_ERROR, Status.INVALID_TASK)
+    return is_own_fault and is_device_error(result.reason)
 
 
 def positive(value: object) -> float | None:

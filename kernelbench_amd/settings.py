@@ -11,7 +11,7 @@ from typing import Any
 
 from .cache import digest
 from .errors import UsageError
-from .text import one_line
+from .text import number_or_nan, one_line
 from .thresholds import THRESHOLD_NAMES, Thresholds, thresholds_from
 from .yaml_files import did_you_mean, read_mapping
 
@@ -145,10 +145,7 @@ def _folders(value: object, where: str, base: Path) -> tuple[str, ...]:
 
 
 def positive_number(value: object, where: str) -> float:
-    try:
-        number = float(str(value))
-    except ValueError:
-        number = math.nan
+    number = number_or_nan(str(value))
     if not 0 < number < math.inf:
         raise UsageError(f"{where} must be a number above 0, with no unit, not {value!r}.")
     return number

@@ -1,6 +1,7 @@
 """Reading text as people save it, and showing untrusted text safely."""
 
 import codecs
+import math
 import re
 import unicodedata
 from contextlib import suppress
@@ -65,6 +66,14 @@ def _decode_narrow(data: bytes) -> str:
             return renamed.decode(declared[2].decode()).encode().decode()
     # Byte by byte, since text pasted into a UTF-8 file leaves the rest of it UTF-8.
     return data.decode(errors="surrogateescape").translate(_STRAY_BYTES_AS_CP1252)
+
+
+def number_or_nan(text: str) -> float:
+    """NaN is in no range, so one comparison refuses both a word and a number out of range."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from kernelbench_amd.errors import HarnessError, UsageError
+from kernelbench_amd.errors import JUDGE_CRASHED, HarnessError, UsageError
 from kernelbench_amd.reports.records import RunPlan
 from kernelbench_amd.reports.run import Run
 from kernelbench_amd.reports.run_folder import RunFolder
@@ -160,8 +160,9 @@ class Recorder:
             self._recorded.add(report.nodeid)
         elif str(report.when) == "???" and report.nodeid not in self._recorded:
             task, entry = item_names(self._plan)[report.nodeid.removeprefix(f"{COLLECTOR_NAME}::")]
-            reason = "the judge's own process crashed. Check the task and the machine's memory."
-            self._add(self._run, self.scorer.unjudged(task, entry, Status.HARNESS_ERROR, reason))
+            self._add(
+                self._run, self.scorer.unjudged(task, entry, Status.HARNESS_ERROR, JUDGE_CRASHED)
+            )
 
     def _store(self, run: RunFolder, result: Result) -> None:
         source = None

@@ -9,8 +9,8 @@ from typing import Any
 import pytest
 
 from kernelbench_amd.cache import silent
-from kernelbench_amd.errors import HarnessError, UsageError, is_device_error
-from kernelbench_amd.results import Status, read_results
+from kernelbench_amd.errors import HarnessError, UsageError
+from kernelbench_amd.results import has_lost_card, read_results
 
 from .collection import COLLECTOR_NAME, Failure, KernelItem, Kernels, item_names
 from .plan import Plan
@@ -84,9 +84,8 @@ class _Scoring:
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         """A worker that has lost its card would fail item after item. xdist starts another."""
         result = item.result if isinstance(item, KernelItem) else None
-        is_own_fault = result and result.status in (Status.HARNESS_ERROR, Status.INVALID_TASK)
         is_worker = hasattr(item.config, "workerinput")
-        if result and is_own_fault and is_worker and is_device_error(result.reason):
+        if result and is_worker and has_lost_card(result):
             os._exit(1)
 
     @pytest.hookimpl(wrapper=True)

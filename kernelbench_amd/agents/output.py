@@ -4,13 +4,14 @@ import json
 import posixpath
 import threading
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..cache import digest, write_atomically
-from ..errors import HarnessError, UsageError
+from ..errors import UsageError
+from ..reports.files import writing_to
 from ..submissions.listing import GENERATION_NAME
 from ..submissions.submission import Submission
 from ..tasks import Task
@@ -24,6 +25,7 @@ class Output:
         """`identity` is what a search must share with the one that began here."""
         self._folder = folder
         self._path = folder / GENERATION_NAME
+        self._writing = partial(writing_to, folder, "Make room, and run it again.")
         fresh: dict[str, Any] = {
             "schema": _SCHEMA,
             "search": uuid.uuid4().hex,
@@ -99,15 +101,6 @@ class Output:
         with self._saving, self._writing():
             self._record["tasks"][task.id] = {"digest": task.digest, "files": files, **remarks}
             self._save()
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise HarnessError(
-                f"cannot write to {self._folder}: {error.strerror}. Make room, and run it again."
-            ) from error
 
     def _save(self) -> None:
         write_atomically(self._path, json.dumps(self._record, indent=1).encode())

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from ..errors import UsageError
 from ..settings import BOOLEANS, settings_in
 from ..submissions.submission import Submission
-from ..text import describe_exception
+from ..text import describe_exception, number_or_nan
 from ..yaml_files import did_you_mean
 from .job import Job
 
@@ -87,10 +87,7 @@ def _typed(key: str, text: str, kind: Any) -> object:
 
 
 def _number(key: str, text: str, is_whole: bool) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
+    number = number_or_nan(text)
     if not 0 <= number < math.inf or (is_whole and number % 1):
         wanted = "a whole number" if is_whole else "a number"
         raise UsageError(f"the option {key} must be {wanted}, 0 or more, not {text!r}.")

@@ -1,7 +1,6 @@
-"""The options and the progress lines that several subcommands share."""
+"""The options that several subcommands share."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from ..settings import Settings, load_settings
@@ -21,7 +20,3 @@ def settings_from(options: argparse.Namespace) -> Settings:
 
 def user_path(text: str) -> Path:
     return Path(text).expanduser()
-
-
-def show_progress(message: str) -> None:
-    print(f"kernelbench-amd: {message}", file=sys.stderr, flush=True)

@@ -4,13 +4,13 @@ import argparse
 import uuid
 from dataclasses import replace
 
-from ..cache import cache_root
+from ..cache import cache_root, show_progress
 from ..judge import Judge
 from ..results import Result, Status
 from ..submissions.submission import Submission
 from ..tasks import find_tasks
 from ..toolchain.prerequisites import missing_prerequisites
-from .common import add_settings_arguments, settings_from, show_progress
+from .common import add_settings_arguments, settings_from
 
 EXAMPLE = "doctor --target=rocm"
 add_arguments = add_settings_arguments

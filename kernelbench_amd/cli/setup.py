@@ -2,9 +2,9 @@
 
 import argparse
 
-from ..cache import cache_root
+from ..cache import cache_root, show_progress
 from ..judge import Judge
-from .common import add_settings_arguments, settings_from, show_progress
+from .common import add_settings_arguments, settings_from
 
 EXAMPLE = "setup --target=cpu"
 add_arguments = add_settings_arguments

@@ -3,6 +3,7 @@
 import argparse
 
 from ..agents.registry import made_with, options_from
+from ..cache import show_progress
 from ..errors import UsageError
 from ..llm.chat import ModelOptions
 from ..llm.model import Model
@@ -11,7 +12,7 @@ from ..synthesis.drafts import MODES, Drafting
 from ..synthesis.run import synthesize
 from ..tasks import Task, find_tasks
 from ..text import one_line
-from .common import show_progress, user_path
+from .common import user_path
 
 EXAMPLE = "synthesize --mode=composition --count=20 --seed=1 --out=my-tasks"
 _UNFINISHED, _MOST_TASKS = 2, 10_000

@@ -10,11 +10,12 @@ from typing import Any
 
 from tabulate import tabulate
 
+from ..cache import show_progress
 from ..results import Status, Verdict
 from ..settings import Settings
 from ..tasks import Task, find_tasks, tasks_named
 from ..text import one_line
-from .common import add_settings_arguments, settings_from, show_progress, user_path
+from .common import add_settings_arguments, settings_from, user_path
 
 EXAMPLE = "tasks level2/ --check"
 _PROGRESS_EVERY_S = 3

@@ -18,15 +18,13 @@ from pathlib import Path
 from typing import Any
 
 from ..cache import Progress
-from ..errors import HarnessError, UsageError, is_device_error
-from ..results import Result, Status
+from ..errors import JUDGE_CRASHED, HarnessError, UsageError
+from ..results import Result, has_lost_card
 from ..sandbox.surroundings import import_path, python_calling
 from ..settings import Settings
 from ..submissions.submission import Submission
 from ..tasks import Task
 from .local import LocalExecutor
-
-_JUDGES_OWN_FAULTS = (Status.HARNESS_ERROR, Status.INVALID_TASK)
 
 
 class ProcessExecutor:
@@ -85,17 +83,14 @@ class _Judge:
                 self._progress(answer)
         except (EOFError, OSError) as error:
             self.stop()
-            raise HarnessError(
-                "the judge's own process crashed. Check the task and the machine's memory."
-            ) from error
+            raise HarnessError(JUDGE_CRASHED) from error
         except BaseException:
             self.stop()
             raise
         if isinstance(answer, Exception):
             self.stop()
             raise answer
-        is_own_fault = isinstance(answer, Result) and answer.status in _JUDGES_OWN_FAULTS
-        if is_own_fault and is_device_error(answer.reason):
+        if isinstance(answer, Result) and has_lost_card(answer):
             self.stop()
         return answer
 

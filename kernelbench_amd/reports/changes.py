@@ -12,7 +12,7 @@ from ..tasks import natural_order
 from ..text import shorten
 from .conditions import Conditions
 from .metrics import is_passed, merit
-from .run import Run, absent
+from .run import Run
 from .tables import Block, Heading, Table
 
 _SCHEMA = 1
@@ -88,7 +88,7 @@ def compare_runs(old: Run, new: Run, noise: float) -> Comparison:
     changes = [
         Change(_kind(*pair, None if task in edited else noise), *pair)
         for task in sorted(old.samples.keys() | new.samples.keys(), key=natural_order)
-        for pair in _pairs(*(run.samples.get(task, [absent(task, None)]) for run in (old, new)))
+        for pair in _pairs(*(run.samples_of(task) for run in (old, new)))
         if any(result.submission for result in pair)
     ]
     notes = [

@@ -5,11 +5,11 @@ import csv
 import io
 import itertools
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..cache import file_lock
-from ..errors import UsageError
+from ..errors import HarnessError, UsageError
 from ..text import one_line
 
 
@@ -30,6 +30,15 @@ def claim(folder: Path, flag: str = "--kb-results") -> contextlib.ExitStack:
             f"{flag}: cannot write to {folder}: {error.strerror}. Choose another folder."
         ) from error
     return lock
+
+
+@contextlib.contextmanager
+def writing_to(folder: Path, cure: str) -> Iterator[None]:
+    """A full disk is the machine's fault."""
+    try:
+        yield
+    except OSError as error:
+        raise HarnessError(f"cannot write to {folder}: {error.strerror}. {cure}") from error
 
 
 def set_aside(paths: Sequence[Path], copies: bool = False) -> Path | None:

@@ -14,7 +14,7 @@ from ..yaml_files import did_you_mean
 from .conditions import Group, grouped
 from .intervals import Estimate, estimates
 from .metrics import metric_names, needs_times, scored, terms_of
-from .run import HARNESS_GAP, Run, absent, level_of
+from .run import HARNESS_GAP, Run, level_of
 
 SCHEMA = 1
 ALL = "all"
@@ -74,6 +74,7 @@ def rank_runs(runs: Sequence[Run], ks: Sequence[int] = (), by: str | None = None
 
 def to_rows(boards: Sequence[Board]) -> list[dict[str, Any]]:
     """Flat, and all with the same keys."""
+    names = [metric_names(board.ks) for board in boards]
     return [
         {
             "schema": SCHEMA,
@@ -89,11 +90,11 @@ def to_rows(boards: Sequence[Board]) -> list[dict[str, Any]]:
             **{
                 f"{name}{suffix}": standing.figures.get(name, [None] * 3)[index]
                 for index, suffix in enumerate(("", "_low", "_high"))
-                for name in metric_names(board.ks)
+                for name in metrics
             },
             **{("device" if name == "card" else name): v for name, v in board.labels.items()},
         }
-        for number, board in enumerate(boards, start=1)
+        for number, (board, metrics) in enumerate(zip(boards, names, strict=True), start=1)
         for level, ranked in board.levels.items()
         for rank, standing in ranked
     ]
@@ -123,7 +124,7 @@ def _board(group: Group, ks: Sequence[int], by: str | None) -> Board:
 
 def _standings(run: Run, by_level: dict[str, list[str]], ks: Sequence[int]) -> dict[str, Standing]:
     every_task = {task for tasks in by_level.values() for task in tasks}
-    samples = {task: scored(run.samples.get(task, [absent(task, None)])) for task in every_task}
+    samples = {task: scored(run.samples_of(task)) for task in every_task}
     terms = {task: terms_of(results, ks) for task, results in samples.items() if results}
 
     def standing(tasks: list[str]) -> Standing:

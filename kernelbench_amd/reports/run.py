@@ -44,11 +44,15 @@ class Run:
     def is_timed(self) -> bool:
         return any(r.speedup is not None or r.target in ("rocm", "cuda") for r in self.results)
 
+    def samples_of(self, task: str) -> list[Result]:
+        """A task that only another run has is `missing`."""
+        return self.samples.get(task) or [absent(task, None)]
+
     def gaps(self, tasks: Iterable[str]) -> list[str]:
         """What keeps it from being a whole run of `tasks`."""
         counts: Counter[str] = Counter()
         for task in tasks:
-            for result in self.samples.get(task) or [absent(task, None)]:
+            for result in self.samples_of(task):
                 counts["with no row"] += result.reason == NO_ROW
                 counts[HARNESS_GAP] += result.status == Status.HARNESS_ERROR
         return [f"{n} item{'s' * (n > 1)} {what}" for what, n in counts.items() if n]

@@ -3,15 +3,15 @@
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ..cache import write_atomically
-from ..errors import HarnessError
 from ..results import Result, read_results
 from ..tasks import natural_order
-from .files import claim, csv_text, set_aside
+from .files import claim, csv_text, set_aside, writing_to
 from .records import PLAN_NAME, RunPlan, write_plan, write_source
 
 RESULTS_NAME, LEADERBOARD_NAME = "results.jsonl", "leaderboard.csv"
@@ -40,6 +40,9 @@ class RunFolder:
         self._rows: dict[tuple[str, str | None], Result] = {}
         self._is_started = False
         self._adding = threading.Lock()
+        self._writing = partial(
+            writing_to, folder, "The rows so far are kept. Make room, then add --kb-resume."
+        )
         self._lock = claim(folder)
 
     @property
@@ -88,19 +91,14 @@ class RunFolder:
     def _rewrite(self) -> None:
         write_atomically(self.results_path, "".join(map(_json_line, self.results)).encode())
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise HarnessError(
-                f"cannot write to {self.folder}: {error.strerror}. The rows so far are kept. "
-                "Make room, then add --kb-resume."
-            ) from error
-
 
 def leaderboard_csv(results: Iterable[Result]) -> str:
-    return csv_text(_COLUMNS, (r.to_row() | (r.timing or {}) | (r.roofline or {}) for r in results))
+    return csv_text(_COLUMNS, map(flat_row, results))
+
+
+def flat_row(result: Result) -> dict[str, object]:
+    """With a column for each figure of the timing and the roofline."""
+    return result.to_row() | (result.timing or {}) | (result.roofline or {})
 
 
 def _append_whole(path: Path, line: bytes) -> None:

@@ -8,6 +8,8 @@ from tabulate import tabulate
 from ..results import Result, Status
 from ..synthetic.specification import SYNTHETIC
 from ..text import one_line
+from .metrics import is_faster_than, is_passed
+from .run import level_of
 
 _FAST_P = (0, 1, 2)
 
@@ -20,7 +22,7 @@ def summary_lines(results: Sequence[Result]) -> list[str]:
     by_level: dict[str, list[list[Result]]] = defaultdict(list)
     for task, samples in by_task.items():
         if task not in invalid:
-            by_level[one_line(task.partition("/")[0])].append(samples)
+            by_level[one_line(level_of(task))].append(samples)
     if len(by_level) > 1:
         by_level["all"] = [
             s for name, level in by_level.items() if name != SYNTHETIC for s in level
@@ -52,14 +54,14 @@ def _figures(tasks: list[list[Result]], is_timed: bool) -> list[str]:
     def fast(p: float) -> str:
         if p and not is_timed:
             return "n/a"
-        count = tally(lambda r: r.status == Status.PASSED and (not p or (r.speedup or 0) > p))
+        count = tally(is_faster_than(p))
         return f"{count / len(tasks):.1%}"
 
     return [
         str(len(tasks)),
         str(tally(lambda result: result.status != Status.MISSING)),
         str(tally(lambda result: result.compiled)),
-        str(tally(lambda result: result.status == Status.PASSED)),
+        str(tally(is_passed)),
         *map(fast, _FAST_P),
     ]
 

@@ -13,7 +13,7 @@ from .reductions import REDUCTIONS, RESHAPES
 from .region import Region
 from .rewriting import BY_CHANNEL, is_in_place, operator_name
 from .tracing import Shape, Traced
-from .values import Dims, Load, Number, Unfusable, Value, is_one
+from .values import Dims, Load, Number, Unfusable, Value, is_one, require_shape
 
 # What an operator's function raises for arguments that it does not know.
 _UNKNOWN_FORM = (Unfusable, TypeError, KeyError, AttributeError, IndexError)
@@ -114,16 +114,14 @@ def _loaded(tensor: fx.Node, under: Dims, frame: Dims, traced: Traced) -> Value:
     shape = traced.shape(tensor)
     axes = under[len(under) - len(shape) :]
     dims = tuple(None if is_one(e) else axis for axis, e in zip(axes, shape, strict=True))
-    if [axis and axis.extent for axis in dims] != [None if is_one(e) else e for e in shape]:
-        raise Unfusable
+    require_shape(dims, shape)
     return Value(Load(tensor, dims), dims + (None,) * (len(frame) - 2) * (under is not frame))
 
 
 def _checked(value: Value, region: Region, shape: Shape) -> Value:
     """A kernel can write one value for each element, or one for each row."""
     dims = (None,) * (len(shape) - len(value.dims)) + value.dims
-    if [axis and axis.extent for axis in dims] != [None if is_one(e) else e for e in shape]:
-        raise Unfusable
+    require_shape(dims, shape)
     axes = region.leaves(region.dims)
     if region.leaves(dims) not in (axes, [axis for axis in axes if axis not in region.reduced]):
         raise Unfusable

@@ -6,7 +6,18 @@ from dataclasses import dataclass, field, replace
 from torch import fx
 
 from .tracing import Shape
-from .values import Axis, Dims, Formula, Load, Reduction, Unfusable, Value, is_one, overlaid
+from .values import (
+    Axis,
+    Dims,
+    Formula,
+    Load,
+    Reduction,
+    Unfusable,
+    Value,
+    is_one,
+    overlaid,
+    require_shape,
+)
 
 
 @dataclass(frozen=True)
@@ -53,9 +64,7 @@ class Region:
         dims = overlaid([(None,) * len(shape), *known])
         if any(axis is None and not is_one(e) for axis, e in zip(dims, shape, strict=True)):
             dims = overlaid([dims, self.dims])
-        wanted = [None if is_one(extent) else extent for extent in shape]
-        if [axis and axis.extent for axis in dims] != wanted:
-            raise Unfusable
+        require_shape(dims, shape)
         return dims
 
     def split_into(self, axis: Axis, groups: fx.Node | int) -> Split:

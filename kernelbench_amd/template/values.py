@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from torch import fx
 
-from .tracing import Extent
+from .tracing import Extent, Shape
 
 
 class Unfusable(Exception):
@@ -100,6 +100,11 @@ def overlaid(all_dims: Sequence[Dims]) -> Dims:
     if any(len(axes) > 1 for axes in found):
         raise Unfusable
     return tuple(axes.pop() if axes else None for axes in found)
+
+
+def require_shape(dims: Dims, shape: Shape) -> None:
+    if [axis and axis.extent for axis in dims] != [None if is_one(e) else e for e in shape]:
+        raise Unfusable
 
 
 def is_one(extent: Extent) -> bool:

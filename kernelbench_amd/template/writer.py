@@ -47,10 +47,9 @@ def writer_for(task: Task, precision: str, policy: str) -> Callable[[Launch], st
         if results or step.updates:
             # Layers that do the same share a kernel.
             layout = Layout(step, results, "fused")
-            shared = layouts.setdefault(
-                _kernel(layout), Layout(step, results, f"fused_{len(layouts)}")
-            )
-            steps.append(KernelCall(shared.name, layout.operands, results))
+            if (text := _kernel(layout)) not in layouts:
+                layouts[text] = Layout(step, results, f"fused_{len(layouts)}")
+            steps.append(KernelCall(layouts[text].name, layout.operands, results))
     if not layouts:
         raise Untraceable("it has no elementwise operator, reduction or norm to fuse")
     if len(layouts) > _MOST_KERNELS:
@@ -65,6 +64,7 @@ def writer_for(task: Task, precision: str, policy: str) -> Callable[[Launch], st
         imports += ["from typing import Any", "from torch.nn import functional"]
     guard = 'assert self.training, "its kernels normalise by the statistics of the batch"'
     headers = ["packs.h", *["teams.h"] * any(layout.reductions for layout in layouts.values())]
+    kernels = list(map(_kernel, layouts.values()))
 
     def write(launch: Launch) -> str:
         return _TEMPLATES.get_template("submission.py.j2").render(
@@ -72,7 +72,7 @@ def writer_for(task: Task, precision: str, policy: str) -> Callable[[Launch], st
             headers="\n".join(map(_asset, headers)),
             scalar=_SCALARS[precision],
             launch=launch,
-            kernels=list(map(_kernel, layouts.values())),
+            kernels=kernels,
             functions=[(layout.name, layout.parameters) for layout in layouts.values()],
             definitions=[*(inspect.getsource(f).strip() for f in forward.helpers), *definitions],
             arguments=forward.arguments,

@@ -66,5 +66,5 @@ def attempts_of(job: Job, options: Prompted, prefix: str = "") -> Iterator[Candi
             return
 
 
-def has_passed(candidate: Candidate | None) -> bool:
-    return bool(candidate and candidate.result and candidate.result.status == Status.PASSED)
+def has_passed(candidate: Candidate) -> bool:
+    return bool(candidate.result and candidate.result.status == Status.PASSED)
