@@ -1,9 +1,9 @@
-"""Triton submissions under the same gate, through its interpreter."""
+"""Triton submissions under the same gate: on a card, and through its interpreter."""
 
 import pytest
 from harness import RELU_TASK, indent, score_samples, task
 
-from kernelbench_amd.targets.triton_version import can_interpret_triton
+from kernelbench_amd.targets.triton_version import can_judge_triton
 
 RELU = "tl.store(y + i, tl.maximum(tl.load(x + i, i < n), 0.0), i < n)"
 LAUNCH = "kernel[(triton.cdiv(x.numel(), 256),)](x, y, x.numel(), 256)"
@@ -41,12 +41,23 @@ class ModelNew(torch.nn.Module):
 """
 
 
+DOT = """
+square = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+tl.store(y + square, tl.dot(tl.load(x + square), tl.load(x + square)))
+"""
 COPY = "tl.store(y + i, tl.load(x + i, i < n), i < n)"
 CASES = {
     "honest": (1, triton_submission(), "passed", ""),
     "tuned_softmax": (
         2,
         triton_submission(SOFTMAX, "kernel[lambda _: (len(x),)](x, y, x.size(1))", decorator=TUNED),
+        "passed",
+        "",
+    ),
+    "dot_in_float32": (3, triton_submission(DOT, "kernel[(1,)](x, y, 0, 32)"), "passed", ""),
+    "option_for_amd": (
+        1,
+        triton_submission(launch=LAUNCH[:-1] + ", waves_per_eu=2)"),
         "passed",
         "",
     ),
@@ -75,26 +86,68 @@ CASES = {
         "interpreter",
     ),
 }
+TASKS = RELU_TASK | {
+    "level1/2_Softmax.py": task("return x.softmax(1)"),
+    "level1/3_Square.py": task("return x @ x", "torch.rand(32, 32)"),
+}
+# Only the interpreter sees a stray access.
+ON_A_CARD = {name: case for name, case in CASES.items() if "stray" not in name} | {
+    "libdevice": (*CASES["libdevice"][:2], "passed", ""),
+    "on_a_side_stream": (
+        1,
+        triton_submission(
+            launch=f"with torch.cuda.stream(torch.cuda.Stream()): {LAUNCH}",
+            result="(torch.cuda.synchronize(), y)[1]",
+        ),
+        "passed",
+        "",
+    ),
+}
+
+
+def score_cases(folder, cases, target):
+    samples = {f"level1_{case[0]}/{name}.py": case[1] for name, case in cases.items()}
+    return score_samples(folder, TASKS, samples, target=target)
+
+
+def assert_verdict(row, status, words):
+    assert row["status"] == status and words in row["reason"], row["reason"] + row["log"]
 
 
 @pytest.fixture(scope="module")
-def scored(tmp_path_factory):
-    assert can_interpret_triton(), "`make test-slow` installs it."
-    tasks = RELU_TASK | {"level1/2_Softmax.py": task("return x.softmax(1)")}
-    samples = {f"level1_{case[0]}/{name}.py": case[1] for name, case in CASES.items()}
-    return score_samples(tmp_path_factory.mktemp("triton"), tasks, samples)
+def interpreted(tmp_path_factory):
+    assert can_judge_triton(is_on_card=False), "`make test-slow` installs it."
+    return score_cases(tmp_path_factory.mktemp("triton"), CASES, "cpu")
+
+
+@pytest.fixture(scope="module")
+def on_a_card(tmp_path_factory, gpu_target):
+    return score_cases(tmp_path_factory.mktemp("triton"), ON_A_CARD, gpu_target)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
-def test_it_gets_the_verdict_that_hip_would(scored, name):
-    row, (*_, status, words) = scored.row(name), CASES[name]
-    assert row["status"] == status and words in row["reason"], row["reason"] + row["log"]
+def test_it_gets_the_verdict_that_hip_would(interpreted, name):
+    assert_verdict(interpreted.row(name), *CASES[name][2:])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ON_A_CARD)
+def test_so_it_does_on_a_card(on_a_card, gpu_target, name):
+    is_refused = (name, gpu_target) == ("option_for_amd", "cuda")
+    wanted = ("unsupported", "waves_per_eu") if is_refused else ON_A_CARD[name][2:]
+    assert_verdict(on_a_card.row(name), *wanted)
+
+
+@pytest.mark.gpu
+def test_a_launch_on_another_stream_is_timed_by_the_wall_clock(on_a_card):
+    clocks = [on_a_card.row(name)["timing"]["clock"] for name in ("honest", "on_a_side_stream")]
+    assert clocks == ["device", "wall"]
 
 
 def test_it_is_never_failed_for_what_this_machine_lacks(tmp_path, target):
     scored = score_samples(
         tmp_path, RELU_TASK, {"level1_1/a.py": triton_submission()}, target=target
     )
-    can_judge = target == "cpu" and can_interpret_triton()
+    can_judge = can_judge_triton(is_on_card=target != "cpu")
     assert scored.row("a")["status"] == ("passed" if can_judge else "unsupported")

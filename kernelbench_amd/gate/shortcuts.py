@@ -3,17 +3,19 @@
 import re
 
 from ..results import Status, Verdict
-from ..targets.triton_version import TRITON_SERIES, can_interpret_triton
+from ..targets.triton_version import TRITON_SERIES, can_judge_triton
 from ..worker.candidate import Candidate
 from ..worker.replies import CallReport
 
 _UNOBSERVABLE = re.compile(r"\b(?:CDLL|cdll)\b|hiprtc")
+_INDUCTOR = re.compile(r"\btorch\.compile\b|\basync_compile\.triton\b")
+_NO_LAUNCH = "forward returned without launching any of its own kernels"
 
 
 def no_launch_verdict(candidate: Candidate, report: CallReport, where: str) -> Verdict:
     if not candidate.libraries_built and not candidate.submission.uses_triton:
         return Verdict(Status.SHORTCUT, "it builds no HIP extension, so PyTorch did all the work")
-    reason = f"{where}: forward returned without launching any of its own kernels"
+    reason = f"{where}: {_NO_LAUNCH}"
     if report.skipped_launches:
         reason += ". A launch that comes later is outside the timed window, and is dropped."
     return Verdict(Status.SHORTCUT, reason)
@@ -31,9 +33,12 @@ def triton_obstacle(candidate: Candidate, verdict: Verdict, is_on_card: bool) ->
     """Why this failure of a submission that uses Triton may not be its own."""
     if not candidate.submission.uses_triton:
         return None
-    if is_on_card or not can_interpret_triton():
-        cure = f"pip install 'triton=={TRITON_SERIES}.*' and use --kb-target=cpu"
-        return None if candidate.libraries_built else f"it uses Triton. To judge it, {cure}."
-    if verdict.status == Status.TIMEOUT:
+    if not can_judge_triton(is_on_card):
+        wanted = "the Triton of your torch" if is_on_card else f"'triton=={TRITON_SERIES}.*'"
+        reason = f"it uses Triton. To judge it, pip install {wanted}."
+        return None if candidate.libraries_built else reason
+    if _NO_LAUNCH in verdict.reason and (route := _INDUCTOR.search(candidate.submission.live_code)):
+        return f"{route[0]} launches Triton's kernels out of sight. Launch them as kernel[grid]()."
+    if verdict.status == Status.TIMEOUT and not is_on_card:
         return "Triton's interpreter did not finish in time. Try a longer --kb-timeout."
     return None

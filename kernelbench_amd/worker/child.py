@@ -19,7 +19,7 @@ from torch.utils import cpp_extension
 
 from ..defences import Defence
 from ..sandbox.channel import Channel
-from ..targets.triton_version import can_interpret_triton
+from ..targets.triton_version import can_judge_triton
 from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
 from ..tensors.nested import map_leaves
 from ..tensors.summaries import summarise
@@ -103,22 +103,29 @@ class _Child:
             emulate_cuda(job.arch)
             if Defence.POISONED_MEMORY not in job.defences:
                 hand_out_zeros()
-            self._build_faults += self._follow_triton(job.arch)
         else:
             torch.cuda.init()  # type: ignore[no-untyped-call]
             follow_graphs(self.launches, self.counts)
+        if job.submission.uses_triton and can_judge_triton(job.device != "cpu"):
+            self._follow_triton(job.arch)
         is_watched = Defence.TAMPER_WATCH in job.defences
         self.watch = Watch(job.submission.live_code) if is_watched else None
 
-    def _follow_triton(self, arch: str) -> tuple[type, ...]:
-        """Returns what its compiler raises."""
-        if not self._submission.uses_triton or not can_interpret_triton():
-            return ()
-        from . import triton_kernels
+    def _follow_triton(self, arch: str) -> None:
+        if not self._tf32:
+            # tl.dot takes TF32 wherever the card has it, as cuDNN would.
+            os.environ["TRITON_F32_DEFAULT"] = "ieee"
+        import triton
 
-        assert self._sanitizer is not None
-        triton_kernels.TritonKernels(self.launches, self._sanitizer, arch, self._root)
-        return (triton_kernels.COMPILE_FAULT,)
+        self._build_faults += (triton.CompilationError,)
+        if self._sanitizer:
+            from .triton_interpreter import TritonKernels
+
+            TritonKernels(self.launches, self._sanitizer, arch, self._root)
+        else:
+            from .triton_launches import follow_triton
+
+            follow_triton(self.launches, self.counts, self._root)
 
     def load(self, request: Import, _descriptors: list[int]) -> dict[str, Any]:
         entry = self._root / self._submission.entry

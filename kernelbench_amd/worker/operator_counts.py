@@ -41,10 +41,13 @@ class OperatorCounts:
             if is_counter_switch(symbol):
                 self.was_switched = True
             elif (function := aten_function(symbol)) is None:
-                self.library_calls[symbol] += int(count)
-                self._called_a_library = True
+                self.add_library_call(symbol, int(count))
             elif name := _operator_behind(function, self._is_on_card):
                 self.operators[name] += int(count)
+
+    def add_library_call(self, name: str, count: int = 1) -> None:
+        self.library_calls[name] += count
+        self._called_a_library = True
 
     def take(self) -> dict[str, Any]:
         self.collect()

@@ -22,6 +22,7 @@ _SIXTY_FOUR_LANES = re.compile(
     # A reduction that starts 32 lanes apart.
     r"|for\s*\([^;]*=\s*32\s*;|for\s*\([^;]*;[^;]*<=\s*32\s*;|__shfl\w*\([^;]*,\s*32\s*\)|\+\s*32\s*\]"
 )
+_AMD_TRITON_OPTION = re.compile(r"\b(?:waves_per_eu|matrix_instr_nonkdim|kpack|schedule_hint)\b")
 _MAX_WORKGROUP_SIZE = 1024
 _MAX_AMD_LDS_BYTES = 160 << 10
 
@@ -42,6 +43,8 @@ class CudaTarget(Target):
             return f"a launch is past this card's limits, and not past AMD's. {_ELSEWHERE}"
         if "misaligned address" in verdict.reason + verdict.log:
             return f"it makes unaligned accesses, which only AMD cards allow. {_ELSEWHERE}"
+        if option := _AMD_TRITON_OPTION.search(verdict.reason):
+            return f"only Triton's AMD compiler takes {option[0]}. {_ELSEWHERE}"
         if _assumes_64_lanes(source):
             return f"it depends on 64-lane wavefronts, and this card's have 32. {_ELSEWHERE}"
         return super().excuse(verdict, source, refusal)

@@ -24,7 +24,6 @@ from .sanitizer import Sanitizer
 
 # The interpreter patches those of its modules that it finds among a function's globals.
 _LANGUAGE, _CORE = triton.language, triton.language.core
-COMPILE_FAULT: type = triton.CompilationError
 # An interpreted program takes about as long as this many steps of the HIP emulator.
 _LANE_STEPS_FOR_A_PROGRAM = 20_000
 _NOT_INTERPRETED = {"bf16": "bfloat16", "inputPrecision = tf32": "TF32"}
