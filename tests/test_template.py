@@ -69,6 +69,15 @@ def test_it_declines_the_rest_and_says_why(rows, name):
     assert rows[name]["status"] == "missing" and DECLINED[name][1] in rows[name]["reason"]
 
 
+def test_plain_kernels_are_short_and_pass(tmp_path, target):
+    mixed = task("return (x.softmax(1) @ x.t()).relu() * x.size(1)")
+    files = {"own/1_Broadcast.py": FUSED["broadcast"][0], "own/2_Mixed.py": mixed}
+    write_files(tmp_path / "levels", files)
+    scored = generate_and_score(tmp_path, "template", "--kb-option=plain=true", target=target)
+    assert [row["status"] for row in scored.rows] == ["passed"] * 2, scored.output
+    assert "Pack" not in (tmp_path / "out/kernels/own/1_Broadcast.py").read_text()
+
+
 @pytest.mark.slow
 def test_a_number_that_follows_the_size_is_not_baked_in(tmp_path):
     layers = "self.scale, self.norm = width**-0.5, nn.LayerNorm(width)"

@@ -26,7 +26,9 @@ class Body:
 class Layout:
     """Neighbouring axes that every tensor either has or lacks together are indexed as one group."""
 
-    def __init__(self, region: Region, results: Sequence[fx.Node], name: str) -> None:
+    def __init__(
+        self, region: Region, results: Sequence[fx.Node], name: str, prefers_plain: bool
+    ) -> None:
         self._region = region
         self.name = name
         self.summary = ", ".join(region.operators)
@@ -35,6 +37,7 @@ class Layout:
         parts = list(_in_order(roots, set()))
         self._loads = [part for part in parts if isinstance(part, Load)]
         self._reductions = [part for part in parts if isinstance(part, Reduction)]
+        self.is_plain = prefers_plain and not self._reductions
         self._tensors = _named("in", (load.tensor for load in self._loads))
         numbers = [part.node for part in parts if isinstance(part, Number)]
         if region.split and isinstance(region.split.groups, fx.Node):
@@ -113,7 +116,7 @@ class Layout:
             elif isinstance(part, Load):
                 address = (self._tensors[part.tensor], self._offset(part.dims))
                 if address not in known:
-                    is_pack = len(self._groups) - 1 in self._of(part.dims)
+                    is_pack = not self.is_plain and len(self._groups) - 1 in self._of(part.dims)
                     body.loads.append((name := f"a{len(body.loads)}", address, is_pack))
                     known[address] = f"float({name}.at[v])" if is_pack else name
                 names[part] = known[address]

@@ -32,7 +32,9 @@ _TEMPLATES = jinja2.Environment(
 _TRACING = threading.Lock()
 
 
-def writer_for(task: Task, precision: str, policy: str) -> Callable[[Launch], str]:
+def writer_for(
+    task: Task, precision: str, policy: str, is_plain: bool = False
+) -> Callable[[Launch], str]:
     """Raises `Untraceable` if there is nothing to write."""
     with _TRACING:
         traced = trace(task)
@@ -46,9 +48,9 @@ def writer_for(task: Task, precision: str, policy: str) -> Callable[[Launch], st
         results = [n for n in step.values if any(user not in step.values for user in n.users)]
         if results or step.updates:
             # Layers that do the same share a kernel.
-            layout = Layout(step, results, "fused")
-            if (text := _kernel(layout)) not in layouts:
-                layouts[text] = Layout(step, results, f"fused_{len(layouts)}")
+            layout = Layout(step, results, "fused", is_plain)
+            if (text := _kernel(layout, precision, Launch())) not in layouts:
+                layouts[text] = Layout(step, results, f"fused_{len(layouts)}", is_plain)
             steps.append(KernelCall(layouts[text].name, layout.operands, results))
     if not layouts:
         raise Untraceable("it has no elementwise operator, reduction or norm to fuse")
@@ -64,15 +66,15 @@ def writer_for(task: Task, precision: str, policy: str) -> Callable[[Launch], st
         imports += ["from typing import Any", "from torch.nn import functional"]
     guard = 'assert self.training, "its kernels normalise by the statistics of the batch"'
     headers = ["packs.h", *["teams.h"] * any(layout.reductions for layout in layouts.values())]
-    kernels = list(map(_kernel, layouts.values()))
+    needs_headers = not all(layout.is_plain for layout in layouts.values())
 
     def write(launch: Launch) -> str:
         return _TEMPLATES.get_template("submission.py.j2").render(
             imports=dict.fromkeys([*imports, *forward.imports]),
-            headers="\n".join(map(_asset, headers)),
+            headers="\n".join(map(_asset, headers)) if needs_headers else "",
             scalar=_SCALARS[precision],
             launch=launch,
-            kernels=kernels,
+            kernels=[_kernel(layout, precision, launch) for layout in layouts.values()],
             functions=[(layout.name, layout.parameters) for layout in layouts.values()],
             definitions=[*(inspect.getsource(f).strip() for f in forward.helpers), *definitions],
             arguments=forward.arguments,
@@ -88,8 +90,9 @@ def _computes(node: fx.Node, traced: Traced) -> bool:
     return is_new and operator_name(node) not in (*COPIES, "reshape", "flatten", "to")
 
 
-def _kernel(layout: Layout) -> str:
-    return _TEMPLATES.get_template("fused.hip.j2").render(k=layout)
+def _kernel(layout: Layout, precision: str, launch: Launch) -> str:
+    template = _TEMPLATES.get_template("plain.hip.j2" if layout.is_plain else "fused.hip.j2")
+    return template.render(k=layout, scalar=_SCALARS[precision], threads=launch.threads)
 
 
 def _asset(name: str) -> str:
