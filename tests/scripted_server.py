@@ -27,9 +27,10 @@ def scripted(script):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            prompt = request["messages"][0]["content"]
+            prompt = request["messages"][-1]["content"]
             key = self.headers["x-api-key"] or self.headers["Authorization"].split()[-1]
             server.prompts.append(prompt)
+            server.conversations.append(request["messages"])
             server.keys.add(key)
             step = script(prompt) if callable(script) else script.pop(0)
             if step is HANGS:
@@ -62,7 +63,7 @@ def scripted(script):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.prompts, server.keys = [], set()
+        server.prompts, server.conversations, server.keys = [], [], set()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:

@@ -5,12 +5,13 @@ again: the steps that it took before cost nothing.
 """
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ..archive import Candidate
 from ..errors import HarnessError
-from ..llm.chat import ModelOptions, NoReply
+from ..llm.chat import Message, ModelOptions, NoReply
 from ..llm.model import BudgetSpent
 from ..llm.secrets import redacted
 from ..results import Result, Status, Verdict
@@ -101,12 +102,20 @@ class Job:
     def has_asked(self, step: str) -> bool:
         return self.search.archive.call(self.search.name, self.task, step) is not None
 
-    def ask(self, options: ModelOptions, step: str, role: str, prompt: str) -> Answer:
+    def ask(
+        self,
+        options: ModelOptions,
+        step: str,
+        role: str,
+        prompt: str,
+        earlier: Sequence[Message] = (),
+    ) -> Answer:
+        """`earlier` are the messages before `prompt`, which the archive has already."""
         archive, key = self.search.archive, (self.search.name, self.task, step)
         if (call := archive.call(*key)) is None:
             model = self.search.model(options)
             try:
-                reply = model.reply(prompt)
+                reply = model.reply(prompt, earlier)
             except BudgetSpent as spent:
                 raise Unfinished(str(spent), is_fault=False) from None
             except NoReply as error:

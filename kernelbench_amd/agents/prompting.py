@@ -1,5 +1,8 @@
 """Fills in the prompts' templates. A user's folder may replace any of them."""
 
+import re
+from dataclasses import dataclass, fields
+from functools import lru_cache
 from pathlib import Path
 
 import jinja2
@@ -10,7 +13,7 @@ from ..results import Result, Status
 from ..submissions.submission import Submission
 from ..targets.cards import CARDS, card_named
 from ..text import shorten
-from .job import Answer, Job
+from .job import Job
 
 PACKAGED_PROMPTS = Path(__file__).with_name("prompts")
 _MAX_CODE_CHARACTERS, _MAX_LOG_CHARACTERS = 40_000, 3000
@@ -21,14 +24,8 @@ def render(folder: Path | None, name: str, **values: object) -> str:
         raise UsageError(
             f"prompts: {folder} is not a folder. Copy {PACKAGED_PROMPTS} to start one."
         )
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([*filter(None, [folder]), PACKAGED_PROMPTS], "utf-8-sig"),
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
     try:
-        return environment.get_template(f"{name}.md").render(values)
+        return _templates(folder).get_template(f"{name}.md").render(values)
     except (jinja2.TemplateError, UnicodeError) as error:
         line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
         raise UsageError(
@@ -37,18 +34,54 @@ def render(folder: Path | None, name: str, **values: object) -> str:
         ) from error
 
 
+@lru_cache(maxsize=4)
+def _templates(folder: Path | None) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*filter(None, [folder]), PACKAGED_PROMPTS], "utf-8-sig"),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Where a kernel is judged, and by which rules."""
+
+    target: str
+    device: str
+    arch: str
+    policy: str
+    precision: str
+
+    @classmethod
+    def of(cls, result: Result) -> "Conditions":
+        return cls(*(getattr(result, item.name) or "" for item in fields(cls)))
+
+    def values_for(self, task_source: str) -> dict[str, object]:
+        card = CARDS.get(self.arch) if self.target == "cpu" else card_named(self.device)
+        return {
+            "task": task_source.strip(),
+            "device": card.name if card else self.device,
+            "arch": self.arch,
+            "lanes": 32 if self.target == "cuda" else 64,
+            "card": card,
+            "policy": self.policy,
+            "precision": self.precision,
+        }
+
+
 def task_values(job: Job) -> dict[str, object]:
     where, settings = job.search.executor.where, job.search.settings
-    card = CARDS[where["arch"]] if where["target"] == "cpu" else card_named(where["device"])
-    return {
-        "task": job.task_source.strip(),
-        "device": card.name if card else where["device"],
-        "arch": where["arch"],
-        "lanes": 32 if where["target"] == "cuda" else 64,
-        "card": card,
-        "policy": settings.policy,
-        "precision": settings.precision,
-    }
+    place = (where["target"], where["device"], where["arch"])
+    return Conditions(*place, settings.policy, settings.precision).values_for(job.task_source)
+
+
+def as_reply(submission: Submission) -> str:
+    """Its entry file, whole, as a model is to write it."""
+    code = submission.files[submission.entry].strip("\n")
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{'cpp' if submission.is_bare_hip else 'python'}\n{code}\n{fence}"
 
 
 def code_of(submission: Submission) -> str:
@@ -59,9 +92,12 @@ def code_of(submission: Submission) -> str:
 
 def shown(candidate: Candidate) -> dict[str, str]:
     """As the templates take an attempt."""
-    result = candidate.result
-    outcome = feedback(result) if result else f"It was not run: {candidate.skipped}."
+    outcome = feedback(candidate.result) if candidate.result else not_run(candidate.skipped)
     return {"code": code_of(candidate.submission), "feedback": outcome}
+
+
+def not_run(why: str) -> str:
+    return f"It was not run: {why}."
 
 
 def feedback(result: Result) -> str:
@@ -76,8 +112,8 @@ def feedback(result: Result) -> str:
     return "\n".join([*lines, *result.advice])
 
 
-def unusable(answer: Answer) -> str:
+def unusable(reply: str, is_cut_off: bool) -> str:
     """Why a reply is not worth a trial, if it is not."""
-    if answer.is_cut_off and answer.text.count("```") < 2:
+    if is_cut_off and reply.count("```") < 2:
         return "the reply was cut off at the limit on tokens, so it has to be shorter"
-    return "" if answer.text.strip() else "the reply was empty"
+    return "" if reply.strip() else "the reply was empty"

@@ -72,7 +72,8 @@ class ModelProposals:
                 plan = job.ask(options, f"plan of {step}", "planner", prompt).text.strip()
             prompt = render(options.prompts, "optimise", **values, plan=plan)
             answer = job.ask(options, step, "optimizer", prompt)
-            return Proposal(step, job.read(answer.text), answer.call, unusable(answer))
+            defect = unusable(answer.text, answer.is_cut_off)
+            return Proposal(step, job.read(answer.text), answer.call, defect)
 
         return side_by_side(propose, steps)
 

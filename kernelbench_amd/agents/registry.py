@@ -67,10 +67,10 @@ def made_with(factory: Any, options: Mapping[str, str], name: str) -> Any:
         if is_named and parameter.default is parameter.empty and key not in options:
             raise UsageError(f"{name} needs the option {key}. Give it as --kb-option={key}=...")
     kinds = typing.get_type_hints(factory) if dataclasses.is_dataclass(factory) else {}
-    return factory(**{key: _typed(key, text, kinds.get(key)) for key, text in options.items()})
+    return factory(**{key: typed(key, text, kinds.get(key)) for key, text in options.items()})
 
 
-def _typed(key: str, text: str, kind: Any) -> object:
+def typed(key: str, text: str, kind: Any) -> object:
     choices = typing.get_args(kind) or (kind,)
     if typing.get_origin(kind) is typing.Literal:
         by_text = {str(choice): choice for choice in choices}

@@ -38,6 +38,17 @@ OPERATIONAL_OPTIONS = (
 )
 
 
+Message = dict[str, str]
+
+
+def said_by(role: str, content: str) -> Message:
+    return {"role": role, "content": content}
+
+
+def text_of(messages: list[Message]) -> str:
+    return "\n\n".join(message["content"] for message in messages)
+
+
 @dataclass(frozen=True)
 class Reply:
     text: str
@@ -51,7 +62,7 @@ class NoReply(Exception):
 
 
 class Chat(Protocol):
-    def reply(self, prompt: str) -> Reply:
+    def reply(self, messages: list[Message]) -> Reply:
         """Raises `NoReply`, or a `UsageError` where no other prompt would fare better."""
 
 

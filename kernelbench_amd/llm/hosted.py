@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .chat import ModelOptions, NoReply, Reply, api_key, package, refusal
+from .chat import Message, ModelOptions, NoReply, Reply, api_key, package, refusal, text_of
 
 GEMINI_URL = "https://generativelanguage.googleapis.com/v1beta/openai/"
 # For a server that counts no tokens, so that a budget still binds.
@@ -25,9 +25,9 @@ class OpenAIChat:
         if options.temperature is not None:
             self._request["temperature"] = options.temperature
 
-    def reply(self, prompt: str) -> Reply:
+    def reply(self, messages: list[Message]) -> Reply:
         answer = _answer(
-            self._sdk, self._client.chat.completions, prompt, self._request, self._options
+            self._sdk, self._client.chat.completions, messages, self._request, self._options
         )
         try:
             choice = answer.choices[0] if answer.choices else None
@@ -35,7 +35,7 @@ class OpenAIChat:
             return Reply(
                 text,
                 bool(choice and choice.finish_reason == "length"),
-                _tokens(answer.usage, "prompt_tokens", prompt),
+                _tokens(answer.usage, "prompt_tokens", text_of(messages)),
                 _tokens(answer.usage, "completion_tokens", text),
             )
         except (AttributeError, TypeError) as error:
@@ -52,14 +52,14 @@ class AnthropicChat:
             # Only older models take one, and the SDK no longer names it.
             self._request["extra_body"] = {"temperature": options.temperature}
 
-    def reply(self, prompt: str) -> Reply:
-        answer = _answer(self._sdk, self._client.messages, prompt, self._request, self._options)
+    def reply(self, messages: list[Message]) -> Reply:
+        answer = _answer(self._sdk, self._client.messages, messages, self._request, self._options)
         try:
             text = "".join(block.text for block in answer.content if block.type == "text")
             return Reply(
                 text,
                 answer.stop_reason in ("max_tokens", "model_context_window_exceeded"),
-                _tokens(answer.usage, "input_tokens", prompt),
+                _tokens(answer.usage, "input_tokens", text_of(messages)),
                 _tokens(answer.usage, "output_tokens", text),
             )
         except (AttributeError, TypeError) as error:
@@ -76,10 +76,10 @@ def _client(kind: Any, options: ModelOptions, key_variable: str, url: str | None
 
 
 def _answer(
-    sdk: Any, endpoint: Any, prompt: str, request: dict[str, Any], options: ModelOptions
+    sdk: Any, endpoint: Any, messages: list[Message], request: dict[str, Any], options: ModelOptions
 ) -> Any:
     try:
-        return endpoint.create(messages=[{"role": "user", "content": prompt}], **request)
+        return endpoint.create(messages=messages, **request)
     except (sdk.APIError, ValueError) as error:
         raise refusal(options, getattr(error, "status_code", None), str(error)) from None
 

@@ -2,14 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from ..errors import UsageError
 from ..text import one_line, shorten
 from ..yaml_files import did_you_mean
-from .chat import Chat, ModelOptions, NoReply, Reply
+from .chat import Chat, Message, ModelOptions, NoReply, Reply, said_by
 from .hosted import GEMINI_URL, AnthropicChat, OpenAIChat
 from .local import TransformersChat
 from .secrets import redacted
@@ -45,12 +45,12 @@ class Model:
         self._lock = threading.Lock()
         self._slots = threading.Semaphore(options.concurrency)
 
-    def reply(self, prompt: str) -> Reply:
+    def reply(self, prompt: str, earlier: Sequence[Message] = ()) -> Reply:
         variable = self.options.api_key_env
         with self._slots:
             time.sleep(self._take_turn())
             try:
-                reply = self._chat.reply(prompt)
+                reply = self._chat.reply([*earlier, said_by("user", prompt)])
             except NoReply as error:
                 said = shorten(one_line(redacted(str(error), variable)), 400)
                 with self._lock:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...archive import Candidate
-from ...llm.chat import ModelOptions
+from ...llm.chat import Message, ModelOptions, said_by
 from ...results import Status
 from ...submissions.submission import Submission
 from ..job import Job, Unfinished
@@ -17,6 +17,7 @@ from ..registry import require_positive
 class Prompted(ModelOptions):
     attempts: int = 5
     lessons_every: int = 20
+    conversation: bool = False
 
     def __post_init__(self) -> None:
         require_positive(self, "attempts", "concurrency", "max_reply_tokens", "request_timeout_s")
@@ -43,20 +44,27 @@ class TranslateSubmitter(Prompted):
 
 def attempts_of(job: Job, options: Prompted, prefix: str = "") -> Iterator[Candidate]:
     """It ends with the first that passes."""
-    last = None
+    last, earlier = None, list[Message]()
     for number in range(1, options.attempts + 1):
         step = f"{prefix}attempt {number}"
-        prompt = render(
-            options.prompts,
-            "translate",
-            **task_values(job),
-            lessons=lessons(job, options, options.lessons_every, [step]),
-            last=last and shown(last),
-        )
-        answer = job.ask(options, step, "translator", prompt)
+        if last and options.conversation:
+            prompt = render(options.prompts, "retry", feedback=shown(last)["feedback"])
+        else:
+            prompt = render(
+                options.prompts,
+                "translate",
+                **task_values(job),
+                lessons=lessons(job, options, options.lessons_every, [step]),
+                last=last and shown(last),
+            )
+        answer = job.ask(options, step, "translator", prompt, earlier)
+        if options.conversation:
+            # Anthropic refuses an empty message.
+            reply = answer.text if answer.text.strip() else "(nothing)"
+            earlier += [said_by("user", prompt), said_by("assistant", reply)]
         submission = job.read(answer.text)
         lineage = {"call": answer.call, "parent": last and last.id, "generation": 0}
-        if why := unusable(answer):
+        if why := unusable(answer.text, answer.is_cut_off):
             last = job.skip(step, submission, why, **lineage)
         else:
             last = job.judge(step, submission, **lineage)
