@@ -24,7 +24,7 @@ test-browser: .venv/installed
 	$(BIN)/pytest -m browser tests/test_report_page.py $(ARGS)
 
 test-slow: setup
-	$(BIN)/pip install --quiet 'ray>=2.40' 'transformers>=4.45' 'triton==3.9.*'
+	$(BIN)/pip install --quiet 'ray>=2.40' 'triton==3.9.*'
 	$(BIN)/pytest -m slow $(ARGS)
 
 audit: setup
@@ -51,6 +51,6 @@ benchmark-gpu: setup
 
 # Needs uv. torch is left out, as create_venv.py keeps whichever build is installed.
 lock:
-	echo torch | uv pip compile pyproject.toml --extra dev --extra llm --group torch-needs --excludes /dev/stdin \
+	echo torch | uv pip compile pyproject.toml --extra dev --extra llm --extra train --group torch-needs --excludes /dev/stdin \
 		--python-platform linux --python-version 3.11 --generate-hashes --no-header --no-annotate \
 		--quiet --output-file requirements.lock

@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib import resources
@@ -17,6 +18,7 @@ from .tasks import Task
 ARCHIVE_SCHEMA = 1
 _APPLICATION_ID = int.from_bytes(b"KBAM")
 _PATIENCE_S = 120
+_MODEL = "(SELECT model FROM calls WHERE calls.id = candidates.call) AS model"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Candidate:
     result: Result | None
     skipped: str
     """Why it has no result."""
+    parent: int
+    """0 for none."""
+    model: str | None
+    """The one that wrote it, where that was through a call of ours."""
 
 
 class Archive:
@@ -91,9 +97,21 @@ class Archive:
                 Submission(row["entry"], json.loads(row["files"])),
                 row["result"] and Result.from_row(json.loads(row["result"])),
                 row["skipped"] or "",
+                row["parent"] or 0,
+                row["model"],
             )
-            for row in self.rows(f"SELECT * FROM candidates WHERE {where}", *values)
+            for row in self.rows(f"SELECT *, {_MODEL} FROM candidates WHERE {where}", *values)
         ]
+
+    def candidates_by_task(self) -> dict[str, list[int]]:
+        """Their ids, under each task's digest. No index leads with the task."""
+        found = defaultdict(list)
+        for task, number in self.rows("SELECT task, id FROM candidates ORDER BY id"):
+            found[task].append(number)
+        return found
+
+    def candidates_numbered(self, ids: Sequence[int]) -> list[Candidate]:
+        return self.candidates("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
 
     def add_lessons(self, text: str, last_candidate: int) -> None:
         self._insert("lessons", {"text": text, "last_candidate": last_candidate})

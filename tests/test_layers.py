@@ -9,6 +9,7 @@ from harness import REPOSITORY, run
 # A part may import from the lines below its own, and from nothing beside or above it.
 LAYERS = (
     ("cli", "plugins", "__init__"),
+    ("training",),
     ("api", "audit", "synthesis"),
     ("agents",),
     ("executors", "archive", "llm", "template"),

@@ -12,6 +12,7 @@ from . import (
     audit,
     compare,
     doctor,
+    export,
     generate,
     hints,
     leaderboard,
@@ -20,11 +21,12 @@ from . import (
     setup,
     synthesize,
     tasks,
+    train,
 )
 
 _COMMANDS = (
     *(setup, doctor, score, leaderboard, report, compare),
-    *(generate, synthesize, hints, tasks, audit),
+    *(generate, synthesize, export, train, hints, tasks, audit),
 )
 # The same codes as pytest's.
 _INTERRUPTED, _HARNESS_FAULT, _USAGE_FAULT = 2, 3, 4

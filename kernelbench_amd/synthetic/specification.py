@@ -16,6 +16,7 @@ from .blueprint import source_of
 SYNTHETIC, SPECIFICATION_NAME = "synthetic", "specification.jsonl"
 SPLITS = ("train", "held-out")
 RULES = "rules"
+LEAK_WARNING = "It derives from KernelBench: training on it leaks the benchmark."
 _SCHEMA = 1
 _ONE_HELD_OUT_IN = 5
 
@@ -47,8 +48,7 @@ class Record:
         lines = [
             f"{author}, by {self.mode} with the seed {self.seed}.",
             f"Parent: {self.parent}. Split: {self.split}.",
-            *["It derives from KernelBench: training on it leaks the benchmark."]
-            * self.leaks_kernelbench,
+            *[LEAK_WARNING] * self.leaks_kernelbench,
         ]
         header = "".join(f"# {one_line(line)}\n" for line in lines)
         return f"{header}\n{body_of(self.recipe, parent_source)}"

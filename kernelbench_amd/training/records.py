@@ -1,0 +1,137 @@
+"""The training records of one task, from its candidates in an archive."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ..agents.prompting import Conditions, as_reply, feedback, render
+from ..archive import Candidate
+from ..llm.chat import Message, said_by
+from ..results import Result, Status, Verdict
+from ..submissions.submission import Submission, from_text
+from .advantages import trloo
+from .data import RECORD_SCHEMA, Record
+from .rewards import FAILURES, Reward
+
+# A time-out may be a busy machine's.
+_NO_EVIDENCE_AGAINST = (Status.PASSED, Status.TIMEOUT)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A candidate that the gate passed or failed."""
+
+    submission: Submission
+    result: Result
+    parent: Candidate | None
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions.of(self.result)
+
+    @property
+    def kernel(self) -> tuple[str, Conditions]:
+        return self.submission.files[self.submission.entry].strip(), self.conditions
+
+
+@dataclass(frozen=True)
+class Wording:
+    prompts: Path | None
+    lessons: str
+
+
+class TaskRecords:
+    """Prompts are written afresh, since a search's own may quote other tasks' kernels."""
+
+    def __init__(self, task_id: str, source: str, wording: Wording, left_out: Counter[str]) -> None:
+        self._id = task_id
+        self._source = source
+        self._wording = wording
+        self._left_out = left_out
+
+    def sft(self, trials: Sequence[Trial], only_fastest: bool) -> Iterator[Record]:
+        # A race may pass on one seed and fail on the next.
+        doubted = {t.kernel for t in trials if t.result.status not in _NO_EVIDENCE_AGAINST}
+        passes = [trial for trial in trials if trial.result.status == Status.PASSED]
+        self._left_out.update(
+            "kernels that also failed" for _ in doubted & {trial.kernel for trial in passes}
+        )
+        passes = [trial for trial in passes if trial.kernel not in doubted and self._fits(trial)]
+        passes.sort(key=lambda trial: -(trial.result.speedup or 0))
+        for trial in _first_of_each(passes, "conditions" if only_fastest else "kernel"):
+            yield self._example("pair", trial, [])
+        repairs = set()
+        for trial in passes:
+            failed = trial.parent
+            if failed and failed.result and failed.result.status in FAILURES:
+                if (repair := (failed.submission.digest, trial.kernel)) not in repairs:
+                    retry = render(self._wording.prompts, "retry", feedback=feedback(failed.result))
+                    turns = [said_by("assistant", as_reply(failed.submission))]
+                    yield self._example("repair", trial, [*turns, said_by("user", retry)])
+                repairs.add(repair)
+
+    def prompt(self, conditions: Conditions) -> Record:
+        return self._record(conditions, self._opening(conditions, self._wording.lessons))
+
+    def groups(self, trials: Sequence[Trial], reward: Reward) -> Iterator[Record]:
+        """Times from different cards are not to be compared."""
+        by_conditions = defaultdict(list)
+        # Of a kernel's several verdicts, a failure is the one that counts.
+        ordered = sorted(trials, key=lambda trial: trial.result.status == Status.PASSED)
+        for trial in _first_of_each(ordered, "kernel"):
+            if len(trial.submission.files) == 1:
+                by_conditions[trial.conditions].append(trial)
+        for conditions, group in by_conditions.items():
+            rewards = [reward(trial.result) for trial in group]
+            if len(group) > 1:
+                yield self.prompt(conditions) | {
+                    "completions": [as_reply(trial.submission) for trial in group],
+                    "statuses": [trial.result.status.value for trial in group],
+                    "rewards": rewards,
+                    "advantages": [turns[0] for turns in trloo([[each] for each in rewards])],
+                }
+
+    def _fits(self, trial: Trial) -> bool:
+        """Whether a reply can hold it, such that the gate would read the same code from that."""
+        try:
+            read = from_text(self._id, as_reply(trial.submission))
+            fits = [text.strip() for text in read.files.values()] == [trial.kernel[0]]
+        except Verdict:
+            fits = False
+        fits = fits and len(trial.submission.files) == 1
+        self._left_out.update(["kernels that one code block cannot hold"] * (not fits))
+        return fits
+
+    def _example(self, kind: str, trial: Trial, turns: list[Message]) -> Record:
+        opening = self._opening(trial.conditions, "", trial.submission.is_bare_hip)
+        return self._record(trial.conditions, [*opening, *turns]) | {
+            "completion": [said_by("assistant", as_reply(trial.submission))],
+            "kind": kind,
+            # Not null, from which `datasets` could not tell the column's type.
+            "speedup": float(trial.result.speedup or 0),
+        }
+
+    def _opening(
+        self, conditions: Conditions, lessons: str, is_bare: bool = False
+    ) -> list[Message]:
+        values = conditions.values_for(self._source)
+        text = render(self._wording.prompts, "translate", **values, lessons=lessons, last=None)
+        if is_bare:
+            text += "\n\n" + render(self._wording.prompts, "bare_hip")
+        return [said_by("user", text)]
+
+    def _record(self, conditions: Conditions, prompt: list[Message]) -> Record:
+        return {
+            "schema": RECORD_SCHEMA,
+            "task": self._id,
+            **asdict(conditions),
+            "prompt": prompt,
+        }
+
+
+def _first_of_each(trials: Sequence[Trial], key: str) -> list[Trial]:
+    firsts: dict[object, Trial] = {}
+    for trial in trials:
+        firsts.setdefault(getattr(trial, key), trial)
+    return list(firsts.values())
