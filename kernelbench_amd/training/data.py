@@ -38,7 +38,7 @@ def read_records(path: Path, *needed: str) -> list[Record]:
 def _checked(record: object, needed: tuple[str, ...]) -> Record:
     if not isinstance(record, dict):
         raise ValueError("it is no JSON object")
-    if record.get("schema", RECORD_SCHEMA) != RECORD_SCHEMA:
+    if str(record.get("schema", RECORD_SCHEMA)) != str(RECORD_SCHEMA):
         raise ValueError(f"it has schema {record['schema']!r}, so upgrade kernelbench-amd")
     for name in needed:
         is_chat = name in ("prompt", "completion")
