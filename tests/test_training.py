@@ -12,6 +12,7 @@ from harness import (
     RELU_TASK,
     REPOSITORY,
     archived,
+    elementwise,
     eventually,
     generate_command,
     run,
@@ -23,6 +24,7 @@ from rows import command
 
 from kernelbench_amd.training import trloo
 
+PROBE = [sys.executable, REPOSITORY / "tests/gradient_probe.py"]
 SETTINGS = """
 model: ./tiny
 bf16: false
@@ -75,9 +77,8 @@ def turns_in(folder):
 
 
 def test_a_step_through_the_gate_favours_what_passed_and_ignores_the_feedback(folder, tiny, target):
-    probe = [sys.executable, REPOSITORY / "tests/gradient_probe.py"]
     options = {"judge__target": target, "bf16": target != "cpu", "gamma": 0.5}
-    train(folder, "grpo", probe, candidates=8, retries=1, **options)
+    train(folder, "grpo", PROBE, candidates=8, retries=1, **options)
 
     rollouts = turns_in(folder / "out")
     for turn in (turn for turns in rollouts for turn in turns):
@@ -171,9 +172,25 @@ def test_a_mistake_is_named_before_any_step(folder, capsys, options, message):
     assert code == 4 and message in said, said
 
 
+def test_a_model_that_cannot_fit_is_refused_before_it_is_loaded(folder, capsys):
+    description = json.loads((folder / "tiny/config.json").read_text())
+    write_files(folder, {"tiny/config.json": json.dumps(description | {"vocab_size": 10**10})})
+    code, said = command(capsys, *arguments("sft"))
+    assert code == 4 and "takes over 5120 GB" in said and "or set lora_rank" in said, said
+
+
+@pytest.mark.slow
+def test_an_error_that_quotes_a_control_token_does_not_end_the_turn(folder, tiny):
+    tiny.write_model(folder / "tiny", ["raise ValueError('<|e' + 'nd|>')\nclass ModelNew: pass"])
+    train(folder, "grpo", PROBE, candidates=2, retries=1)
+    tokens, _ = logged(folder / "gradients.jsonl")[0]
+    assert "ValueError: <|end|>" in "".join(tokens) and tokens.count("<|end|>") == 3
+
+
 @pytest.mark.slow
 def test_an_unsupported_kernel_earns_nothing_and_moves_no_baseline(folder, tiny):
-    unsupported = f"```python\n{submission(top='import cupy')}```"
+    assembly = elementwise('({ float v; asm("v_max_f32 %0, 0, %1" : "=v"(v) : "v"(x[i])); v; })')
+    unsupported = f"```python\n{submission(assembly)}```"
     tiny.write_model(folder / "tiny", [tiny.RIGHT, unsupported, "("])
     train(folder, "grpo", candidates=12, retries=0)
     turns = [turn for (turn,) in turns_in(folder / "out")]

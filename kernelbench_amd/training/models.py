@@ -7,11 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import peft
+import psutil
 import torch
 import transformers
 
 from ..errors import UsageError
 from .configuration import Training
+
+# A weight, its gradient and Adam's two moments.
+_TRAINED_BYTES = 16
+_MEMORY_SAVERS = ("fsdp", "deepspeed", "optim")
 
 
 def load_tokenizer(settings: Training) -> tuple[Any, int]:
@@ -27,8 +32,27 @@ def load_tokenizer(settings: Training) -> tuple[Any, int]:
 
 def load_model(settings: Training) -> Any:
     # Weights that are trained stay in float32, or small updates would be rounded away.
-    is_frozen_in_bf16 = settings.bf16 and settings.lora_rank
-    return _weights(settings.model, torch.bfloat16 if is_frozen_in_bf16 else torch.float32)
+    dtype = torch.bfloat16 if settings.bf16 and settings.lora_rank else torch.float32
+    if settings.trainer.keys().isdisjoint(_MEMORY_SAVERS):
+        _require_room(settings.model, dtype.itemsize if settings.lora_rank else _TRAINED_BYTES)
+    return _weights(settings.model, dtype)
+
+
+def _require_room(model: str, parameter_bytes: int) -> None:
+    """Before tens of gigabytes are downloaded."""
+    with _loading(model) as name, torch.device("meta"):
+        description = transformers.AutoConfig.from_pretrained(_base_of(name) or name)
+        count = transformers.AutoModelForCausalLM.from_config(description).num_parameters()
+    if torch.cuda.is_available():
+        place, room_bytes = "the card", torch.cuda.mem_get_info()[1]
+    else:
+        place, room_bytes = "this machine, with no GPU,", psutil.virtual_memory().total
+    if count * parameter_bytes > room_bytes:
+        raise UsageError(
+            f"training {model} takes over {count * parameter_bytes / 1e9:.0f} GB, and {place} has "
+            f"{room_bytes / 1e9:.0f}. Choose a smaller model"
+            f"{', or set lora_rank' * (parameter_bytes == _TRAINED_BYTES)}."
+        )
 
 
 def lora_config(settings: Training) -> Any:
