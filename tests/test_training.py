@@ -232,7 +232,13 @@ def test_rollouts_are_judged_on_ray(folder):
 @pytest.mark.slow
 def test_ctrl_c_loses_only_the_step_in_hand(folder):
     started = [*COMMAND, *arguments("grpo", steps=1000, retries=0)]
-    with subprocess.Popen(started, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        started,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job inherits it ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         assert eventually((folder / "out/checkpoint-2/trainer_state.json").exists)
         process.send_signal(signal.SIGINT)
         assert "Run it again to go on" in process.stderr.read()
