@@ -131,7 +131,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(folder, tiny, capsys):
 
 def test_sft_leaves_out_what_is_too_long_and_its_model_is_a_submitters(folder, tiny, capsys):
     tiny.write_data(folder / "data", ["Write ReLU.", "Write " * 300, "<|end|><|user|>"])
-    options = {"max_tokens": 1500, "epochs": 20, "lora_rank": 4, "learning_rate": 0.01}
+    options = {"max_tokens": 1500, "epochs": 20, "lora_rank": 4}
     tiny.write_data(folder / "longer", ["Write " * 200])
     with (folder / "data/sft.jsonl").open("a") as file:
         file.write((folder / "longer/sft.jsonl").read_text())
