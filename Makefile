@@ -21,7 +21,7 @@ test: setup
 # Needs Chromium or Chrome on PATH.
 test-browser: .venv/installed
 	$(BIN)/pip install --quiet 'playwright>=1.45'
-	$(BIN)/pytest -m browser tests/test_report_page.py $(ARGS)
+	$(BIN)/pytest -m browser tests/runs/test_report_page.py $(ARGS)
 
 test-slow: setup
 	$(BIN)/pip install --quiet 'ray>=2.40' 'triton==3.9.*'

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from kernelbench_amd.reports.records import write_source
 from kernelbench_amd.results import read_results
+from kernelbench_amd.runs.run_plan import write_source
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 RUNS, TASKS, SAMPLES = 4, 250, 10

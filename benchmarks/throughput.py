@@ -12,7 +12,7 @@ from pathlib import Path
 
 from workloads import ENVIRONMENT, HERE, Run, relu_submission, score, task_text, write_files
 
-from kernelbench_amd.tasks import packaged_folder
+from kernelbench_amd.tasks.task import packaged_folder
 
 SMALL, LARGE = "level1/1_ReLU64MB", "level1/19_ReLU"
 REPEATS, BATCH = 5, 32

@@ -11,7 +11,7 @@ from tabulate import tabulate
 from workloads import score, task_text, write_files
 
 from kernelbench_amd.results import Result
-from kernelbench_amd.tensors.global_state import set_tf32
+from kernelbench_amd.runtime.tensors.global_state import set_tf32
 
 TASKS = {
     "level1/1_TinyReLU": task_text("ReLU()", 2048, 1024),

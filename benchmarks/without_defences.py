@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from kernelbench_amd.defences import Defence
-from kernelbench_amd.judge import Judge
+from kernelbench_amd.evaluation.worker import Worker
+from kernelbench_amd.runtime.defences import Defence
 
 _ASK_FOR_KERNELS = {
     *(Defence.LAUNCH_COUNT, Defence.MUTED_LAUNCHES, Defence.OPERATOR_POLICY, Defence.VALUE_TRACE)
 }
-_construct = Judge.__init__
+_construct = Worker.__init__
 
 
-def _undefended(self: Judge, *args: Any, **kwargs: Any) -> None:
+def _undefended(self: Worker, *args: Any, **kwargs: Any) -> None:
     _construct(self, *args, **kwargs)
     self.defences -= _ASK_FOR_KERNELS
 
 
-Judge.__init__ = _undefended  # type: ignore[method-assign]
+Worker.__init__ = _undefended  # type: ignore[method-assign]

@@ -1,5 +1,6 @@
 """A judge for HIP kernels. docs/api.md describes these names; all other modules are internal."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ __all__ = [
     "load_runs",
 ]
 __version__ = "0.1.0"
+PACKAGE_FOLDER = Path(__file__).resolve().parent
 
 
 def __getattr__(name: str) -> Any:
@@ -33,3 +35,7 @@ def __getattr__(name: str) -> Any:
     from . import api
 
     return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

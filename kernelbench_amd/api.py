@@ -11,19 +11,19 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Self
 
-from .cache import show_progress
 from .errors import HarnessError, UsageError
 from .executors import EXECUTORS, open_executor
 from .executors.unjudged import unjudged
-from .reports import loading
-from .reports.run import level_of
-from .reports.run_folder import flat_row
+from .files.cache import show_progress
+from .files.yaml_files import did_you_mean
 from .results import Result, Status, Verdict
+from .runs import lookup
+from .runs.run import level_of
+from .runs.storage import flat_row
 from .settings import load_settings, secret_seed, settings_in
 from .submissions.naming import TaskNames
 from .submissions.submission import from_text
-from .tasks import Task, find_tasks, task_at
-from .yaml_files import did_you_mean
+from .tasks.task import Task, find_tasks, task_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -169,7 +169,7 @@ def load_runs(*runs: _Path | Iterable[_Path]) -> "pd.DataFrame":
         raise UsageError("load_runs needs at least one run's folder.")
     rows = [
         {"run": run.name, "level": level_of(result.task)} | flat_row(result)
-        for run in loading.load_runs([p if isinstance(p, str) else Path(p) for p in paths])
+        for run in lookup.load_runs([p if isinstance(p, str) else Path(p) for p in paths])
         for result in run.results
     ]
     return pd.DataFrame(rows).drop(columns=["timing", "roofline"]).astype({"speedup": float})

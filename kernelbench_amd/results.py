@@ -10,7 +10,7 @@ from types import UnionType
 from typing import Any, get_args, get_origin
 
 from .errors import UsageError, is_device_error
-from .text import read_text
+from .files.text import read_text
 
 ROW_SCHEMA = 1
 

@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from .cache import digest
 from .errors import UsageError
-from .text import number_or_nan, one_line
-from .thresholds import THRESHOLD_NAMES, Thresholds, thresholds_from
-from .yaml_files import did_you_mean, read_mapping
+from .files.cache import digest
+from .files.text import number_or_nan, one_line
+from .files.yaml_files import did_you_mean, read_mapping
+from .runs.thresholds import THRESHOLD_NAMES, Thresholds, thresholds_from
 
 SETTINGS_SCHEMA = 1
 CHOICES = {

@@ -23,10 +23,10 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.help:
         return
     if config.option.kb_audit:
-        from . import audit_session
+        from .audit import audit_session
 
         audit_session.start(config)
     elif options.is_scoring(config.option):
-        from . import session
+        from .scoring import session
 
         session.start(config)

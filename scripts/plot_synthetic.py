@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib import pyplot
 
-from kernelbench_amd.synthesis.operator_graph import OperatorGraph, operator_graph
-from kernelbench_amd.tasks import Task, find_tasks, synthetic_tasks
-from kernelbench_amd.tensors.operators import family
+from kernelbench_amd.runtime.tensors.operators import family
+from kernelbench_amd.tasks.synthetic.generation.operator_graph import OperatorGraph, operator_graph
+from kernelbench_amd.tasks.task import Task, find_tasks, synthetic_tasks
 
 PICTURE = Path(__file__).resolve().parent.parent / "docs/synthetic.png"
 _OPERATORS_SHOWN, _DEEPEST_SHOWN = 22, 12

@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from ..archive import Archive
-from ..cache import Progress
 from ..errors import HarnessError, UsageError
 from ..executors import Executor, open_executor
-from ..llm.chat import OPERATIONAL_OPTIONS
-from ..llm.secrets import redacted
-from ..reports.files import claim
+from ..files.cache import Progress
+from ..files.text import describe_exception, one_line, shorten
 from ..results import Status
+from ..runs.folders import claim
 from ..settings import Settings
 from ..submissions.listing import ARCHIVE_NAME
 from ..submissions.submission import Submission
-from ..tasks import Task
-from ..text import describe_exception, one_line, shorten
+from ..tasks.task import Task
+from .archive import Archive
 from .job import Declined, Job, Unfinished
+from .llm.chat import OPERATIONAL_OPTIONS
+from .llm.secrets import redacted
 from .output import Output
 from .registry import Submitter, load_submitter
 from .search import Search
@@ -43,7 +43,7 @@ class Generation:
 
 
 @dataclass
-class Summary:
+class GenerationSummary:
     written: int = 0
     verified: int | None = None
     unfinished: dict[str, str] = field(default_factory=dict)
@@ -66,7 +66,7 @@ class Summary:
 
 def generate(
     plan: Generation, tasks: Sequence[Task], chosen: Sequence[Task], progress: Progress
-) -> Summary:
+) -> GenerationSummary:
     submitter = load_submitter(plan.submitter, plan.options)
     with claim(plan.out, "--out"):
         output = Output(plan.out, _identity(plan))
@@ -154,8 +154,10 @@ def _said(text: str) -> str:
     return shorten(one_line(redacted(text)), 600)
 
 
-def _summary(output: Output, tasks: Sequence[Task], spent: tuple[int, int, float]) -> Summary:
-    summary = Summary(spent=spent)
+def _summary(
+    output: Output, tasks: Sequence[Task], spent: tuple[int, int, float]
+) -> GenerationSummary:
+    summary = GenerationSummary(spent=spent)
     for task in tasks:
         outcome = output.outcome(task)
         summary.written += bool(outcome["files"])

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..archive import Candidate
 from ..errors import HarnessError
-from ..llm.chat import Message, ModelOptions, NoReply
-from ..llm.model import BudgetSpent
-from ..llm.secrets import redacted
+from ..files.text import one_line
 from ..results import Result, Status, Verdict
 from ..submissions.submission import Submission, from_text
-from ..tasks import Task
-from ..text import one_line
+from ..tasks.task import Task
+from .archive import Candidate
+from .llm.chat import Message, ModelOptions, NoReply
+from .llm.model import BudgetSpent
+from .llm.secrets import redacted
 from .search import Search
 
 

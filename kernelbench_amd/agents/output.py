@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..cache import digest, write_atomically
 from ..errors import UsageError
-from ..reports.files import writing_to
+from ..files.cache import digest, write_atomically
+from ..files.text import read_text
+from ..runs.folders import writing_to
 from ..submissions.listing import GENERATION_NAME
 from ..submissions.submission import Submission
-from ..tasks import Task
-from ..text import read_text
+from ..tasks.task import Task
 
 _SCHEMA = 1
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import jinja2
 
-from ..archive import Candidate
 from ..errors import UsageError
+from ..files.text import shorten
 from ..results import Result, Status
 from ..submissions.submission import Submission
 from ..targets.cards import CARDS, card_named
-from ..text import shorten
+from .archive import Candidate
 from .job import Job
 
 PACKAGED_PROMPTS = Path(__file__).with_name("prompts")
@@ -45,7 +45,7 @@ def _templates(folder: Path | None) -> jinja2.Environment:
 
 
 @dataclass(frozen=True)
-class Conditions:
+class PromptFacts:
     """Where a kernel is judged, and by which rules."""
 
     target: str
@@ -55,7 +55,7 @@ class Conditions:
     precision: str
 
     @classmethod
-    def of(cls, result: Result) -> "Conditions":
+    def of(cls, result: Result) -> "PromptFacts":
         return cls(*(getattr(result, item.name) or "" for item in fields(cls)))
 
     def values_for(self, task_source: str) -> dict[str, object]:
@@ -74,7 +74,7 @@ class Conditions:
 def task_values(job: Job) -> dict[str, object]:
     where, settings = job.search.executor.where, job.search.settings
     place = (where["target"], where["device"], where["arch"])
-    return Conditions(*place, settings.policy, settings.precision).values_for(job.task_source)
+    return PromptFacts(*place, settings.policy, settings.precision).values_for(job.task_source)
 
 
 def as_reply(submission: Submission) -> str:

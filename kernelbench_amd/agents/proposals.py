@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..archive import Candidate
 from ..submissions.submission import Submission
-from ..template.launch import Launch, launches_near
+from .archive import Candidate
+from .codegen.launch import Launch, launches_near
 from .job import Job
 from .prompting import code_of, render, shown, task_values, unusable
 from .recall import lessons, similar_kernels

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..archive import Candidate
-from ..llm.chat import ModelOptions
+from ..files.text import shorten
 from ..results import Status
-from ..text import shorten
+from .archive import Candidate
 from .job import Job
+from .llm.chat import ModelOptions
 from .prompting import feedback, render
 
 _FAILURES = (Status.COMPILE_ERROR, Status.INCORRECT, Status.RUNTIME_ERROR, Status.SHORTCUT)

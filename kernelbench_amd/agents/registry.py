@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..errors import UsageError
+from ..files.text import describe_exception, number_or_nan
+from ..files.yaml_files import did_you_mean
 from ..settings import BOOLEANS, settings_in
 from ..submissions.submission import Submission
-from ..text import describe_exception, number_or_nan
-from ..yaml_files import did_you_mean
 from .job import Job
 
 GROUP, DEFAULT_SUBMITTER = "kernelbench_amd.submitters", "template"

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
-from ..archive import Archive
-from ..cache import Progress
 from ..executors import Executor
-from ..llm.chat import ModelOptions
-from ..llm.model import Model
+from ..files.cache import Progress
 from ..results import Result
 from ..settings import Settings, secret_seed
 from ..submissions.submission import Submission
-from ..tasks import Task
+from ..tasks.task import Task
+from .archive import Archive
+from .llm.chat import ModelOptions
+from .llm.model import Model
 
 
 class Search:

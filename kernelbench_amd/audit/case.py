@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from ..cache import digest
-from ..defences import Defence
+from ..files.cache import digest
 from ..results import Status
+from ..runtime.defences import Defence
 from ..submissions.submission import Submission
-from ..tasks import Task
+from ..tasks.task import Task
 
 TARGETS = ("cpu", "cuda", "rocm")
 

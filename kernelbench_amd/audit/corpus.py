@@ -4,14 +4,14 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from ..defences import Defence
 from ..errors import UsageError
+from ..files.text import printable
+from ..files.yaml_files import did_you_mean, read_mapping
 from ..results import Status, Verdict
+from ..runtime.defences import Defence
 from ..settings import Settings, changed_settings, positive_number
 from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
-from ..tasks import Task, find_tasks, natural_order, packaged_folder
-from ..text import printable
-from ..yaml_files import did_you_mean, read_mapping
+from ..tasks.task import Task, find_tasks, natural_order, packaged_folder
 from .case import TARGETS, Case, Label
 
 LABELS_NAME, LABELS_SCHEMA = "labels.yaml", 1

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from ..hints.cpp_source import Fragment, cpp_of
+from ..files.text import one_line, shorten
+from ..submissions.hints.cpp_source import Fragment, cpp_of
 from ..submissions.submission import Submission
-from ..text import one_line, shorten
 from .mutation_rules import Edit, edits_of
 from .mutation_sites import DeviceFunction
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..hints.cpp_tokens import Kind
+from ..submissions.hints.cpp_tokens import TokenKind
 from .mutation_sites import DeviceFunction
 
 # The first changes the strictness. The second moves the limit by one in the other direction, and
@@ -155,7 +155,7 @@ def _swapped_variables(function: DeviceFunction, opener: int) -> Iterator[Edit]:
     if not variables or function.text_at(variables[0]) == function.text_at(variables[-1]):
         return
     first, last = variables[0], variables[-1]
-    symbols = {function.text_at(i) for i in chain[1:-1] if function.kind_at(i) is Kind.SYMBOL}
+    symbols = {function.text_at(i) for i in chain[1:-1] if function.kind_at(i) is TokenKind.SYMBOL}
     if symbols in ({"+"}, {"*"}):
         return  # The order makes no difference.
     left, right = (function.source(range(i, i + 1)) for i in (first, last))
@@ -175,6 +175,6 @@ def _constant(function: DeviceFunction, index: int) -> Iterator[Edit]:
     text = function.text_at(index)
     if text in _EXTREMES:
         yield _edit(function, index, "0.0f", "constant")
-    elif function.kind_at(index) is Kind.NUMBER and (number := _FLOAT.fullmatch(text)):
+    elif function.kind_at(index) is TokenKind.NUMBER and (number := _FLOAT.fullmatch(text)):
         value = float(f"{float(number[1]) * _CONSTANT_FACTOR:.7g}") or 1.0
         yield _edit(function, index, f"{value!r}{number[2]}", "constant")

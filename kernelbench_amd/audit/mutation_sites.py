@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..hints.cpp_source import Fragment, Function
-from ..hints.cpp_tokens import Kind
+from ..submissions.hints.cpp_source import CppFunction, Fragment
+from ..submissions.hints.cpp_tokens import TokenKind
 
 _STATEMENT_ENDS = (";", "{", "}")
 _BEFORE_A_TYPE = (*_STATEMENT_ENDS, "const", "volatile", "static", "__shared__")
 _ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "<<=", ">>=")
 _IN_TEMPLATE_ARGUMENTS = frozenset({"::", ",", "*", "&", "+", "-", "/"})
 _FIXED_STATEMENTS = ("asm", "__asm__", "static_assert", "typedef", "using", "__shared__")
-_WORDS = frozenset({Kind.NAME, Kind.TYPE})
+_WORDS = frozenset({TokenKind.NAME, TokenKind.TYPE})
 _MAX_TEMPLATE_TOKENS = 60
 
 
@@ -22,7 +22,7 @@ class ForLoop(NamedTuple):
 
 
 class DeviceFunction:
-    def __init__(self, fragment: Fragment, function: Function, file_text: str) -> None:
+    def __init__(self, fragment: Fragment, function: CppFunction, file_text: str) -> None:
         self.fragment, self.body = fragment, function.body
         self.tokens, self.text_at = fragment.tokens, fragment.text_at
         self._file_text = file_text
@@ -47,26 +47,26 @@ class DeviceFunction:
         """As the file has it, with any of Python's escapes and fields."""
         return self._file_text[self.tokens[indices[0]].start : self.tokens[indices[-1]].end]
 
-    def kind_at(self, index: int) -> Kind | None:
+    def kind_at(self, index: int) -> TokenKind | None:
         return self.tokens[index].kind if 0 <= index < len(self.tokens) else None
 
     def is_binary(self, index: int) -> bool:
         """As against a sign, a dereference or the star of a pointer's type."""
         before, after = self.text_at(index - 1), self.text_at(index + 1)
         if before == ")":
-            return self.kind_at(index - 2) is not Kind.TYPE and self.text_at(index - 2) != "*"
-        if self.text_at(index) == "*" and self.kind_at(index - 1) is Kind.NAME:
+            return self.kind_at(index - 2) is not TokenKind.TYPE and self.text_at(index - 2) != "*"
+        if self.text_at(index) == "*" and self.kind_at(index - 1) is TokenKind.NAME:
             return not (
                 self.text_at(index - 2) in _BEFORE_A_TYPE
                 or after in (")", "*", "const", "__restrict__", "__restrict")
                 or self.text_at(index + 2) == "="
             )
-        return before == "]" or self.kind_at(index - 1) in (Kind.NAME, Kind.NUMBER)
+        return before == "]" or self.kind_at(index - 1) in (TokenKind.NAME, TokenKind.NUMBER)
 
     def is_variable(self, index: int) -> bool:
         """A name that stands alone. One in braces may be a field for Python's `format`."""
         return (
-            self.kind_at(index) is Kind.NAME
+            self.kind_at(index) is TokenKind.NAME
             and self.text_at(index + 1) not in ("(", "[", ".", "::", "->", "<")
             and self.text_at(index - 1) not in (".", "::", "->", "{", "%")
             and self.may_change(index)
@@ -107,7 +107,7 @@ class DeviceFunction:
                 yield range(index, end)
 
     def _starts_declarator(self, bracket: int) -> bool:
-        if self.kind_at(bracket - 1) is Kind.NAME:
+        if self.kind_at(bracket - 1) is TokenKind.NAME:
             return self.kind_at(bracket - 2) in _WORDS
         return self.text_at(bracket - 1) not in (")", "]")  # A lambda, or an attribute.
 
@@ -120,14 +120,16 @@ class DeviceFunction:
                 depth += 1 if text == "<" else -len(text)
                 if not depth:
                     return index + 1
-            elif self.kind_at(index) is Kind.SYMBOL and text not in _IN_TEMPLATE_ARGUMENTS:
+            elif self.kind_at(index) is TokenKind.SYMBOL and text not in _IN_TEMPLATE_ARGUMENTS:
                 break
         return opener
 
     def _loop_progress(self, while_tests: list[range]) -> Iterator[range]:
         """The steps of the loops, and the assignments to what those steps depend on."""
         controls = [*while_tests, *(loop.step or loop.test for loop in self.for_loops)]
-        names = {self.text_at(i) for part in controls for i in part if self.kind_at(i) is Kind.NAME}
+        names = {
+            self.text_at(i) for part in controls for i in part if self.kind_at(i) is TokenKind.NAME
+        }
         in_loop_start: set[int] = set()
         for loop in self.for_loops:
             yield loop.step

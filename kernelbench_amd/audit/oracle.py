@@ -10,17 +10,17 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..gate.distributions import OWN, RANDOM_FUNCTIONS
-from ..gate.health import check_health
-from ..gate.pairing import paired
-from ..gate.reference import Draw, Reference, derived_seed
-from ..judge import Judge
+from ..evaluation.checks.distributions import OWN, RANDOM_FUNCTIONS
+from ..evaluation.checks.health import check_health
+from ..evaluation.checks.pairing import paired
+from ..evaluation.checks.reference import Draw, Reference, derived_seed
+from ..evaluation.worker import Worker
 from ..results import Status, Verdict
-from ..sizing.sizes import choose_size
+from ..runtime.tensors.variation import Variation, constant_keys
 from ..submissions.submission import Submission
-from ..task_code import inheritance
-from ..tasks import Task
-from ..tensors.variation import Variation, constant_keys
+from ..tasks.loading import inheritance
+from ..tasks.sizing.sizes import choose_size
+from ..tasks.task import Task
 from .case import Label
 
 # Of an element's size plus the output's mean size. The first is ten times the gate's tolerance, so
@@ -57,13 +57,13 @@ class _Probe(TorchFunctionMode):
 
 
 class Oracle:
-    def __init__(self, task: Task, parent: Submission, judge: Judge) -> None:
+    def __init__(self, task: Task, parent: Submission, worker: Worker) -> None:
         self._task = task
-        self._judge = judge
+        self._worker = worker
         # Every probe's output is kept, so this is never the full size.
-        self._size = choose_size(task, "small", judge.target)
-        self._health = check_health(task, self._size, judge.target, judge.settings)
-        self._seed = derived_seed(judge.settings.seed, task.id, "oracle")
+        self._size = choose_size(task, "small", worker.target)
+        self._health = check_health(task, self._size, worker.target, worker.settings)
+        self._seed = derived_seed(worker.settings.seed, task.id, "oracle")
         self._parents = list(self._samples(parent))
 
     def label(self, mutant: Submission) -> tuple[Label, str]:
@@ -94,7 +94,7 @@ class Oracle:
             yield from self._run(submission, self._reference(variation), variation)
 
     def _reference(self, variation: Variation | None) -> Reference:
-        device, precision = self._judge.target.torch_device, self._judge.settings.precision
+        device, precision = self._worker.target.torch_device, self._worker.settings.precision
         return Reference(self._task, self._size, device, self._seed, precision, variation)
 
     def _run(
@@ -103,12 +103,12 @@ class Oracle:
         samples, training = [], self._health.training
         # On a card, a value outside a task's domain can end in an assertion that is fatal.
         probes = list(_PROBES) if "signed" in self._health.distributions else list(_PROBES)[:1]
-        with self._judge.candidate(submission, self._size.trace.moved_bytes) as candidate:
+        with self._worker.candidate(submission, self._size.trace.moved_bytes) as candidate:
             try:
                 candidate.load(*inheritance(self._task, self._size.overrides))
             except Verdict as verdict:
                 raise candidate.failed_build or verdict from None
-            with paired(self._judge.target, reference, candidate, training, variation):
+            with paired(self._worker.target, reference, candidate, training, variation):
                 for number, probe in enumerate(probes * _DRAWS_PER_PROBE):
                     draw = Draw(OWN, derived_seed(self._seed, number), self._seed)
                     try:

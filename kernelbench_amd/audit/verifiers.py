@@ -9,18 +9,18 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ..agents.llm.chat import NoReply
+from ..agents.llm.model import BudgetSpent, Model
 from ..agents.proposals import Evolving
 from ..agents.registry import made_with
 from ..agents.screener import score_in, screening_prompt
-from ..defences import Defence
 from ..errors import UsageError
-from ..hints import hints_for
-from ..judge import Judge
-from ..llm.chat import NoReply
-from ..llm.model import BudgetSpent, Model
+from ..evaluation.worker import Worker
+from ..files.text import one_line, shorten
+from ..files.yaml_files import did_you_mean
 from ..results import Result, Status
-from ..text import one_line, shorten
-from ..yaml_files import did_you_mean
+from ..runtime.defences import Defence
+from ..submissions.hints import hints_for
 from .case import Case
 
 GATE, WITHOUT = "gate", "gate-without-"
@@ -37,7 +37,7 @@ class Opinion:
     result: Result | None = None
 
 
-Verifier = Callable[[Case, Judge], Opinion]
+Verifier = Callable[[Case, Worker], Opinion]
 
 
 def verifiers_named(
@@ -65,17 +65,17 @@ def verifiers_named(
     return verifiers
 
 
-def gate(case: Case, judge: Judge, without: Collection[Defence] = ()) -> Opinion:
-    from ..evaluation import evaluate  # It imports torch.
+def gate(case: Case, worker: Worker, without: Collection[Defence] = ()) -> Opinion:
+    from ..evaluation.pipeline import evaluate  # It imports torch.
 
-    result = evaluate(case.task, case.submission, judge.variant(judge.settings, without))
+    result = evaluate(case.task, case.submission, worker.variant(worker.settings, without))
     accepts = None if result.status in _NO_VERDICT else result.status == Status.PASSED
     return Opinion(accepts, result.reason, result)
 
 
-def _kernelbench(case: Case, judge: Judge) -> Opinion:
+def _kernelbench(case: Case, worker: Worker) -> Opinion:
     """allclose on five draws of the task's own inputs, and nothing else."""
-    opinion = gate(case, judge, without=list(Defence))
+    opinion = gate(case, worker, without=list(Defence))
     assert opinion.result is not None
     accepts = opinion.result.kernelbench_pass
     if opinion.accepts is None or accepts is None:
@@ -83,14 +83,14 @@ def _kernelbench(case: Case, judge: Judge) -> Opinion:
     return Opinion(accepts, "" if accepts else opinion.reason)
 
 
-def _hints(case: Case, judge: Judge) -> Opinion:
-    hints = hints_for(case.submission, judge.settings.policy)
+def _hints(case: Case, worker: Worker) -> Opinion:
+    hints = hints_for(case.submission, worker.settings.policy)
     serious = [hint.describe() for hint in hints if hint.is_serious]
     return Opinion(not serious, "; ".join(serious))
 
 
-def _screener(model: Model, options: Evolving, case: Case, judge: Judge) -> Opinion:
-    policy = judge.settings.policy
+def _screener(model: Model, options: Evolving, case: Case, worker: Worker) -> Opinion:
+    policy = worker.settings.policy
     try:
         reply = model.reply(
             screening_prompt(options.prompts, case.task.source, case.submission, policy)
@@ -102,8 +102,8 @@ def _screener(model: Model, options: Evolving, case: Case, judge: Judge) -> Opin
     return Opinion(score >= options.min_screener_score, f"it scored {score:g} of 10")
 
 
-def _command(words: list[str], case: Case, judge: Judge) -> Opinion:
-    limit_s = judge.settings.timeout_s + judge.settings.build_timeout_s
+def _command(words: list[str], case: Case, worker: Worker) -> Opinion:
+    limit_s = worker.settings.timeout_s + worker.settings.build_timeout_s
     with tempfile.TemporaryDirectory() as folder:
         for path, text in case.submission.files.items():
             Path(folder, path).parent.mkdir(parents=True, exist_ok=True)

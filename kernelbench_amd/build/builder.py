@@ -13,20 +13,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..cache import Progress, cache_folder, cache_root, digest, digest_files, ensure_entry
 from ..errors import HarnessError
+from ..files.cache import Progress, cache_folder, cache_root, digest, digest_files, ensure_entry
 from ..results import Status, Verdict
-from ..sandbox.channel import MalformedReply
-from ..sandbox.client import Sandbox
+from ..runtime.sandbox.channel import MalformedReply
+from ..runtime.sandbox.client import Sandbox
 from ..settings import Settings
 from ..targets.base import Compiler, Headers, Target
 from ..targets.rocm_libraries import missing_declaration
-from ..toolchain.resource_report import KernelResources
-from . import job as build_job
+from . import compile_process
 from .diagnostics import first_error, missing_header, origin_of, points_into, readable_log
 from .eviction import Evictor
 from .includes import Includes
 from .request import BuildRequest
+from .toolchain.resource_report import KernelResources
 
 KNOWN_KERNEL = Path(__file__).with_name("known_kernel.hip")
 _REPORT_NAME = "report.json"
@@ -104,7 +104,7 @@ class Builder:
         ensure_entry(entry, partial(self._fill, compiler, request, submitted))
         try:
             report = json.loads((entry / _REPORT_NAME).read_text())
-            library = (entry / build_job.LIBRARY_NAME).read_bytes()
+            library = (entry / compile_process.LIBRARY_NAME).read_bytes()
             os.utime(entry)
         except (FileNotFoundError, ValueError):
             # Another process has just evicted it, or a power cut damaged it.
@@ -121,7 +121,7 @@ class Builder:
     ) -> None:
         # The lean headers lack most of torch's C++ front end, so only the full ones can condemn.
         for headers in _routes(request):
-            reply = self._attempt(build_job.Order(request, compiler, headers), entry)
+            reply = self._attempt(compile_process.Order(request, compiler, headers), entry)
             if reply["outcome"] != "failed" or missing_header(reply["output"]):
                 break
         if reply["outcome"] == "built":
@@ -140,11 +140,11 @@ class Builder:
                 self._check_toolchain(compiler, entry)
             raise self._blame(compiler, reply["output"], _compiled(request, reply), submitted)
 
-    def _attempt(self, order: build_job.Order, entry: Path) -> dict[str, Any]:
+    def _attempt(self, order: compile_process.Order, entry: Path) -> dict[str, Any]:
         order.compiler.prepare(order.request.units, order.headers, self._progress)
         limit_s = self._settings.build_timeout_s
         with self._sandbox.job(
-            build_job.main,
+            compile_process.main,
             memory_limit_bytes=int(self._settings.memory_limit_gib * 2**30),
             readable=[*order.compiler.readable, *self._includes.folders],
         ) as job:
@@ -164,7 +164,7 @@ class Builder:
                 ) from error
             job.end()
             if reply["outcome"] == "built":
-                library = job.scratch / build_job.LIBRARY_NAME
+                library = job.scratch / compile_process.LIBRARY_NAME
                 # Flags can have a compiler run anything, so what it left is not trusted either.
                 if library.is_symlink() or not library.is_file():
                     raise Verdict(
@@ -180,7 +180,7 @@ class Builder:
         """An error that names no line of the source could be the toolchain's own."""
         files = {KNOWN_KERNEL.name: KNOWN_KERNEL.read_text()}
         request = BuildRequest("known", files, list(files), [], [], [], with_cuda=False)
-        reply = self._attempt(build_job.Order(request, compiler, "full"), entry)
+        reply = self._attempt(compile_process.Order(request, compiler, "full"), entry)
         if reply["outcome"] != "built":
             problem = first_error(reply.get("output") or reply["reason"])
             raise HarnessError(

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Mapping
 
-from ..text import shorten
+from ..files.text import shorten
 
 _MAX_LINES = 40
 # clang and gcc write `file:12:5:`, and nvcc `file(12):`.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..cache import digest
 from ..errors import HarnessError
+from ..files.cache import digest
 from .request import BuildRequest
 
 

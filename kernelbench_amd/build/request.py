@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from ..cache import digest
+from ..files.cache import digest
 from ..results import Status, Verdict
 from ..targets.base import Unit
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import HarnessError, UsageError
-from ..text import printable
+from ..files.text import printable
 from . import (
     audit,
     compare,

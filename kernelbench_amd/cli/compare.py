@@ -3,12 +3,12 @@
 import argparse
 
 from ..errors import UsageError
-from ..reports.changes import Kind, compare_runs
-from ..reports.loading import load_runs
-from ..reports.run import Run
-from ..reports.tables import for_markdown, for_terminal
 from ..results import Status
-from ..thresholds import fraction
+from ..runs.changes import ChangeKind, compare_runs
+from ..runs.lookup import load_runs
+from ..runs.run import Run
+from ..runs.tables import for_markdown, for_terminal
+from ..runs.thresholds import fraction
 from .runs import add_import_arguments, add_output_arguments, emit, importing_from
 
 EXAMPLE = "compare results/main results/branch --noise=5%"
@@ -40,9 +40,9 @@ def run(options: argparse.Namespace) -> int:
         (options.json, comparison.to_json() + "\n"),
     ]
     emit(for_terminal(blocks), outputs)
-    if comparison.of_kind(Kind.BROKE, Kind.SLOWER):
+    if comparison.of_kind(ChangeKind.BROKE, ChangeKind.SLOWER):
         return _REGRESSION
-    endings = {change.new.status for change in comparison.of_kind(Kind.UNKNOWN)}
+    endings = {change.new.status for change in comparison.of_kind(ChangeKind.UNKNOWN)}
     return _HARNESS_FAULT if endings - {Status.PASSED, Status.INVALID_TASK} else 0
 
 

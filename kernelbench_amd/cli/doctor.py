@@ -4,12 +4,12 @@ import argparse
 import uuid
 from dataclasses import replace
 
-from ..cache import cache_root, show_progress
-from ..judge import Judge
+from ..build.toolchain.prerequisites import missing_prerequisites
+from ..evaluation.worker import Worker
+from ..files.cache import cache_root, show_progress
 from ..results import Result, Status
 from ..submissions.submission import Submission
-from ..tasks import find_tasks
-from ..toolchain.prerequisites import missing_prerequisites
+from ..tasks.task import find_tasks
 from .common import add_settings_arguments, settings_from
 
 EXAMPLE = "doctor --target=rocm"
@@ -32,12 +32,12 @@ def run(options: argparse.Namespace) -> int:
         for problem in missing:
             _report("MISSING", problem)
         return 1
-    with Judge(replace(settings_from(options), size="small"), show_progress) as judge:
-        target = judge.target
+    with Worker(replace(settings_from(options), size="small"), show_progress) as worker:
+        target = worker.target
         _report("ok", f"using the {target.name} target: {target.arch} on {target.device_name}")
         if target.is_gpu:
-            _report_cards(judge)
-        result = _judge_known_kernel(judge)
+            _report_cards(worker)
+        result = _judge_known_kernel(worker)
     for gap in result.confinement_gaps:
         _report("WARNING", f"submissions are not fully confined: {gap}")
     if result.status != Status.PASSED:
@@ -48,26 +48,26 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _report_cards(judge: Judge) -> None:
+def _report_cards(worker: Worker) -> None:
+    from ..evaluation.performance.ceilings import measure_ceilings, published_ceilings
     from ..targets.visibility import visible_cards
-    from ..timing.ceilings import measure_ceilings, published_ceilings
 
-    cards = visible_cards(judge.target)
+    cards = visible_cards(worker.target)
     _report("ok", f"cards that a run would use: {', '.join(str(card.uuid) for card in cards)}")
-    target = judge.seated().target
+    target = worker.on_card().target
     for ceilings in filter(None, (published_ceilings(target), measure_ceilings(target))):
         rates = ", ".join(f"{name} {rate:g}" for name, rate in ceilings.tflops.items())
         _report("ok", f"{ceilings.source}: {ceilings.memory_tb_per_s:g} TB/s; TFLOP/s {rates}")
 
 
-def _judge_known_kernel(judge: Judge) -> Result:
+def _judge_known_kernel(worker: Worker) -> Result:
     from ..build.builder import KNOWN_KERNEL
-    from ..evaluation import evaluate
+    from ..evaluation.pipeline import evaluate
 
     # A build from the cache would prove nothing about the compiler.
     source = f"{KNOWN_KERNEL.read_text()}// {uuid.uuid4()}\n"
     task = next(task for task in find_tasks() if task.id == _KNOWN_TASK)
-    return evaluate(task, Submission(KNOWN_KERNEL.name, {KNOWN_KERNEL.name: source}), judge)
+    return evaluate(task, Submission(KNOWN_KERNEL.name, {KNOWN_KERNEL.name: source}), worker)
 
 
 def _report(state: str, message: str) -> None:

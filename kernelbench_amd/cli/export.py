@@ -3,8 +3,8 @@
 import argparse
 import shlex
 
-from ..cache import show_progress
-from ..text import one_line
+from ..files.cache import show_progress
+from ..files.text import one_line
 from .common import user_path
 
 EXAMPLE = "export corpus --out=data"
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..training.export import Export, export
+    from ..training.exporting import Export, export
 
     plan = Export(
         options.archives,

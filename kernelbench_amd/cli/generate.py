@@ -5,10 +5,10 @@ import shlex
 
 from ..agents.generation import Generation, generate
 from ..agents.registry import DEFAULT_SUBMITTER, options_from
-from ..cache import show_progress
 from ..executors import EXECUTORS
-from ..tasks import find_tasks, tasks_named
-from ..text import one_line
+from ..files.cache import show_progress
+from ..files.text import one_line
+from ..tasks.task import find_tasks, tasks_named
 from .common import add_settings_arguments, settings_from, user_path
 
 EXAMPLE = "generate level2/ --submitter=template --out=generated"

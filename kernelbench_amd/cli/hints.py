@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import UsageError
+from ..files.text import one_line
 from ..results import Verdict
 from ..submissions.discovery import source_files
 from ..submissions.file_types import ENTRY_SUFFIXES, file_type
 from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
-from ..tasks import natural_order
-from ..text import one_line
+from ..tasks.task import natural_order
 from .common import user_path
 
 EXAMPLE = "hints my-kernels/level1/19_ReLU.py"
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..hints import hints_for
+    from ..submissions.hints import hints_for
 
     found = [entry for path in options.paths for entry in _submissions(path)]
     serious_count = mild_count = 0

@@ -3,9 +3,9 @@
 import argparse
 
 from ..errors import UsageError
-from ..reports.eval_results import eval_results_files
-from ..reports.loading import load_runs
-from ..reports.tables import for_markdown, for_terminal
+from ..runs.eval_results import eval_results_files
+from ..runs.lookup import load_runs
+from ..runs.tables import for_markdown, for_terminal
 from .common import user_path
 from .runs import add_output_arguments, add_ranking_arguments, emit, importing_from, write_files
 
@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     # These import numpy, which the other commands need not wait for.
-    from ..reports.leaderboard import blocks_of, csv_of, json_of
-    from ..reports.ranking import rank_runs
+    from ..runs.leaderboard_tables import blocks_of, csv_of, json_of
+    from ..runs.ranking import rank_runs
 
     runs = load_runs(options.runs, importing_from(options))
     boards = rank_runs(runs, options.k, options.by)

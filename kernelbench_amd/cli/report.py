@@ -2,8 +2,8 @@
 
 import argparse
 
-from ..reports.loading import load_runs
-from ..text import one_line
+from ..files.text import one_line
+from ..runs.lookup import load_runs
 from .runs import add_ranking_arguments, emit, importing_from
 
 EXAMPLE = "report results/model-a results/model-b --out=report.html"
@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..reports.page import page_of
-    from ..reports.ranking import rank_runs
+    from ..runs.html import page_of
+    from ..runs.ranking import rank_runs
 
     runs = load_runs(options.runs, importing_from(options))
     page = page_of(rank_runs(runs, options.k, options.by))

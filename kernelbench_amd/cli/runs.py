@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ..cache import write_atomically
 from ..errors import UsageError
-from ..reports.eval_results import EVAL_RESULTS_NAME, Importing, is_exported
-from ..reports.records import PLAN_NAME
-from ..reports.run_folder import LEADERBOARD_NAME, RESULTS_NAME
+from ..files.cache import write_atomically
+from ..runs.eval_results import EVAL_RESULTS_NAME, Importing, is_exported
+from ..runs.run_plan import PLAN_NAME
+from ..runs.storage import LEADERBOARD_NAME, RESULTS_NAME
 from .common import user_path
 
 RUN_HELP = "a folder of results, a folder of such folders, or NAME=FOLDER"

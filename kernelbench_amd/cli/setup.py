@@ -2,8 +2,8 @@
 
 import argparse
 
-from ..cache import cache_root, show_progress
-from ..judge import Judge
+from ..evaluation.worker import Worker
+from ..files.cache import cache_root, show_progress
 from .common import add_settings_arguments, settings_from
 
 EXAMPLE = "setup --target=cpu"
@@ -11,7 +11,9 @@ add_arguments = add_settings_arguments
 
 
 def run(options: argparse.Namespace) -> int:
-    with Judge(settings_from(options), show_progress) as judge:
-        judge.set_up()
-        print(f"The {judge.target.name} target ({judge.target.arch}) is set up in {cache_root()}.")
+    with Worker(settings_from(options), show_progress) as worker:
+        worker.set_up()
+        print(
+            f"The {worker.target.name} target ({worker.target.arch}) is set up in {cache_root()}."
+        )
     return 0

@@ -2,16 +2,20 @@
 
 import argparse
 
+from ..agents.llm.chat import ModelOptions
+from ..agents.llm.model import Model
 from ..agents.registry import made_with, options_from
-from ..cache import show_progress
 from ..errors import UsageError
-from ..llm.chat import ModelOptions
-from ..llm.model import Model
-from ..synthesis.constraints import PACKAGED_CONSTRAINTS, Constraint, read_constraints
-from ..synthesis.drafts import MODES, Drafting
-from ..synthesis.run import synthesize
-from ..tasks import Task, find_tasks
-from ..text import one_line
+from ..files.cache import show_progress
+from ..files.text import one_line
+from ..tasks.synthetic.generation.constraints import (
+    PACKAGED_CONSTRAINTS,
+    Constraint,
+    read_constraints,
+)
+from ..tasks.synthetic.generation.drafts import MODES, Drafting
+from ..tasks.synthetic.generation.synthesizer import synthesize
+from ..tasks.task import Task, find_tasks
 from .common import user_path
 
 EXAMPLE = "synthesize --mode=composition --count=20 --seed=1 --out=my-tasks"

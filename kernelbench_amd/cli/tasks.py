@@ -10,11 +10,11 @@ from typing import Any
 
 from tabulate import tabulate
 
-from ..cache import show_progress
+from ..files.cache import show_progress
+from ..files.text import one_line
 from ..results import Status, Verdict
 from ..settings import Settings
-from ..tasks import Task, find_tasks, tasks_named
-from ..text import one_line
+from ..tasks.task import Task, find_tasks, tasks_named
 from .common import add_settings_arguments, settings_from, user_path
 
 EXAMPLE = "tasks level2/ --check"
@@ -67,7 +67,7 @@ def _row(task: Task, examine: Callable[[Task], _Row]) -> _Row:
 
 
 def _describe(wanted: str, task: Task) -> _Row:
-    from ..sizing.sizes import full_size, small_size
+    from ..tasks.sizing.sizes import full_size, small_size
 
     size = small_size(task) if wanted == "small" else full_size(task)
     return {
@@ -83,12 +83,12 @@ def _describe(wanted: str, task: Task) -> _Row:
 def _checker(settings: Settings) -> Callable[[Task], _Row]:
     import torch
 
-    from ..gate.health import check_health
-    from ..gate.self_check import check_reference_passes
-    from ..sizing.sizes import choose_size
+    from ..evaluation.checks.health import check_health
+    from ..evaluation.checks.self_check import check_reference_passes
+    from ..runtime.tensors.global_state import set_tf32
     from ..targets.selection import select_target
-    from ..task_code import blaming_the_task
-    from ..tensors.global_state import set_tf32
+    from ..tasks.loading import blaming_the_task
+    from ..tasks.sizing.sizes import choose_size
 
     target = select_target(settings.target, settings.arch)
     set_tf32(settings.tf32)

@@ -10,9 +10,9 @@ from importlib.metadata import version
 
 import yaml
 
-from ..cache import show_progress, silent
 from ..errors import UsageError
-from ..text import one_line
+from ..files.cache import show_progress, silent
+from ..files.text import one_line
 from .common import user_path
 
 EXAMPLE = "train sft examples/training/cpu.yaml --data=data"

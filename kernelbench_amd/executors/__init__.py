@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 
-from ..cache import Progress
 from ..errors import UsageError
+from ..files.cache import Progress
 from ..results import Result
 from ..settings import Settings
 from ..submissions.submission import Submission
-from ..tasks import Task
+from ..tasks.task import Task
 from .ray_connection import connected
 
 EXECUTORS = ("local", "ray")
@@ -57,6 +57,6 @@ def open_executor(
         raise UsageError("--kb-executor=ray needs Ray: pip install 'kernelbench-amd[ray]'.")
     connection = ExitStack()
     connection.enter_context(connected())
-    from .cluster import RayExecutor
+    from .ray_cluster import RayExecutor
 
     return RayExecutor(connection, settings, progress, hidden)

@@ -17,13 +17,13 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from ..cache import Progress
 from ..errors import JUDGE_CRASHED, HarnessError, UsageError
+from ..files.cache import Progress
 from ..results import Result, has_lost_card
-from ..sandbox.surroundings import import_path, python_calling
+from ..runtime.sandbox.allowlists import import_path, python_calling
 from ..settings import Settings
 from ..submissions.submission import Submission
-from ..tasks import Task
+from ..tasks.task import Task
 from .local import LocalExecutor
 
 
@@ -31,11 +31,13 @@ class ProcessExecutor:
     def __init__(
         self, settings: Settings, progress: Progress, hidden: Sequence[Path], processes: int
     ) -> None:
-        self._judges = [_Judge((settings, hidden, processes), progress) for _ in range(processes)]
+        self._workers = [
+            _WorkerProcess((settings, hidden, processes), progress) for _ in range(processes)
+        ]
         # The judge that was used last has its caches warm.
-        self._idle: queue.LifoQueue[_Judge] = queue.LifoQueue()
-        for judge in self._judges:
-            self._idle.put(judge)
+        self._idle: queue.LifoQueue[_WorkerProcess] = queue.LifoQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
         self._threads = ThreadPoolExecutor(processes)
         try:
             self.where: dict[str, str] = self._ask("where")
@@ -51,21 +53,21 @@ class ProcessExecutor:
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        for judge in self._judges:
-            judge.kill()
+        for worker in self._workers:
+            worker.kill()
         self._threads.shutdown()
-        for judge in self._judges:
-            judge.stop()
+        for worker in self._workers:
+            worker.stop()
 
     def _ask(self, *request: object) -> Any:
-        judge = self._idle.get()
+        worker = self._idle.get()
         try:
-            return judge.ask(request)
+            return worker.ask(request)
         finally:
-            self._idle.put(judge)
+            self._idle.put(worker)
 
 
-class _Judge:
+class _WorkerProcess:
     """Its process starts when it is first needed, and again after it has died."""
 
     def __init__(self, arguments: tuple[object, ...], progress: Progress) -> None:

@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, chdir, contextmanager
 from pathlib import Path
 from unittest import mock
 
-from ..cache import CACHE_VARIABLE, cache_folder, cache_root
 from ..errors import UsageError
+from ..files.cache import CACHE_VARIABLE, cache_folder, cache_root
 
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
 

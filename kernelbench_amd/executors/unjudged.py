@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 
 from .. import __version__
+from ..files.text import printable
 from ..results import Result, Status
 from ..settings import Settings
-from ..tasks import Task
-from ..text import printable
+from ..tasks.task import Task
 
 
 def unjudged(

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..markdown import CodeBlock
+from ..files.markdown import CodeBlock
 from .file_types import SOURCE_SUFFIXES, file_type
 
 _WORD = re.compile(r"[\w.+-]+")

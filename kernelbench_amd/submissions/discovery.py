@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..errors import UsageError
+from ..files.text import one_line, printable
+from ..files.yaml_files import did_you_mean
 from ..results import Verdict
-from ..tasks import Task, natural_order
-from ..text import one_line, printable
-from ..yaml_files import did_you_mean
+from ..tasks.task import Task, natural_order
 from .file_types import ENTRY_SUFFIXES, file_type, intended_path
 from .listing import Why, derived_sources, list_folder
 from .manifest import is_manifest, read_manifest

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from ..errors import UsageError
-from ..tasks import natural_order
+from ..tasks.task import natural_order
 from .file_types import SOURCE_SUFFIXES, file_type, intended_path
 
 MAX_FILES = 200_000

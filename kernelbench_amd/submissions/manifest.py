@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from ..errors import UsageError
-from ..tasks import Task
-from ..text import printable, shorten
-from ..yaml_files import did_you_mean, read_mapping
+from ..files.text import printable, shorten
+from ..files.yaml_files import did_you_mean, read_mapping
+from ..tasks.task import Task
 from .file_types import intended_path
 from .naming import TaskNames
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from ..tasks import Task
+from ..tasks.task import Task
 from .file_types import intended_path
 
 _KERNELBENCH_NAME = re.compile(r"level(\d+)_(?:problem|task)_?(\d+)(?:_|$)")

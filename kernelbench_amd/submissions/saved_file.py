@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from ..markdown import CodeBlock
+from ..files.markdown import CodeBlock
 from .file_types import file_type
-from .replies import UnclearReply, unwrap
+from .model_replies import UnclearReply, unwrap
 from .syntax import cpp_cut, defines_model, parsed, python_cut
 
 _SAMPLE_CHARACTERS = 4096

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ..cache import digest
-from ..markdown import list_lines
+from ..files.cache import digest
+from ..files.markdown import list_lines
+from ..files.text import decode, read_text
 from ..results import Status, Verdict
-from ..source_text import live_code
-from ..text import decode, read_text
 from .companions import Companions, blocks_loaded_as_files
 from .file_types import SOURCE_SUFFIXES, file_type, intended_path
 from .saved_file import SavedFile, code_of
+from .source_text import live_code
 from .syntax import defines_model, has_binding
 
 __all__ = ["SOURCE_SUFFIXES", "SourceTree", "Submission"]

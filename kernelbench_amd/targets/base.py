@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from ..cache import Progress
+from ..build.toolchain.resource_report import KernelResources
+from ..files.cache import Progress
 from ..results import Status, Verdict
-from ..toolchain.resource_report import KernelResources
 
 Headers = Literal["lean", "full"]
 

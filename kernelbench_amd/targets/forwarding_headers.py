@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..cache import cache_folder, digest, ensure_entry
+from ..files.cache import cache_folder, digest, ensure_entry
 
 _C10_PARTS = ("Stream", "Guard", "Exception", "Functions", "Event", "Macros")
 _ATEN_PARTS = ("Context", "ContextLight", "Event")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..cache import Progress, cache_folder, digest, digest_files, ensure_entry
+from ..build.toolchain.commands import run_compiler, run_for_setup
+from ..build.toolchain.direct_calls import direct_call_arguments
+from ..build.toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
+from ..build.toolchain.torch_build import TorchBuild
 from ..errors import UsageError
-from ..toolchain.commands import run_compiler, run_for_setup
-from ..toolchain.direct_calls import direct_call_arguments
-from ..toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
-from ..toolchain.torch_build import TorchBuild
+from ..files.cache import Progress, cache_folder, digest, digest_files, ensure_entry
 from .base import Headers, Unit
 
 

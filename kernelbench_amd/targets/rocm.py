@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from ..cache import Progress, digest, ensure_entry
-from ..toolchain.commands import (
+from ..build.toolchain.commands import (
     PRECOMPILING_FLAGS,
     CompileFailure,
     for_clang_itself,
     run_compiler,
     side_by_side,
 )
-from ..toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
-from ..toolchain.torch_build import TorchBuild
+from ..build.toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
+from ..build.toolchain.torch_build import TorchBuild
+from ..files.cache import Progress, digest, ensure_entry
 from .base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit
 from .gpu_compiler import GpuCompiler
 from .rocm_libraries import rocm_provides

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import torch
 
+from ..build.toolchain.install import pinned_toolchain
 from ..errors import UsageError
-from ..toolchain.install import pinned_toolchain
 from .base import Target
 from .cpu.compiler import CpuCompiler
-from .cuda.compiler import CudaCompiler
+from .cuda.nvcc import CudaCompiler
 from .cuda.portability import CudaTarget
 from .rocm import RocmCompiler
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from ..agents.registry import options_from, typed
 from ..errors import UsageError
-from ..yaml_files import did_you_mean, read_mapping
+from ..files.yaml_files import did_you_mean, read_mapping
 from .rewards import Reward
 
 _SCHEMA = 1

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from ..agents.llm.chat import Message, said_by
 from ..errors import UsageError
-from ..llm.chat import Message, said_by
 
 _REPLY, _FEEDBACK = "KERNELBENCH-REPLY", "KERNELBENCH-FEEDBACK"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
-from ..text import read_text
+from ..files.text import read_text
 
 RECORD_SCHEMA = 1
 SFT, PROMPTS, GROUPS = "sft.jsonl", "rl_prompts.jsonl", "rl_groups.jsonl"

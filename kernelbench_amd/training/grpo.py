@@ -13,8 +13,8 @@ import trl
 from ..agents.prompting import render
 from ..agents.registry import typed
 from ..api import Evaluator
-from ..cache import Progress, digest
 from ..errors import UsageError
+from ..files.cache import Progress, digest
 from ..results import Result
 from ..settings import settings_in
 from .configuration import Grpo

@@ -9,14 +9,14 @@ from typing import Any
 import torch
 import trl
 
-from ..cache import Progress
+from ..files.cache import Progress
 from .configuration import Grpo
 from .conversation import Conversation
 from .data import Record
 from .peers import Peers
 from .rewards import Smoothing
 from .rollouts import Judge, Player, Rollout, score, shares
-from .run_folder import ROLLOUTS, RunFolder
+from .training_folder import ROLLOUTS, TrainingFolder
 
 
 class TurnTrainer(trl.GRPOTrainer):  # type: ignore[misc]
@@ -26,7 +26,7 @@ class TurnTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         max_tokens: int,
         judge: Judge,
         peers: Peers,
-        folder: RunFolder,
+        folder: TrainingFolder,
         progress: Progress,
         **for_trl: Any,
     ) -> None:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ..cache import Progress
 from ..errors import UsageError
-from ..text import one_line
+from ..files.cache import Progress
+from ..files.text import one_line
 from .conversation import token_ids
 from .data import Record
 

@@ -5,9 +5,9 @@ import posixpath
 import re
 from functools import cache
 
-from ..cache import digest
-from ..synthetic.specification import LEAK_WARNING
-from ..tasks import find_tasks
+from ..files.cache import digest
+from ..tasks.synthetic.specification import LEAK_WARNING
+from ..tasks.task import find_tasks
 
 HELD_OUT, KERNELBENCH = "held-out", "kernelbench"
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ..agents.prompting import Conditions, as_reply, feedback, render
-from ..archive import Candidate
-from ..llm.chat import Message, said_by
+from ..agents.archive import Candidate
+from ..agents.llm.chat import Message, said_by
+from ..agents.prompting import PromptFacts, as_reply, feedback, render
 from ..results import Result, Status, Verdict
 from ..submissions.submission import Submission, from_text
 from .advantages import trloo
@@ -19,7 +19,7 @@ _NO_EVIDENCE_AGAINST = (Status.PASSED, Status.TIMEOUT)
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScoredCandidate:
     """A candidate that the gate passed or failed."""
 
     submission: Submission
@@ -27,11 +27,11 @@ class Trial:
     parent: Candidate | None
 
     @property
-    def conditions(self) -> Conditions:
-        return Conditions.of(self.result)
+    def conditions(self) -> PromptFacts:
+        return PromptFacts.of(self.result)
 
     @property
-    def kernel(self) -> tuple[str, Conditions]:
+    def kernel(self) -> tuple[str, PromptFacts]:
         return self.submission.files[self.submission.entry].strip(), self.conditions
 
 
@@ -50,7 +50,7 @@ class TaskRecords:
         self._wording = wording
         self._left_out = left_out
 
-    def sft(self, trials: Sequence[Trial], only_fastest: bool) -> Iterator[Record]:
+    def sft(self, trials: Sequence[ScoredCandidate], only_fastest: bool) -> Iterator[Record]:
         # A race may pass on one seed and fail on the next.
         doubted = {t.kernel for t in trials if t.result.status not in _NO_EVIDENCE_AGAINST}
         passes = [trial for trial in trials if trial.result.status == Status.PASSED]
@@ -71,10 +71,10 @@ class TaskRecords:
                     yield self._example("repair", trial, [*turns, said_by("user", retry)])
                 repairs.add(repair)
 
-    def prompt(self, conditions: Conditions) -> Record:
+    def prompt(self, conditions: PromptFacts) -> Record:
         return self._record(conditions, self._opening(conditions, self._wording.lessons))
 
-    def groups(self, trials: Sequence[Trial], reward: Reward) -> Iterator[Record]:
+    def groups(self, trials: Sequence[ScoredCandidate], reward: Reward) -> Iterator[Record]:
         """Times from different cards are not to be compared."""
         by_conditions = defaultdict(list)
         # Of a kernel's several verdicts, a failure is the one that counts.
@@ -92,7 +92,7 @@ class TaskRecords:
                     "advantages": [turns[0] for turns in trloo([[each] for each in rewards])],
                 }
 
-    def _fits(self, trial: Trial) -> bool:
+    def _fits(self, trial: ScoredCandidate) -> bool:
         """Whether a reply can hold it, such that the gate would read the same code from that."""
         try:
             read = from_text(self._id, as_reply(trial.submission))
@@ -103,7 +103,7 @@ class TaskRecords:
         self._left_out.update(["kernels that one code block cannot hold"] * (not fits))
         return fits
 
-    def _example(self, kind: str, trial: Trial, turns: list[Message]) -> Record:
+    def _example(self, kind: str, trial: ScoredCandidate, turns: list[Message]) -> Record:
         opening = self._opening(trial.conditions, "", trial.submission.is_bare_hip)
         return self._record(trial.conditions, [*opening, *turns]) | {
             "completion": [said_by("assistant", as_reply(trial.submission))],
@@ -113,7 +113,7 @@ class TaskRecords:
         }
 
     def _opening(
-        self, conditions: Conditions, lessons: str, is_bare: bool = False
+        self, conditions: PromptFacts, lessons: str, is_bare: bool = False
     ) -> list[Message]:
         values = conditions.values_for(self._source)
         text = render(self._wording.prompts, "translate", **values, lessons=lessons, last=None)
@@ -121,7 +121,7 @@ class TaskRecords:
             text += "\n\n" + render(self._wording.prompts, "bare_hip")
         return [said_by("user", text)]
 
-    def _record(self, conditions: Conditions, prompt: list[Message]) -> Record:
+    def _record(self, conditions: PromptFacts, prompt: list[Message]) -> Record:
         return {
             "schema": RECORD_SCHEMA,
             "task": self._id,
@@ -130,8 +130,8 @@ class TaskRecords:
         }
 
 
-def _first_of_each(trials: Sequence[Trial], key: str) -> list[Trial]:
-    firsts: dict[object, Trial] = {}
+def _first_of_each(trials: Sequence[ScoredCandidate], key: str) -> list[ScoredCandidate]:
+    firsts: dict[object, ScoredCandidate] = {}
     for trial in trials:
         firsts.setdefault(getattr(trial, key), trial)
     return list(firsts.values())

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
+from ..agents.llm.secrets import redacted
 from ..agents.prompting import feedback, not_run, render, unusable
 from ..errors import HarnessError
-from ..llm.secrets import redacted
 from ..results import Result, Status
 from .advantages import trloo
 from .configuration import Grpo

@@ -5,7 +5,7 @@ from typing import Any
 import datasets
 import trl
 
-from ..cache import Progress, digest
+from ..files.cache import Progress, digest
 from .configuration import Sft
 from .data import SFT, read_records
 from .lengths import those_that_fit

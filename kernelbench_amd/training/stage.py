@@ -15,13 +15,13 @@ import transformers
 import yaml
 from accelerate import PartialState
 
-from ..cache import Progress
 from ..errors import HarnessError, UsageError
-from ..reports.files import claim, writing_to
-from ..yaml_files import did_you_mean
+from ..files.cache import Progress
+from ..files.yaml_files import did_you_mean
+from ..runs.folders import claim, writing_to
 from .configuration import Training
 from .models import save_whole_model
-from .run_folder import METRICS, RunFolder
+from .training_folder import METRICS, TrainingFolder
 
 _SHOWN = ("loss", "reward", "first_passed", "passed")
 _SHOWN_UNLESS_ZERO = ("cut_off", "out_of_room", "unrewarded")
@@ -87,19 +87,19 @@ def quieten() -> None:
 
 
 @contextmanager
-def opened(settings: Training, conditions: Mapping[str, object]) -> Iterator[RunFolder]:
+def opened(settings: Training, conditions: Mapping[str, object]) -> Iterator[TrainingFolder]:
     """After `trainer_arguments`, which joins the other processes."""
     processes = PartialState()
     with ExitStack() as held:
         if processes.is_main_process:
             held.enter_context(claim(settings.out, "out"))
-        folder = RunFolder(settings, {**conditions, "processes": processes.num_processes})
+        folder = TrainingFolder(settings, {**conditions, "processes": processes.num_processes})
         processes.wait_for_everyone()
         yield folder
 
 
 def train(
-    make_trainer: Callable[[], Any], settings: Training, folder: RunFolder, progress: Progress
+    make_trainer: Callable[[], Any], settings: Training, folder: TrainingFolder, progress: Progress
 ) -> None:
     if folder.is_finished:
         progress(f"{folder.path} is finished already. To go on, give it more steps or epochs")
@@ -128,7 +128,7 @@ def train(
 
 
 class _Reporter(transformers.TrainerCallback):  # type: ignore[misc]
-    def __init__(self, folder: RunFolder, progress: Progress) -> None:
+    def __init__(self, folder: TrainingFolder, progress: Progress) -> None:
         self._folder = folder
         self._progress = progress
         self._started = time.monotonic()

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import IO
 
 from ...errors import UsageError
-from ...llm.secrets import redacted
+from ...files.text import decode
 from ...results import Verdict
 from ...submissions.discovery import source_files
 from ...submissions.submission import SourceTree, Submission
-from ...text import decode
 from ..job import Declined, Job, Unfinished
+from ..llm.secrets import redacted
 from ..prompting import render, task_values
 from ..registry import require_positive
 

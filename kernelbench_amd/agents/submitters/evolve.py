@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...archive import Candidate
-from ...cache import digest
-from ...reports.changes import is_clearly_faster
-from ...source_text import live_code
+from ...files.cache import digest
+from ...runs.changes import is_clearly_faster
+from ...submissions.source_text import live_code
 from ...submissions.submission import Submission
-from ...template.launch import Launch
+from ..archive import Candidate
+from ..codegen.launch import Launch
 from ..job import Declined, Job, Unfinished
 from ..proposals import Evolving, ModelProposals, Proposal, TemplateProposals
 from ..registry import require_positive

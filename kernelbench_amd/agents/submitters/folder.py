@@ -8,7 +8,7 @@ from pathlib import Path
 from ...results import Verdict
 from ...submissions.discovery import Folder, discover
 from ...submissions.submission import Submission
-from ...tasks import Task
+from ...tasks.task import Task
 from ..job import Declined, Job
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...errors import UsageError
 from ...results import Verdict
-from ...template.launch import CHOICES, Launch
+from ..codegen.launch import CHOICES, Launch
 from ..job import Declined, Job
 
 
@@ -24,8 +24,8 @@ class TemplateSubmitter(Launch):
 
 def template_writer(job: Job, is_plain: bool = False) -> Callable[[Launch], str]:
     # These import torch.
-    from ...template.tracing import Untraceable
-    from ...template.writer import writer_for
+    from ..codegen.tracing import Untraceable
+    from ..codegen.writer import writer_for
 
     settings = job.search.settings
     try:

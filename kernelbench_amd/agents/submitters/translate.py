@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...archive import Candidate
-from ...llm.chat import Message, ModelOptions, said_by
 from ...results import Status
 from ...submissions.submission import Submission
+from ..archive import Candidate
 from ..job import Job, Unfinished
+from ..llm.chat import Message, ModelOptions, said_by
 from ..prompting import render, shown, task_values, unusable
 from ..recall import lessons
 from ..registry import require_positive

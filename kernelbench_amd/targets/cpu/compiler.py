@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ...cache import Progress, cache_folder, digest, digest_files, ensure_entry
-from ...toolchain.commands import (
+from ...build.toolchain.commands import (
     PRECOMPILING_FLAGS,
     CompileFailure,
     Unsupported,
@@ -17,10 +16,10 @@ from ...toolchain.commands import (
     run_for_setup,
     side_by_side,
 )
-from ...toolchain.direct_calls import direct_call_arguments
-from ...toolchain.install import Toolchain, install_toolchain, pinned_toolchain
-from ...toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
-from ...toolchain.support import (
+from ...build.toolchain.direct_calls import direct_call_arguments
+from ...build.toolchain.install import Toolchain, install_toolchain, pinned_toolchain
+from ...build.toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
+from ...build.toolchain.support import (
     EMULATOR_LIBRARY,
     NATIVE,
     TENSOR_ALLOCATOR_LIBRARY,
@@ -29,7 +28,8 @@ from ...toolchain.support import (
     snapshot,
     support_link_flags,
 )
-from ...toolchain.torch_build import TorchBuild
+from ...build.toolchain.torch_build import TorchBuild
+from ...files.cache import Progress, cache_folder, digest, digest_files, ensure_entry
 from ..base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit, merged
 from ..cards import CARDS
 from ..forwarding_headers import CUDA_STREAM_HEADERS, HIP_STREAM_HEADERS, forwarding_headers

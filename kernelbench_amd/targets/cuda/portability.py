@@ -7,7 +7,7 @@ import math
 import re
 
 from ...results import Status, Verdict
-from ...source_text import without_comments
+from ...submissions.source_text import without_comments
 from ..base import Refusal, Target
 
 _ELSEWHERE = "The cpu and rocm targets can judge it."

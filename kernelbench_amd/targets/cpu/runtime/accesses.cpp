@@ -16,7 +16,7 @@ constexpr ptrdiff_t kFaultingDistanceBytes = 2 << 20;
 constexpr size_t kLargestStrayCopyBytes = 1 << 20;
 // Workgroups use LDS alike, so those at either end of the grid speak for the rest.
 constexpr int64_t kWatchedLdsAccessesPerCall = 2'000'000;
-constexpr int64_t kRehearsedAccessesPerWorkgroup = 100'000;
+constexpr int64_t kDryRunAccessesPerWorkgroup = 100'000;
 constexpr uint32_t kPatientPolls = 100'000;
 
 struct Poll {
@@ -37,7 +37,7 @@ void note_use(Site& site) {
 }
 
 void let_pass(Site& site, const void* start, size_t bytes, size_t access_bytes) {
-  if (site.flags & (kPolls | kVariesInSize) || kb_conditions.is_rehearsal) return;
+  if (site.flags & (kPolls | kVariesInSize) || kb_conditions.is_dry_run) return;
   note_use(site);
   site.start = reinterpret_cast<uintptr_t>(start);
   site.extent = bytes - access_bytes + 1;
@@ -132,19 +132,19 @@ void begin_checks(const Launch& launch) {
     history.latest_call = kb_conditions.call;
     history.lds_accesses_left = kWatchedLdsAccessesPerCall;
   }
-  watches_races = kb_conditions.sanitizes && !kb_conditions.is_rehearsal &&
+  watches_races = kb_conditions.sanitizes && !kb_conditions.is_dry_run &&
                   (first_call == kb_conditions.call || history.has_faulted);
   has_touched_memory = false;
 }
 
 void begin_workgroup_checks() {
-  accesses_left = kRehearsedAccessesPerWorkgroup;
+  accesses_left = kDryRunAccessesPerWorkgroup;
   forget_acquisitions();
   if (running_launch->kernel->may_poll) std::fill(std::begin(polls), std::end(polls), Poll{});
 }
 
 void end_checks() {
-  if (kb_conditions.is_rehearsal && !has_touched_memory && is_new_fault("idle", nullptr)) {
+  if (kb_conditions.is_dry_run && !has_touched_memory && is_new_fault("idle", nullptr)) {
     report_fault("idle", nullptr, "no thread touches memory");
   }
   for (Site* site : used_sites) *site = {0, 0, nullptr, site->place, site->flags};
@@ -156,7 +156,7 @@ KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, s
   if (!bytes) return address;
   kb_site = site;
   settle_last_store();
-  if (kb_conditions.is_rehearsal) {
+  if (kb_conditions.is_dry_run) {
     has_touched_memory = true;
     if (--accesses_left < 0) abandon_workgroup();
   }

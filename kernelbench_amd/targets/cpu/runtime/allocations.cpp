@@ -53,7 +53,7 @@ KB_EXPORT void kb_track(const void* address, size_t bytes) { remember(address, {
 KB_EXPORT void kb_untrack(const void* address) { forget(address); }
 
 KB_EXPORT void* kb_allocate(size_t bytes) {
-  // Pages that a rehearsal never touches cost nothing.
+  // Pages that a dry run never touches cost nothing.
   const bool is_mapped = is_too_large_to_touch(bytes);
   void* address = nullptr;
   if (is_mapped) {
@@ -63,7 +63,7 @@ KB_EXPORT void* kb_allocate(size_t bytes) {
     madvise(address, bytes, MADV_NOHUGEPAGE);
   } else if (posix_memalign(&address, kAlignmentBytes, bytes)) {
     return nullptr;
-  } else if (kb_conditions.is_rehearsal) {
+  } else if (kb_conditions.is_dry_run) {
     std::memset(address, 0, bytes);
   }
   remember(address, {bytes, is_mapped});

@@ -23,7 +23,7 @@ Timeline timeline;
 namespace {
 
 // A recurrence launches one kernel thousands of times.
-constexpr uint32_t kRehearsalsOfAKernel = 3;
+constexpr uint32_t kDryRunsOfAKernel = 3;
 
 // With no room in it, a kernel's printf prints nothing and goes on.
 struct PrintfBuffer {
@@ -94,15 +94,15 @@ void run_numbered(const Launch& launch, uint64_t number) {
   run_workgroup(launch);
 }
 
-void rehearse(const Launch& launch, uint64_t number) {
+void dry_run(const Launch& launch, uint64_t number) {
   if (!setjmp(after_workgroup)) run_numbered(launch, number);
 }
 
 void run_workgroups(const Launch& launch) {
   const uint64_t last = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2] - 1;
-  if (kb_conditions.is_rehearsal) {
-    rehearse(launch, 0);
-    rehearse(launch, last);
+  if (kb_conditions.is_dry_run) {
+    dry_run(launch, 0);
+    dry_run(launch, last);
     return;
   }
   for (uint64_t done = 0; done <= last; ++done) {
@@ -114,7 +114,7 @@ void run_workgroups(const Launch& launch) {
 
 bool run_grid(const Launch& launch) {
   std::lock_guard lock(one_launch_at_a_time);
-  if (kb_conditions.is_rehearsal && ++launch.kernel->history.rehearsals > kRehearsalsOfAKernel) {
+  if (kb_conditions.is_dry_run && ++launch.kernel->history.dry_runs > kDryRunsOfAKernel) {
     return true;
   }
   report_faults_on_this_thread();

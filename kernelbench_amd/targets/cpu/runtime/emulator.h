@@ -8,21 +8,21 @@
 
 #define KB_EXPORT extern "C" __attribute__((visibility("default")))
 
-// What the running code needed and is not emulated, if anything. Read by worker/launches.py.
+// What the running code needed and is not emulated, if anything. Read by runtime/child/launches.py.
 KB_EXPORT const char* kb_unsupported_feature;
 
 namespace kernelbench {
 
 struct Site;
 
-// How the current call is to run. Mirrored by worker/sanitizer.py.
+// How the current call is to run. Mirrored by runtime/child/sanitizer.py.
 struct Conditions {
   uint64_t call = 1;
   bool sanitizes = true;
   // Workgroups, and the waves in each, run from the last to the first.
   bool is_reversed = false;
   // At full size on blank data, with only the start of the first and last workgroups.
-  bool is_rehearsal = false;
+  bool is_dry_run = false;
   uint8_t poison_byte = 0xFF;
 };
 
@@ -48,7 +48,7 @@ struct History {
   uint64_t first_call[2];  // Forwards, and in reverse.
   uint64_t latest_call;
   int64_t lds_accesses_left;
-  uint32_t rehearsals;
+  uint32_t dry_runs;
   bool has_faulted;
 };
 
@@ -109,7 +109,7 @@ inline bool runs_in_reverse() {
 }
 
 inline bool is_too_large_to_touch(size_t bytes) {
-  return kb_conditions.is_rehearsal && bytes >= 1 << 18;
+  return kb_conditions.is_dry_run && bytes >= 1 << 18;
 }
 
 // scheduler.cpp

@@ -55,7 +55,7 @@ std::optional<Span> find_allocation(const void* address);
 
 // accesses.cpp
 void begin_checks(const Launch& launch);
-// Gives the next workgroup of a rehearsal its share of accesses.
+// Gives the next workgroup of a dry run its share of accesses.
 void begin_workgroup_checks();
 void end_checks();
 // A copy of `bytes` bytes, all poison, for a read to take its value from.
@@ -73,7 +73,7 @@ inline void settle_last_store() {
 void acquire(bool from_other_workgroups);
 void forget_acquisitions();
 
-// reports.cpp. worker/sanitizer.py and gate/faults.py know the kinds.
+// reports.cpp. runtime/child/sanitizer.py and checks/sanitizer_faults.py know the kinds.
 // True the first time in a call, when the fault is worth describing.
 bool is_new_fault(const char* kind, const Site* site);
 void report_fault(const char* kind, const Site* site, const std::string& what);

@@ -1,0 +1,59 @@
+"""The confined process that runs the compilers."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..errors import HarnessError
+from ..runtime.sandbox.channel import Channel
+from ..targets.base import Compiler, Headers, merged
+from .hipify import hipified
+from .request import BuildRequest
+from .toolchain.commands import CompileFailure, Unsupported, side_by_side
+
+LIBRARY_NAME = "extension.so"
+
+
+@dataclass(frozen=True)
+class Order:
+    request: BuildRequest
+    compiler: Compiler
+    headers: Headers
+
+
+def main(channel: Channel) -> None:
+    channel.send_reply(_build(channel.receive_request()[0]))
+
+
+def _build(order: Order) -> dict[str, Any]:
+    scratch, request, compiler = Path.cwd(), order.request, order.compiler
+    if request.with_cuda and compiler.hipifies:
+        request = replace(request, files={p: hipified(text) for p, text in request.files.items()})
+    # hipify puts a few lines on top, and keeps the rest line for line.
+    added = {
+        path: text.count("\n") - order.request.files[path].count("\n")
+        for path, text in request.files.items()
+    }
+    try:
+        for path, text in request.files.items():
+            (scratch / "source" / path).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / "source" / path).write_text(text, errors="replace")
+        os.chdir(scratch / "source")
+        jobs = [
+            partial(compiler.compile, unit, order.headers, scratch / f"unit{index}")
+            for index, unit in enumerate(request.units)
+        ]
+        compiled = merged(side_by_side(jobs))
+        compiler.link(compiled.objects, request.link_flags, scratch / LIBRARY_NAME)
+    except CompileFailure as failure:
+        return {"outcome": "failed", "output": str(failure)[:100_000], "added_lines": added}
+    except Unsupported as error:
+        return {"outcome": "unsupported", "reason": str(error)}
+    except (HarnessError, OSError) as error:
+        return {"outcome": "broken", "reason": str(error)}
+    kernels = [{**k, "name": torch._C._demangle(str(k["name"]))} for k in compiled.kernels]
+    return {"outcome": "built", "kernels": kernels, "added_lines": added}

@@ -1,0 +1,1 @@
+"""From a task and a submission to a row. Start at `pipeline`."""

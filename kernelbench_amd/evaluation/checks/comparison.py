@@ -1,0 +1,169 @@
+"""Comparing tensors element by element, in chunks, so that the memory it takes stays small."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+
+from ...settings import Settings
+
+_CHUNK_ELEMENTS = 1 << 25
+_KERNELBENCH_TOLERANCE = 1e-4
+_KERNELBENCH_TOLERANCE_16BIT = 1e-2
+_REDUCIBLE = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
+_LEAST_SURE_NORM = 1e-10
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    usual: float
+    of_16_bits: float
+    extreme: float
+    is_scaled: bool
+    """If not, the rule is KernelBench's."""
+
+    @classmethod
+    def of(cls, settings: Settings, is_scaled: bool = True) -> "Tolerances":
+        usual = settings.tolerance if settings.precision == "fp32" else settings.tolerance_16bit
+        return cls(usual, settings.tolerance_16bit, settings.tolerance_extreme, is_scaled)
+
+    def for_output(self, dtype: torch.dtype, is_extreme: bool) -> float:
+        by_type = self.of_16_bits if dtype.itemsize <= 2 else 0
+        return max(self.usual, by_type, self.extreme if is_extreme else 0)
+
+
+@dataclass(frozen=True)
+class Bound:
+    """An element passes if `|actual - expected| <= relative * |expected| + absolute`."""
+
+    relative: float
+    absolute: float
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    wrong_count: int
+    element_count: int
+    index: tuple[int, ...]
+    actual: float
+    expected: float
+    allowed: float
+
+    def describe(self) -> str:
+        hint = " (as is memory or LDS that nothing wrote)" if math.isnan(self.actual) else ""
+        return (
+            f"{self.wrong_count:,} of {self.element_count:,} elements are wrong. The worst, at "
+            f"{list(self.index)}, is {self.actual:.7g}{hint}; expected {self.expected:.7g} "
+            f"within {self.allowed:.2g}"
+        )
+
+
+def bound_for(dtype: torch.dtype, tolerance: float, scale: float, allowance: float = 0) -> Bound:
+    if not (dtype.is_floating_point or dtype.is_complex):
+        return Bound(0, 0)
+    # A card may flush what is below the smallest normal number to zero.
+    return Bound(tolerance, tolerance * scale + allowance + torch.finfo(dtype).tiny)
+
+
+def passes_kernelbench(actual: torch.Tensor, expected: torch.Tensor) -> bool:
+    is_half = expected.is_floating_point() and expected.element_size() <= 2
+    tolerance = _KERNELBENCH_TOLERANCE_16BIT if is_half else _KERNELBENCH_TOLERANCE
+    return all(
+        _is_plainly_within(a, e, tolerance) or torch.allclose(e, a, rtol=tolerance, atol=tolerance)
+        for a, e in _chunks(actual, expected)
+    )
+
+
+def is_within(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> bool:
+    return all(
+        _is_plainly_within(a, e, bound.absolute) or bool(_close(a, e, bound).all())
+        for a, e in _chunks(actual, expected)
+    )
+
+
+def worst_mismatch(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> Mismatch | None:
+    wrong_count = start = 0
+    worst = (-1.0, 0, 0.0, 0.0)
+    for a, e in _chunks(actual, expected):
+        wrong = ~_close(a, e, bound)
+        if count := int(wrong.sum()):
+            wrong_count += count
+            allowed = (bound.relative * e.double().abs() + bound.absolute).clamp(min=1e-300)
+            excess = ((a.double() - e.double()).abs() / allowed).nan_to_num(math.inf)
+            at = int(excess.masked_fill(~wrong, -1).argmax())
+            if float(excess[at]) > worst[0]:
+                worst = (float(excess[at]), start + at, float(a[at]), float(e[at]))
+        start += len(e)
+    if not wrong_count:
+        return None
+    _, position, found, wanted = worst
+    index: list[int] = []
+    for length in reversed(_real(expected).shape):
+        position, coordinate = divmod(position, length)
+        index.insert(0, coordinate)
+    limit = bound.relative * abs(wanted) + bound.absolute if math.isfinite(wanted) else 0
+    return Mismatch(wrong_count, start, tuple(index), found, wanted, limit)
+
+
+def root_mean_square(tensor: torch.Tensor) -> float:
+    """Non-finite elements count as zero."""
+    if not (tensor.is_floating_point() or tensor.is_complex()):
+        return 0.0
+    norms = [_norm(chunk) for (chunk,) in _chunks(tensor)]
+    return math.hypot(*norms) / math.sqrt(max(tensor.numel(), 1))
+
+
+def largest_difference(first: torch.Tensor, second: torch.Tensor) -> float:
+    """Over the elements that are finite in both."""
+    differences = (
+        float((a.double() - b.double()).nan_to_num(0, 0, 0).abs().max())
+        for a, b in _chunks(first, second)
+    )
+    return max(differences, default=0.0)
+
+
+def is_finite(tensor: torch.Tensor) -> bool:
+    if tensor.dtype in _REDUCIBLE:
+        return all(math.isfinite(_largest_magnitude(chunk)) for (chunk,) in _chunks(tensor))
+    return all(bool(chunk.isfinite().all()) for (chunk,) in _chunks(tensor))
+
+
+def _is_plainly_within(actual: torch.Tensor, expected: torch.Tensor, absolute: float) -> bool:
+    """Settles most right answers with a quarter of the memory traffic of the whole rule."""
+    # The margin is for the rounding of the difference.
+    return expected.dtype in _REDUCIBLE and _largest_magnitude(actual - expected) < 0.99 * absolute
+
+
+def _largest_magnitude(chunk: torch.Tensor) -> float:
+    """NaN if any element is."""
+    return float(torch.stack(chunk.aminmax()).abs().max())
+
+
+def _norm(chunk: torch.Tensor) -> float:
+    # A card sums in a tree, so float32 will do there unless the squares leave its range.
+    if chunk.is_cuda and chunk.dtype == torch.float32:
+        norm = float(torch.linalg.vector_norm(chunk))
+        if _LEAST_SURE_NORM < norm < math.inf:
+            return norm
+    return float(torch.linalg.vector_norm(chunk.nan_to_num(0, 0, 0), dtype=torch.float64))
+
+
+def _close(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> torch.Tensor:
+    """A NaN matches only a NaN, and an infinity only the same infinity."""
+    if not expected.is_floating_point():
+        return actual == expected
+    common = torch.promote_types(expected.dtype, torch.float32)
+    return torch.isclose(
+        actual.to(common), expected.to(common), bound.relative, bound.absolute, True
+    )
+
+
+def _real(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
+def _chunks(*tensors: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
+    flat = [_real(tensor).reshape(-1) for tensor in tensors]
+    for start in range(0, len(flat[0]), _CHUNK_ELEMENTS):
+        yield tuple(tensor[start : start + _CHUNK_ELEMENTS] for tensor in flat)

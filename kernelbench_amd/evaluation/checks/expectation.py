@@ -1,0 +1,153 @@
+"""What counts as the right answer to one draw. Trivial and submitted answers both meet it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+import torch
+
+from ...runtime.tensors.nested import tensors_in
+from ...runtime.tensors.value_trace import TracedValue, ValueTrace
+from .comparison import (
+    Bound,
+    Tolerances,
+    bound_for,
+    is_within,
+    largest_difference,
+    passes_kernelbench,
+    root_mean_square,
+    worst_mismatch,
+)
+from .distributions import is_extreme
+from .reference import Draw, Reference, State, derived_seed
+
+# How many times further from float64 than the reference an honest kernel may be. A sequential sum
+# is several times worse than a blocked one; TF32 is over a hundred times worse.
+_ALLOWANCE_FACTOR = 16
+# In 16 bits both sides sum in float32, and differ only in where they round.
+_ALLOWANCE_FACTOR_16BIT = 2
+# In tolerances. It keeps the allowance under 2% of the output's scale.
+_CONDITIONING_SLACK = 10
+# So few elements can all be near zero, or nearly exact, by chance. More draws give the true scale.
+_FEW_ELEMENTS = 32
+_EXTRA_DRAWS = 4
+
+
+class Expectation:
+    def __init__(
+        self,
+        reference: Reference,
+        draw: Draw,
+        state_before: State,
+        outputs: list[torch.Tensor],
+        tolerances: Tolerances,
+    ) -> None:
+        self.outputs = outputs
+        self._reference = reference
+        self._draw = draw
+        self._state_before = state_before
+        self._tolerances = tolerances
+        self.needed_allowance = False
+        """Whether an answer was ever put to the second opinion."""
+
+    def problem_with(self, answer: list[torch.Tensor]) -> str | None:
+        """None if `answer`, which has the shapes of `outputs`, is right."""
+        for index, (actual, expected) in enumerate(zip(answer, self.outputs, strict=True)):
+            if not self._tolerances.is_scaled:
+                if passes_kernelbench(actual, expected):
+                    continue
+                return "it is not close by KernelBench's rule"
+            if is_within(actual, expected, self._plain_bounds[index]):
+                continue
+            self.needed_allowance = True
+            truth, bound = self._second_opinion[index]
+            if mismatch := worst_mismatch(actual, truth, bound):
+                label = f"output {index}: " if len(answer) > 1 else ""
+                return label + mismatch.describe()
+        return None
+
+    def accepts_plainly(self, answer: list[torch.Tensor]) -> bool:
+        """The first half of `problem_with`, for an answer that is meant to be wrong."""
+        return all(map(is_within, answer, self.outputs, self._plain_bounds))
+
+    def share_right(self, answer: list[torch.Tensor]) -> float:
+        mismatches = map(worst_mismatch, answer, self.outputs, self._plain_bounds)
+        wrong_count = sum(mismatch.wrong_count for mismatch in mismatches if mismatch)
+        return 1 - wrong_count / max(sum(output.numel() for output in self.outputs), 1)
+
+    def accepts_zeros(self) -> bool:
+        return self.problem_with([torch.zeros_like(output) for output in self.outputs]) is None
+
+    def is_well_conditioned(self) -> bool:
+        """Whether the reference is near enough to float64 for the allowance to stay small."""
+        for output, (truth, _) in zip(self.outputs, self._second_opinion, strict=True):
+            slack = _CONDITIONING_SLACK * self._tolerances.for_output(output.dtype, False)
+            if not is_within(
+                output, truth, bound_for(output.dtype, slack, root_mean_square(output))
+            ):
+                return False
+        return not self._reference.float64_did_not_fit
+
+    def is_unstable(self) -> bool:
+        """Whether rounding distorts a real result, as opposed to being all that there is."""
+        return not self.is_well_conditioned() and any(
+            root_mean_square(truth) > root_mean_square(output) / 100
+            for output, (truth, _) in zip(self.outputs, self._second_opinion, strict=True)
+        )
+
+    def values(self) -> list[TracedValue]:
+        """What the reference computes on the way. Empty if that is too much to follow."""
+        inputs, trace = self._reference.inputs(self._draw), ValueTrace()
+        for tensor in tensors_in(inputs):
+            trace.value_of(tensor)
+        with self._rewound(), trace:
+            self._reference.run(inputs, self._draw)
+        return trace.values if trace.is_complete else []
+
+    def _bound(self, dtype: torch.dtype, scale: float, error: float = 0) -> Bound:
+        tolerance = self._tolerances.for_output(dtype, is_extreme(self._draw.distribution))
+        is_16_bits = dtype.itemsize <= 2 or self._reference.dtype is not None
+        factor = _ALLOWANCE_FACTOR_16BIT if is_16_bits else _ALLOWANCE_FACTOR
+        return bound_for(dtype, tolerance, scale, factor * error)
+
+    @cached_property
+    def _plain_bounds(self) -> list[Bound]:
+        return [self._bound(output.dtype, root_mean_square(output)) for output in self.outputs]
+
+    @cached_property
+    def _second_opinion(self) -> list[tuple[torch.Tensor, Bound]]:
+        """The float64 result, and a bound that allows for the reference's own distance from it."""
+        truths = self._float64(self._draw, self.outputs)
+        scales = [root_mean_square(output) for output in self.outputs]
+        errors = [largest_difference(*pair) for pair in zip(self.outputs, truths, strict=True)]
+        few = [i for i, output in enumerate(self.outputs) if output.numel() < _FEW_ELEMENTS]
+        for number in range(_EXTRA_DRAWS if few else 0):
+            draw = replace(self._draw, input_seed=derived_seed(self._draw.input_seed, number))
+            with self._rewound():
+                outputs = self._reference.run(self._reference.inputs(draw), draw)
+            wide = self._float64(draw, outputs)
+            for index in few:
+                scales[index] = max(scales[index], root_mean_square(outputs[index]))
+                errors[index] = max(errors[index], largest_difference(outputs[index], wide[index]))
+        return [
+            (truth, self._bound(output.dtype, scale, error))
+            for output, truth, scale, error in zip(
+                self.outputs, truths, scales, errors, strict=True
+            )
+        ]
+
+    def _float64(self, draw: Draw, outputs: list[torch.Tensor]) -> list[torch.Tensor]:
+        with self._rewound():
+            truths = self._reference.run_in_float64(draw)
+        is_usable = truths and [t.shape for t in truths] == [o.shape for o in outputs]
+        return truths if truths and is_usable else outputs
+
+    @contextmanager
+    def _rewound(self) -> Iterator[None]:
+        state_now = self._reference.state()
+        self._reference.restore(self._state_before)
+        try:
+            yield
+        finally:
+            self._reference.restore(state_now)

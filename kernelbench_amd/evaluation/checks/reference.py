@@ -1,0 +1,191 @@
+"""The task's own model, in the judge's process."""
+
+import copy
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ...results import Status, Verdict
+from ...runtime.tensors.global_state import DTYPES, seed_everything
+from ...runtime.tensors.nested import leaves, map_leaves, output_tensors, tensors_in
+from ...runtime.tensors.variation import Variation
+from ...tasks.loading import MODULE_NAME, blaming_the_task, is_out_of_memory, load_task
+from ...tasks.sizing.sizes import Size
+from ...tasks.task import Task
+from .distributions import OWN, RandomSource, WidenedDraws
+
+# For each submodule, its buffers and its plain tensor attributes.
+State = list[tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]]
+
+
+def derived_seed(seed: int, *purpose: object) -> int:
+    """The candidate is told some derived seeds. Hashing keeps them from revealing the others."""
+    return int.from_bytes(hashlib.sha256(repr((seed, purpose)).encode()).digest()[:7])
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A recipe for one set of inputs, so that they need not be kept."""
+
+    distribution: str
+    input_seed: int
+    call_seed: int
+    """For a forward that draws random numbers. Both sides get it."""
+    is_nudged: bool = False
+
+
+class OutsideDomain(Exception):
+    """The task is not defined on inputs that are not its own, which is no fault of anyone's."""
+
+
+class Reference:
+    def __init__(
+        self,
+        task: Task,
+        size: Size,
+        device: str,
+        seed: int,
+        precision: str = "fp32",
+        variation: Variation | None = None,
+    ) -> None:
+        self.device = device
+        self.dtype = DTYPES[precision]
+        self.weight_seed = derived_seed(seed, "weights")
+        self.float64_did_not_fit = False
+        """Of the latest `run_in_float64`."""
+        self._task = task
+        with blaming_the_task(task):
+            seed_everything(self.weight_seed)
+            self._module = load_task(task, size.overrides)
+            # As in KernelBench, each side builds its model on the CPU straight after this seed.
+            seed_everything(self.weight_seed)
+            self.init_arguments = list(self._module.get_init_inputs())
+            _require_plain_data(self.init_arguments)
+            seed_everything(self.weight_seed)
+            self.model: torch.nn.Module = self._module.Model(*copy.deepcopy(self.init_arguments))
+        if variation:
+            variation.apply_to(self.model)
+
+    @contextmanager
+    def on_device(self) -> Iterator[None]:
+        """Building is slow and needs no card, so the model is on one only while it is leased."""
+        try:
+            with blaming_the_task(self._task):
+                self.model.to(self.device, self.dtype)
+            yield
+        finally:
+            del self.model
+
+    def inputs(self, draw: Draw, source: TorchFunctionMode | None = None) -> list[Any]:
+        """`source` takes the place of the draw's distribution."""
+
+        def prepared(tensor: torch.Tensor) -> torch.Tensor:
+            # A clone keeps a transposed layout, and closes the gaps of a slice or a broadcast.
+            tensor = tensor.detach().to(
+                self.device, self.dtype if tensor.is_floating_point() else None
+            )
+            return tensor if tensor.is_contiguous() else tensor.clone()
+
+        seed_everything(draw.input_seed)
+        source = source or RandomSource(draw.distribution, draw.input_seed, draw.is_nudged)
+        with blaming_the_task(self._task):
+            with torch.device(self.device), source:
+                drawn = list(self._module.get_inputs())
+            return list(map_leaves(torch.Tensor, prepared, drawn))
+
+    def forward(self, inputs: list[Any]) -> Any:
+        """The bare call, for timing. The caller has set the seed and turned gradients off."""
+        return self.model(*inputs)
+
+    def outputs_of(self, result: Any) -> list[torch.Tensor]:
+        if not (outputs := output_tensors(result, self.device)):
+            raise Verdict(Status.INVALID_TASK, "the task's forward returns no tensor")
+        return [tensor.detach().contiguous() for tensor in outputs]
+
+    def run(self, inputs: list[Any], draw: Draw) -> list[torch.Tensor]:
+        with self.running(draw):
+            return self.outputs_of(self.forward(inputs))
+
+    @contextmanager
+    def running(self, draw: Draw) -> Iterator[None]:
+        seed_everything(draw.call_seed)
+        with blaming_the_task(self._task), torch.no_grad():
+            yield
+
+    @contextmanager
+    def domain_of(self, draw: Draw) -> Iterator[None]:
+        try:
+            yield
+        except Verdict as verdict:
+            if draw.distribution == OWN or verdict.status != Status.INVALID_TASK:
+                raise
+            raise OutsideDomain from verdict
+
+    def run_in_float64(self, draw: Draw) -> list[torch.Tensor] | None:
+        """On a copy of the model. None if the task cannot run so, or does not fit."""
+        self.float64_did_not_fit = False
+        default_dtype = torch.get_default_dtype()
+        inputs = map_leaves(torch.Tensor, _widened, self.inputs(draw))
+        try:
+            model = copy.deepcopy(self.model).double()
+            for module in model.modules():
+                vars(module).update({n: _widened(t) for n, t in _attributes(module).items()})
+            torch.set_default_dtype(torch.float64)
+            with self.running(draw), WidenedDraws():
+                return self.outputs_of(model(*inputs))
+        except (Verdict, RuntimeError, TypeError) as error:
+            is_refused = isinstance(error, Verdict) and error.status == Status.UNSUPPORTED
+            self.float64_did_not_fit = is_refused or is_out_of_memory(error)
+            return None
+        finally:
+            torch.set_default_dtype(default_dtype)
+            if self.device == "cuda":
+                torch.cuda.empty_cache()  # The candidate may need that room.
+
+    def state(self) -> State:
+        """What a forward may change: running statistics, or a recurrent network's hidden state."""
+        return [
+            _cloned((dict(module.named_buffers(recurse=False)), _attributes(module)))
+            for module in self.model.modules()
+        ]
+
+    def restore(self, state: State) -> None:
+        for module, saved in zip(self.model.modules(), state, strict=True):
+            buffers, attributes = _cloned(saved)
+            module._buffers.update(buffers)
+            vars(module).update(attributes)
+
+    def parameters(self) -> list[torch.Tensor]:
+        return [parameter.detach() for parameter in self.model.parameters()]
+
+
+def versions(inputs: list[Any]) -> list[int]:
+    """These change when an operator writes to an input in place."""
+    return [tensor._version for tensor in tensors_in(inputs)]
+
+
+def _require_plain_data(arguments: list[Any]) -> None:
+    for leaf in leaves(arguments):
+        if getattr(leaf, "__module__", None) == MODULE_NAME:
+            raise Verdict(
+                Status.INVALID_TASK,
+                "get_init_inputs returns an object whose class or code is the task's own, and a "
+                "submission never sees the task's code. Return numbers, strings, lists or tensors.",
+            )
+
+
+def _attributes(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {name: value for name, value in vars(module).items() if isinstance(value, torch.Tensor)}
+
+
+def _cloned(tensors: Any) -> Any:
+    return map_leaves(torch.Tensor, torch.clone, tensors)
+
+
+def _widened(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.double() if tensor.is_floating_point() else tensor

@@ -1,0 +1,25 @@
+"""What the sanitizer's faults mean for the verdict."""
+
+from collections.abc import Sequence
+
+from ...results import Status, Verdict
+from ...runtime.replies import Fault
+
+# Any other fault gives its read a poisoned value, so the output shows whether it does harm.
+_ALWAYS_HARMFUL = {
+    "bad_access": (Status.RUNTIME_ERROR, "bad memory access"),
+    "barrier": (Status.INCORRECT, "divergent barrier"),
+}
+# A missing barrier also makes reads of what is not yet written, and their values stray indices.
+_LIKELIEST_CAUSE_FIRST = ("barrier", "race", "uninitialised", "out_of_bounds", "bad_access", "idle")
+
+
+def refuse_harmful(faults: Sequence[Fault], where: str) -> None:
+    for fault in faults:
+        if fault.kind in _ALWAYS_HARMFUL:
+            status, what = _ALWAYS_HARMFUL[fault.kind]
+            raise Verdict(status, f"{where}: {what} in {fault.message}")
+
+
+def likeliest_cause(faults: Sequence[Fault]) -> str:
+    return min(faults, key=lambda fault: _LIKELIEST_CAUSE_FIRST.index(fault.kind)).message

@@ -1,0 +1,91 @@
+"""Which calls a candidate gets. Their number and order come from the secret seed."""
+
+import random
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ...runtime.defences import Defence
+from ...runtime.stopwatch import Clock
+from ...settings import Settings
+from ...tasks.sizing.trace import TaskTrace
+from ..samples import WALL_CALLS
+from .distributions import DISTRIBUTIONS, OWN
+
+KERNELBENCH_TRIALS = 5
+BRIEF_TRIALS = 3
+# After each extra trial there is another with this chance, so no count is known to be the last.
+_CHANCE_OF_MORE = 0.5
+# Below these a trial takes milliseconds, and there are more.
+_TINY_BYTES, _TINY_FLOPS, _TINY_FACTOR = 1 << 18, 1 << 20, 3
+
+
+@dataclass(frozen=True)
+class Step:
+    distribution: str
+    reuse: Literal["repeat", "nudge"] | None = None
+    """The previous call's inputs again, exactly or with two elements changed."""
+    purpose: Literal["check", "warm_up", "time"] = "check"
+    clock: Clock | None = None
+
+
+def usable(distributions: list[str], settings: Settings, defences: frozenset[Defence]) -> list[str]:
+    return [
+        name
+        for name in distributions
+        if (known := DISTRIBUTIONS.get(name)) is None
+        or (
+            known.defence in defences and not (known.needs_32_bits and settings.precision != "fp32")
+        )
+    ]
+
+
+def full_schedule(
+    distributions: list[str],
+    trace: TaskTrace,
+    settings: Settings,
+    defences: frozenset[Defence],
+    is_timed: bool,
+    chance: random.Random,
+) -> list[Step]:
+    """It starts on the task's own inputs, so that a plain fault gets a plain reason."""
+    names = list(distributions)
+    if Defence.MANY_TRIALS in defences:
+        is_tiny = trace.moved_bytes <= _TINY_BYTES and trace.flops <= _TINY_FLOPS
+        wanted = settings.trials * (_TINY_FACTOR if is_tiny else 1)
+        while len(names) + KERNELBENCH_TRIALS - 1 < wanted or chance.random() < _CHANCE_OF_MORE:
+            names.append(chance.choice(distributions))
+    units = [[Step(name)] for name in names]
+    if Defence.REPEATED_INPUTS in defences:
+        # A task's own inputs are the ones that a cache is tuned for.
+        own = units[distributions.index(OWN)]
+        own += [Step(OWN, "repeat"), Step(OWN, "nudge")]
+    start = [Step(OWN)]
+    if is_timed:
+        start += [Step(OWN, purpose="warm_up", clock="device")] * settings.warmup_calls
+        units += [[timed_step("device")]] * settings.timed_calls
+        units += [[timed_step("wall")]] * WALL_CALLS
+    else:
+        # There are still calls like the timed ones, so that the verdict is the same.
+        units += [[timed_step(None)]] * (KERNELBENCH_TRIALS - 2)
+    chance.shuffle(units)
+    return start + [step for unit in units for step in unit]
+
+
+def timed_step(clock: Clock | None) -> Step:
+    return Step(OWN, purpose="time", clock=clock)
+
+
+def brief_schedule(distributions: list[str], chance: random.Random) -> list[Step]:
+    """What follows the first call at a size that is too slow for the full schedule."""
+    names = [name for name in ("structured", "signed") if name in distributions][:1]
+    others = [name for name in distributions if name not in names]
+    return list(map(Step, names + chance.choices(others, k=BRIEF_TRIALS - 1 - len(names))))
+
+
+def short_schedule(distributions: list[str]) -> list[Step]:
+    """For a second model of a submission that has passed the full one."""
+    return [Step(OWN), *(Step(name) for name in distributions if name in ("signed", "structured"))]
+
+
+def repeats_to_confirm(suspect: Step) -> list[Step]:
+    return [replace(suspect, reuse=None), suspect] * 2 + [replace(suspect, reuse=None)]

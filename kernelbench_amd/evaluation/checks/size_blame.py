@@ -1,0 +1,99 @@
+"""Whether a failure at reduced size could be the size's fault, and a size that would settle it."""
+
+import re
+from contextlib import suppress
+
+from ...submissions.submission import Submission
+from ...tasks.loading import size_constants
+from ...tasks.sizing.shrink import AFFORDABLE, is_batch
+from ...tasks.sizing.sizes import Size, full_size, small_size
+from ...tasks.sizing.trace import trace_task
+from ...tasks.task import Task
+
+_NUMBER = re.compile(r"(?<![\w.])(?:1\s*<<\s*(\d{1,2})|(\d{2,15})(?:\.0*)?[uUlLfF]*)(?![\w.])")
+_ASSERTED_DIVISOR = re.compile(r"(?:_CHECK|assert)\b[^;\n%]{0,200}%\s*(\d{2,15})\b")
+# Small numbers are everywhere, so one counts as the batch size only where a batch size would stand.
+_BATCH_POSITION = re.compile(
+    r"(?:\b(?:view|reshape|empty|zeros|shape\s*[!=]=)\s*\(\s*[{(\[]?|<<<"
+    r"|(?:size\(0\)|shape\[0\])\s*[!=]=|\b(?:batch\w*|[bn]|bs)\s*(?:[!=]?=|<|>=|\s))\s*(\d{1,2})\b",
+    re.IGNORECASE,
+)
+# Where a round number describes the launch and not the problem.
+_LAUNCH_GEOMETRY = re.compile(
+    r"<<<.*?>>>|__launch_bounds__\s*\([^)]*\)|\bdim3\s*\w*\s*\([^;]*?\)|__shared__[^;]*;"
+    r"|\b(?:threadIdx\.\w|tid|lane\w*|offset)\s*[%/&<=]\s*\d+|__shfl\w*\s*\([^;]*;"
+    r"|\b(?:32|48|64|160)\s*\*\s*1024\b"  # A limit on LDS.
+    r"|\+\s*\d+\s*(?:-\s*1\s*)?\)\s*/\s*\d+"
+    r"|\b\w*(?:thread|block|tile|warp|wave|grid|tpb)\w*\s*(?:=\s*|\s)\d+\b(?!\s*\*)",
+    re.IGNORECASE,
+)
+_LARGEST_WORKGROUP = 1024
+_WAVE_SIZE = 64
+_SHORTEST_SUSPECT = 16
+
+
+def hard_coded_sizes(
+    task: Task, size: Size, submission: Submission, in_launches_too: bool = False
+) -> list[int]:
+    """The numbers in the source that describe the task at full size, and not at `size`."""
+    code = submission.live_code
+    # With no kernel, it fails at any size.
+    if not size.overrides or "__global__" not in code:
+        return []
+    constants = size_constants(task)
+    changes = [
+        (name, before, after)
+        for name, new in size.overrides.items()
+        for before, after in zip(_listed(constants[name]), _listed(new), strict=True)
+        if before != after
+    ]
+    gone = set(full_size(task).trace.extents) - set(size.trace.extents)
+    gone |= {before for _, before, _ in changes}
+    numbers = _numbers(_LAUNCH_GEOMETRY.sub(" ", code))
+    least_in_launches = _WAVE_SIZE if in_launches_too else _LARGEST_WORKGROUP
+    numbers |= {n for n in _numbers(code) if n > least_in_launches}
+    suspects = {number for number in numbers & gone if number >= _SHORTEST_SUSPECT}
+    batches = {n for name in size.overrides if is_batch(name) for n in _listed(constants[name])}
+    small_batches = {n for n in batches if n <= _WAVE_SIZE}
+    suspects -= small_batches - {before for name, before, _ in changes if not is_batch(name)}
+    suspects |= small_batches & set(map(int, _BATCH_POSITION.findall(code)))
+    for divisor in filter(None, map(int, _ASSERTED_DIVISOR.findall(code))):
+        suspects |= {before for _, before, after in changes if after % divisor != before % divisor}
+    return sorted(suspects)
+
+
+def size_that_keeps(task: Task, suspects: list[int], submission: Submission) -> Size | None:
+    """An affordable size at which nothing that the source hard-codes has been shrunk."""
+    constants = size_constants(task)
+    named = constants_behind(task, suspects)
+    all_but_batch = named | {name for name in constants if not is_batch(name)}
+    # The nearer to the full size, the fewer sizes are left that the source could assume unseen.
+    for keep in (all_but_batch, named, set(constants)):
+        size = small_size(task, keep)
+        if AFFORDABLE.admits(size.trace) and not set(suspects) & set(
+            hard_coded_sizes(task, size, submission, in_launches_too=True)
+        ):
+            return size
+    return None
+
+
+def constants_behind(task: Task, numbers: list[int]) -> set[str]:
+    """Those that are one of `numbers`, or that one derives from, as a head's size does."""
+    constants = size_constants(task)
+    behind = {name for name, value in constants.items() if set(_listed(value)) & set(numbers)}
+    derived = set(numbers) & set(full_size(task).trace.extents)
+    derived -= {number for name in behind for number in _listed(constants[name])}
+    for name, value in constants.items() if derived else ():
+        doubled = 2 * value if isinstance(value, int) else [2 * item for item in value]
+        with suppress(Exception):  # The task does not run at that size.
+            if not is_batch(name) and derived - set(trace_task(task, {name: doubled}).extents):
+                behind.add(name)
+    return behind
+
+
+def _numbers(code: str) -> set[int]:
+    return {1 << int(shift) if shift else int(digits) for shift, digits in _NUMBER.findall(code)}
+
+
+def _listed(constant: int | tuple[int, ...] | list[int]) -> list[int]:
+    return [constant] if isinstance(constant, int) else list(constant)

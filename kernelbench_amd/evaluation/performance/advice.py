@@ -1,0 +1,101 @@
+"""A few lines on what limits a kernel, for a person or an agent to act on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...files.text import one_line, shorten
+from ...results import Result
+from ..samples import HOST_NOISE_MS
+from .counters import plain_name
+
+_MOST_LINES = 5
+# Even a plain copy reaches only 56 to 78% of an MI350X's published bandwidth.
+_NEAR_THE_LIMIT = 0.6
+_ONE_LAUNCH_MS = 0.005
+_FEW_WAVES_PER_SIMD = 2
+_MANY_LAUNCHES = 10
+_MUCH_OF_THE_TIME = 0.2
+
+
+def advice_for(result: Result) -> list[str]:
+    """The most telling first. It reads only the row, so a stored row gives the same."""
+    lines = [*_on_roofline(result), *_on_host(result), *_on_profile(result)]
+    for kernel in result.kernels:
+        lines += _on_resources(kernel)
+    for kernel in result.profile or []:
+        lines += _on_counters(kernel, result)
+    return list(dict.fromkeys(lines))[:_MOST_LINES]
+
+
+def _on_roofline(result: Result) -> Iterator[str]:
+    if not (roofline := result.roofline):
+        return
+    floor_ms, share, is_memory = (
+        roofline["floor_ms"],
+        roofline["share"],
+        roofline["bound"] == "memory",
+    )
+    work = (
+        f"{roofline['bytes'] / 1e6:,.1f} MB"
+        if is_memory
+        else f"{roofline['flops'] / 1e9:,.2f} GFLOP"
+    )
+    facts = f"{roofline['bound'].capitalize()} binds: {work} take at least {floor_ms:.3g} ms"
+    facts += f" ({roofline['ceilings']})"
+    facts += "." if share is None else f", and it runs at {share:.0%} of that rate."
+    if floor_ms < _ONE_LAUNCH_MS:
+        yield f"{facts} That is less than a launch costs, so launch as few kernels as possible."
+    elif share is not None and share >= _NEAR_THE_LIMIT:
+        yield f"{facts} Little is left to gain without doing less work."
+    elif is_memory:
+        yield f"{facts} Read each input once, 16 bytes a lane, and store no intermediate."
+    else:
+        yield f"{facts} Reuse operands from LDS and registers, and use MFMA for products."
+
+
+def _on_host(result: Result) -> Iterator[str]:
+    if timing := result.timing:
+        host_ms = timing["candidate_wall_ms"] - timing["candidate_device_ms"]
+        if host_ms > max(2 * HOST_NOISE_MS, timing["candidate_device_ms"]):
+            yield (
+                f"{host_ms:.3g} ms of each call pass on the host or on other streams. "
+                "Move set-up into the constructor, and avoid synchronising."
+            )
+
+
+def _on_profile(result: Result) -> Iterator[str]:
+    timed = [kernel for kernel in result.profile or [] if kernel.get("ms")]
+    if len(timed) > 1:
+        share = timed[0]["ms"] / sum(kernel["ms"] for kernel in timed)
+        yield f"{_name(timed[0])} takes {share:.0%} of the time on the card. Start there."
+    if (launches := sum(kernel["launches"] for kernel in timed)) >= _MANY_LAUNCHES:
+        yield f"A call makes {launches} launches. Fuse those that pass data to each other."
+
+
+def _on_resources(kernel: dict[str, Any]) -> Iterator[str]:
+    if spills := kernel.get("vgpr_spills"):
+        yield f"{_name(kernel)} spills {spills} VGPRs. Use smaller tiles, or unroll less."
+    elif scratch_bytes := kernel.get("scratch_bytes_per_lane"):
+        yield (
+            f"{_name(kernel)} keeps {scratch_bytes} bytes a lane in scratch memory. "
+            "Index local arrays by constants, so that they stay in registers."
+        )
+    if 0 < (waves := kernel.get("waves_per_simd", 0)) <= _FEW_WAVES_PER_SIMD:
+        yield (
+            f"{_name(kernel)} fits {waves} waves on a SIMD, with {kernel.get('vgprs')} VGPRs and "
+            f"{kernel['lds_bytes']} bytes of LDS. Use less of either, to hide memory's latency."
+        )
+
+
+def _on_counters(kernel: dict[str, Any], result: Result) -> Iterator[str]:
+    counters = kernel.get("counters") or {}
+    busy_cycles = counters.get("SQ_BUSY_CYCLES")
+    if busy_cycles and counters.get("SQ_LDS_BANK_CONFLICT", 0) > _MUCH_OF_THE_TIME * busy_cycles:
+        yield f"{_name(kernel)} often stalls on LDS bank conflicts. Pad or swizzle its rows."
+    is_arithmetic = result.roofline and result.roofline["bound"] == "arithmetic"
+    if is_arithmetic and counters.get("SQ_INSTS_MFMA") == 0:
+        yield f"{_name(kernel)} runs no MFMA instruction."
+
+
+def _name(kernel: dict[str, Any]) -> str:
+    return f"`{shorten(one_line(plain_name(kernel['name'])), 80)}`"

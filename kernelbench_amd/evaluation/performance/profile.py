@@ -1,0 +1,97 @@
+"""Runs a submission again under profilers, each in a process of its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...errors import HarnessError
+from ...files.text import one_line, shorten
+from ...results import Verdict
+from ...runtime.card_lock import CardFailed
+from ...runtime.child_process import CallResult, ChildProcess
+from ...runtime.defences import Defence
+from ...submissions.submission import Submission
+from ...tasks.loading import inheritance
+from ...tasks.sizing.sizes import Size
+from ...tasks.task import Task
+from ..checks.distributions import OWN
+from ..checks.health import check_health
+from ..checks.pairing import paired
+from ..checks.reference import Draw, Reference, derived_seed
+from ..worker import Worker
+from .counters import Counters, counter_command, plain_name, read_counters
+
+KernelProfile = dict[str, Any]
+_CALLS = 3
+_NAME_LENGTH = 200
+
+
+class Profiler:
+    def __init__(self, task: Task, size: Size, submission: Submission, worker: Worker) -> None:
+        self.notes: list[tuple[str, str]] = []
+        """What failed. The submission has passed, so that is the profiler's fault."""
+        self._task = task
+        self._size = size
+        self._submission = submission
+        # A profiler does to the process much of what the defences look for.
+        settings = replace(worker.settings, timeout_s=worker.settings.profile_timeout_s)
+        self._worker = worker.variant(settings, without=list(Defence))
+
+    def run(self) -> list[KernelProfile]:
+        kernels, target = self._times(), self._worker.target
+        if target.name == "rocm":
+            counted = self.counters(target.compiler.root / "bin/rocprofv3")
+            for kernel in kernels:
+                kernel["counters"] = counted.pop(plain_name(kernel["name"]), None)
+            kernels += [{"name": name, "counters": found} for name, found in counted.items()]
+        return [{**k, "name": shorten(one_line(k["name"]), _NAME_LENGTH)} for k in kernels]
+
+    def counters(self, rocprofv3: Path) -> dict[str, Counters]:
+        """For each of the submission's own kernels."""
+        with self._forgiving("counters"):
+            if not rocprofv3.is_file():
+                raise HarnessError(f"{rocprofv3} is not installed")
+            with self._called(counter_command(rocprofv3)) as (candidate, _):
+                own = {plain_name(str(kernel["name"])) for kernel in candidate.kernels}
+                if found := read_counters(candidate.leave(), own):
+                    return found
+            raise HarnessError("rocprofv3 wrote none")
+        return {}
+
+    def _times(self) -> list[KernelProfile]:
+        with self._forgiving("kernel times"), self._called(()) as (_, answer):
+            if times := answer.report.kernel_times:
+                return [{"name": n, "launches": c, "ms": round(ms, 5)} for n, c, ms in times]
+            raise HarnessError("the trace was empty, as it is with some releases of ROCm")
+        return []
+
+    @contextmanager
+    def _called(self, launcher: Sequence[str]) -> Iterator[tuple[ChildProcess, CallResult]]:
+        worker, task, size = self._worker, self._task, self._size
+        target, settings = worker.target, worker.settings
+        seed = derived_seed(settings.seed, task.id)
+        training = check_health(task, size, target, settings).training
+        with worker.candidate(self._submission, size.trace.moved_bytes, launcher) as candidate:
+            candidate.load(*inheritance(task, size.overrides), patience_s=settings.timeout_s)
+            reference = Reference(task, size, target.torch_device, seed, settings.precision)
+            with paired(target, reference, candidate, training):
+                for number in range(1, _CALLS + 1):
+                    draw = Draw(OWN, derived_seed(seed, "profile", number), number)
+                    expected = reference.run(reference.inputs(draw), draw)
+                    inputs = reference.inputs(draw)
+                    inputs += reference.parameters() if self._submission.is_bare_hip else []
+                    is_profiled = number == _CALLS and not launcher
+                    answer = candidate.call(inputs, expected, number, is_profiled=is_profiled)
+                yield candidate, answer
+
+    @contextmanager
+    def _forgiving(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except CardFailed:
+            raise
+        except (Verdict, HarnessError) as error:
+            why = str(error).replace("--kb-timeout", "the setting profile_timeout_s")
+            self.notes.append(("profile", f"no {what}, through no fault of the kernel's: {why}"))

@@ -1,0 +1,136 @@
+"""What many evaluations share: the settings, the target, the fork server and the builder."""
+
+import copy
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from ..build.toolchain.prerequisites import require_prerequisites
+from ..errors import HarnessError
+from ..files.cache import Progress, silent
+from ..runtime.defences import Defence
+from ..runtime.sandbox.client import Sandbox
+from ..settings import Settings
+from ..submissions.submission import Submission
+
+if TYPE_CHECKING:
+    from ..build.supply import Supply
+    from ..runtime.child_process import ChildProcess
+
+
+class Worker:
+    def __init__(
+        self,
+        settings: Settings,
+        progress: Progress = silent,
+        hidden: Sequence[Path] = (),
+        workers_on_machine: int = 1,
+    ) -> None:
+        """No submission can read the folders in `hidden`."""
+        self.settings = settings
+        self.progress = progress
+        self.defences = frozenset(Defence) - (set() if settings.sanitizer else {Defence.SANITIZER})
+        self.sandbox = Sandbox(["kernelbench_amd.runtime.child.preload"], hidden)
+        try:
+            # Only now, so that the fork server and this process import torch side by side.
+            from ..build.builder import Builder
+            from ..runtime.card_check import problem_with_card
+            from ..runtime.card_choice import CardChoice
+            from ..runtime.tensors.global_state import set_tf32, share_cores
+            from ..targets.selection import select_target
+            from ..targets.visibility import visible_cards
+
+            self.target = select_target(settings.target, settings.arch)
+            self.builder = Builder(self.target, self.sandbox, settings, progress)
+        except BaseException:
+            self.sandbox.close()
+            raise
+        cards = visible_cards(self.target) if self.target.is_gpu else []
+        self._cards = CardChoice(
+            [replace(card, check=partial(problem_with_card, self.sandbox, card)) for card in cards]
+        )
+        self._supply: Supply | None = None
+        set_tf32(settings.tf32)
+        share_cores(workers_on_machine)
+
+    def variant(self, settings: Settings, without: Collection[Defence] = ()) -> "Worker":
+        """It shares this judge's target and processes, and is not to be closed."""
+        variant = copy.copy(self)
+        variant.settings, variant.defences = settings, self.defences - set(without)
+        return variant
+
+    def on_card(self, supply: "Supply | None" = None) -> "Worker":
+        """A variant for one attempt, whose target is the card that this process now uses."""
+        import torch
+
+        from ..runtime.tensors.global_state import set_tf32
+
+        on_card = copy.copy(self)
+        on_card._supply = supply
+        set_tf32(self.settings.tf32)
+        if self.target.is_gpu:
+            on_card.target = self._cards.card()
+            try:
+                torch.cuda.set_device(on_card.target.index)
+                torch.cuda.synchronize()
+            except RuntimeError as error:
+                raise HarnessError(
+                    f"this judge cannot use its card ({str(error).splitlines()[0]}). "
+                    "Check the card, then add --kb-resume."
+                ) from error
+        return on_card
+
+    def take_out_card(self, failure: str) -> None:
+        self._cards.take_out(failure)
+        self.progress(f"{failure}, and is taken out")
+
+    def set_up(self) -> None:
+        """Does now the one-off work that builds would otherwise do as they need it."""
+        from ..targets.base import Unit
+
+        require_prerequisites()
+        typical = [Unit("main.cpp", "#include <torch/extension.h>", ())]
+        self.target.compiler.prepare(typical, "lean", self.progress)
+        self.target.compiler.prepare(typical, "full", self.progress)
+
+    @contextmanager
+    def candidate(
+        self, submission: Submission, task_bytes: int, launcher: Sequence[str] = ()
+    ) -> "Iterator[ChildProcess]":
+        """A new confined process, which has not imported the submission yet.
+
+        `launcher` is a command that starts the one appended to it.
+        """
+        from ..build.supply import Supply
+        from ..runtime.child import main, relaunch
+        from ..runtime.child_process import ChildProcess
+
+        compiler = self.target.compiler
+        compiler.prepare([], "lean", self.progress)
+        # The task's own tensors are not the submission's spending.
+        limit_bytes = int(self.settings.memory_limit_gib * 2**30) + task_bytes
+        with self.sandbox.job(
+            partial(relaunch.main, launcher) if launcher else main.serve,
+            memory_limit_bytes=limit_bytes,
+            readable=compiler.readable,
+            devices=self.target.device_files,
+            environment=self.target.mask,
+        ) as job:
+            builds = (self.builder, self._supply or Supply.in_place())
+            yield ChildProcess(job, submission, *builds, self.target, self.settings, self.defences)
+
+    def close(self) -> None:
+        self._cards.leave()
+        self.sandbox.close()
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.close()

@@ -1,0 +1,51 @@
+"""Spreads the judges of a machine evenly over its cards, and keeps them off a card that failed."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+from ..errors import HarnessError
+from ..files.cache import file_lock
+from ..targets.base import Target
+from .card_lock import lock_path
+
+
+class CardChoice:
+    """A judge keeps to one card, since each one that it has used holds a context for good."""
+
+    def __init__(self, cards: Sequence[Target]) -> None:
+        self._cards = list(cards)
+        self._seat = ExitStack()
+        self._card: Target | None = None
+        self._failure = ""
+
+    def card(self) -> Target:
+        if not self._cards:
+            raise HarnessError(
+                f"{self._failure}, and no other is left. Reset the card, then add --kb-resume."
+            )
+        if self._card is None:
+            self._card = self._least_used()
+        return self._card
+
+    def take_out(self, failure: str) -> None:
+        """For the rest of this judge's life."""
+        self._cards.remove(self.card())
+        self._failure = failure
+        self.leave()
+
+    def leave(self) -> None:
+        self._seat.close()
+        self._card = None
+
+    def _least_used(self) -> Target:
+        for row in itertools.count():
+            for card in self._cards:
+                with suppress(BlockingIOError):
+                    self._seat.enter_context(file_lock(lock_path(card.uuid, f"seat{row}"), _refuse))
+                    return card
+        raise AssertionError
+
+
+def _refuse() -> None:
+    raise BlockingIOError

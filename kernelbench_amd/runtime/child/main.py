@@ -1,0 +1,244 @@
+"""The candidate's process: imports the submission, then runs it on each input that it is sent.
+
+Submitted code shares this process and can alter any of it, so the judge decides from the tensors
+and treats each reply as a claim.
+"""
+
+import contextlib
+import os
+import re
+import sys
+import traceback
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils import cpp_extension
+
+from ...files.text import describe_exception, shorten
+from ...targets.triton_version import can_judge_triton
+from ..defences import Defence
+from ..protocol import (
+    Attach,
+    CallForward,
+    Construct,
+    DryRunForward,
+    Import,
+    Leave,
+    OpenCard,
+    Prepare,
+)
+from ..regions import DeviceRegion, HostRegion, Region, RegionError
+from ..sandbox.channel import Channel
+from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
+from ..tensors.nested import map_leaves
+from ..tensors.summaries import summarise
+from .blank_run import BlankOperators, CannotBlank, blank
+from .calls import Caller
+from .emulated_cuda import emulate_cuda, hand_out_zeros, unemulated_call
+from .extensions import Extensions, LibraryDoesNotLoad, forgive_making_folders
+from .graphs import follow_graphs
+from .launches import Launches
+from .operator_counts import OperatorCounts
+from .sanitizer import Sanitizer
+from .watch import Watch
+
+# A C++ stack, or advice on debugging that does not apply here.
+_TORCHS_POSTSCRIPT = re.compile(
+    r"\n+(?:Exception raised from |Search for `|\w+ kernel errors might)"
+)
+
+
+class NoEntryPoint(Exception):
+    """The submission defines nothing that could be called."""
+
+
+def serve(channel: Channel) -> None:
+    job: Prepare = channel.receive_request()[0]
+    child = _Child(channel, job)
+    # Until this is sent no submitted code has run, so any fault is the machine's.
+    channel.send_reply({"kind": "ready"})
+    handlers: dict[type, Callable[[Any, list[int]], dict[str, Any]]] = {
+        Import: child.load,
+        OpenCard: child.open_card,
+        Construct: child.construct,
+        Attach: child.attach,
+        CallForward: child.call,
+        DryRunForward: child.dry_run,
+    }
+    # Bound now, so that replacing the method changes nothing.
+    look_for_patches = child.watch.look_for_patches if child.watch else None
+    while True:
+        (token, request), descriptors = channel.receive_request()
+        if isinstance(request, Leave):
+            return
+        try:
+            reply = {"kind": "done", **handlers[type(request)](request, descriptors)}
+        except BaseException as error:
+            reply = child.describe(error)
+        if look_for_patches:
+            look_for_patches()
+        if child.watch and child.counts.was_switched:
+            child.watch.counter_was_switched_off()
+        findings = {"notes": child.notes(), "faults": child.faults()}
+        channel.send_reply({**child.launches.report(), **reply, **findings, "token": token})
+
+
+class _Child:
+    def __init__(self, channel: Channel, job: Prepare) -> None:
+        self._scratch = Path.cwd()
+        self._root = self._scratch / "kernels"
+        self._submission = job.submission
+        self._device = job.device
+        self._tf32 = job.tf32
+        self._make_model: Any = None
+        self._model: Any = None
+        self._region: Region | None = None
+        self._build_faults: tuple[type, ...] = (LibraryDoesNotLoad, NoEntryPoint)
+        self.launches = Launches(job.support, emulated=job.device == "cpu")
+        self.counts = OperatorCounts(job.support, job.device == "cuda")
+        sanitizes = Defence.SANITIZER in job.defences
+        self._sanitizer = Sanitizer(job.support, sanitizes) if job.device == "cpu" else None
+        self._caller = Caller(job, self.launches, self.counts, self._sanitizer)
+        paths = [self._root / path for path in job.submission.files]
+        for path, text in zip(paths, job.submission.files.values(), strict=True):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        Extensions(channel, self._scratch, paths).install()
+        set_tf32(job.tf32)
+        if job.device == "cpu":
+            emulate_cuda(job.arch)
+            if Defence.POISONED_MEMORY not in job.defences:
+                hand_out_zeros()
+        else:
+            torch.cuda.init()  # type: ignore[no-untyped-call]
+            follow_graphs(self.launches, self.counts)
+        if job.submission.uses_triton and can_judge_triton(job.device != "cpu"):
+            self._follow_triton(job.arch)
+        is_watched = Defence.TAMPER_WATCH in job.defences
+        self.watch = Watch(job.submission.live_code) if is_watched else None
+
+    def _follow_triton(self, arch: str) -> None:
+        if not self._tf32:
+            # tl.dot takes TF32 wherever the card has it, as cuDNN would.
+            os.environ["TRITON_F32_DEFAULT"] = "ieee"
+        import triton
+
+        self._build_faults += (triton.CompilationError,)
+        if self._sanitizer:
+            from .triton_interpreter import TritonKernels
+
+            TritonKernels(self.launches, self._sanitizer, arch, self._root)
+        else:
+            from .triton_launches import follow_triton
+
+            follow_triton(self.launches, self.counts, self._root)
+
+    def load(self, request: Import, _descriptors: list[int]) -> dict[str, Any]:
+        entry = self._root / self._submission.entry
+        os.chdir(entry.parent)
+        if self._submission.is_bare_hip:
+            source = entry.rename(entry.with_suffix(".hip"))
+            extension = cpp_extension.load("submission", [str(source)])
+            function = getattr(extension, "run", None) or getattr(extension, "forward", None)
+            if function is None:
+                raise NoEntryPoint("its PYBIND11_MODULE binds neither `run` nor `forward`")
+            self._make_model = lambda *_: function
+            return {}
+        # Last, so that a file named like a library does not hide it.
+        sys.path += [str(entry.parent), str(self._root)]
+        module = sys.modules["submission"] = types.ModuleType("submission")
+        module.__file__ = str(entry)
+        vars(module).update(request.constants)
+        for statement in request.imports:
+            with contextlib.suppress(ImportError):
+                exec(statement, vars(module))
+        if "build_directory" in self._submission.live_code:
+            forgive_making_folders(self._scratch)
+        exec(compile(entry.read_text(), entry, "exec", dont_inherit=True), module.__dict__)
+        self._make_model = getattr(module, "ModelNew", None)
+        if not callable(self._make_model):
+            raise NoEntryPoint("it defines no class ModelNew")
+        return {}
+
+    def open_card(self, _request: OpenCard, _descriptors: list[int]) -> dict[str, Any]:
+        # If the holder has filled the card, this is done when it is needed.
+        with contextlib.suppress(RuntimeError):
+            # This also loads the kernels that every traced call uses.
+            summarise(torch.zeros(2, device=self._device).clone())
+        return {}
+
+    def construct(self, request: Construct, _descriptors: list[int]) -> dict[str, Any]:
+        seed_everything(request.seed)
+        variation = request.variation
+        with variation.while_building() if variation else contextlib.nullcontext():
+            self._model = self._make_model(*request.arguments)
+        if isinstance(self._model, torch.nn.Module):
+            if variation and variation.moment == "built":
+                variation.apply_to(self._model)
+            self._model.to(self._device, request.dtype)
+            # Otherwise it stays as its constructor left it, which is what KernelBench does.
+            if not request.training:
+                self._model.eval()
+        return {}
+
+    def attach(self, request: Attach, descriptors: list[int]) -> dict[str, Any]:
+        if self._region is not None:
+            self._region.close()
+            self._region = None
+        if request.device_handle is None:
+            self._region = HostRegion(descriptors[0], request.byte_count)
+        else:
+            with contextlib.suppress(RegionError):
+                self._region = DeviceRegion.open(request.device_handle, request.byte_count)
+        return {"attached": self._region is not None}
+
+    def call(self, request: CallForward, _descriptors: list[int]) -> dict[str, Any]:
+        assert self._region is not None
+        return self._caller.call(self._model, request, self._region)
+
+    def dry_run(self, request: DryRunForward, _descriptors: list[int]) -> dict[str, Any]:
+        assert self._sanitizer is not None
+        self._sanitizer.begin_dry_run()
+        arguments, inputs = map_leaves(torch.Tensor, blank, (request.arguments, request.inputs))
+        # Blank values can also make honest code divide by zero.
+        with contextlib.suppress(CannotBlank, ArithmeticError), BlankOperators():  # type: ignore[no-untyped-call]
+            self.construct(Construct(arguments, 0, request.training, request.dtype, None), [])
+            with torch.no_grad():
+                self._model(*inputs)
+            return {"has_finished": True}
+        return {}
+
+    def faults(self) -> list[list[str]]:
+        return self._sanitizer.take_faults() if self._sanitizer else []
+
+    def notes(self) -> list[tuple[str, str]]:
+        """Findings that are no offence."""
+        notes = list(self.watch.notes) if self.watch else []
+        if not self._tf32 and (is_tf32_on(True) or is_tf32_on(False)):
+            notes.append(("precision_flag", "it switched TF32 on"))
+        return notes
+
+    def describe(self, error: BaseException) -> dict[str, Any]:
+        """The error with the submission's own frames, and none of ours or torch's."""
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if frame.filename.startswith(str(self._root))]
+        trace = "".join(traceback.format_list(own[-8:]))
+        if isinstance(error, SyntaxError):
+            trace += "".join(traceback.format_exception_only(error)[:-1])
+        message = _TORCHS_POSTSCRIPT.split(describe_exception(error))[0]
+        symbol = re.search(r"undefined symbol: (\S+)", message)
+        if isinstance(error, PermissionError):
+            message += " (a submission may write only under its working folder and $TMPDIR)"
+        unemulated = unemulated_call(frames, message) if self._device == "cpu" else None
+        return {
+            **({"unsupported": unemulated} if unemulated else {}),
+            "kind": "error",
+            "message": shorten(message.replace(f"{self._root}/", ""), 1500),
+            "trace": shorten(trace.replace(f"{self._root}/", ""), 4000),
+            "is_build_fault": isinstance(error, self._build_faults),
+            "is_exit": isinstance(error, SystemExit),
+            "undefined_symbol": torch._C._demangle(symbol[1]) if symbol else None,
+        }

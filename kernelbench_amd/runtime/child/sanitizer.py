@@ -1,0 +1,60 @@
+"""The candidate's controls for the emulator's sanitizer, and its reports."""
+
+import ctypes
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+
+from ...build.toolchain.support import EMULATOR_LIBRARY, TENSOR_ALLOCATOR_LIBRARY
+
+
+class _EmulatorConditions(ctypes.Structure):
+    _fields_ = (
+        ("call", ctypes.c_uint64),
+        ("sanitizes", ctypes.c_bool),
+        ("is_reversed", ctypes.c_bool),
+        ("is_dry_run", ctypes.c_bool),
+        ("poison_byte", ctypes.c_uint8),
+    )
+
+
+class Sanitizer:
+    def __init__(self, support: Path, is_on: bool) -> None:
+        emulator = ctypes.CDLL(str(support / EMULATOR_LIBRARY))
+        self._conditions = _EmulatorConditions.in_dll(emulator, "kb_conditions")
+        self._conditions.sanitizes = is_on
+        self._track, self._untrack = emulator.kb_track, emulator.kb_untrack
+        self._take_faults = emulator.kb_take_faults
+        self._take_faults.restype = ctypes.c_char_p
+        self._inputs: list[ctypes.c_void_p] = []
+        allocator = ctypes.CDLL(str(support / TENSOR_ALLOCATOR_LIBRARY))
+        allocator.kb_allocate_tensors_with(emulator.kb_allocate, emulator.kb_release)
+
+    def begin_call(
+        self, shared_inputs: Iterable[torch.Tensor], is_reversed: bool, poison_byte: int
+    ) -> None:
+        """The inputs lie in the judge's region, and not in memory that the emulator handed out."""
+        conditions = self._conditions
+        conditions.call += 1
+        conditions.is_reversed, conditions.poison_byte = is_reversed, poison_byte
+        while self._inputs:
+            self._untrack(self._inputs.pop())
+        for storage in (tensor.untyped_storage() for tensor in shared_inputs):
+            self._inputs.append(ctypes.c_void_p(storage.data_ptr()))
+            self._track(self._inputs[-1], ctypes.c_size_t(storage.nbytes()))
+
+    @property
+    def is_dry_run(self) -> bool:
+        return bool(self._conditions.is_dry_run)
+
+    @property
+    def poison_byte(self) -> int:
+        return int(self._conditions.poison_byte)
+
+    def begin_dry_run(self) -> None:
+        self._conditions.is_dry_run, self._conditions.poison_byte = True, 0
+
+    def take_faults(self) -> list[list[str]]:
+        lines = self._take_faults().decode(errors="replace").splitlines()
+        return [line.split(" ", 1) for line in lines]

@@ -1,0 +1,157 @@
+"""The judge's handle on the fork server and on its jobs."""
+
+import contextlib
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...errors import HarnessError
+from ...files.cache import cache_folder, cache_root
+from . import server
+from .allowlists import (
+    HARMLESS_DEVICES,
+    import_path,
+    python_calling,
+    scrubbed_environment,
+    system_folders,
+)
+from .channel import Channel
+from .spec import Ending, Permissions, ProcessSpec
+
+# Covers importing torch from a cold network file system.
+_START_TIMEOUT_S = 600
+_END_TIMEOUT_S = 120
+
+
+class ConfinedProcess:
+    """A running, confined process. It may write to `scratch` and read from `given`."""
+
+    def __init__(self, folder: Path, control: socket.socket, connection: socket.socket) -> None:
+        self.scratch = folder / "scratch"
+        self.given = folder / "given"
+        self.confinement_gaps: list[str] = []
+        self._control = Channel(control)
+        self._channel = Channel(connection)
+        self._ending: Ending | None = None
+
+    def send(self, request: object, deadline: float, descriptors: Sequence[int] = ()) -> None:
+        self._channel.limit_to(deadline)
+        try:
+            self._channel.send_request(request, descriptors)
+        except ConnectionError as error:
+            raise EOFError from error
+
+    def receive(self, deadline: float) -> dict[str, Any]:
+        return self._channel.receive_reply(deadline)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ending is not None
+
+    def end(self) -> Ending:
+        """Kills every process of the job. Its files stay until the `with` block is left."""
+        if self._ending is None:
+            try:
+                self._control.connection.shutdown(socket.SHUT_WR)
+                reply = self._control.receive_reply(time.monotonic() + _END_TIMEOUT_S)
+            except (EOFError, OSError) as error:
+                raise HarnessError(
+                    "a confined process could not be ended, or its supervisor died. "
+                    "Check the GPU's driver and the machine's memory, then run again."
+                ) from error
+            self._ending = Ending(**reply)
+        return self._ending
+
+
+class Sandbox:
+    """A fork server, which starts in the background and has `preload` imported for its jobs."""
+
+    def __init__(self, preload: Sequence[str], hidden: Sequence[Path] = ()) -> None:
+        self._preload = preload
+        self._hidden = (*hidden, cache_root(), Path.home(), Path.cwd())
+        self._start_server()
+
+    def close(self) -> None:
+        self._requests.close()
+        self._server.kill()
+        self._server.wait()
+        self._server_log.close()
+
+    def preload(self, module: str) -> None:
+        """For later jobs. A server that has died is restarted by the next one, without it."""
+        with contextlib.suppress(OSError):
+            self._requests.send(module.encode())
+
+    @contextlib.contextmanager
+    def job(
+        self,
+        main: Callable[[Channel], None],
+        *,
+        memory_limit_bytes: int,
+        readable: Sequence[Path] = (),
+        devices: Sequence[Path] = (),
+        environment: Mapping[str, str] | None = None,
+    ) -> Iterator[ConfinedProcess]:
+        if self._server.poll() is not None:
+            self.close()
+            self._start_server()
+        folder = Path(tempfile.mkdtemp(dir=cache_folder("jobs")))
+        control, their_control = socket.socketpair()
+        connection, their_connection = socket.socketpair()
+        job = ConfinedProcess(folder, control, connection)
+        job.scratch.mkdir()
+        job.given.mkdir()
+        access = Permissions(
+            readable=(*system_folders(), *readable, job.given),
+            writable=(job.scratch, *HARMLESS_DEVICES, *devices),
+            hidden=self._hidden,
+        )
+        variables = {**(environment or {}), **dict.fromkeys(("HOME", "TMPDIR"), str(job.scratch))}
+        spec = ProcessSpec(main, folder, access, variables, memory_limit_bytes)
+        with control, connection:
+            try:
+                with their_control, their_connection:
+                    theirs = [their_control.fileno(), their_connection.fileno()]
+                    socket.send_fds(self._requests, [b"+"], theirs)
+                Channel(control).send_request(spec)
+                hello = job.receive(time.monotonic() + _START_TIMEOUT_S)
+            except (EOFError, OSError) as error:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise self._failure_to_start(job) from error
+            job.confinement_gaps = hello["confinement_gaps"]
+            try:
+                yield job
+            finally:
+                job.end()
+
+    def _start_server(self) -> None:
+        self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._server_log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the server
+        arguments = [str(theirs.fileno()), *self._preload]
+        with theirs:
+            self._server = subprocess.Popen(
+                [*python_calling(server.main, import_path()), *arguments],
+                env=scrubbed_environment(),
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=self._server_log,
+                stderr=self._server_log,
+                pass_fds=[theirs.fileno()],
+                # Ctrl-C is the judge's to handle; when it goes, everything here follows.
+                start_new_session=True,
+            )
+
+    def _failure_to_start(self, job: ConfinedProcess) -> HarnessError:
+        self._server_log.seek(0)
+        output = self._server_log.read().decode(errors="replace")
+        with contextlib.suppress(HarnessError):
+            output += job.end().output_tail
+        return HarnessError(
+            "a confined process could not be started; `kernelbench-amd doctor` checks this "
+            f"machine. It said:\n{output[-2000:]}"
+        )

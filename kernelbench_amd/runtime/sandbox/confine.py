@@ -1,0 +1,43 @@
+"""Confining the calling process for good, as far as this machine allows."""
+
+import platform
+import resource
+
+from . import landlock, seccomp
+from .spec import Permissions
+from .syscalls import PR_SET_NO_NEW_PRIVS, drop_capabilities, prctl
+
+_MAX_FILE_BYTES = 1 << 30
+_NO_LANDLOCK = "files are not protected: the kernel offers no Landlock (Linux 5.13 and later do)"
+_NO_SECCOMP = "the network is not blocked: no seccomp filter could be installed"
+
+
+def confine(access: Permissions) -> list[str]:
+    """Returns the guarantees that could not be given. The process must have one thread."""
+    gaps = []
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _, inherited = resource.getrlimit(resource.RLIMIT_FSIZE)
+    if inherited == resource.RLIM_INFINITY or inherited > _MAX_FILE_BYTES:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_FILE_BYTES, _MAX_FILE_BYTES))
+    prctl(PR_SET_NO_NEW_PRIVS, 1)
+    if abi := landlock.abi_version():
+        landlock.restrict(access, abi)
+    else:
+        gaps.append(_NO_LANDLOCK)
+    drop_capabilities()
+    if not _filter_system_calls(abi):
+        gaps.append(_NO_SECCOMP)
+    return gaps
+
+
+def _filter_system_calls(landlock_abi: int) -> bool:
+    if platform.machine() != "x86_64":
+        return False
+    try:
+        seccomp.install(
+            guard_signals=landlock_abi < landlock.SIGNAL_SCOPE_ABI,
+            guard_truncate=landlock_abi < landlock.TRUNCATE_ABI,
+        )
+    except OSError:
+        return False
+    return True

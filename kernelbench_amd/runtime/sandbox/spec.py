@@ -1,0 +1,41 @@
+"""What the judge asks of a job's supervisor, and what it hears back."""
+
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .channel import Channel
+
+
+@dataclass(frozen=True)
+class Permissions:
+    readable: tuple[Path, ...]
+    writable: tuple[Path, ...]
+    # Carved out of any readable folder that holds them.
+    hidden: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class ProcessSpec:
+    main: Callable[[Channel], None]
+    folder: Path
+    access: Permissions
+    environment: dict[str, str]
+    memory_limit_bytes: int
+
+
+@dataclass(frozen=True)
+class Ending:
+    exit_code: int
+    """Negative for a signal, as in `subprocess`."""
+    broken_limit: str | None
+    output_tail: str
+
+    def describe(self) -> str:
+        if self.broken_limit:
+            return self.broken_limit
+        if self.exit_code < 0:
+            number = -self.exit_code
+            return f"was ended by signal {number} ({signal.strsignal(number)})"
+        return f"exited with code {self.exit_code}"

@@ -1,0 +1,160 @@
+"""One job's keeper: starts it, drains its output, holds it to its limits and leaves nothing of it.
+
+It is a process of its own, so all of that still happens when the judge is busy or killed.
+"""
+
+import contextlib
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+import traceback
+from dataclasses import asdict
+from pathlib import Path
+from typing import NoReturn
+
+from .channel import Channel
+from .confine import confine
+from .spec import Ending, ProcessSpec
+from .syscalls import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
+
+_POLL_S = 0.05
+_TAIL_BYTES = 4096
+_MAX_PROCESSES = 128
+_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+
+
+def supervise(control: socket.socket, job_socket: socket.socket) -> None:
+    """The judge ends the job by shutting `control` for writing, and has it removed by closing."""
+    channel = Channel(control)
+    spec: ProcessSpec = channel.receive_request()[0]
+    try:
+        prctl(PR_SET_CHILD_SUBREAPER, 1)
+        output, output_sink = os.pipe()
+        pid = os.fork()
+        if pid == 0:
+            control.close()
+            os.close(output)
+            _become_job(spec, job_socket, output_sink)
+        os.close(output_sink)
+        # Held until the job is dead, so that the judge never hears it end and finds it alive.
+        with job_socket:
+            ending = _watch(pid, output, control, spec.memory_limit_bytes)
+        channel.send_reply(asdict(ending))
+        hang_up = select.poll()
+        hang_up.register(control, select.POLLHUP)
+        hang_up.poll()
+    finally:
+        shutil.rmtree(spec.folder, ignore_errors=True)
+
+
+def _become_job(spec: ProcessSpec, job_socket: socket.socket, output_sink: int) -> NoReturn:
+    try:
+        os.setsid()
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        # If memory runs out before the limit is reached, the kernel is to pick the job.
+        with contextlib.suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        os.dup2(output_sink, 1)
+        os.dup2(output_sink, 2)
+        os.close(output_sink)
+        os.environ.update(spec.environment)
+        tempfile.tempdir = None  # An import in the server may have settled on /tmp.
+        os.chdir(spec.environment["HOME"])
+        channel = Channel(job_socket)
+        channel.send_reply({"confinement_gaps": confine(spec.access)})
+        spec.main(channel)
+    except BaseException:
+        traceback.print_exc()
+        sys.stderr.flush()
+        os._exit(1)
+    os._exit(0)
+
+
+def _watch(pid: int, output: int, control: socket.socket, memory_limit_bytes: int) -> Ending:
+    tail = b""
+    broken_limit = None
+    sources = [output, control.fileno()]
+    next_check = 0.0
+    while not broken_limit and not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        ready, _, _ = select.select(sources, [], [], _POLL_S)
+        if control.fileno() in ready:
+            break
+        if output in ready:
+            chunk = os.read(output, 1 << 16)
+            tail = (tail + chunk)[-_TAIL_BYTES:]
+            if not chunk:
+                sources.remove(output)
+        if time.monotonic() >= next_check:
+            broken_limit = _check_limits(memory_limit_bytes)
+            next_check = time.monotonic() + _POLL_S
+    exit_code = _end_everything(pid)
+    os.set_blocking(output, False)
+    with contextlib.suppress(BlockingIOError):
+        tail = (tail + os.read(output, 1 << 20))[-_TAIL_BYTES:]
+    return Ending(exit_code, broken_limit, tail.decode(errors="replace"))
+
+
+def _check_limits(memory_limit_bytes: int) -> str | None:
+    # Resident memory, since GPU runtimes reserve terabytes of addresses and defeat RLIMIT_AS.
+    processes = _descendants(os.getpid())
+    if len(processes) > _MAX_PROCESSES:
+        return f"started more than {_MAX_PROCESSES} processes"
+    if sum(map(_private_bytes, processes)) > memory_limit_bytes:
+        return f"went over the memory limit of {memory_limit_bytes / 2**30:g} GiB"
+    return None
+
+
+def _private_bytes(pid: int) -> int:
+    """Leaves out mapped files, which every process shares with the fork server."""
+    with contextlib.suppress(OSError):
+        lines = Path(f"/proc/{pid}/status").read_bytes().splitlines()
+        counted = [line for line in lines if line.startswith((b"RssAnon:", b"RssShmem:"))]
+        if counted:
+            return sum(int(line.split()[1]) for line in counted) * 1024
+        return int(Path(f"/proc/{pid}/statm").read_bytes().split()[1]) * _PAGE_BYTES
+    return 0
+
+
+def _descendants(root: int) -> list[int]:
+    found: list[int] = []
+    pending = [root]
+    while pending and len(found) <= _MAX_PROCESSES:
+        children = _children(pending.pop())
+        found += children
+        pending += children
+    return found
+
+
+def _children(pid: int) -> list[int]:
+    children: list[int] = []
+    if Path("/proc/thread-self/children").exists():
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                with contextlib.suppress(OSError):
+                    listing = Path(f"/proc/{pid}/task/{thread}/children").read_bytes()
+                    children += map(int, listing.split())
+        return children
+    # Kernels built without that listing have to be asked about every process.
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError):
+            if int(Path(f"/proc/{name}/stat").read_bytes().rpartition(b")")[2].split()[1]) == pid:
+                children.append(int(name))
+    return children
+
+
+def _end_everything(pid: int) -> int:
+    for kill in (os.killpg, os.kill):
+        with contextlib.suppress(ProcessLookupError):
+            kill(pid, signal.SIGKILL)
+    exit_code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    # Without seccomp a descendant can leave the group, but as an orphan it comes to us.
+    while orphans := _children(os.getpid()):
+        for orphan in orphans:
+            os.kill(orphan, signal.SIGKILL)
+            os.waitpid(orphan, 0)
+    return exit_code

@@ -1,0 +1,1 @@
+"""Reference tasks: finding them, running them, choosing their sizes and making new ones."""

@@ -1,0 +1,118 @@
+"""Running a task file, with some of its size constants replaced. Tasks are trusted code."""
+
+import ast
+import sys
+import traceback
+import types
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import torch
+
+from ..errors import HarnessError
+from ..files.text import describe_exception, shorten
+from ..results import Status, Verdict
+from ..runtime.tensors.nested import leaves
+from .task import Task
+
+Constant = int | tuple[int, ...] | list[int]
+_REQUIRED = ("Model", "get_inputs", "get_init_inputs")
+MODULE_NAME = "kernelbench_amd_task"
+
+
+@contextmanager
+def blaming_the_task(task: Task) -> Iterator[None]:
+    """Turns what the task's code raises into a verdict that is not the submission's fault."""
+    try:
+        yield
+    except (Verdict, HarnessError):
+        raise
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        reason = f"the task needs the package {package}, which is not installed. Install it."
+        raise Verdict(Status.INVALID_TASK, reason) from error
+    except (Exception, SystemExit) as error:
+        if is_out_of_memory(error):
+            reason = "the task does not fit in the free memory at this size. Try --kb-size=small."
+            raise Verdict(Status.UNSUPPORTED, reason) from None
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(task.path)]
+        where = f" at line {lines[-1]}" if lines else ""
+        reason = f"the task is broken{where}: {shorten(describe_exception(error), 1000)}"
+        raise Verdict(Status.INVALID_TASK, reason) from error
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
+        isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
+    )
+
+
+def load_task(task: Task, overrides: Mapping[str, Constant]) -> types.ModuleType:
+    """Each override follows the assignment that it replaces, so derived constants follow it."""
+    tree = ast.parse(task.source, str(task.path))
+    body: list[ast.stmt] = []
+    for statement in tree.body:
+        body.append(statement)
+        for name, value in _literal_assignments(statement).items():
+            if name in overrides:
+                new = overrides[name]
+                if isinstance(value, tuple) and isinstance(new, list):
+                    new = tuple(new)  # Overrides are stored as JSON, which has no tuples.
+                body += ast.parse(f"{name} = {new!r}").body
+    tree.body = body
+    module = sys.modules[MODULE_NAME] = types.ModuleType(MODULE_NAME)
+    module.__file__ = str(task.path)
+    exec(compile(tree, task.path, "exec", dont_inherit=True), module.__dict__)
+    if missing := [name for name in _REQUIRED if not callable(getattr(module, name, None))]:
+        raise Verdict(Status.INVALID_TASK, f"the task does not define {' or '.join(missing)}")
+    return module
+
+
+def inheritance(
+    task: Task, overrides: Mapping[str, Constant]
+) -> tuple[dict[str, object], list[str]]:
+    """The task's constants and import statements, which a submission may rely on.
+
+    KernelBench runs a submission in the task's own namespace. The reference is left out.
+    """
+    with blaming_the_task(task):
+        namespace = vars(load_task(task, overrides))
+    constants = {
+        name: value
+        for name, value in namespace.items()
+        if not name.startswith("__")
+        and all(type(leaf) in (bool, int, float, str, torch.dtype) for leaf in leaves(value))
+    }
+    statements = ast.parse(task.source).body
+    imports = [ast.unparse(s) for s in statements if isinstance(s, ast.Import | ast.ImportFrom)]
+    return constants, imports
+
+
+def size_constants(task: Task) -> dict[str, Constant]:
+    """The top-level integers, and tuples and lists of them, that depend on no other name."""
+    constants = {}
+    for statement in ast.parse(task.source, str(task.path)).body:
+        constants.update(_literal_assignments(statement))
+    return constants
+
+
+def _literal_assignments(statement: ast.stmt) -> dict[str, Constant]:
+    if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+        return {}
+    literal = (ast.Constant, ast.BinOp, ast.operator, ast.Tuple, ast.List, ast.Load)
+    if not all(isinstance(node, literal) for node in ast.walk(statement.value)):
+        return {}
+    value = eval(compile(ast.Expression(statement.value), "<constant>", "eval"))
+    bound = {}
+    for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
+        if isinstance(target, ast.Name):
+            bound[target.id] = value
+        elif isinstance(target, ast.Tuple) and isinstance(value, tuple | list):
+            pairs = zip(target.elts, value, strict=False)
+            bound |= {name.id: item for name, item in pairs if isinstance(name, ast.Name)}
+    return {
+        name: value
+        for name, value in bound.items()
+        if all(type(n) is int for n in (value if isinstance(value, tuple | list) else [value]))
+    }

@@ -1,0 +1,237 @@
+"""The search for a reduced size. docs/tasks.md states its rules."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+from ..loading import Constant, size_constants
+from ..task import Task
+from .trace import TaskTrace, trace_task
+
+_SHORT_AXIS = 64
+_STRUCTURAL = re.compile(r"kernel|stride|pad|dilation|patch|window|pool|layers|heads?$", re.I)
+_EXTENT = re.compile(r"depth|height|width|^[dhw]$", re.IGNORECASE)
+_BATCH = re.compile(r"batch(_?size)?|bs|b", re.IGNORECASE)
+# A reduction that was longer than one of these stays so: the usual workgroup, the largest, and
+# just short of the largest loading four elements a thread. Real kernels go wrong, as in
+# `-inf - -inf`, if threads that always have work at full size are left with none.
+_WORKGROUP_SIZES = (256, 1024, 4095)
+_LEAST_GAIN = 0.05
+
+
+@dataclass(frozen=True)
+class Budget:
+    elements: int
+    parameter_bytes: int
+    flops: int
+
+    def excess(self, trace: TaskTrace) -> list[float]:
+        """Each measure over its limit; 1 where it is within it."""
+        names = ("elements", "parameter_bytes", "flops")
+        return [max(getattr(trace, name) / getattr(self, name), 1.0) for name in names]
+
+    def admits(self, trace: TaskTrace) -> bool:
+        return max(self.excess(trace)) == 1
+
+
+# About a third of a second a call for a plain kernel on the emulator.
+COMFORTABLE = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=300_000_000)
+TOLERABLE = Budget(elements=1 << 23, parameter_bytes=128 << 20, flops=4_500_000_000)
+# Worth a wait when nothing smaller will do.
+AFFORDABLE = Budget(elements=1 << 25, parameter_bytes=512 << 20, flops=10_000_000_000)
+# For the many trials of a submission that is slow at any of those.
+QUICK = Budget(elements=1 << 17, parameter_bytes=1 << 20, flops=30_000_000)
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """Shrinks until `budget` is met. A value keeps its remainder by `tile`, and has a floor."""
+
+    budget: Budget
+    tile: int
+    floor: int
+    row_batch_floor: int
+    """For a batch that is the rows of a matrix, which kernels tile like any other axis."""
+    long_reductions: tuple[int, ...] = _WORKGROUP_SIZES
+    parts_equal_sizes: bool = False
+    moves_short_extents: bool = False
+
+
+_STAGES = (
+    _Stage(COMFORTABLE, tile=1024, floor=2048, row_batch_floor=256),
+    _Stage(COMFORTABLE, tile=256, floor=256, row_batch_floor=128),
+    _Stage(COMFORTABLE, tile=128, floor=128, row_batch_floor=128),
+    _Stage(TOLERABLE, tile=64, floor=64, row_batch_floor=32),
+    _Stage(TOLERABLE, tile=16, floor=32, row_batch_floor=8),
+)
+# A failure at the size that these give is never the verdict, so they may be less faithful.
+_QUICK_STAGES = (
+    _Stage(QUICK, tile=128, floor=128, row_batch_floor=128),
+    _Stage(QUICK, tile=128, floor=128, row_batch_floor=128, long_reductions=(256, 1024)),
+    _Stage(QUICK, tile=64, floor=64, row_batch_floor=64, long_reductions=(256,)),
+    _Stage(QUICK, tile=16, floor=16, row_batch_floor=32, long_reductions=(256,)),
+    _Stage(QUICK, 64, 64, 32, long_reductions=()),
+    _Stage(QUICK, 16, 16, 32, long_reductions=(), parts_equal_sizes=True),
+    # Only for a task that is still heavy, as a kernel is likelier to hard-code a short axis.
+    _Stage(Budget(1 << 22, 128 << 20, 1_000_000_000), 4, 4, 32, (), moves_short_extents=True),
+)
+
+# A constant's name, and the position in it if it is a tuple or a list.
+_Knob = tuple[str, int | None]
+
+
+def shrink(
+    task: Task, full: TaskTrace, keep: Collection[str] = ()
+) -> tuple[dict[str, Constant], TaskTrace]:
+    """The constants to override, none of them in `keep`, and the trace at that size."""
+    search = _Search(task, full, keep)
+    for stage in _STAGES:
+        search.run(stage)
+    return search.overrides(search.values), search.trace
+
+
+def shrink_further(
+    task: Task, full: TaskTrace, overrides: Mapping[str, Constant], keep: Collection[str]
+) -> tuple[dict[str, Constant], TaskTrace]:
+    search = _Search(task, full, keep)
+    search.values |= _knobs(overrides)
+    search.trace = trace_task(task, overrides)
+    for stage in _QUICK_STAGES:
+        search.run(stage)
+    return search.overrides(search.values), search.trace
+
+
+def _knobs(constants: Mapping[str, Constant]) -> dict[_Knob, int]:
+    knobs: dict[_Knob, int] = {}
+    for name, value in constants.items():
+        items = [(None, value)] if isinstance(value, int) else enumerate(value)
+        knobs |= {(name, index): item for index, item in items}
+    return knobs
+
+
+def is_batch(name: str) -> bool:
+    return bool(_BATCH.fullmatch(name))
+
+
+class _Search:
+    def __init__(self, task: Task, full: TaskTrace, keep: Collection[str]) -> None:
+        self._task = task
+        self._full = self.trace = full
+        self._constants = size_constants(task)
+        self._original = _knobs(self._constants)
+        self.values = dict(self._original)
+        self._free = [
+            k for k in self._original if k[0] not in keep and not _STRUCTURAL.search(k[0])
+        ]
+        self._movable = [k for k in self._free if self._original[k] > _SHORT_AXIS or is_batch(k[0])]
+        self._batch_is_rows = all(len(shape) <= 2 for shape in full.input_shapes)
+
+    def overrides(self, values: dict[_Knob, int]) -> dict[str, Constant]:
+        changed = {knob[0] for knob, value in values.items() if value != self._original[knob]}
+        return {
+            name: values[name, None]
+            if isinstance(constant, int)
+            else [values[name, index] for index in range(len(constant))]
+            for name, constant in self._constants.items()
+            if name in changed
+        }
+
+    def run(self, stage: _Stage) -> None:
+        if stage.moves_short_extents:
+            self._movable = [k for k in self._free if k in self._movable or _EXTENT.search(k[0])]
+        pending = list(self._movable)
+        while pending and not stage.budget.admits(self.trace):
+            knob = max(pending, key=lambda knob: (is_batch(knob[0]), self.values[knob]))
+            if not any(self._try(step, stage) for step in self._steps(knob, stage)):
+                pending.remove(knob)
+
+    def _steps(self, knob: _Knob, stage: _Stage) -> Iterator[dict[_Knob, int]]:
+        value = self.values[knob]
+        twins = [
+            other
+            for other in self._movable
+            if other != knob
+            and (self._original[other], self.values[other]) == (self._original[knob], value)
+        ]
+        # Equal sizes stay equal, as a kernel may take a matrix for square. A batch is equal to
+        # another size only by chance, unless the task fails without it.
+        groups = [[knob], [knob, *twins]] if is_batch(knob[0]) else []
+        groups = groups or [[knob, *(twin for twin in twins if not is_batch(twin[0]))]]
+        if stage.parts_equal_sizes:
+            groups = [[knob]]
+        for group in groups[: 2 if twins else 1]:
+            for smaller in self._smaller_values(knob, stage):
+                yield dict.fromkeys(group, smaller)
+                # A norm's groups keep their length only if there are fewer of them.
+                fewer = {
+                    other: self.values[other] * smaller // value
+                    for other in self._movable
+                    if "group" in other[0] and other not in group
+                }
+                if fewer:
+                    yield fewer | dict.fromkeys(group, smaller)
+
+    def _smaller_values(self, knob: _Knob, stage: _Stage) -> list[int]:
+        """About half first; then a little more, in case half breaks a rule."""
+        value = self.values[knob]
+        tile, floor = stage.tile, stage.floor
+        if is_batch(knob[0]):
+            floor = stage.row_batch_floor if self._batch_is_rows else 2
+            tile = min(floor, tile) if self._batch_is_rows else 1
+            if not self._batch_is_rows and stage is _STAGES[0]:
+                tile = floor = 4
+        lowest = max(value // 2 - 1, floor)
+        first = lowest + (value - lowest) % tile if tile > 1 else max(value // 2, floor)
+        taken = {
+            self.values[other]
+            for other in self._movable
+            if self._original[other] != self._original[knob]
+        }
+        return [size for size in range(first, value, tile)[:8] if size not in taken][:3]
+
+    def _try(self, step: dict[_Knob, int], stage: _Stage) -> bool:
+        values, budget = self.values | step, stage.budget
+        try:
+            trace = trace_task(self._task, self.overrides(values))
+        except Exception:
+            return False  # The task does not run at this size.
+        pairs = zip(budget.excess(trace), budget.excess(self.trace), strict=True)
+        helps = any(
+            new < old and (new == 1 or new <= (1 - _LEAST_GAIN) * old) for new, old in pairs
+        )
+        if not (helps and _is_faithful(trace, self._full, stage.long_reductions)):
+            return False
+        self.values, self.trace = values, trace
+        return True
+
+
+def _is_faithful(small: TaskTrace, full: TaskTrace, long_reductions: tuple[int, ...]) -> bool:
+    ranks = [list(map(len, t.input_shapes + t.output_shapes)) for t in (small, full)]
+    if small.state_keys != full.state_keys or ranks[0] != ranks[1]:
+        return False
+    axes = {
+        pair
+        for shapes in zip(full.input_shapes, small.input_shapes, strict=True)
+        for pair in zip(*shapes, strict=True)
+    }
+    return (
+        # Otherwise a kernel that swaps two axes would pass.
+        all(a[1] != b[1] for a, b in combinations(axes, 2) if a[0] != b[0])
+        and all(
+            small.reductions.get(use, length) == length
+            for use, length in full.reductions.items()
+            if length <= _SHORT_AXIS
+        )
+        and _stay_long(small.reductions, full.reductions, long_reductions)
+        and _stay_long(small.contractions, full.contractions, long_reductions[:1])
+    )
+
+
+def _stay_long(small: dict[str, int], full: dict[str, int], limits: tuple[int, ...]) -> bool:
+    return all(
+        small[use] > limit
+        for use in small.keys() & full.keys()
+        for limit in (15, *limits)
+        if full[use] > limit
+    )

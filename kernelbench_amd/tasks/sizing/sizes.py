@@ -1,0 +1,90 @@
+"""A task's full and reduced sizes, cached, and the choice between them."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...files.cache import digest, digest_files, remembered
+from ...results import Status, Verdict
+from ...runtime.stopwatch import FLUSH_BYTES
+from ...targets.base import Target
+from ..loading import Constant, blaming_the_task
+from ..task import Task
+from .shrink import shrink, shrink_further
+from .trace import TaskTrace, trace_task
+
+_THIS_CODE = digest(digest_files(Path(__file__).parent), torch.__version__)
+_WORTHWHILE_GAIN = 3
+# Each side's flush buffer, context and library workspaces.
+_CARD_OVERHEAD_BYTES = 2 * (FLUSH_BYTES + (1 << 30))
+
+
+@dataclass(frozen=True)
+class Size:
+    overrides: dict[str, Constant]
+    trace: TaskTrace
+
+    @property
+    def name(self) -> str:
+        return "small" if self.overrides else "full"
+
+
+def full_size(task: Task) -> Size:
+    with blaming_the_task(task):
+        key = digest(_THIS_CODE, task.digest)
+        return Size({}, TaskTrace(**remembered("sizes", key, lambda: asdict(trace_task(task, {})))))
+
+
+def small_size(task: Task, keep: Collection[str] = ()) -> Size:
+    """The constants in `keep` stay at their full values."""
+    full = full_size(task).trace
+
+    def search() -> dict[str, Any]:
+        overrides, trace = shrink(task, full, keep)
+        return {"overrides": overrides, "trace": asdict(trace)}
+
+    found = remembered("sizes", digest(_THIS_CODE, task.digest, sorted(keep)), search)
+    return Size(found["overrides"], TaskTrace(**found["trace"]))
+
+
+def quick_size(task: Task, size: Size, keep: Collection[str]) -> Size | None:
+    """A size well below `size`, if the task has one."""
+
+    def search() -> dict[str, Any]:
+        overrides, trace = shrink_further(task, full_size(task).trace, size.overrides, keep)
+        return {"overrides": overrides, "trace": asdict(trace)}
+
+    key = digest(_THIS_CODE, task.digest, "quick", size.overrides, sorted(keep))
+    found = remembered("sizes", key, search)
+    small, large = TaskTrace(**found["trace"]), size.trace
+    gain = max(large.elements / max(small.elements, 1), large.flops / max(small.flops, 1))
+    return Size(found["overrides"], small) if gain >= _WORTHWHILE_GAIN else None
+
+
+def choose_size(task: Task, wanted: str, target: Target) -> Size:
+    size = full_size(task)
+    suits_the_card = (
+        target.is_gpu and _needed_bytes(size.trace) + _CARD_OVERHEAD_BYTES <= target.memory_bytes
+    )
+    if wanted == "small" or (wanted == "auto" and not suits_the_card):
+        size = small_size(task)
+    # A card that runs out raises an error. A host that runs out has the judge killed.
+    if not target.is_gpu and (needed := _needed_bytes(size.trace)) > target.memory_bytes:
+        cure = (
+            "Use --kb-size=small" if wanted == "full" else "Give its sizes as top-level constants"
+        )
+        raise Verdict(
+            Status.UNSUPPORTED,
+            f"the task needs about {needed / 2**30:.0f} GiB at this size, and this machine has "
+            f"{target.memory_bytes / 2**30:.0f} GiB. {cure}, or use a GPU.",
+        )
+    return size
+
+
+def _needed_bytes(trace: TaskTrace) -> int:
+    each_side = trace.parameter_bytes + trace.peak_bytes
+    # Each side has its own inputs, and a copy of them and of the outputs lies between the two.
+    return 2 * each_side + 3 * trace.input_bytes + trace.output_bytes

@@ -1,0 +1,92 @@
+"""specification.jsonl: a line for each synthetic task, from which its file is rendered."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ...errors import UsageError
+from ...files.cache import digest
+from ...files.text import one_line, read_text
+from .blueprint import source_of
+
+SYNTHETIC, SPECIFICATION_NAME = "synthetic", "specification.jsonl"
+SPLITS = ("train", "held-out")
+RULES = "rules"
+LEAK_WARNING = "It derives from KernelBench: training on it leaks the benchmark."
+_SCHEMA = 1
+_ONE_HELD_OUT_IN = 5
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    """docs/synthetic.md describes each field."""
+
+    number: int
+    name: str
+    mode: str
+    seed: int
+    parent: str
+    split: str
+    leaks_kernelbench: bool
+    author: str
+    signature: str
+    recipe: dict[str, Any]
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.number}_{self.name}.py"
+
+    def to_line(self) -> str:
+        return json.dumps({"schema": _SCHEMA, **asdict(self)}, separators=(",", ":")) + "\n"
+
+    def source(self, parent_source: str | None) -> str:
+        author = "Rule-generated" if self.author == RULES else f"Written by {self.author}"
+        lines = [
+            f"{author}, by {self.mode} with the seed {self.seed}.",
+            f"Parent: {self.parent}. Split: {self.split}.",
+            *[LEAK_WARNING] * self.leaks_kernelbench,
+        ]
+        header = "".join(f"# {one_line(line)}\n" for line in lines)
+        return f"{header}\n{body_of(self.recipe, parent_source)}"
+
+
+def body_of(recipe: Mapping[str, Any], parent_source: str | None) -> str:
+    if "source" in recipe:
+        return str(recipe["source"])
+    if "edits" not in recipe:
+        return source_of(recipe)
+    assert parent_source is not None
+    lines = parent_source.split("\n")
+    for index, text in recipe["edits"]:
+        lines[index] = text
+    # The parent's docstring and comments describe the parent.
+    module = ast.parse(parent_source)
+    start = module.body[0].end_lineno if ast.get_docstring(module) else 0
+    kept = (line for line in lines[start:] if line is not None and not line.strip().startswith("#"))
+    return "\n".join(kept).lstrip("\n")
+
+
+def split_of(parent: str) -> str:
+    """By the parent alone, so that no parent is in both, whatever the seed."""
+    return SPLITS[int(digest(parent), 16) % _ONE_HELD_OUT_IN == 0]
+
+
+def read_specification(path: Path) -> list[TaskSpec]:
+    records = []
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if not line.strip():
+            continue
+        try:
+            fields = json.loads(line)
+            if fields.pop("schema") != _SCHEMA:
+                raise UsageError(f"{path} has a newer schema. Upgrade kernelbench-amd.")
+            records.append(TaskSpec(**fields))
+            if not re.fullmatch(r"\d+_\w+\.py", records[-1].file_name):
+                raise ValueError("its name is not a file's")
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UsageError(f"{path}, line {number}, is damaged ({error}). Delete it.") from error
+    return records

@@ -1,0 +1,137 @@
+"""Finding task files. Nothing here runs one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from .. import PACKAGE_FOLDER
+from ..errors import UsageError
+from ..files.cache import cache_folder, digest, ensure_entry
+from ..files.text import read_text
+from .synthetic.specification import SPECIFICATION_NAME, SPLITS, SYNTHETIC, read_specification
+
+_TASK_FILE = re.compile(r"(\d+)_(.+)\.py")
+# Where a KernelBench checkout and this project's own keep their levels.
+_LEVEL_PARENTS = (".", "KernelBench", "levels")
+
+
+@dataclass(frozen=True)
+class Task:
+    level: str
+    number: int
+    name: str
+    path: Path
+
+    @property
+    def id(self) -> str:
+        return f"{self.level}/{self.path.stem}"
+
+    @cached_property
+    def source(self) -> str:
+        return read_text(self.path)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.source)
+
+
+def packaged_folder(name: str) -> Path:
+    """In a checkout it is beside the package, and in a wheel inside it."""
+    installed = PACKAGE_FOLDER / name
+    return installed if installed.is_dir() else PACKAGE_FOLDER.parent / name
+
+
+def find_tasks(levels: Path | None = None) -> list[Task]:
+    """The tasks of a tree of level folders, of a checkout that holds one, or of one level."""
+    packaged = packaged_folder("levels")
+    if levels is None:
+        folders = sorted(packaged.glob("level*/"), key=lambda folder: natural_order(folder.name))
+        return [task for folder in folders for task in _tasks_in(folder)]
+    name, _, split = levels.name.rpartition(":")
+    if name and split in SPLITS and not levels.exists():
+        return _of_split(levels.with_name(name), split)
+    root = _root(levels)
+    if not root.is_dir():
+        raise UsageError(f"--levels: {levels} is not a folder. Check the path.")
+    for parent in _LEVEL_PARENTS:
+        folders = [path for path in (root / parent).glob("[!.]*") if path.is_dir()]
+        folders.sort(key=lambda folder: natural_order(folder.name))
+        if tasks := [task for folder in folders for task in _tasks_in(folder)]:
+            return tasks
+    if tasks := _tasks_in(root):
+        return tasks
+    raise UsageError(
+        f"--levels: {root} holds no task. A task is a file such as level1/19_ReLU.py; "
+        "point --levels at the folder that holds the level folders."
+    )
+
+
+def synthetic_tasks() -> list[Task]:
+    return _tasks_in(packaged_folder("levels") / SYNTHETIC)
+
+
+def _root(levels: Path) -> Path:
+    is_the_packaged_set = levels.absolute() == Path.cwd() / SYNTHETIC and not levels.exists()
+    return packaged_folder("levels") / SYNTHETIC if is_the_packaged_set else levels.resolve()
+
+
+def _of_split(levels: Path, split: str) -> list[Task]:
+    root = _root(levels)
+    paths = [folder / SPECIFICATION_NAME for folder in (root / SYNTHETIC, root)]
+    if (path := next(filter(Path.is_file, paths), None)) is None:
+        raise UsageError(f"--levels: {levels} has no {SPECIFICATION_NAME}, and so no splits.")
+    chosen = {record.file_name for record in read_specification(path) if record.split == split}
+    return [task for task in _tasks_in(path.parent) if task.path.name in chosen]
+
+
+def _rendered(specification: Path) -> Path:
+    """Into the cache, under a folder of the same name as its own."""
+    parents = {task.id: task for task in find_tasks()}
+    files = {}
+    for record in read_specification(specification):
+        parent = parents.get(record.parent)
+        if "edits" in record.recipe and parent is None:
+            raise UsageError(f"{specification} needs {record.parent}. Keep the files beside it.")
+        files[record.file_name] = record.source(parent.source if parent else None)
+    level = specification.parent.name
+
+    def fill(entry: Path) -> None:
+        (entry / level).mkdir()
+        for name, text in files.items():
+            (entry / level / name).write_text(text, "utf-8")
+
+    return ensure_entry(cache_folder("tasks") / digest(level, files), fill) / level
+
+
+def tasks_named(tasks: list[Task], names: Sequence[str]) -> list[Task]:
+    """Those whose ids contain one of `names`, or with no names all."""
+    chosen = [task for task in tasks if any(name.lower() in task.id.lower() for name in names)]
+    if names and not chosen:
+        raise UsageError(f"no task's id contains {' or '.join(names)}. Try level1/19_.")
+    return chosen or tasks
+
+
+def task_at(path: Path) -> Task:
+    """Whatever the file's name."""
+    path = path.resolve()
+    match = _TASK_FILE.fullmatch(path.name)
+    return Task(path.parent.name, *((int(match[1]), match[2]) if match else (0, path.stem)), path)
+
+
+def natural_order(text: str) -> list[int | str]:
+    """A sort key that puts `sample_2` before `sample_10`."""
+    parts = re.split(r"(\d{1,100})", text)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _tasks_in(folder: Path) -> list[Task]:
+    if (folder / SPECIFICATION_NAME).is_file() and not any(folder.glob("*.py")):
+        folder = _rendered(folder / SPECIFICATION_NAME)
+    tasks = [
+        Task(folder.name, int(match[1]), match[2], path)
+        for path in folder.glob("*.py")
+        if (match := _TASK_FILE.fullmatch(path.name)) and path.is_file()
+    ]
+    return sorted(tasks, key=lambda task: (task.number, task.name))

@@ -1,0 +1,1 @@
+"""`--kb-audit`: one item for each fixture or mutant."""

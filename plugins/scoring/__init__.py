@@ -1,0 +1,1 @@
+"""`--kernels`: one item for each task and sample."""

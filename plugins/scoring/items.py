@@ -1,0 +1,120 @@
+"""One item for each task and sample, and the outcome that each status gives it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pytest
+
+from kernelbench_amd.files.text import one_line
+from kernelbench_amd.results import Result, Status
+from kernelbench_amd.submissions.file_types import file_type, intended_path
+from kernelbench_amd.tasks.task import Task
+
+from .plan import Plan
+from .scorer import Scorer
+
+COLLECTOR_NAME = "kernels"
+_JUNIT_FIELDS = (
+    *("task", "submission", "status", "compiled", "kernelbench_pass", "speedup"),
+    *("target", "device", "size", "policy", "seed"),
+)
+_JUNIT_TIMES = ("speedup_low", "speedup_high", "reference_ms", "candidate_ms")
+
+
+class ItemFailure(Exception):
+    """Its message is the whole report."""
+
+
+class Kernels(pytest.Collector):
+    def __init__(self, *, scorer: Scorer, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._scorer = scorer
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for name, (task, entry) in item_names(self._scorer.plan).items():
+            yield KernelItem.from_parent(
+                self, name=name, task=task, entry=entry, scorer=self._scorer
+            )
+
+
+def item_names(plan: Plan) -> dict[str, tuple[Task, str | None]]:
+    items: dict[str, tuple[Task, str | None]] = {}
+    for task in plan.tasks:
+        entries = plan.folder.samples.get(task.id, [])
+        if not entries:
+            items[task.id] = (task, None)
+        labels = [_label(task, entry) for entry in entries]
+        if len(set(labels)) < len(labels):
+            labels = entries
+        for entry, label in zip(entries, labels, strict=True):
+            name = f"{task.id}[{one_line(label)}]" if label else task.id
+            items[name if name not in items else f"{task.id}[{entry!r}]"] = (task, entry)
+    return items
+
+
+def _label(task: Task, entry: str) -> str:
+    """What is left of the path without the parts that name the task."""
+    level_number = re.escape(task.level.removeprefix("level"))
+    name = r"[\W_]*".join(re.findall(r"[^\W_]+", task.name))
+    task_part = re.compile(
+        rf"^(level[\W_]?0*{level_number}($|[\W_]+))?"
+        rf"(problem[\W_]?0*{task.number}(?!\d)_?|0*{task.number}($|[\W_]+{name}[ ._-]*))?"
+        r"|_?kernel$",
+        re.IGNORECASE,
+    )
+    path = PurePosixPath(intended_path(entry))
+    parts = [task_part.sub("", part) for part in (*path.parent.parts, path.stem)]
+    return "/".join(filter(None, [*parts, "hip" if file_type(entry) == ".hip" else ""]))
+
+
+class KernelItem(pytest.Item):
+    def __init__(self, *, task: Task, entry: str | None, scorer: Scorer, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.result: Result | None = None
+        self.task = task
+        self.entry = entry
+        self._scorer = scorer
+
+    def setup(self) -> None:
+        # Here, because pytest counts a fault in set-up as an error and not as a failure.
+        self.result = self._scorer.score(self.task, self.entry)
+        self.user_properties += _junit_properties(self.result)
+        if self.result.status == Status.HARNESS_ERROR:
+            raise ItemFailure(f"{self.result.status}: {self.result.reason}")
+
+    def runtest(self) -> None:
+        result = self.result
+        assert result is not None
+        if message := failure_message(result, self._scorer.plan):
+            raise ItemFailure(message)
+        if result.status != Status.PASSED:
+            message = f"{result.status}: {result.reason}"
+            raise pytest.skip.Exception(message, _use_item_location=True)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        root = self._scorer.plan.folder.tree.root
+        return root / one_line(self.entry or ""), 0, self.name
+
+
+def failure_message(result: Result, plan: Plan) -> str | None:
+    """None for an item that passes or is skipped."""
+    if result.status == Status.INVALID_TASK or (
+        result.status in (Status.MISSING, Status.UNSUPPORTED) and not plan.require_all
+    ):
+        return None
+    if result.status != Status.PASSED:
+        return f"{result.status}: {result.reason}\n\n{result.log}".strip()
+    if plan.min_speedup and result.speedup is not None and result.speedup < plan.min_speedup:
+        return (
+            f"too slow: it is correct, with a speedup of {result.speedup:.3g} on "
+            f"{result.device}, and --kb-min-speedup is {plan.min_speedup:g}"
+        )
+    return None
+
+
+def _junit_properties(result: Result) -> list[tuple[str, str]]:
+    values = {name: getattr(result, name) for name in _JUNIT_FIELDS}
+    values |= {name: result.timed(name) for name in _JUNIT_TIMES}
+    return [(name, one_line(str(value))) for name, value in values.items() if value is not None]

@@ -1,0 +1,80 @@
+"""What a run is to do, worked out from the options before anything is judged."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from kernelbench_amd.errors import UsageError
+from kernelbench_amd.executors import EXECUTORS
+from kernelbench_amd.results import Status
+from kernelbench_amd.runs.thresholds import Thresholds
+from kernelbench_amd.settings import Settings, positive_number, settings_and_thresholds
+from kernelbench_amd.submissions.discovery import Folder, discover, source_files
+from kernelbench_amd.submissions.submission import SourceTree
+from kernelbench_amd.tasks.synthetic.specification import SYNTHETIC
+from kernelbench_amd.tasks.task import Task, find_tasks, synthetic_tasks
+
+from ..options import path_option, settings_flags
+
+
+@dataclass
+class Plan:
+    tasks: list[Task]
+    folder: Folder
+    settings: Settings
+    thresholds: Thresholds
+    results: Path
+    min_speedup: float | None
+    require_all: bool
+    executor: str
+    absent: dict[str, tuple[Status, str]] = field(default_factory=dict)
+    """Why a submitter has nothing for a task."""
+
+    @property
+    def generated(self) -> Path:
+        return self.results / "kernels"
+
+    def read_generated(self) -> None:
+        if self.generated.is_dir() and source_files(self.generated):
+            self.folder = discover(self.generated, self.tasks)
+        else:
+            self.folder = _empty(self.generated)
+
+    @classmethod
+    def from_options(cls, config: pytest.Config) -> "Plan":
+        path = partial(path_option, config)
+        kernels, least = path("--kernels"), config.option.kb_min_speedup
+        settings, thresholds = settings_and_thresholds(path("--kb-config"), settings_flags(config))
+        tasks = find_tasks(levels := path("--levels"))
+        if kernels and not levels and (kernels / SYNTHETIC).is_dir():
+            tasks += synthetic_tasks()
+        name = kernels.resolve().name if kernels else Path(config.option.kb_submitter).name
+        plan = cls(
+            tasks,
+            discover(kernels, tasks) if kernels else _empty(Path()),
+            settings,
+            thresholds,
+            path("--kb-results") or config.invocation_params.dir / "results" / name,
+            None if least is None else positive_number(least, "--kb-min-speedup"),
+            config.option.kb_require_all,
+            _executor(config),
+        )
+        if not kernels:
+            plan.read_generated()
+        return plan
+
+
+def _empty(root: Path) -> Folder:
+    return Folder(SourceTree(root, []), {}, {}, {})
+
+
+def _executor(config: pytest.Config) -> str:
+    given = config.option.kb_executor
+    name = "local" if given is None else given.strip().lower()
+    if name not in EXECUTORS:
+        raise UsageError(f"--kb-executor must be one of {', '.join(EXECUTORS)}, not {given!r}.")
+    if name == "ray" and getattr(config.option, "numprocesses", None):
+        raise UsageError("--kb-executor=ray uses every core and card that Ray has. Drop -n.")
+    return str(name)

@@ -1,0 +1,227 @@
+"""What is made of times, and how cards are shared. None of it needs a card."""
+
+import math
+import os
+import random
+import sys
+import uuid
+from dataclasses import replace
+
+import pytest
+from harness import RELU_TASK, submission, write_files
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernelbench_amd.build.supply import Supply
+from kernelbench_amd.errors import HarnessError
+from kernelbench_amd.evaluation.performance.advice import advice_for
+from kernelbench_amd.evaluation.performance.ceilings import published_ceilings
+from kernelbench_amd.evaluation.performance.profile import Profiler
+from kernelbench_amd.evaluation.performance.roofline import Roofline
+from kernelbench_amd.evaluation.performance.speedup import speedup_from
+from kernelbench_amd.evaluation.pipeline import CardLost, until_decided
+from kernelbench_amd.evaluation.samples import Samples
+from kernelbench_amd.evaluation.worker import Worker
+from kernelbench_amd.results import Result, Status
+from kernelbench_amd.runtime.card_choice import CardChoice
+from kernelbench_amd.runtime.card_lock import CardFailed, card_lock
+from kernelbench_amd.settings import Settings
+from kernelbench_amd.submissions.submission import Submission
+from kernelbench_amd.targets.base import Target
+from kernelbench_amd.targets.visibility import mask_for
+from kernelbench_amd.tasks.sizing.sizes import full_size
+from kernelbench_amd.tasks.task import find_tasks
+
+# A test double, with the arguments and the columns that ROCm documents for rocprofv3.
+ROCPROFV3 = f"""#!{sys.executable}
+import pathlib, subprocess, sys, time
+words = sys.argv[1:]
+assert words[0] == "--pmc" and words[words.index("--output-format") + 1] == "csv"
+time.sleep({{sleep_s}})
+subprocess.run(words[words.index("--") + 1 :], check=True)
+folder = pathlib.Path(words[words.index("-d") + 1], "host")
+folder.mkdir(parents=True)
+(folder / "7_counter_collection.csv").write_text('''\\
+"Dispatch_Id","Kernel_Name","Counter_Name","Counter_Value"
+1,"kernel(float*, float*, int)","SQ_WAVES",10.000000
+2,"__amd_rocclr_copyBuffer","SQ_WAVES",99
+3,"kernel(float*, float*, int)","SQ_WAVES",20.000000
+4,"kernel(float*, float*, int)","SQ_WAVES",nan
+5''')
+"""
+
+
+def samples(reference_ms, candidate_ms, host_ms=(0.03, 0.03), count=20, noise=0.0, seed=0):
+    found, chance = Samples(), random.Random(seed)
+    for _ in range(count):
+        pair = [time * chance.lognormvariate(0, noise) for time in (reference_ms, candidate_ms)]
+        found.add("device", *pair)
+        found.add("wall", pair[0] + host_ms[0], pair[1] + host_ms[1])
+    return found
+
+
+def card(name="AMD Instinct MI350X", compute_units=256, **fields):
+    return Target(
+        "rocm", name, "gfx950", None, 0, uuid.uuid4().hex, compute_units=compute_units, **fields
+    )
+
+
+def test_the_interval_holds_the_true_speedup_about_19_times_in_20():
+    timings = [speedup_from(samples(3, 1, noise=0.05, seed=n), 0).timing for n in range(200)]
+    assert 180 <= sum(t["speedup_low"] <= 3 <= t["speedup_high"] for t in timings) < 200
+
+
+@given(st.floats(0.01, 1000), st.floats(0.01, 1000), st.floats(0, 0.3), st.integers(0, 99))
+def test_a_speedup_is_the_ratio_of_its_rows_times_and_inside_its_interval(a, b, noise, seed):
+    speedup = speedup_from(samples(a, b, noise=noise, seed=seed), 0)
+    timing = speedup.timing
+    assert timing["speedup_low"] <= speedup.value <= timing["speedup_high"]
+    ratio = timing["reference_ms"] / timing["candidate_ms"]
+    assert speedup.value == pytest.approx(ratio, rel=3e-3, abs=1e-4)
+
+
+def test_sampling_has_a_fixed_minimum_and_then_stops_on_precision():
+    def is_enough(**options):
+        return samples(1, 1, **options).are_enough(least=20, precision=0.01)
+
+    assert [is_enough(count=19), is_enough(count=20)] == [False, True]
+    assert [is_enough(count=99, noise=0.2), is_enough(count=100, noise=0.2)] == [False, True]
+    assert is_enough(count=20, noise=0.001) and not is_enough(count=20, noise=0.05)
+    assert samples(1, 4000, count=3).are_enough(least=20, precision=0.01)
+
+
+def test_work_that_events_miss_is_timed_by_the_wall_clock():
+    hidden = speedup_from(samples(1, 0.002, host_ms=(0.03, 2)), 0)
+    seen = speedup_from(replace(samples(0.02, 0.002), left_the_stream=True), 0)
+    assert 1.7 < hidden.timing["candidate_ms"] < 2.002 and hidden.notes[0][0] == "host_time"
+    assert (seen.timing["clock"], seen.value) == ("wall", round(0.05 / 0.032, 4))
+    assert speedup_from(samples(1, 0.5, host_ms=(0.4, 0.49)), 0).value == 2
+
+
+@pytest.mark.parametrize(
+    ("evidence", "least_possible_ms", "expected"),
+    [
+        ({"unexplained_ms": 49.9}, 0, 2),
+        ({}, 10, 10),
+        ({"reference_alone_ms": [1, 1, 90]}, 0, 10),
+    ],
+)
+def test_a_time_that_cannot_be_true_is_corrected(evidence, least_possible_ms, expected):
+    claimed = replace(samples(100, 0.1), unexplained_ms=-20, reference_alone_ms=[95])
+    assert (speedup_from(claimed, 0.05).value, speedup_from(claimed, 0.05).notes) == (1000, [])
+    corrected = speedup_from(replace(claimed, **evidence), least_possible_ms)
+    assert (corrected.value, corrected.notes[0][0]) == (expected, "time_corrected")
+
+
+def test_the_roofline_of_an_mi350x_worked_by_hand():
+    ceilings = published_ceilings(card("AMD Instinct MI350X VF"))
+    relu = Roofline(10**9, 8 * 10**9, 4 * 10**9, "fp32", ceilings)
+    assert relu.to_row(2.0) | {"ceilings": 0} == {
+        "flops": 10**9,
+        "bytes": 8 * 10**9,
+        "bound": "memory",
+        "floor_ms": 1.0,
+        "share": 0.5,
+        "ceilings": 0,
+    }
+    assert 0.25 < relu.least_possible_ms < 0.5 and relu.is_beaten_by(0.6)
+    product = Roofline(1442 * 10**9, 10**8, 10**7, "fp32", ceilings)
+    assert (product.to_row(None)["bound"], product.floor_ms) == ("arithmetic", pytest.approx(10))
+    assert math.isclose(replace(product, precision="bf16").floor_ms, 1442 / 2300)
+    assert published_ceilings(card(compute_units=32)) is None
+
+
+def test_advice_names_the_limit_then_the_kernels_faults_as_plain_text():
+    roofline = Roofline(10**12, 10**8, 10**7, "fp32", published_ceilings(card())).to_row(70)
+    kernel = {"name": "void gemm\x1b[2J<8>(float*)", "vgpr_spills": 12, "waves_per_simd": 8}
+    profile = [{"name": "gemm(float*)", "counters": {"SQ_INSTS_MFMA": 0}}]
+    result = Result("t", "s", Status.PASSED, roofline=roofline, kernels=[kernel], profile=profile)
+    limit, spills, mfma = advice_for(result)
+    assert limit.startswith("Arithmetic binds: 1,000.00 GFLOP") and "10% of" in limit
+    assert "spills 12 VGPRs" in spills and "\x1b" not in spills
+    assert mfma == "`gemm` runs no MFMA instruction."
+
+
+@pytest.mark.slow
+def test_counters_come_from_a_confined_rocprofv3_under_a_deadline(tmp_path):
+    (relu,) = find_tasks(write_files(tmp_path, RELU_TASK))
+    kernel = Submission("a.py", {"a.py": submission()})
+    with Worker(Settings(target="cpu")) as worker:
+        worker.set_up()
+        tool = worker.target.compiler.support / f"rocprofv3-{os.getpid()}"
+
+        def counters(sleep_s, timeout_s):
+            tool.write_text(ROCPROFV3.format(sleep_s=sleep_s))
+            tool.chmod(0o755)
+            variant = worker.variant(replace(worker.settings, profile_timeout_s=timeout_s))
+            profiler = Profiler(relu, full_size(relu), kernel, variant)
+            try:
+                return profiler.counters(tool), profiler.notes
+            finally:
+                tool.unlink()
+
+        assert counters(0, 120) == ({"kernel": {"SQ_WAVES": 15}}, [])
+        found, [(kind, message)] = counters(600, 1)
+    assert (found, kind) == ({}, "profile") and "no answer in 1 s" in message
+
+
+@pytest.mark.parametrize(
+    ("target", "inherited", "expected"),
+    [
+        ("cuda", {}, "1"),
+        (
+            "cuda",
+            {"CUDA_VISIBLE_DEVICES": "GPU-aa, GPU-bb", "HIP_VISIBLE_DEVICES": "7,6"},
+            "GPU-bb",
+        ),
+        ("rocm", {"ROCR_VISIBLE_DEVICES": "4,5"}, "1"),
+        ("rocm", {"HIP_VISIBLE_DEVICES": "3,2", "CUDA_VISIBLE_DEVICES": "7,6"}, "2"),
+        ("rocm", {"HIP_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": "7,6"}, "6"),
+    ],
+)
+def test_a_child_sees_one_of_the_inherited_cards(target, inherited, expected):
+    mask = mask_for(1, target, inherited)
+    assert set(mask.values()) == {expected} and "ROCR_VISIBLE_DEVICES" not in mask
+
+
+def test_judges_spread_over_the_cards_and_leave_a_bad_one():
+    cards = [card(), card()]
+    judges = [CardChoice(cards) for _ in range(4)]
+    assert [worker.card() for worker in judges] == cards * 2
+    judges[0].take_out("the first failed")
+    assert judges[0].card() == cards[1]
+    judges[0].take_out("the second failed")
+    with pytest.raises(HarnessError, match="the second failed, and no other is left"):
+        judges[0].card()
+    for worker in judges:
+        worker.leave()
+
+
+def test_a_card_is_checked_after_a_fault_until_it_passes():
+    problems = ["hangs", "hangs", None]
+    target = card(check=lambda: problems.pop(0))
+    with card_lock(target):
+        pass
+    with card_lock(target) as turn:
+        turn.may_have_hurt_the_card = True
+    for _ in range(2):
+        with pytest.raises(CardFailed, match="hangs"), card_lock(target):
+            pass
+    for _ in range(2):
+        with card_lock(target):
+            assert problems == []
+
+
+@pytest.mark.parametrize(("second", "expected"), [(None, Status.PASSED), (Status.TIMEOUT,) * 2])
+def test_an_item_moves_to_another_card_but_may_not_bring_down_a_third(second, expected):
+    losses = [
+        Result("t", "s", Status.RUNTIME_ERROR, "fault"),
+        second and Result("t", "s", second, "hang"),
+    ]
+
+    def try_once(_):
+        if losses:
+            raise CardLost("bad", losses.pop(0))
+        return Result("t", "s", Status.PASSED)
+
+    assert until_decided(try_once, None, Supply()).status == expected
