@@ -103,7 +103,7 @@ class Oracle:
         samples, training = [], self._health.training
         # On a card, a value outside a task's domain can end in an assertion that is fatal.
         probes = list(_PROBES) if "signed" in self._health.distributions else list(_PROBES)[:1]
-        with self._worker.candidate(submission, self._size.trace.moved_bytes) as candidate:
+        with self._worker.candidate(submission, self._size.trace) as candidate:
             try:
                 candidate.load(*inheritance(self._task, self._size.overrides))
             except Verdict as verdict:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import time
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -143,15 +142,14 @@ class Builder:
     def _attempt(self, order: compile_process.Order, entry: Path) -> dict[str, Any]:
         order.compiler.prepare(order.request.units, order.headers, self._progress)
         limit_s = self._settings.build_timeout_s
-        with self._sandbox.job(
+        with self._sandbox.start(
             compile_process.main,
+            time_limit_s=limit_s,
             memory_limit_bytes=int(self._settings.memory_limit_gib * 2**30),
             readable=[*order.compiler.readable, *self._includes.folders],
         ) as job:
-            deadline = time.monotonic() + limit_s
             try:
-                job.send(order, deadline)
-                reply = job.receive(deadline)
+                reply = job.ask(order)
             except TimeoutError:
                 reason = f"the build took more than {limit_s:g} s (the setting build_timeout_s)"
                 raise Verdict(Status.TIMEOUT, reason) from None

@@ -82,13 +82,13 @@ class Attempt:
         if self._record.kept_operators:
             # Working out an operator's shape imports this, which would take each process seconds.
             worker.sandbox.preload("torch._dynamo")
-        with worker.candidate(self._submission, size.trace.moved_bytes) as candidate:
+        with worker.candidate(self._submission, size.trace) as candidate:
             return dry_run(self._task, candidate, training, DTYPES[worker.settings.precision])
 
     @contextmanager
     def _loaded(self, size: Size) -> Iterator[ChildProcess]:
         with (
-            self._worker.candidate(self._submission, size.trace.moved_bytes) as candidate,
+            self._worker.candidate(self._submission, size.trace) as candidate,
             self._exact_blame(candidate, size),
         ):
             # Later processes repeat the first one's builds, from the cache.

@@ -20,6 +20,7 @@ from ..submissions.submission import Submission
 if TYPE_CHECKING:
     from ..build.supply import Supply
     from ..runtime.child_process import ChildProcess
+    from ..tasks.sizing.trace import TaskTrace
 
 
 class Worker:
@@ -99,7 +100,7 @@ class Worker:
 
     @contextmanager
     def candidate(
-        self, submission: Submission, task_bytes: int, launcher: Sequence[str] = ()
+        self, submission: Submission, trace: "TaskTrace", launcher: Sequence[str] = ()
     ) -> "Iterator[ChildProcess]":
         """A new confined process, which has not imported the submission yet.
 
@@ -112,16 +113,25 @@ class Worker:
         compiler = self.target.compiler
         compiler.prepare([], "lean", self.progress)
         # The task's own tensors are not the submission's spending.
-        limit_bytes = int(self.settings.memory_limit_gib * 2**30) + task_bytes
-        with self.sandbox.job(
+        limit_bytes = int(self.settings.memory_limit_gib * 2**30) + trace.moved_bytes
+        with self.sandbox.start(
             partial(relaunch.main, launcher) if launcher else main.serve,
+            time_limit_s=self.settings.timeout_s,
             memory_limit_bytes=limit_bytes,
             readable=compiler.readable,
             devices=self.target.device_files,
             environment=self.target.mask,
         ) as job:
             builds = (self.builder, self._supply or Supply.in_place())
-            yield ChildProcess(job, submission, *builds, self.target, self.settings, self.defences)
+            yield ChildProcess(
+                job,
+                submission,
+                *builds,
+                self.target,
+                self.settings,
+                self.defences,
+                trace.flops + trace.elements,
+            )
 
     def close(self) -> None:
         self._cards.leave()

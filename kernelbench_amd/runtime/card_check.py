@@ -1,7 +1,5 @@
 """Whether a card still works, asked in a new process so that a hang costs only that process."""
 
-import time
-
 import torch
 
 from ..targets.base import Target
@@ -14,15 +12,16 @@ _ELEMENTS = 1 << 24
 
 
 def problem_with_card(sandbox: Sandbox, target: Target) -> str | None:
-    with sandbox.job(
+    with sandbox.start(
         _main,
+        time_limit_s=_DEADLINE_S,
         memory_limit_bytes=_MEMORY_LIMIT_BYTES,
         readable=target.compiler.readable,
         devices=target.device_files,
         environment=target.mask,
     ) as job:
         try:
-            is_right = job.receive(time.monotonic() + _DEADLINE_S)["is_right"]
+            is_right = job.ask(None)["is_right"]
         except TimeoutError:
             return f"a small sum had not finished after {_DEADLINE_S} s"
         except EOFError:
@@ -32,6 +31,7 @@ def problem_with_card(sandbox: Sandbox, target: Target) -> str | None:
 
 
 def _main(channel: Channel) -> None:
+    channel.receive_request()
     try:
         total = int(torch.arange(_ELEMENTS, device="cuda").sum())
         is_right = total == _ELEMENTS * (_ELEMENTS - 1) // 2

@@ -1,6 +1,7 @@
 """The judge's handle on a running submission. Each method raises a `Verdict` on its faults."""
 
 import itertools
+import os
 import re
 import secrets
 import time
@@ -84,7 +85,11 @@ class ChildProcess:
         target: Target,
         settings: Settings,
         defences: frozenset[Defence],
+        task_operations: int,
     ) -> None:
+        self._task_operations = task_operations
+        self._meter = open(os.memfd_create("meter"), "r+b")  # noqa: SIM115
+        self._meter.truncate(8)
         self.submission = submission
         self.exchange = Exchange(target.torch_device, self._attach)
         self.kernels: list[KernelResources] = []
@@ -109,7 +114,6 @@ class ChildProcess:
         self._builder = builder
         self._target = target
         self._settings = settings
-        self._remaining_s = settings.timeout_s
         self._build_count = 0
         self._poisons = itertools.cycle(
             _POISON_BYTES if Defence.POISONED_MEMORY in defences else [0]
@@ -133,11 +137,15 @@ class ChildProcess:
             target.compiler.support,
             self._settings.tf32,
             self._defences,
+            self._settings.timeout_s,
+            self._task_operations,
         )
-        deadline = time.monotonic() + patience_s
+        limit, meter = self._job.time_limit, self._meter.fileno()
+        limit.remaining_s = patience_s
+        limit.uncounted_s = lambda: int.from_bytes(os.pread(meter, 8, 0), "little") / 1e9
         try:
-            self._job.send(prepare, deadline)
-            self._job.receive(deadline)
+            self._job.ask(prepare, [meter])
+            limit.remaining_s = self._settings.timeout_s
         except (EOFError, TimeoutError) as error:
             said = self._job.end().output_tail.strip().rpartition("\n")[2]
             said = f"no answer in {patience_s:g} s" if isinstance(error, TimeoutError) else said
@@ -168,8 +176,10 @@ class ChildProcess:
         """Only the shapes and dtypes of `expected` are sent. The next call reuses the answer."""
         input_slots, output_slots = self.exchange.stage(inputs, expected)
         if is_muted:
-            self._remaining_s = _MUTED_PATIENCE_FACTOR * self._slowest_s + _MUTED_PATIENCE_S
-        remaining_s = self._remaining_s
+            self._job.time_limit.remaining_s = (
+                _MUTED_PATIENCE_FACTOR * self._slowest_s + _MUTED_PATIENCE_S
+            )
+        remaining_s = self._job.time_limit.remaining_s
         if is_traced:
             self._poison = next(self._poisons)
         self.ran_in_reverse = self._may_reverse and self._call_count % 2 == 1
@@ -177,7 +187,7 @@ class ChildProcess:
         conditions = (is_traced, is_muted, self._poison, self.ran_in_reverse, clock, is_profiled)
         request = CallForward(input_slots, output_slots, seed, *conditions)
         reply = self._ask(request, "in forward")
-        taken_s = remaining_s - self._remaining_s
+        taken_s = remaining_s - self._job.time_limit.remaining_s
         self._slowest_s = max(self._slowest_s, taken_s)
         try:
             report = call_report(reply, clock is not None, is_traced)
@@ -189,12 +199,12 @@ class ChildProcess:
             index for index, (slot, tensor) in pairs if not self.exchange.holds(slot, tensor)
         ]
         outputs = [self.exchange.read(slot) for slot in output_slots]
-        least_ms = 1000 * taken_s - self.exchange.handling_ms(inputs, expected)
+        least_ms = 1000 * self._job.latest_wall_s - self.exchange.handling_ms(inputs, expected)
         return CallResult(outputs, changed, report, least_ms)
 
     def dry_run(self, request: DryRunForward) -> int | None:
         """Its launches, if it ran to the end."""
-        self._remaining_s = _DRY_RUN_PATIENCE_S
+        self._job.time_limit.remaining_s = _DRY_RUN_PATIENCE_S
         reply = self._ask(request, "in ModelNew")
         return field(reply, "launches", int) if field(reply, "has_finished", bool) else None
 
@@ -237,6 +247,9 @@ class ChildProcess:
             self.lane_steps = field(reply, "lane_steps", int) or 0
             if feature := text_field(reply, "unsupported"):
                 raise lacking(self._target, feature[:200])
+            if stop := text_field(reply, "emulator_stop"):
+                status = Status.UNSUPPORTED if stop == "too_heavy" else Status.TIMEOUT
+                raise Verdict(status, self._located(text_field(reply, "emulator_reason")))
             if reply.get("kind") == "error":
                 raise self._error_verdict(reply, when, is_loading=isinstance(request, Import))
             if reply.get("kind") != "done":
@@ -275,13 +288,7 @@ class ChildProcess:
         return _PLACE.sub(submitted_line, text)
 
     def _round_trip(self, request: object, descriptors: Sequence[int]) -> dict[str, Any]:
-        """The deadline counts only the time that the submission has the floor."""
-        deadline = time.monotonic() + self._remaining_s
-        try:
-            self._job.send(request, deadline, descriptors)
-            return self._job.receive(deadline)
-        finally:
-            self._remaining_s = deadline - time.monotonic()
+        return self._job.ask(request, descriptors)
 
     def _serve_build(self, message: dict[str, Any]) -> Built:
         self._build_count += 1

@@ -30,12 +30,17 @@ class Slot:
 
 @dataclass(frozen=True)
 class Prepare:
+    """The meter comes alongside: eight shared bytes for the emulator's processor time, in ns."""
+
     submission: Submission
     device: str
     arch: str
     support: Path
     tf32: bool
     defences: frozenset[Defence]
+    timeout_s: float
+    task_operations: int
+    """The reference's FLOPs and elements in one call, to which the emulator's budget is scaled."""
 
 
 @dataclass(frozen=True)

@@ -78,8 +78,8 @@ def pretend_card(monkeypatch, rocm_root):
 def build(worker, target, source, **flags):
     # The stand-in hipcc runs the pinned clang, which lies outside the stand-in ROCm.
     class SandboxWithClang:
-        def job(self, main, *, readable, **limits):
-            return worker.sandbox.job(
+        def start(self, main, *, readable, **limits):
+            return worker.sandbox.start(
                 main, readable=(*readable, *worker.target.compiler.readable), **limits
             )
 

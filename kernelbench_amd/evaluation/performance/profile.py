@@ -73,7 +73,7 @@ class Profiler:
         target, settings = worker.target, worker.settings
         seed = derived_seed(settings.seed, task.id)
         training = check_health(task, size, target, settings).training
-        with worker.candidate(self._submission, size.trace.moved_bytes, launcher) as candidate:
+        with worker.candidate(self._submission, size.trace, launcher) as candidate:
             candidate.load(*inheritance(task, size.overrides), patience_s=settings.timeout_s)
             reference = Reference(task, size, target.torch_device, seed, settings.precision)
             with paired(target, reference, candidate, training):

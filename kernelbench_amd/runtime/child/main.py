@@ -56,8 +56,8 @@ class NoEntryPoint(Exception):
 
 
 def serve(channel: Channel) -> None:
-    job: Prepare = channel.receive_request()[0]
-    child = _Child(channel, job)
+    job, (meter,) = channel.receive_request()
+    child = _Child(channel, job, meter)
     # Until this is sent no submitted code has run, so any fault is the machine's.
     channel.send_reply({"kind": "ready"})
     handlers: dict[type, Callable[[Any, list[int]], dict[str, Any]]] = {
@@ -82,12 +82,12 @@ def serve(channel: Channel) -> None:
             look_for_patches()
         if child.watch and child.counts.was_switched:
             child.watch.counter_was_switched_off()
-        findings = {"notes": child.notes(), "faults": child.faults()}
+        findings = {"notes": child.notes(), **child.emulator_report()}
         channel.send_reply({**child.launches.report(), **reply, **findings, "token": token})
 
 
 class _Child:
-    def __init__(self, channel: Channel, job: Prepare) -> None:
+    def __init__(self, channel: Channel, job: Prepare, meter: int) -> None:
         self._scratch = Path.cwd()
         self._root = self._scratch / "kernels"
         self._submission = job.submission
@@ -99,8 +99,7 @@ class _Child:
         self._build_faults: tuple[type, ...] = (LibraryDoesNotLoad, NoEntryPoint)
         self.launches = Launches(job.support, emulated=job.device == "cpu")
         self.counts = OperatorCounts(job.support, job.device == "cuda")
-        sanitizes = Defence.SANITIZER in job.defences
-        self._sanitizer = Sanitizer(job.support, sanitizes) if job.device == "cpu" else None
+        self._sanitizer = Sanitizer(job, meter) if job.device == "cpu" else None
         self._caller = Caller(job, self.launches, self.counts, self._sanitizer)
         paths = [self._root / path for path in job.submission.files]
         for path, text in zip(paths, job.submission.files.values(), strict=True):
@@ -211,8 +210,8 @@ class _Child:
             return {"has_finished": True}
         return {}
 
-    def faults(self) -> list[list[str]]:
-        return self._sanitizer.take_faults() if self._sanitizer else []
+    def emulator_report(self) -> dict[str, Any]:
+        return self._sanitizer.report() if self._sanitizer else {}
 
     def notes(self) -> list[tuple[str, str]]:
         """Findings that are no offence."""

@@ -2,11 +2,13 @@
 
 import ctypes
 from collections.abc import Iterable
-from pathlib import Path
+from typing import Any
 
 import torch
 
 from ...build.toolchain.support import EMULATOR_LIBRARY, TENSOR_ALLOCATOR_LIBRARY
+from ..defences import Defence
+from ..protocol import Prepare
 
 
 class _EmulatorConditions(ctypes.Structure):
@@ -20,7 +22,8 @@ class _EmulatorConditions(ctypes.Structure):
 
 
 class Sanitizer:
-    def __init__(self, support: Path, is_on: bool) -> None:
+    def __init__(self, job: Prepare, meter: int) -> None:
+        support, is_on = job.support, Defence.SANITIZER in job.defences
         emulator = ctypes.CDLL(str(support / EMULATOR_LIBRARY))
         self._conditions = _EmulatorConditions.in_dll(emulator, "kb_conditions")
         self._conditions.sanitizes = is_on
@@ -55,6 +58,6 @@ class Sanitizer:
     def begin_dry_run(self) -> None:
         self._conditions.is_dry_run, self._conditions.poison_byte = True, 0
 
-    def take_faults(self) -> list[list[str]]:
+    def report(self) -> dict[str, Any]:
         lines = self._take_faults().decode(errors="replace").splitlines()
-        return [line.split(" ", 1) for line in lines]
+        return {"faults": [line.split(" ", 1) for line in lines]}

@@ -21,6 +21,7 @@ from .allowlists import (
     system_folders,
 )
 from .channel import Channel
+from .own_time import POLL_S, OwnTimeLimit
 from .spec import Ending, Permissions, ProcessSpec
 
 # Covers importing torch from a cold network file system.
@@ -39,15 +40,23 @@ class ConfinedProcess:
         self._channel = Channel(connection)
         self._ending: Ending | None = None
 
-    def send(self, request: object, deadline: float, descriptors: Sequence[int] = ()) -> None:
-        self._channel.limit_to(deadline)
-        try:
-            self._channel.send_request(request, descriptors)
-        except ConnectionError as error:
-            raise EOFError from error
+    def await_start(self, time_limit_s: float) -> None:
+        self._channel.connection.settimeout(_START_TIMEOUT_S)
+        hello = self._channel.receive_reply()
+        self.confinement_gaps = hello["confinement_gaps"]
+        self.time_limit = OwnTimeLimit(hello["pid"], time_limit_s)
+        self._channel.connection.settimeout(POLL_S)
+        self._channel.while_waiting = self.time_limit.poll
 
-    def receive(self, deadline: float) -> dict[str, Any]:
-        return self._channel.receive_reply(deadline)
+    def ask(self, request: object, descriptors: Sequence[int] = ()) -> dict[str, Any]:
+        """Raises TimeoutError past the time limit, and EOFError if the process has ended."""
+        self.time_limit.start_waiting()
+        started_s = time.monotonic()
+        self._channel.send_request(request, descriptors)
+        reply = self._channel.receive_reply()
+        self.latest_wall_s = time.monotonic() - started_s
+        self.time_limit.stop_waiting()
+        return reply
 
     @property
     def has_ended(self) -> bool:
@@ -58,7 +67,8 @@ class ConfinedProcess:
         if self._ending is None:
             try:
                 self._control.connection.shutdown(socket.SHUT_WR)
-                reply = self._control.receive_reply(time.monotonic() + _END_TIMEOUT_S)
+                self._control.connection.settimeout(_END_TIMEOUT_S)
+                reply = self._control.receive_reply()
             except (EOFError, OSError) as error:
                 raise HarnessError(
                     "a confined process could not be ended, or its supervisor died. "
@@ -88,10 +98,11 @@ class Sandbox:
             self._requests.send(module.encode())
 
     @contextlib.contextmanager
-    def job(
+    def start(
         self,
         main: Callable[[Channel], None],
         *,
+        time_limit_s: float,
         memory_limit_bytes: int,
         readable: Sequence[Path] = (),
         devices: Sequence[Path] = (),
@@ -119,15 +130,16 @@ class Sandbox:
                     theirs = [their_control.fileno(), their_connection.fileno()]
                     socket.send_fds(self._requests, [b"+"], theirs)
                 Channel(control).send_request(spec)
-                hello = job.receive(time.monotonic() + _START_TIMEOUT_S)
+                job.await_start(time_limit_s)
             except (EOFError, OSError) as error:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise self._failure_to_start(job) from error
-            job.confinement_gaps = hello["confinement_gaps"]
             try:
                 yield job
             finally:
                 job.end()
+                # The supervisor does so too, but later than a check for free disk space.
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _start_server(self) -> None:
         self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)

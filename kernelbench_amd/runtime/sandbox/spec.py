@@ -31,6 +31,8 @@ class Ending:
     """Negative for a signal, as in `subprocess`."""
     broken_limit: str | None
     output_tail: str
+    is_starved: bool
+    """Linux killed it as the machine ran out of memory, though it kept within its limit."""
 
     def describe(self) -> str:
         if self.broken_limit:

@@ -19,13 +19,18 @@ from typing import NoReturn
 
 from .channel import Channel
 from .confine import confine
+from .process_tree import (
+    MAX_PROCESSES,
+    children_of,
+    descendants,
+    out_of_memory_kills,
+    private_bytes,
+)
 from .spec import Ending, ProcessSpec
 from .syscalls import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
 
 _POLL_S = 0.05
 _TAIL_BYTES = 4096
-_MAX_PROCESSES = 128
-_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 
 def supervise(control: socket.socket, job_socket: socket.socket) -> None:
@@ -66,7 +71,7 @@ def _become_job(spec: ProcessSpec, job_socket: socket.socket, output_sink: int) 
         tempfile.tempdir = None  # An import in the server may have settled on /tmp.
         os.chdir(spec.environment["HOME"])
         channel = Channel(job_socket)
-        channel.send_reply({"confinement_gaps": confine(spec.access)})
+        channel.send_reply({"confinement_gaps": confine(spec.access), "pid": os.getpid()})
         spec.main(channel)
     except BaseException:
         traceback.print_exc()
@@ -79,8 +84,8 @@ def _watch(pid: int, output: int, control: socket.socket, memory_limit_bytes: in
     tail = b""
     broken_limit = None
     sources = [output, control.fileno()]
-    next_check = 0.0
-    while not broken_limit and not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+    next_check, kills_before = 0.0, out_of_memory_kills()
+    while not broken_limit and not _has_ended(pid):
         ready, _, _ = select.select(sources, [], [], _POLL_S)
         if control.fileno() in ready:
             break
@@ -92,59 +97,27 @@ def _watch(pid: int, output: int, control: socket.socket, memory_limit_bytes: in
         if time.monotonic() >= next_check:
             broken_limit = _check_limits(memory_limit_bytes)
             next_check = time.monotonic() + _POLL_S
+    has_died = not broken_limit and _has_ended(pid)
     exit_code = _end_everything(pid)
+    is_starved = has_died and exit_code == -signal.SIGKILL and out_of_memory_kills() > kills_before
     os.set_blocking(output, False)
     with contextlib.suppress(BlockingIOError):
         tail = (tail + os.read(output, 1 << 20))[-_TAIL_BYTES:]
-    return Ending(exit_code, broken_limit, tail.decode(errors="replace"))
+    return Ending(exit_code, broken_limit, tail.decode(errors="replace"), is_starved)
+
+
+def _has_ended(pid: int) -> bool:
+    return bool(os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT))
 
 
 def _check_limits(memory_limit_bytes: int) -> str | None:
     # Resident memory, since GPU runtimes reserve terabytes of addresses and defeat RLIMIT_AS.
-    processes = _descendants(os.getpid())
-    if len(processes) > _MAX_PROCESSES:
-        return f"started more than {_MAX_PROCESSES} processes"
-    if sum(map(_private_bytes, processes)) > memory_limit_bytes:
+    processes = descendants(os.getpid())
+    if len(processes) > MAX_PROCESSES:
+        return f"started more than {MAX_PROCESSES} processes"
+    if sum(map(private_bytes, processes)) > memory_limit_bytes:
         return f"went over the memory limit of {memory_limit_bytes / 2**30:g} GiB"
     return None
-
-
-def _private_bytes(pid: int) -> int:
-    """Leaves out mapped files, which every process shares with the fork server."""
-    with contextlib.suppress(OSError):
-        lines = Path(f"/proc/{pid}/status").read_bytes().splitlines()
-        counted = [line for line in lines if line.startswith((b"RssAnon:", b"RssShmem:"))]
-        if counted:
-            return sum(int(line.split()[1]) for line in counted) * 1024
-        return int(Path(f"/proc/{pid}/statm").read_bytes().split()[1]) * _PAGE_BYTES
-    return 0
-
-
-def _descendants(root: int) -> list[int]:
-    found: list[int] = []
-    pending = [root]
-    while pending and len(found) <= _MAX_PROCESSES:
-        children = _children(pending.pop())
-        found += children
-        pending += children
-    return found
-
-
-def _children(pid: int) -> list[int]:
-    children: list[int] = []
-    if Path("/proc/thread-self/children").exists():
-        with contextlib.suppress(OSError):
-            for thread in os.listdir(f"/proc/{pid}/task"):
-                with contextlib.suppress(OSError):
-                    listing = Path(f"/proc/{pid}/task/{thread}/children").read_bytes()
-                    children += map(int, listing.split())
-        return children
-    # Kernels built without that listing have to be asked about every process.
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, IndexError):
-            if int(Path(f"/proc/{name}/stat").read_bytes().rpartition(b")")[2].split()[1]) == pid:
-                children.append(int(name))
-    return children
 
 
 def _end_everything(pid: int) -> int:
@@ -153,7 +126,7 @@ def _end_everything(pid: int) -> int:
             kill(pid, signal.SIGKILL)
     exit_code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     # Without seccomp a descendant can leave the group, but as an orphan it comes to us.
-    while orphans := _children(os.getpid()):
+    while orphans := children_of(os.getpid()):
         for orphan in orphans:
             os.kill(orphan, signal.SIGKILL)
             os.waitpid(orphan, 0)

@@ -1,7 +1,6 @@
 """Whether a new task may be kept: it is examined in a confined process, and then for novelty."""
 
 import threading
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,11 +38,11 @@ class Checks:
     def examine(self, source: str, is_trusted: bool) -> Healthy | Rejection:
         from .confined_checks import main
 
-        with self._sandbox.job(main, memory_limit_bytes=_MEMORY_LIMIT_BYTES) as job:
-            deadline = time.monotonic() + _DEADLINE_S
+        with self._sandbox.start(
+            main, time_limit_s=_DEADLINE_S, memory_limit_bytes=_MEMORY_LIMIT_BYTES
+        ) as job:
             try:
-                job.send((source, is_trusted), deadline)
-                reply = job.receive(deadline)
+                reply = job.ask((source, is_trusted))
             except TimeoutError:
                 return Rejection("too slow", f"its checks took more than {_DEADLINE_S} s")
             except (EOFError, MalformedReply):
