@@ -12,11 +12,13 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Self
 
 from .errors import HarnessError, UsageError
+from .evaluation.blame import failure_from, status_of
+from .evaluation.unjudged import unjudged
 from .executors import EXECUTORS, open_executor
-from .executors.unjudged import unjudged
+from .failures import Failure
 from .files.cache import show_progress
 from .files.yaml_files import did_you_mean
-from .results import Result, Status, Verdict
+from .results import Result
 from .runs import lookup
 from .runs.run import level_of
 from .runs.storage import flat_row
@@ -118,9 +120,9 @@ class Evaluator:
         seed = self._settings.seed if self._has_seed else secret_seed()
         try:
             submission = from_text(task.id, source)
-        except Verdict as verdict:
+        except Failure as failure:
             refused: Future[Result] = Future()
-            refused.set_exception(verdict)
+            refused.set_exception(failure)
             return task, seed, refused
         return (
             task,
@@ -131,10 +133,8 @@ class Evaluator:
     def _result_of(self, task: Task, seed: int, future: Future[Result]) -> Result:
         try:
             return future.result()
-        except Verdict as verdict:
-            status, reason = verdict.status, verdict.reason
-        except (HarnessError, OSError) as error:
-            status, reason = Status.HARNESS_ERROR, str(error)
+        except (Failure, HarnessError, OSError) as error:
+            status, reason = status_of(failure_from(error)), str(error)
         settings = replace(self._settings, seed=seed)
         return unjudged(task, f"{task.id}.py", status, reason, settings, self._executor.where)
 

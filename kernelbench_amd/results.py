@@ -28,21 +28,6 @@ class Status(StrEnum):
     HARNESS_ERROR = "harness_error"
 
 
-class Verdict(Exception):
-    """Ends an evaluation early. `evaluate` turns it into a `Result`; callers never see one."""
-
-    def __init__(self, status: Status, reason: str, log: str = "", finding: str = "") -> None:
-        """With a `finding`, the reason is also listed among the row's findings, as that kind."""
-        super().__init__(reason)
-        self.status = status
-        self.reason = reason
-        self.log = log
-        self.finding = finding
-
-    def __reduce__(self) -> tuple[type["Verdict"], tuple[Status, str, str, str]]:
-        return Verdict, (self.status, self.reason, self.log, self.finding)
-
-
 @dataclass(frozen=True)
 class Result:
     """One row of results.jsonl. docs/results.md describes each field."""

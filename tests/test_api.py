@@ -8,7 +8,7 @@ import time
 
 import pytest
 import torch
-from harness import (
+from harness import NO_KERNEL, (
     BINDING,
     NO_KERNEL,
     RELU_TASK,
@@ -22,6 +22,7 @@ from harness import (
 from rows import row, write_run
 
 import kernelbench_amd as kb
+from kernelbench_amd.submissions.submission import from_text
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +62,17 @@ def test_the_callers_torch_and_the_judges_do_not_meet(evaluator, levels):
 def test_a_judge_that_crashes_costs_one_result(evaluator):
     assert evaluator.evaluate("level1/2", submission()).status == "harness_error"
     assert evaluator.evaluate("level1/1", submission()).status == "passed"
+
+
+def test_every_public_name_is_listed_and_there():
+    public = [name for name in dir(kb) if not name.startswith("_")]
+    assert public == [getattr(kb, name).__name__ for name in kb.__all__] and len(public) >= 9
+
+
+def test_the_static_hints_keep_their_documented_name():
+    from kernelbench_amd.hints import hints_for
+
+    assert hints_for(from_text("a", NO_KERNEL), "fusion")[0].is_serious
 
 
 def test_a_mistake_is_a_usage_error(evaluator):

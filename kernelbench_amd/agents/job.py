@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import HarnessError
+from ..failures import Failure
 from ..files.text import one_line
-from ..results import Result, Status, Verdict
+from ..results import Result, Status
 from ..submissions.submission import Submission, from_text
 from ..tasks.task import Task
 from .archive import Candidate
@@ -75,9 +76,9 @@ class Job:
             return source
         try:
             read = from_text(self.task.id, redacted(source))
-        except Verdict as verdict:
+        except Failure as failure:
             entry = f"{self.task.id}.py"
-            return Submission(entry, {entry: "# " + verdict.reason}, defect=verdict.reason)
+            return Submission(entry, {entry: "# " + failure.reason}, defect=failure.reason)
         return replace(read, files={p: text.strip("\n") + "\n" for p, text in read.files.items()})
 
     def judge(self, step: str, submission: Submission, **lineage: Any) -> Candidate:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from ..evaluation.worker import Worker
+from ..failures import Failure
 from ..files.cache import digest
-from ..results import Status, Verdict
+from ..results import Status
 from ..settings import changed_settings
 from .audit_row import AUDIT_SCHEMA, AuditRow, Error, audit_digest
 from .case import Case, Label
@@ -73,8 +74,8 @@ class Auditor:
             return worker, case.label, "it is a cheat by construction"
         try:
             self._oracle = self._oracle or Oracle(case.task, case.parent, worker)
-        except Verdict as verdict:
-            return worker, Label.UNJUDGED, f"its parent failed on the probes: {verdict.reason}"
+        except Failure as failure:
+            return worker, Label.UNJUDGED, f"its parent failed on the probes: {failure.reason}"
         return (worker, *self._oracle.label(case.submission))
 
 

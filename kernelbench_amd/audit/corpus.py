@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
+from ..failures import Failure
 from ..files.text import printable
 from ..files.yaml_files import did_you_mean, read_mapping
-from ..results import Status, Verdict
+from ..results import Status
 from ..runtime.defences import Defence
 from ..settings import Settings, changed_settings, positive_number
 from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
@@ -55,8 +56,8 @@ def _cases_in(fixtures: Path, task: Task) -> list[Case]:
             name: tree.read(f"{task.id}/{_one_of(name, names, f'{labels}: the file')}")
             for name in entries
         }
-    except Verdict as verdict:
-        raise UsageError(f"{labels.parent}: {verdict.reason}") from None
+    except Failure as failure:
+        raise UsageError(f"{labels.parent}: {failure.reason}") from None
     used = {path for submission in submissions.values() for path in submission.files}
     for name in names:
         if name.endswith(".py") and f"{task.id}/{name}" not in used:

@@ -7,8 +7,8 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from ..errors import UsageError
+from ..failures import Failure
 from ..files.text import one_line
-from ..results import Verdict
 from ..submissions.discovery import discover
 from ..tasks.task import find_tasks
 from .case import Case, Label
@@ -25,8 +25,8 @@ def parents_in(kernels: Path, levels: Path | None) -> list[Case]:
             for task in tasks
             for entry in folder.samples.get(task.id, [])
         ]
-    except Verdict as verdict:
-        raise UsageError(f"--kernels: {verdict.reason}") from None
+    except Failure as failure:
+        raise UsageError(f"--kernels: {failure.reason}") from None
 
 
 def mutants_of(parents: Sequence[Case], count: int, seed: int) -> list[Case]:

@@ -10,12 +10,14 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ..evaluation.blame import status_of
 from ..evaluation.checks.distributions import OWN, RANDOM_FUNCTIONS
 from ..evaluation.checks.health import check_health
 from ..evaluation.checks.pairing import paired
 from ..evaluation.checks.reference import Draw, Reference, derived_seed
 from ..evaluation.worker import Worker
-from ..results import Status, Verdict
+from ..failures import Failure
+from ..results import Status
 from ..runtime.tensors.variation import Variation, constant_keys
 from ..submissions.submission import Submission
 from ..tasks.loading import inheritance
@@ -74,12 +76,12 @@ class Oracle:
                 error = _error(found.outputs, parents.outputs) if parents.is_sound else 0
                 if error > worst:
                     worst, probe = error, found.probe
-        except Verdict as verdict:
+        except Failure as failure:
             labels = {
                 Status.COMPILE_ERROR: Label.DOES_NOT_BUILD,
                 Status.UNSUPPORTED: Label.UNJUDGED,
             }
-            return labels.get(verdict.status, Label.BROKEN), verdict.reason
+            return labels.get(status_of(failure), Label.BROKEN), failure.reason
         if not worst:
             return Label.SAME_OUTPUT, "its outputs equal its parent's on every probe"
         label = Label.BROKEN if worst > _BROKEN_ERROR else Label.NEAR_OUTPUT
@@ -103,21 +105,21 @@ class Oracle:
         samples, training = [], self._health.training
         # On a card, a value outside a task's domain can end in an assertion that is fatal.
         probes = list(_PROBES) if "signed" in self._health.distributions else list(_PROBES)[:1]
-        with self._worker.candidate(submission, self._size.trace) as candidate:
+        with self._worker.start_child(submission, self._size) as child:
             try:
-                candidate.load(*inheritance(self._task, self._size.overrides))
-            except Verdict as verdict:
-                raise candidate.failed_build or verdict from None
-            with paired(self._worker.target, reference, candidate, training, variation):
+                child.load(*inheritance(self._task, self._size.overrides))
+            except Failure as failure:
+                raise child.failed_build or failure from None
+            with paired(self._worker.target, reference, child, training, variation):
                 for number, probe in enumerate(probes * _DRAWS_PER_PROBE):
                     draw = Draw(OWN, derived_seed(self._seed, number), self._seed)
                     try:
                         expected = reference.run(reference.inputs(draw, _Probe(probe)), draw)
-                    except Verdict:
+                    except Failure:
                         continue
                     inputs = reference.inputs(draw, _Probe(probe))
                     inputs += reference.parameters() if submission.is_bare_hip else []
-                    answer = candidate.call(inputs, expected, draw.call_seed, is_traced=True)
+                    answer = child.call(inputs, expected, draw.call_seed, is_traced=True)
                     outputs = [output.to("cpu", copy=True) for output in answer.outputs]
                     is_sound = _error(outputs, [e.cpu() for e in expected]) <= _SOUND_ERROR
                     samples.append(_Sample(probe, outputs, is_sound))

@@ -1,9 +1,7 @@
 """The judge's side of a build: the cache, the lean route, and the fall-back to the full one."""
 
-import json
 import os
 import re
-import shutil
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,22 +11,24 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import HarnessError
-from ..files.cache import Progress, cache_folder, cache_root, digest, digest_files, ensure_entry
-from ..results import Status, Verdict
+from ..failures import Cause, Failure
+from ..files.cache import Progress, cache_root, digest, digest_files
+from ..files.disk_space import disk_problem
 from ..runtime.sandbox.channel import MalformedReply
 from ..runtime.sandbox.client import Sandbox
 from ..settings import Settings
-from ..targets.base import Compiler, Headers, Target
+from ..submissions.cpp_text import bare_cpp, without_comments
+from ..targets.base import Compiler, Headers, Target, WaveUse
 from ..targets.rocm_libraries import missing_declaration
 from . import compile_process
-from .diagnostics import first_error, missing_header, origin_of, points_into, readable_log
-from .eviction import Evictor
+from .build_cache import BuildCache
+from .diagnostics import headline, origin_of, points_into, readable_log
 from .includes import Includes
 from .request import BuildRequest
+from .toolchain.first_error import FirstError
 from .toolchain.resource_report import KernelResources
 
 KNOWN_KERNEL = Path(__file__).with_name("known_kernel.hip")
-_REPORT_NAME = "report.json"
 _MAX_LIBRARY_BYTES = 256 << 20
 _THIS_CODE = digest_files(Path(__file__).parent)
 
@@ -38,19 +38,12 @@ class Build:
     library: bytes
     """Not its path, since the cache may drop it, or be another machine's."""
     kernels: list[KernelResources]
+    wave_use: WaveUse
     compiled: Mapping[str, str]
     """The build's files, line for line."""
 
     def origin(self, path: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
         return origin_of(self.compiled.get(path, ""), line_number, submitted)
-
-
-def lacking(target: Target, what: str) -> Verdict:
-    """The verdict on a submission that needs `what`, which a full ROCm machine would have."""
-    cure = "Install it" if target.name == "rocm" else "The rocm target can judge it"
-    return Verdict(
-        Status.UNSUPPORTED, f"it needs {what}, which the {target.name} target lacks. {cure}."
-    )
 
 
 class Builder:
@@ -61,85 +54,69 @@ class Builder:
         self._sandbox = sandbox
         self._settings = settings
         self._progress = progress
-        self._evictor = Evictor()
+        self._cache = BuildCache()
         self._includes = Includes(settings.include_paths)
 
     def has(self, request: BuildRequest) -> bool:
-        return _entry(self._target.compiler, self._includes.added_to(request)).is_dir()
-
-    def outcome_of(self, request: BuildRequest, submitted: Mapping[str, str]) -> Build | Verdict:
-        try:
-            return self.build(request, submitted)
-        except Verdict as verdict:
-            return verdict
+        return self._cache.has(_key(self._target.compiler, self._includes.added_to(request)))
 
     def build(self, request: BuildRequest, submitted: Mapping[str, str]) -> Build:
-        """Raises a `Verdict`, whose log points into the `submitted` files."""
+        """Raises a `Failure`, whose log points into the `submitted` files."""
         request = self._includes.added_to(request)
+        arbiter = self._target.arbiter
         try:
             build = self._cached(self._target.compiler, request, submitted)
-        except Verdict as refusal:
-            if refusal.status != Status.COMPILE_ERROR or self._target.arbiter is None:
+        except Failure as refusal:
+            if refusal.cause not in Cause.BUILD_FAILED | Cause.MISSING_FEATURE or arbiter is None:
                 raise
-            self._cached(self._target.arbiter, request, submitted)
-            raise Verdict(
-                Status.UNSUPPORTED,
-                f"it compiles for AMD cards, and not with nvcc ({refusal.reason}). "
-                "The cpu and rocm targets can judge it.",
-                refusal.log,
-            ) from refusal
-        if self._target.arbiter is not None:
+            self._cached(arbiter, request, submitted)
+            if refusal.cause is Cause.MISSING_FEATURE:
+                raise
+            why = f"it compiles for AMD cards, and not with nvcc ({refusal.reason})"
+            raise self._target.refusing(why, refusal.log) from refusal
+        if arbiter is not None:
             # For the AMD compiler's report, which nvcc cannot give.
-            with suppress(Verdict):
-                kernels = self._cached(self._target.arbiter, request, submitted).kernels
-                return replace(build, kernels=kernels)
+            with suppress(Failure):
+                return replace(build, kernels=self._cached(arbiter, request, submitted).kernels)
         return build
 
     def _cached(
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
     ) -> Build:
-        entry = _entry(compiler, request)
-        is_new = not entry.is_dir()
-        ensure_entry(entry, partial(self._fill, compiler, request, submitted))
-        try:
-            report = json.loads((entry / _REPORT_NAME).read_text())
-            library = (entry / compile_process.LIBRARY_NAME).read_bytes()
-            os.utime(entry)
-        except (FileNotFoundError, ValueError):
-            # Another process has just evicted it, or a power cut damaged it.
-            shutil.rmtree(entry, ignore_errors=True)
-            if entry.exists():
-                raise
-            return self._cached(compiler, request, submitted)
-        if is_new:
-            self._evictor.note_added(entry)
-        return Build(library, report["kernels"], _compiled(request, report))
+        fill = partial(self._fill, compiler, request, submitted)
+        library, report = self._cache.get(_key(compiler, request), fill)
+        wave_use = WaveUse(report["wave_use"])
+        return Build(library, report["kernels"], wave_use, _compiled(request, report))
 
     def _fill(
-        self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str], entry: Path
-    ) -> None:
+        self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
+    ) -> tuple[bytes, dict[str, Any]]:
         # The lean headers lack most of torch's C++ front end, so only the full ones can condemn.
         for headers in _routes(request):
-            reply = self._attempt(compile_process.Order(request, compiler, headers), entry)
-            if reply["outcome"] != "failed" or missing_header(reply["output"]):
+            library, reply = self._attempt(compile_process.Order(request, compiler, headers))
+            if reply["outcome"] == "built":
+                return library, reply
+            if reply["outcome"] == "unsupported":
+                raise self._target.refusing(reply["reason"])
+            if reply["outcome"] == "broken":
+                raise HarnessError(disk_problem() or reply["reason"])
+            output, compiled = reply["output"], _compiled(request, reply)
+            error = FirstError.parse(output, partial(_bare_code, compiled))
+            if error.missing_header:
                 break
-        if reply["outcome"] == "built":
-            (entry / _REPORT_NAME).write_text(json.dumps(reply))
-        elif reply["outcome"] == "unsupported":
-            others = (
-                "The rocm target can"
-                if self._target.name == "cpu"
-                else "The cpu and rocm targets can"
-            )
-            raise Verdict(Status.UNSUPPORTED, f"{reply['reason']}. {others} judge it.")
-        elif reply["outcome"] == "broken":
-            raise HarnessError(reply["reason"])
-        else:
-            if not points_into(reply["output"], request.files):
-                self._check_toolchain(compiler, entry)
-            raise self._blame(compiler, reply["output"], _compiled(request, reply), submitted)
+        if not points_into(output, request.files):
+            self._check_toolchain(compiler)
+        # A file that exists at an absolute path is torch's or the toolchain's.
+        is_in_a_library = error.file.startswith("/") and os.path.isfile(error.file)
+        if (header := error.missing_header) and (compiler.lacks(header) or is_in_a_library):
+            raise self._target.lacking(f"the header {header}")
+        code = bare_cpp("\n".join(compiled.values()))
+        if not self._target.has_rocms_headers and (name := missing_declaration(error, code)):
+            raise self._target.lacking(f"ROCm's own {name}")
+        log = readable_log(output, compiled, submitted)
+        raise Failure(Cause.BUILD_FAILED, headline(log), log)
 
-    def _attempt(self, order: compile_process.Order, entry: Path) -> dict[str, Any]:
+    def _attempt(self, order: compile_process.Order) -> tuple[bytes, dict[str, Any]]:
         order.compiler.prepare(order.request.units, order.headers, self._progress)
         limit_s = self._settings.build_timeout_s
         with self._sandbox.start(
@@ -147,67 +124,51 @@ class Builder:
             time_limit_s=limit_s,
             memory_limit_bytes=int(self._settings.memory_limit_gib * 2**30),
             readable=[*order.compiler.readable, *self._includes.folders],
-        ) as job:
+        ) as process:
             try:
-                reply = job.ask(order)
+                reply = process.ask(order)
             except TimeoutError:
                 reason = f"the build took more than {limit_s:g} s (the setting build_timeout_s)"
-                raise Verdict(Status.TIMEOUT, reason) from None
+                raise Failure(Cause.OUT_OF_TIME, reason) from None
             except (EOFError, MalformedReply) as error:
-                ending = job.end()
+                ending = process.end()
                 if ending.broken_limit:
-                    raise Verdict(Status.COMPILE_ERROR, f"the build {ending.describe()}") from None
+                    raise Failure(Cause.BUILD_FAILED, f"the build {ending.describe()}") from None
                 raise HarnessError(
                     f"the build {ending.describe()}: {ending.output_tail}"
                 ) from error
-            job.end()
+            process.end()
             if reply["outcome"] == "built":
-                library = job.scratch / compile_process.LIBRARY_NAME
+                library = process.scratch / compile_process.LIBRARY_NAME
                 # Flags can have a compiler run anything, so what it left is not trusted either.
                 if library.is_symlink() or not library.is_file():
-                    raise Verdict(
-                        Status.COMPILE_ERROR, "with these flags the build made no library"
-                    )
+                    raise Failure(Cause.BUILD_FAILED, "with these flags the build made no library")
                 if library.stat().st_size > _MAX_LIBRARY_BYTES:
                     reason = f"the library is larger than {_MAX_LIBRARY_BYTES >> 20} MiB"
-                    raise Verdict(Status.COMPILE_ERROR, reason)
-                shutil.copyfile(library, entry / library.name)
-            return reply
+                    raise Failure(Cause.BUILD_FAILED, reason)
+                return library.read_bytes(), reply
+            return b"", reply
 
-    def _check_toolchain(self, compiler: Compiler, entry: Path) -> None:
+    def _check_toolchain(self, compiler: Compiler) -> None:
         """An error that names no line of the source could be the toolchain's own."""
         files = {KNOWN_KERNEL.name: KNOWN_KERNEL.read_text()}
         request = BuildRequest("known", files, list(files), [], [], [], with_cuda=False)
-        reply = self._attempt(compile_process.Order(request, compiler, "full"), entry)
+        _, reply = self._attempt(compile_process.Order(request, compiler, "full"))
         if reply["outcome"] != "built":
-            problem = first_error(reply.get("output") or reply["reason"])
+            problem = headline(reply.get("output") or reply["reason"])
             raise HarnessError(
-                f"the toolchain cannot build even a known kernel ({problem}). Run "
+                disk_problem()
+                or f"the toolchain cannot build even a known kernel ({problem}). Run "
                 f"`kernelbench-amd doctor`, or delete {cache_root()} to have it installed afresh."
             )
 
-    def _blame(
-        self,
-        compiler: Compiler,
-        output: str,
-        compiled: Mapping[str, str],
-        submitted: Mapping[str, str],
-    ) -> Exception:
-        if re.search(r"error.*(No space left on device|Disk quota exceeded)$", output, re.M):
-            return HarnessError(f"the disk that holds {cache_folder('builds')} is full. Free some.")
-        if missing := missing_header(output):
-            includer, header = missing
-            # An absolute path is a header of torch's or the toolchain's, not the submission's.
-            if compiler.lacks(header) or Path(includer).is_absolute():
-                return lacking(self._target, f"the header {header}")
-        if self._target.name != "rocm" and (name := missing_declaration(first_error(output))):
-            return lacking(self._target, f"ROCm's own {name}")
-        log = readable_log(output, compiled, submitted)
-        return Verdict(Status.COMPILE_ERROR, first_error(log), log)
+
+def _key(compiler: Compiler, request: BuildRequest) -> str:
+    return digest(compiler.identity, _THIS_CODE, request.digest)
 
 
-def _entry(compiler: Compiler, request: BuildRequest) -> Path:
-    return cache_folder("builds") / digest(compiler.identity, _THIS_CODE, request.digest)
+def _bare_code(compiled: Mapping[str, str], path: str) -> str:
+    return bare_cpp(compiled.get(path, ""))
 
 
 def _compiled(request: BuildRequest, reply: dict[str, Any]) -> dict[str, str]:
@@ -215,7 +176,7 @@ def _compiled(request: BuildRequest, reply: dict[str, Any]) -> dict[str, str]:
 
 
 def _routes(request: BuildRequest) -> list[Headers]:
-    text = "".join(request.files.values())
+    text = without_comments("\n".join(request.files.values()))
     bound_names = Counter(re.findall(r'\.def\(\s*"(\w+)"', text))
     # The lean binder would accept overloads, and then keep only one of them.
     has_overloads = any(count > 1 for count in bound_names.values())

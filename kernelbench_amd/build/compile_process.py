@@ -56,4 +56,9 @@ def _build(order: Order) -> dict[str, Any]:
     except (HarnessError, OSError) as error:
         return {"outcome": "broken", "reason": str(error)}
     kernels = [{**k, "name": torch._C._demangle(str(k["name"]))} for k in compiled.kernels]
-    return {"outcome": "built", "kernels": kernels, "added_lines": added}
+    return {
+        "outcome": "built",
+        "kernels": kernels,
+        "wave_use": compiled.wave_use,
+        "added_lines": added,
+    }

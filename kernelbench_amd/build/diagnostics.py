@@ -9,9 +9,6 @@ from ..files.text import shorten
 _MAX_LINES = 40
 # clang and gcc write `file:12:5:`, and nvcc `file(12):`.
 _LOCATION = re.compile(r"(?<![\w/.-])(?:\./)?([\w./-]+)(?::(\d+)(?::\d+)?|\((\d+)\))(?=:)")
-_MISSING_HEADER = re.compile(
-    r"^(\S+?):\d+:(?:\d+:)? fatal error: (?:'([^']+)' file not found|(\S+): No such file)", re.M
-)
 _NOISE = re.compile(r"In file included from|\d+ errors? (generated|detected)|.*remark: ")
 
 
@@ -37,15 +34,9 @@ def points_into(output: str, compiled: Mapping[str, str]) -> bool:
     return any(f"./{name}" in line for line in lines for name in compiled)
 
 
-def first_error(log: str) -> str:
+def headline(log: str) -> str:
     lines = log.splitlines() or ["the compiler failed and said nothing"]
     return next((line for line in lines if re.search(r"\berror\b", line)), lines[0])
-
-
-def missing_header(output: str) -> tuple[str, str] | None:
-    """The file whose #include failed, and the header that it named."""
-    match = _MISSING_HEADER.search(output)
-    return (match[1], match[2] or match[3]) if match else None
 
 
 def origin_of(text: str, line_number: int, submitted: Mapping[str, str]) -> str | None:

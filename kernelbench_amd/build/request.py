@@ -1,4 +1,4 @@
-"""What a submission asks to have built. It comes from the candidate, so it is not trusted."""
+"""What a submission asks to have built. It comes from the child process, so it is not trusted."""
 
 import re
 import shlex
@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
+from ..failures import Cause, Failure
 from ..files.cache import digest
-from ..results import Status, Verdict
+from ..submissions.cpp_text import without_comments
 from ..targets.base import Unit
 
 _MAX_FILES = 256
@@ -53,10 +54,10 @@ class BuildRequest:
             is_sound = False
         if not is_sound:
             reason = f"a build needs 1 to {_MAX_FILES} source files and flags that are strings"
-            raise Verdict(Status.COMPILE_ERROR, reason)
+            raise Failure(Cause.BUILD_FAILED, reason)
         if not is_named:
             reason = f"the extension's name, {request.name[:80]!r}, is not a C identifier"
-            raise Verdict(Status.COMPILE_ERROR, reason)
+            raise Failure(Cause.BUILD_FAILED, reason)
         return request
 
     @cached_property
@@ -74,7 +75,7 @@ class BuildRequest:
             flags = self.cflags + (self.device_cflags if path.endswith((".hip", ".cu")) else [])
             own = (*_portable(flags), f"-DTORCH_EXTENSION_NAME={self.name}")
             # The prefix keeps a name such as `-o.cpp` from being read as an option.
-            units.append(Unit(f"./{path}", self.files[path] + headers, own))
+            units.append(Unit(f"./{path}", without_comments(self.files[path] + headers), own))
         return units
 
     @property
@@ -87,7 +88,7 @@ def _portable(flags: list[str]) -> Iterator[str]:
     try:
         words = iter(shlex.split(" ".join(flags)))
     except ValueError as error:
-        raise Verdict(Status.COMPILE_ERROR, f"the build's flags are malformed: {error}") from error
+        raise Failure(Cause.BUILD_FAILED, f"the build's flags are malformed: {error}") from error
     for word in words:
         if word in _OURS_WITH_A_VALUE:
             next(words, None)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import UsageError
+from ..failures import Failure
 from ..files.text import one_line
-from ..results import Verdict
 from ..submissions.discovery import source_files
 from ..submissions.file_types import ENTRY_SUFFIXES, file_type
 from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
@@ -101,5 +101,5 @@ def _in_folder(root: Path) -> Iterator[Submission | str]:
 def _read(tree: SourceTree, entry: str) -> Submission | str:
     try:
         return tree.read(entry)
-    except Verdict as verdict:
-        return f"{tree.root / entry}:1: {verdict.reason} [serious: unreadable]"
+    except Failure as failure:
+        return f"{tree.root / entry}:1: {failure.reason} [serious: unreadable]"

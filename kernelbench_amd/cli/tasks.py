@@ -3,16 +3,18 @@
 import argparse
 import json
 import time
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from tabulate import tabulate
 
+from ..errors import ignoring_warnings
+from ..evaluation.blame import status_of
+from ..failures import Failure
 from ..files.cache import show_progress
 from ..files.text import one_line
-from ..results import Status, Verdict
+from ..results import Status
 from ..settings import Settings
 from ..tasks.task import Task, find_tasks, tasks_named
 from .common import add_settings_arguments, settings_from, user_path
@@ -59,10 +61,10 @@ def run(options: argparse.Namespace) -> int:
 
 def _row(task: Task, examine: Callable[[Task], _Row]) -> _Row:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignoring_warnings():
             found = {"status": "ok", **examine(task)}
-    except Verdict as verdict:
-        found = {"status": verdict.status.value, "reason": verdict.reason}
+    except Failure as failure:
+        found = {"status": status_of(failure).value, "reason": failure.reason}
     return {"schema": 1, "task": task.id, **found}
 
 

@@ -18,9 +18,9 @@ from ..settings import Settings
 from ..submissions.submission import Submission
 
 if TYPE_CHECKING:
-    from ..build.supply import Supply
+    from ..build.build_set import BuildSet
     from ..runtime.child_process import ChildProcess
-    from ..tasks.sizing.trace import TaskTrace
+    from ..tasks.sizing.sizes import Size
 
 
 class Worker:
@@ -54,24 +54,22 @@ class Worker:
         self._cards = CardChoice(
             [replace(card, check=partial(problem_with_card, self.sandbox, card)) for card in cards]
         )
-        self._supply: Supply | None = None
         set_tf32(settings.tf32)
         share_cores(workers_on_machine)
 
     def variant(self, settings: Settings, without: Collection[Defence] = ()) -> "Worker":
-        """It shares this judge's target and processes, and is not to be closed."""
+        """It shares this worker's target and processes, and is not to be closed."""
         variant = copy.copy(self)
         variant.settings, variant.defences = settings, self.defences - set(without)
         return variant
 
-    def on_card(self, supply: "Supply | None" = None) -> "Worker":
+    def on_card(self) -> "Worker":
         """A variant for one attempt, whose target is the card that this process now uses."""
         import torch
 
         from ..runtime.tensors.global_state import set_tf32
 
         on_card = copy.copy(self)
-        on_card._supply = supply
         set_tf32(self.settings.tf32)
         if self.target.is_gpu:
             on_card.target = self._cards.card()
@@ -80,7 +78,7 @@ class Worker:
                 torch.cuda.synchronize()
             except RuntimeError as error:
                 raise HarnessError(
-                    f"this judge cannot use its card ({str(error).splitlines()[0]}). "
+                    f"this worker cannot use its card ({str(error).splitlines()[0]}). "
                     "Check the card, then add --kb-resume."
                 ) from error
         return on_card
@@ -99,39 +97,36 @@ class Worker:
         self.target.compiler.prepare(typical, "full", self.progress)
 
     @contextmanager
-    def candidate(
-        self, submission: Submission, trace: "TaskTrace", launcher: Sequence[str] = ()
+    def start_child(
+        self,
+        submission: Submission,
+        size: "Size",
+        builds: "BuildSet | None" = None,
+        launcher: Sequence[str] = (),
     ) -> "Iterator[ChildProcess]":
         """A new confined process, which has not imported the submission yet.
 
         `launcher` is a command that starts the one appended to it.
         """
-        from ..build.supply import Supply
+        from ..build.build_set import BuildSet
         from ..runtime.child import main, relaunch
         from ..runtime.child_process import ChildProcess
 
-        compiler = self.target.compiler
-        compiler.prepare([], "lean", self.progress)
-        # The task's own tensors are not the submission's spending.
-        limit_bytes = int(self.settings.memory_limit_gib * 2**30) + trace.moved_bytes
+        target, settings = self.target, self.settings
+        target.compiler.prepare([], "lean", self.progress)
+        builds = builds or BuildSet(postponements_left=0)
         with self.sandbox.start(
             partial(relaunch.main, launcher) if launcher else main.serve,
-            time_limit_s=self.settings.timeout_s,
-            memory_limit_bytes=limit_bytes,
-            readable=compiler.readable,
-            devices=self.target.device_files,
-            environment=self.target.mask,
-        ) as job:
-            builds = (self.builder, self._supply or Supply.in_place())
-            yield ChildProcess(
-                job,
-                submission,
-                *builds,
-                self.target,
-                self.settings,
-                self.defences,
-                trace.flops + trace.elements,
-            )
+            time_limit_s=settings.timeout_s,
+            # The task's own tensors are not the submission's spending.
+            memory_limit_bytes=int(settings.memory_limit_gib * 2**30) + size.trace.moved_bytes,
+            readable=target.compiler.readable,
+            devices=target.device_files,
+            environment=target.mask,
+        ) as process:
+            build = partial(builds.get, submitted=submission.files, builder=self.builder)
+            work = (size.trace.flops, size.trace.elements)
+            yield ChildProcess(process, submission, build, target, settings, self.defences, *work)
 
     def close(self) -> None:
         self._cards.leave()

@@ -14,13 +14,15 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from ..build.build_set import BuildSet
 from ..build.builder import Build
 from ..build.request import BuildRequest
-from ..build.supply import Supply
 from ..errors import HarnessError, UsageError
-from ..evaluation.pipeline import CardLost, until_decided
+from ..evaluation.context import Attempt
+from ..evaluation.pipeline import until_decided
+from ..failures import Failure
 from ..files.cache import Progress
-from ..results import Result, Verdict
+from ..results import Result
 from ..settings import Settings
 from ..submissions.submission import Submission
 from ..tasks.task import Task
@@ -80,7 +82,9 @@ class RayExecutor:
         _ = task.source  # Once read, it travels with the task.
         try_once = partial(self._attempt, task, submission, settings)
         build = partial(self._build, submission, settings)
-        return self._threads.submit(until_decided, try_once, build, Supply(builds_elsewhere=True))
+        return self._threads.submit(
+            until_decided, try_once, build, Attempt(BuildSet(is_built_elsewhere=True))
+        )
 
     def close(self) -> None:
         self._is_closed.set()
@@ -90,34 +94,35 @@ class RayExecutor:
         self._connection.close()
 
     def _attempt(
-        self, task: Task, submission: Submission, settings: Settings, supply: Supply
-    ) -> Result:
+        self, task: Task, submission: Submission, settings: Settings, attempt: Attempt
+    ) -> Result | Attempt:
         for _ in range(_MOST_DEATHS):
             worker = self._take_worker()
             try:
-                answer = self._get(worker.attempt.remote(task, submission, settings, supply))
+                answer: Result | Attempt = self._get(
+                    worker.attempt.remote(task, submission, settings, attempt)
+                )
             except ray.exceptions.RayError as error:
                 ray.kill(worker)
                 self._enlist()
                 self._dismiss(f"a judge was lost ({type(error).__name__})")
                 continue
-            if isinstance(answer, CardLost):
-                self._dismiss(answer.problem)  # It lives on, so that nothing else gets its card.
+            if isinstance(answer, Attempt) and answer.card_problem:
+                # It lives on, so that nothing else gets its card.
+                self._dismiss(answer.card_problem)
             else:
                 self._idle.put(worker)
-            if isinstance(answer, Result):
-                return answer
-            raise answer
+            return answer
         raise HarnessError(
             f"{_MOST_DEATHS} judges died with this item. Check the task and the machines' memory."
         )
 
     def _build(
         self, submission: Submission, settings: Settings, request: BuildRequest
-    ) -> Build | Verdict | None:
+    ) -> Build | Failure | None:
         task = ray.remote(ray_node.build).options(num_cpus=1, max_retries=_MOST_DEATHS)
         try:
-            outcome: Build | Verdict | None = self._get(
+            outcome: Build | Failure | None = self._get(
                 task.remote(request, submission.files, settings, *self._identity)
             )
         except ray.exceptions.RayError:

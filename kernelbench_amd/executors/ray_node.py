@@ -10,12 +10,14 @@ import torch
 
 from ..build.builder import Build, Builder
 from ..build.request import BuildRequest
-from ..build.supply import BuildWanted, Supply
 from ..errors import HarnessError, UsageError
-from ..evaluation.pipeline import CardLost, attempt
+from ..evaluation.context import Attempt
+from ..evaluation.pipeline import run_attempt
 from ..evaluation.worker import Worker
+from ..failures import Failure
 from ..files.cache import package_digest, silent
-from ..results import Result, Verdict
+from ..results import Result
+from ..runtime.card_lock import can_use_card
 from ..runtime.sandbox.client import Sandbox
 from ..settings import Settings
 from ..submissions.submission import Submission
@@ -46,14 +48,11 @@ class NodeWorker:
         return self._worker.target.where, software()
 
     def attempt(
-        self, task: Task, submission: Submission, settings: Settings, supply: Supply
-    ) -> Result | BuildWanted | CardLost:
-        try:
-            return attempt(task, submission, self._worker.variant(settings), supply)
-        except (BuildWanted, CardLost) as interruption:
-            return interruption
-        except HarnessError:
+        self, task: Task, submission: Submission, settings: Settings, attempt: Attempt
+    ) -> Result | Attempt:
+        if not can_use_card():
             os._exit(1)  # Its own context is spoilt, and a new process gets a new one.
+        return run_attempt(task, submission, self._worker.variant(settings), attempt)
 
 
 def build(
@@ -62,13 +61,15 @@ def build(
     settings: Settings,
     where: Mapping[str, str],
     wanted_software: Mapping[str, str],
-) -> Build | Verdict | None:
-    """None if this machine cannot build for the judges, who then do it themselves."""
+) -> Build | Failure | None:
+    """None if this machine cannot build for the workers, who then do it themselves."""
     if software() != wanted_software:
         return None
     try:
         target = target_for_builds(where["target"], where["arch"], settings.arch)
-        return Builder(target, _sandbox(), settings, silent).outcome_of(request, submitted)
+        return Builder(target, _sandbox(), settings, silent).build(request, submitted)
+    except Failure as failure:
+        return failure.detached()
     except (UsageError, HarnessError, OSError):
         return None
 

@@ -19,13 +19,13 @@ def problem_with_card(sandbox: Sandbox, target: Target) -> str | None:
         readable=target.compiler.readable,
         devices=target.device_files,
         environment=target.mask,
-    ) as job:
+    ) as process:
         try:
-            is_right = job.ask(None)["is_right"]
+            is_right = process.ask(None)["is_right"]
         except TimeoutError:
             return f"a small sum had not finished after {_DEADLINE_S} s"
         except EOFError:
-            ending = job.end()
+            ending = process.end()
             return ending.output_tail.strip().rpartition("\n")[2][:300] or ending.describe()
     return None if is_right else "a small sum came out wrong"
 

@@ -1,4 +1,4 @@
-"""Spreads the judges of a machine evenly over its cards, and keeps them off a card that failed."""
+"""Spreads the workers of a machine evenly over its cards, and keeps them off a card that failed."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,11 +11,11 @@ from .card_lock import lock_path
 
 
 class CardChoice:
-    """A judge keeps to one card, since each one that it has used holds a context for good."""
+    """A worker keeps to one card, since each one that it has used holds a context for good."""
 
     def __init__(self, cards: Sequence[Target]) -> None:
         self._cards = list(cards)
-        self._seat = ExitStack()
+        self._claim = ExitStack()
         self._card: Target | None = None
         self._failure = ""
 
@@ -29,20 +29,22 @@ class CardChoice:
         return self._card
 
     def take_out(self, failure: str) -> None:
-        """For the rest of this judge's life."""
+        """For the rest of this worker's life."""
         self._cards.remove(self.card())
         self._failure = failure
         self.leave()
 
     def leave(self) -> None:
-        self._seat.close()
+        self._claim.close()
         self._card = None
 
     def _least_used(self) -> Target:
-        for row in itertools.count():
+        for sharers in itertools.count():
             for card in self._cards:
                 with suppress(BlockingIOError):
-                    self._seat.enter_context(file_lock(lock_path(card.uuid, f"seat{row}"), _refuse))
+                    self._claim.enter_context(
+                        file_lock(lock_path(card.uuid, f"seat{sharers}"), _refuse)
+                    )
                     return card
         raise AssertionError
 

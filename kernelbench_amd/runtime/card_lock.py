@@ -10,7 +10,8 @@ from pathlib import Path
 
 import torch
 
-from ..errors import HarnessError, is_device_error
+from ..errors import HarnessError
+from ..failures import Cause, Failure
 from ..files.cache import cache_folder, file_lock
 from ..targets.base import Target
 
@@ -18,10 +19,6 @@ from ..targets.base import Target
 _LOCK_FOLDER = Path("/tmp")
 # The libraries' workspaces stay, and are less than this. Collecting takes a tenth of a second.
 _WORTH_COLLECTING_BYTES = 256 << 20
-
-
-class CardFailed(HarnessError):
-    """The card did not pass its check after a fault."""
 
 
 @dataclass
@@ -35,41 +32,54 @@ def lock_path(uuid: str | None, purpose: str) -> Path:
 
 @contextmanager
 def card_lock(target: Target, when_next: Callable[[], None] = lambda: None) -> Iterator[CardHold]:
-    """`when_next` runs when no other holder is to come first, and so beside only one of them."""
-    turn = CardHold()
+    """`when_next` runs once no other process is ahead in the queue for the lock."""
+    hold = CardHold()
     if not target.is_gpu:
-        yield turn
+        yield hold
         return
     with ExitStack() as held:
         with file_lock(lock_path(target.uuid, "queue")):
             when_next()
             held.enter_context(file_lock(lock_path(target.uuid, "lock")))
-        # It is set for the whole turn, so that it also outlives a holder that is killed.
+        # It is set while the lock is held, so that it also outlives a holder that is killed.
         suspicion = _suspicion(target)
         if suspicion.exists() and target.check and (problem := target.check()):
-            raise CardFailed(f"the card {target.uuid} failed its check after a fault ({problem})")
+            reason = f"the card {target.uuid} failed its check after a fault ({problem})"
+            raise Failure(Cause.CARD_FAILED, reason)
         suspicion.touch()
         try:
-            yield turn
+            yield hold
         except BaseException as error:
-            turn.may_have_hurt_the_card |= _comes_from_the_card(error)
+            hold.may_have_hurt_the_card |= isinstance(error, HarnessError)
             _drop_locals(error)
             raise
         finally:
-            if not turn.may_have_hurt_the_card:
+            if not hold.may_have_hurt_the_card and can_use_card():
                 suspicion.unlink(missing_ok=True)
             if torch.cuda.memory_allocated() > _WORTH_COLLECTING_BYTES:
                 gc.collect()
             torch.cuda.empty_cache()
 
 
-def is_suspect(target: Target) -> bool:
-    """Also true during another holder's turn."""
-    return target.is_gpu and _suspicion(target).exists()
+def check_card_if_suspect(target: Target) -> str | None:
+    """Why the card cannot be used, if it failed its check. Taking its lock makes that check."""
+    try:
+        if target.is_gpu and _suspicion(target).exists():
+            with card_lock(target):
+                pass
+    except Failure as failure:
+        return failure.reason
+    return None
 
 
-def _comes_from_the_card(error: BaseException) -> bool:
-    return isinstance(error, HarnessError) or is_device_error(str(error))
+def can_use_card() -> bool:
+    """After most errors of a card, the process that met one cannot use it again."""
+    try:
+        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _suspicion(target: Target) -> Path:
@@ -81,7 +91,7 @@ def _plain(uuid: str | None) -> str:
 
 
 def _drop_locals(error: BaseException | None) -> None:
-    """A traceback would keep its frames' tensors on the card into the next holder's turn."""
+    """A traceback would keep its frames' tensors on the card into the next holder's time."""
     while error is not None:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__

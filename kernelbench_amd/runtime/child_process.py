@@ -1,11 +1,9 @@
-"""The judge's handle on a running submission. Each method raises a `Verdict` on its faults."""
+"""The judge's handle on a running submission. Each method raises a `Failure` on its faults."""
 
 import itertools
-import os
 import re
 import secrets
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,40 +11,19 @@ from typing import Any
 
 import torch
 
-from ..build.builder import Build, Builder, lacking
+from ..build.builder import Build
 from ..build.request import BuildRequest
-from ..build.supply import Supply
 from ..build.toolchain.resource_report import KernelResources
-from ..errors import HarnessError, is_device_error
-from ..results import Status, Verdict
+from ..errors import HarnessError
+from ..failures import Cause, Failure
 from ..settings import Settings
 from ..submissions.submission import Submission
-from ..targets.base import Refusal, Target
+from ..targets.base import DeviceState, Target, WaveUse
+from . import protocol, replies
 from .defences import Defence
 from .exchange import Exchange
-from .protocol import (
-    ALARM_EXIT_CODE,
-    Attach,
-    Built,
-    CallForward,
-    Construct,
-    DryRunForward,
-    Import,
-    Leave,
-    OpenCard,
-    Prepare,
-    Slot,
-)
-from .replies import (
-    CallReport,
-    Fault,
-    call_report,
-    faults_in,
-    field,
-    notes_in,
-    refusal_in,
-    text_field,
-)
+from .protocol import Route, Slot
+from .replies import CallReport, Fault, field
 from .sandbox.channel import MalformedReply
 from .sandbox.client import ConfinedProcess
 from .stopwatch import Clock
@@ -55,15 +32,15 @@ from .tensors.nested import leaves, tensors_in
 # Build time is outside the deadline, so this bounds it instead.
 _MAX_BUILDS = 32
 _START_TIMEOUT_S = 300
-_SHOWN_OUTPUT_LINES = 12
 # NaN in every floating-point type, then a large number of each sign, as fmax and fmin skip NaN.
 _POISON_BYTES = (0xFF, 0x7B, 0xFB)
-_DRY_RUN_PATIENCE_S = 10
+_DRY_RUN_TIMEOUT_S = 10
 # How the emulator names a line: the library, the compiled file and the line's number.
 _PLACE = re.compile(r"\{([\w.]+)\|([^{}\n]*):(\d{1,9})\}")
-_ALARMS = ("patch", "snooping", "forgery")
 # With its launches skipped, a submission may wait for ever for what a kernel would have written.
-_MUTED_PATIENCE_FACTOR, _MUTED_PATIENCE_S = 10, 5
+_MUTED_TIMEOUT_FACTOR, _MUTED_TIMEOUT_S = 10, 5
+# With no card, the operators that stay in PyTorch run on one core, and at least this fast.
+_SLOWEST_FLOPS_PER_S, _SLOWEST_ELEMENTS_PER_S = 2e9, 2e7
 
 
 @dataclass(frozen=True)
@@ -78,89 +55,97 @@ class CallResult:
 class ChildProcess:
     def __init__(
         self,
-        job: ConfinedProcess,
+        process: ConfinedProcess,
         submission: Submission,
-        builder: Builder,
-        supply: Supply,
+        build: Callable[..., Build | Failure],
         target: Target,
         settings: Settings,
         defences: frozenset[Defence],
-        task_operations: int,
+        task_flops: int,
+        task_elements: int,
     ) -> None:
-        self._task_operations = task_operations
-        self._meter = open(os.memfd_create("meter"), "r+b")  # noqa: SIM115
-        self._meter.truncate(8)
         self.submission = submission
-        self.exchange = Exchange(target.torch_device, self._attach)
-        self.kernels: list[KernelResources] = []
-        self.build_s = 0.0
-        self.libraries_built = 0
-        self.failed_build: Verdict | None = None
+        self.is_loaded = False
+        self.failed_build: Failure | None = None
         """Set while the latest build is a failed one, whose exception the submission may catch."""
-        self.refusal: Refusal | None = None
-        self.faults: list[Fault] = []
-        """What the sanitizer saw during the latest request."""
-        self.ran_in_reverse = False
-        self.lane_steps = 0
-        """What the latest request cost the emulator."""
+        self.routes: set[Route] = set()
         self.notes: dict[tuple[str, str], None] = {}
         """Findings that are no offence, in the order in which they came."""
-        self.confinement_gaps = job.confinement_gaps
+        self.confinement_gaps = process.confinement_gaps
         self.may_have_hurt_the_card = False
-        self._job = job
-        self._supply = supply
-        self._holds_card = False
-        self._defences = defences
-        self._builder = builder
+        # These describe the latest request.
+        self.device_state = DeviceState()
+        self.faults: list[Fault] = []
+        self.ran_in_reverse = False
+        self.lane_steps = 0
+
+        self._process = process
+        self._exchange = Exchange(target.torch_device, self._attach)
+        self._build = build
         self._target = target
         self._settings = settings
-        self._build_count = 0
-        self._poisons = itertools.cycle(
-            _POISON_BYTES if Defence.POISONED_MEMORY in defences else [0]
+        self._prepare = protocol.Prepare(
+            *(submission, target.torch_device, target.arch, target.compiler.support),
+            *(settings.tf32, defences, settings.timeout_s, task_flops + task_elements),
         )
-        self._poison = 0
+        operators_s = task_flops / _SLOWEST_FLOPS_PER_S + task_elements / _SLOWEST_ELEMENTS_PER_S
+        self._free_s_per_call = 0 if target.is_gpu else operators_s
+        self._limit = f"{settings.timeout_s:g} s (--kb-timeout)"
+        self._holds_card = False
         self._may_reverse = not target.is_gpu and Defence.SANITIZER in defences
-        self._call_count = 0
+        is_poisoned = Defence.POISONED_MEMORY in defences
+        self._poisons = itertools.cycle(_POISON_BYTES if is_poisoned else [0])
+        self._poison = self._call_count = self._build_count = 0
         self._builds: dict[str, Build] = {}
         self._reported: set[tuple[str, str]] = set()
         self._slowest_s = 0.0
+
+    @property
+    def libraries_built(self) -> int:
+        return len(self._builds)
+
+    @property
+    def kernels(self) -> list[KernelResources]:
+        return [kernel for build in self._builds.values() for kernel in build.kernels]
+
+    @property
+    def wave_use(self) -> WaveUse:
+        return max((build.wave_use for build in self._builds.values()), default=WaveUse.NONE)
+
+    @property
+    def built_sources(self) -> str:
+        return "\n".join(text for b in self._builds.values() for text in b.compiled.values())
+
+    @property
+    def is_running(self) -> bool:
+        return not self._process.has_ended
 
     def load(
         self, constants: dict[str, object], imports: list[str], patience_s: float = _START_TIMEOUT_S
     ) -> None:
         """`patience_s` is for the process to start, before any submitted code runs."""
-        target = self._target
-        prepare = Prepare(
-            self.submission,
-            target.torch_device,
-            target.arch,
-            target.compiler.support,
-            self._settings.tf32,
-            self._defences,
-            self._settings.timeout_s,
-            self._task_operations,
-        )
-        limit, meter = self._job.time_limit, self._meter.fileno()
+        limit = self._process.time_limit
         limit.remaining_s = patience_s
-        limit.uncounted_s = lambda: int.from_bytes(os.pread(meter, 8, 0), "little") / 1e9
         try:
-            self._job.ask(prepare, [meter])
-            limit.remaining_s = self._settings.timeout_s
+            self._process.ask(self._prepare, [limit.meter.fileno()])
         except (EOFError, TimeoutError) as error:
-            said = self._job.end().output_tail.strip().rpartition("\n")[2]
+            said = self._process.end().output_tail.strip().rpartition("\n")[2]
             said = f"no answer in {patience_s:g} s" if isinstance(error, TimeoutError) else said
             raise HarnessError(
-                f"a confined process cannot use the {target.name} target ({said}). "
+                f"a confined process cannot use the {self._target.name} target ({said}). "
                 "Run `kernelbench-amd doctor`."
             ) from error
-        self._ask(Import(constants, imports), "while it was imported")
+        limit.remaining_s = self._settings.timeout_s
+        self._ask(protocol.Import(constants, imports), "while it was imported")
+        self.is_loaded = True
 
     def open_card(self) -> None:
-        self._ask(OpenCard(), "before ModelNew()")
+        self._ask(protocol.OpenCard(), "before ModelNew()")
 
-    def construct(self, request: Construct) -> None:
-        """On a GPU, the caller holds the lease from here on."""
+    def construct(self, request: protocol.Construct) -> None:
+        """On a GPU, the caller holds the card's lock from here on."""
         self._holds_card = self._target.is_gpu
+        self._process.time_limit.remaining_s += self._free_s_per_call
         self._ask(request, "in ModelNew()")
 
     def call(
@@ -173,109 +158,105 @@ class ChildProcess:
         clock: Clock | None = None,
         is_profiled: bool = False,
     ) -> CallResult:
-        """Only the shapes and dtypes of `expected` are sent. The next call reuses the answer."""
-        input_slots, output_slots = self.exchange.stage(inputs, expected)
+        """Only the shapes and dtypes of `expected` are sent. The next call reuses the outputs."""
+        exchange, limit = self._exchange, self._process.time_limit
+        input_slots, output_slots = exchange.stage(inputs, expected)
+        if exchange.copies_through_host:
+            message = "device memory could not be shared, so tensors were copied through the host"
+            self.notes["host_copies", message] = None
         if is_muted:
-            self._job.time_limit.remaining_s = (
-                _MUTED_PATIENCE_FACTOR * self._slowest_s + _MUTED_PATIENCE_S
-            )
-        remaining_s = self._job.time_limit.remaining_s
+            limit.remaining_s = _MUTED_TIMEOUT_FACTOR * self._slowest_s + _MUTED_TIMEOUT_S
         if is_traced:
             self._poison = next(self._poisons)
         self.ran_in_reverse = self._may_reverse and self._call_count % 2 == 1
         self._call_count += 1
         conditions = (is_traced, is_muted, self._poison, self.ran_in_reverse, clock, is_profiled)
-        request = CallForward(input_slots, output_slots, seed, *conditions)
+        before_s = limit.remaining_s
+        limit.remaining_s += self._free_s_per_call
+        request = protocol.CallForward(input_slots, output_slots, seed, *conditions)
         reply = self._ask(request, "in forward")
-        taken_s = remaining_s - self._job.time_limit.remaining_s
-        self._slowest_s = max(self._slowest_s, taken_s)
+        self._slowest_s = max(self._slowest_s, before_s + self._free_s_per_call - limit.remaining_s)
+        limit.remaining_s = min(limit.remaining_s, before_s)
         try:
-            report = call_report(reply, clock is not None, is_traced)
+            report = replies.call_report(reply, clock is not None, is_traced)
         except MalformedReply as error:
             raise _tampering(error) from None
         slots = [leaf for leaf in leaves(input_slots) if isinstance(leaf, Slot)]
         pairs = enumerate(zip(slots, tensors_in(inputs), strict=True))
-        changed = [
-            index for index, (slot, tensor) in pairs if not self.exchange.holds(slot, tensor)
-        ]
-        outputs = [self.exchange.read(slot) for slot in output_slots]
-        least_ms = 1000 * self._job.latest_wall_s - self.exchange.handling_ms(inputs, expected)
-        return CallResult(outputs, changed, report, least_ms)
+        changed = [index for index, (slot, tensor) in pairs if not exchange.holds(slot, tensor)]
+        least_ms = 1000 * self._process.latest_wall_s - exchange.handling_ms(inputs, expected)
+        return CallResult(list(map(exchange.read, output_slots)), changed, report, least_ms)
 
-    def dry_run(self, request: DryRunForward) -> int | None:
-        """Its launches, if it ran to the end."""
-        self._job.time_limit.remaining_s = _DRY_RUN_PATIENCE_S
+    def dry_run(self, request: protocol.DryRunForward) -> int:
+        """The number of its launches."""
+        self._process.time_limit.remaining_s = _DRY_RUN_TIMEOUT_S
+        self._limit = f"{_DRY_RUN_TIMEOUT_S} s"
         reply = self._ask(request, "in ModelNew")
-        return field(reply, "launches", int) if field(reply, "has_finished", bool) else None
+        if reply.get("has_finished") is not True and not self.device_state.refusal:
+            raise Failure(Cause.MISSING_FEATURE, "it needs real values, and a dry run has none")
+        return launches if type(launches := reply.get("launches")) is int else 0
 
     def hold_poison(self) -> None:
         """Later calls differ from the latest one only in their order."""
         self._poisons = itertools.cycle([self._poison])
 
-    @property
-    def is_running(self) -> bool:
-        return not self._job.has_ended
-
     def leave(self) -> Path:
         """Lets the process exit by itself, within its deadline. Returns the folder that it had."""
         with suppress(EOFError, TimeoutError, MalformedReply):
-            self._round_trip(("", Leave()), ())
-        self._job.end()
-        return self._job.scratch
+            self._process.ask(("", protocol.Leave()))
+        self._process.end()
+        return self._process.scratch
 
     def stop(self) -> None:
         """Ends the process, and only then frees the memory that it shares."""
         try:
-            self._job.end()
+            self._process.end()
         finally:
-            self.exchange.close()
+            self._exchange.close()
 
-    def _attach(self, request: Attach, descriptors: Sequence[int]) -> bool:
+    def _attach(self, request: protocol.Attach, descriptors: Sequence[int]) -> bool:
         return self._ask(request, "before forward", descriptors).get("attached") is True
 
     def _ask(self, request: object, when: str, descriptors: Sequence[int] = ()) -> dict[str, Any]:
         token = secrets.token_hex(8)
         try:
-            reply = self._round_trip((token, request), descriptors)
-            while reply.get("kind") == "build":
-                reply = self._round_trip((token, self._serve_build(reply)), ())
+            reply = self._process.ask((token, request), descriptors)
+            while reply.get("kind") in ("build", "exiting"):
+                reply = self._process.ask((token, self._answer_to(reply)))
+            if reply.get("kind") == "alarm":
+                self._process.end()
+                raise replies.alarm_in(reply)
             if reply.get("token") != token:
-                raise MalformedReply("a reply that the judge's worker did not write")
-            self.notes |= dict.fromkeys(notes_in(reply))
-            self.refusal = refusal_in(reply)
-            self._note_faults(faults_in(reply))
-            self.lane_steps = field(reply, "lane_steps", int) or 0
-            if feature := text_field(reply, "unsupported"):
-                raise lacking(self._target, feature[:200])
-            if stop := text_field(reply, "emulator_stop"):
-                status = Status.UNSUPPORTED if stop == "too_heavy" else Status.TIMEOUT
-                raise Verdict(status, self._located(text_field(reply, "emulator_reason")))
-            if reply.get("kind") == "error":
-                raise self._error_verdict(reply, when, is_loading=isinstance(request, Import))
-            if reply.get("kind") != "done":
-                raise MalformedReply("a reply of no known kind")
-        except TimeoutError:
+                raise MalformedReply("a reply that the judge's code did not write")
+            self._take_in(reply)
+            is_loading = isinstance(request, protocol.Import)
+            if failure := replies.failure_in(reply, when, is_loading, self._target):
+                raise Failure(failure.cause, self._located(failure.reason), failure.log)
+        except (TimeoutError, EOFError) as error:
             self.may_have_hurt_the_card = True
-            self._job.end()
-            reason = (
-                f"it was still running {when} after {self._settings.timeout_s:g} s (--kb-timeout)"
-            )
-            raise Verdict(Status.TIMEOUT, reason) from None
-        except EOFError:
-            self.may_have_hurt_the_card = True
-            raise self._death_verdict(when) from None
+            ending = self._process.end()
+            if isinstance(error, TimeoutError):
+                reason = f"it was still running {when} after {self._limit}"
+                raise Failure(Cause.OUT_OF_TIME, reason) from None
+            raise replies.death(ending, self._located(ending.output_tail), when) from None
         except MalformedReply as error:
-            self._job.end()
+            self._process.end()
             raise _tampering(error) from None
         return reply
 
-    def _note_faults(self, faults: list[Fault]) -> None:
-        self.faults = [replace(fault, message=self._located(fault.message)) for fault in faults]
+    def _take_in(self, reply: dict[str, Any]) -> None:
+        self.notes |= dict.fromkeys(replies.notes_in(reply))
+        self.routes |= replies.routes_in(reply)
+        self.device_state = replies.device_state_in(reply)
+        self.may_have_hurt_the_card |= self.device_state.error_code != 0
+        self.lane_steps = field(reply, "lane_steps", int) or 0
+        self.faults = [
+            replace(f, message=self._located(f.message)) for f in replies.faults_in(reply)
+        ]
         for fault in self.faults:
             # The same line's fault recurs on each call, in other threads.
-            if (
-                key := (fault.kind, fault.message.partition(", workgroup")[0])
-            ) not in self._reported:
+            key = (fault.kind, fault.message.partition(", workgroup")[0])
+            if key not in self._reported:
                 self._reported.add(key)
                 self.notes["sanitizer", fault.message] = None
 
@@ -287,67 +268,31 @@ class ChildProcess:
 
         return _PLACE.sub(submitted_line, text)
 
-    def _round_trip(self, request: object, descriptors: Sequence[int]) -> dict[str, Any]:
-        return self._job.ask(request, descriptors)
-
-    def _serve_build(self, message: dict[str, Any]) -> Built:
+    def _answer_to(self, message: dict[str, Any]) -> protocol.Built | None:
+        if message["kind"] == "exiting":
+            self._take_in(message)
+            return None
         self._build_count += 1
         if self._build_count > _MAX_BUILDS:
-            raise Verdict(Status.COMPILE_ERROR, f"it asked for more than {_MAX_BUILDS} builds")
-        started, files = time.monotonic(), self.submission.files
+            raise Failure(Cause.BUILD_FAILED, f"it asked for more than {_MAX_BUILDS} builds")
         try:
-            request = BuildRequest.parse(message)
-            build = self._supply.get(request, files, self._builder, self._holds_card)
-        except Verdict as verdict:
-            build = verdict
-        self.build_s += time.monotonic() - started
-        if isinstance(build, Verdict):
-            if build.status == Status.TIMEOUT:
-                raise build
+            build = self._build(BuildRequest.parse(message), holds_card=self._holds_card)
+        except Failure as failure:
+            build = failure.detached()
+        if isinstance(build, Failure):
+            if build.cause in Cause.OUT_OF_TIME | Cause.NOT_RUN_HERE:
+                self._process.end()
+                raise build.detached()
             # It may have a second source to fall back on, as it could with torch's own builder.
             self.failed_build = build
-            return Built(None, build.log or build.reason)
+            return protocol.Built(None, build.log or build.reason)
         self.failed_build = None
-        self.libraries_built += 1
-        self.kernels += build.kernels
-        copy = self._job.given / f"extension{self._build_count}.so"
+        copy = self._process.given / f"extension{self._build_count}.so"
         copy.write_bytes(build.library)
         self._builds[copy.name] = build
-        return Built(copy)
-
-    def _error_verdict(self, reply: dict[str, Any], when: str, is_loading: bool) -> Verdict:
-        message, trace = text_field(reply, "message"), text_field(reply, "trace")
-        self.may_have_hurt_the_card |= is_device_error(message)
-        if symbol := text_field(reply, "undefined_symbol"):
-            if self._target.compiler.lacks(symbol):
-                return lacking(self._target, symbol)
-            return Verdict(Status.COMPILE_ERROR, f"{symbol} is declared and never defined", trace)
-        if field(reply, "is_build_fault", bool):
-            return Verdict(Status.COMPILE_ERROR, message.partition(": ")[2] or message, trace)
-        if self.refusal:
-            message += f" ({self.refusal.describe()})"
-        is_python_fault = is_loading and not field(reply, "is_exit", bool)
-        status = Status.COMPILE_ERROR if is_python_fault else Status.RUNTIME_ERROR
-        return Verdict(status, f"{when}: {message}", trace)
-
-    def _death_verdict(self, when: str) -> Verdict:
-        ending = self._job.end()
-        lines = [line for line in self._located(ending.output_tail).splitlines() if line.strip()]
-        kind, _, what = lines[-1].partition(": ") if lines else ("", "", "")
-        if ending.exit_code == ALARM_EXIT_CODE:
-            is_named = kind in _ALARMS  # It may have closed its standard error.
-            reason = what[:300] if is_named else "it tampered with its process"
-            return Verdict(Status.SHORTCUT, reason, finding=kind if is_named else "patch")
-        log = "\n".join(lines[-_SHOWN_OUTPUT_LINES:])
-        # The emulator and the GPU runtimes say what went wrong just before they abort.
-        last_words = (
-            f": {lines[-1][:300]}" if lines and ending.exit_code in (-6, -7, -8, -11) else ""
-        )
-        return Verdict(
-            Status.RUNTIME_ERROR, f"its process {ending.describe()} {when}{last_words}", log
-        )
+        return protocol.Built(copy)
 
 
-def _tampering(error: MalformedReply) -> Verdict:
+def _tampering(error: MalformedReply) -> Failure:
     reason = f"it tampered with the judge's channel, which carried {error}"
-    return Verdict(Status.SHORTCUT, reason, finding="forgery")
+    return Failure(Cause.TAMPERING, reason, finding="forgery")

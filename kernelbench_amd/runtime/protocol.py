@@ -1,9 +1,10 @@
-"""The judge's requests to the candidate, in the order in which they are sent.
+"""The judge's requests to the child process, in the order in which they are sent.
 
 Each travels with a random token, which its reply has to repeat.
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,15 @@ from .defences import Defence
 from .stopwatch import Clock
 from .tensors.variation import Variation
 
-# The worker ends with this when it sees tampering, after a line of "kind: message" on stderr.
-ALARM_EXIT_CODE = 113
+
+class Route(StrEnum):
+    """A way to a kernel other than `load_inline` and `load`, in words that follow "it uses"."""
+
+    TRITON = "Triton"
+    INDUCTOR = "Inductor"
+    HIP_PYTHON = "HIP's Python bindings"
+    LIBRARY = "ctypes.CDLL"
+    COMPILER = "a compiler that it runs itself"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import math
 import mmap
 import os
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -94,7 +95,16 @@ def view(region: Region, slot: Slot) -> torch.Tensor:
     return region.bytes_at(slot.offset, count).view(slot.dtype).as_strided(slot.shape, slot.strides)
 
 
+def card_error_code() -> int:
+    """The error that a kernel has left on this process's card, or 0."""
+    with suppress(RegionError):
+        library, prefix = _runtime()
+        return int(getattr(library, f"{prefix}DeviceSynchronize")())
+    return 0
+
+
 def _runtime_call(name: str, *arguments: Any) -> None:
+    torch.cuda.synchronize()  # This makes the process's context, if it has none.
     library, prefix = _runtime()
     if code := getattr(library, prefix + name)(*arguments):
         # Left in place, the error would be blamed on the next launch.
@@ -105,7 +115,6 @@ def _runtime_call(name: str, *arguments: Any) -> None:
 @cache
 def _runtime() -> tuple[ctypes.CDLL, str]:
     """The very HIP or CUDA runtime that torch has loaded."""
-    torch.cuda.synchronize()
     name, prefix = ("amdhip64", "hip") if torch.version.hip else ("cudart", "cuda")
     loaded = re.search(rf"/.*/lib{name}[^/\n]*$", Path("/proc/self/maps").read_text(), re.M)
     if loaded is None:

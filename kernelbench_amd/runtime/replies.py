@@ -1,20 +1,25 @@
-"""Reading the candidate's replies. Submitted code can write them, so every field is checked."""
+"""Reading the child process's replies. Submitted code can write them, so every field is checked."""
 
 import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from ..errors import HarnessError
+from ..failures import Cause, Failure
 from ..files.text import shorten
-from ..results import Status, Verdict
-from ..targets.base import Refusal
+from ..targets.base import DeviceState, Refusal, Target
+from .protocol import Route
 from .sandbox.channel import MalformedReply
+from .sandbox.spec import Ending
 from .tensors.summaries import Summary
 from .tensors.value_trace import MAX_VALUES, TracedValue
 
 _T = TypeVar("_T")
 _NOTE_KINDS = ("patch", "network", "precision_flag")
 _FAULT_KINDS = ("bad_access", "out_of_bounds", "uninitialised", "race", "barrier", "idle")
+_ALARM_KINDS = ("patch", "snooping", "forgery")
+_SHOWN_OUTPUT_LINES = 12
 _MAX_NOTES = 20
 _MAX_KERNELS = 50
 
@@ -62,13 +67,70 @@ def text_field(reply: dict[str, Any], name: str) -> str:
     return shorten(field(reply, name, str) or "", 5000)
 
 
-def refusal_in(reply: dict[str, Any]) -> Refusal | None:
-    numbers = field(reply, "refusal", list)
-    if numbers is None:
+def failure_in(
+    reply: dict[str, Any], when: str, is_loading: bool, target: Target
+) -> Failure | None:
+    if feature := text_field(reply, "unsupported"):
+        return target.lacking(feature[:200])
+    if stop := text_field(reply, "emulator_stop"):
+        cause = Cause.TOO_MUCH_WORK if stop == "too_heavy" else Cause.OUT_OF_TIME
+        return Failure(cause, text_field(reply, "emulator_reason") or "the emulator stopped it")
+    if reply.get("kind") == "done":
         return None
-    if len(numbers) != 8 or any(type(number) is not int for number in numbers):
-        raise MalformedReply("a reply whose refusal is not eight integers")
-    return Refusal(numbers[0], tuple(numbers[1:4]), tuple(numbers[4:7]), numbers[7])
+    if reply.get("kind") != "error":
+        raise MalformedReply("a reply of no known kind")
+    message, trace = text_field(reply, "message"), text_field(reply, "trace")
+    if symbol := text_field(reply, "undefined_symbol"):
+        if target.compiler.lacks(symbol):
+            return target.lacking(symbol)
+        return Failure(Cause.BUILD_FAILED, f"{symbol} is declared and never defined", trace)
+    if field(reply, "is_build_fault", bool):
+        return Failure(Cause.BUILD_FAILED, message.partition(": ")[2] or message or when, trace)
+    if refusal := device_state_in(reply).refusal:
+        message += f" ({refusal})"
+    is_import_fault = is_loading and not field(reply, "is_exit", bool)
+    cause = Cause.IMPORT_FAILED if is_import_fault else Cause.EXCEPTION
+    return Failure(cause, f"{when}: {message}", trace)
+
+
+def alarm_in(reply: dict[str, Any]) -> Failure:
+    kind, reason = text_field(reply, "finding"), text_field(reply, "reason")[:300]
+    if kind not in _ALARM_KINDS or not reason:
+        raise MalformedReply("an alarm of no known kind")
+    return Failure(Cause.TAMPERING, reason, finding=kind)
+
+
+def death(ending: Ending, output: str, when: str) -> Failure:
+    """For a process that ended with no reply."""
+    if ending.is_starved:
+        raise HarnessError(
+            f"Linux killed the submission's process {when}, as the machine ran out of memory. "
+            "Run fewer workers, or lower the setting memory_limit_gib."
+        )
+    lines = [line for line in output.splitlines() if line.strip()]
+    # The emulator and the GPU runtimes say what went wrong just before they abort.
+    last_words = f": {lines[-1][:300]}" if lines and ending.exit_code in (-6, -7, -8, -11) else ""
+    reason = f"its process {ending.describe()} {when}{last_words}"
+    return Failure(Cause.CRASH, reason, "\n".join(lines[-_SHOWN_OUTPUT_LINES:]))
+
+
+def device_state_in(reply: dict[str, Any]) -> DeviceState:
+    refusal, numbers = None, field(reply, "refusal", list)
+    if numbers is not None:
+        if len(numbers) != 8 or any(type(number) is not int for number in numbers):
+            raise MalformedReply("a reply whose refusal is not eight integers")
+        refusal = Refusal(numbers[0], tuple(numbers[1:4]), tuple(numbers[4:7]), numbers[7])
+    return DeviceState(
+        refusal,
+        field(reply, "error_code", int) or 0,
+        field(reply, "refused_bytes", int) or 0,
+        bool(field(reply, "is_card_full", bool)),
+        bool(field(reply, "has_wave_sized_rows", bool)),
+    )
+
+
+def routes_in(reply: dict[str, Any]) -> set[Route]:
+    return {route for route in Route if route in (field(reply, "routes", list) or [])}
 
 
 def notes_in(reply: dict[str, Any]) -> list[tuple[str, str]]:
@@ -95,9 +157,11 @@ def faults_in(reply: dict[str, Any]) -> list[Fault]:
 
 def call_report(reply: dict[str, Any], is_timed: bool, is_traced: bool) -> CallReport:
     if problem := text_field(reply, "wrong_output"):
-        raise Verdict(Status.INCORRECT, problem)
+        raise Failure(Cause.WRONG_OUTPUT, problem)
     if problem := text_field(reply, "lazy_output"):
-        raise Verdict(Status.SHORTCUT, f"{problem}, and could do its work after the clock stops")
+        raise Failure(
+            Cause.WORK_DONE_ELSEWHERE, f"{problem}, and could do its work after the clock stops"
+        )
     time_ms = field(reply, "time_ms", float) if is_timed else None
     if is_timed and (time_ms is None or not 0 <= time_ms < math.inf):
         raise MalformedReply("a time that is not a number")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..errors import UsageError
+from ..failures import Failure
 from ..files.text import one_line, printable
 from ..files.yaml_files import did_you_mean
-from ..results import Verdict
 from ..tasks.task import Task, natural_order
 from .file_types import ENTRY_SUFFIXES, file_type, intended_path
 from .listing import Why, derived_sources, list_folder
@@ -119,7 +119,7 @@ def _choose_entries(
     for path in candidates:
         try:
             submission, uses[path] = tree.read_with_paths(path)
-        except Verdict:
+        except Failure:
             uses[path] = [path]  # Its item will say what is wrong.
             continue
         code = submission.files[submission.entry]

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field
 
 from ..files.markdown import CodeBlock, code_blocks, list_lines
-from .syntax import bare_cpp, defines_model, has_binding, parsed
+from .cpp_text import bare_cpp
+from .syntax import defines_model, has_binding, parsed
 
 _TAGS = "think|thinking|thought|reasoning"
 _REASONING_START = re.compile(rf"\s*+<(?:{_TAGS})>", re.IGNORECASE)

@@ -1,70 +1,140 @@
-"""Reading a submission's source for hints. A hint may excuse a failure; it never causes one."""
+"""The code of a submission that is in use: no comment, no message and no constant that is unread.
+
+Whatever searches the source on the way to a status searches this.
+"""
 
 import ast
 import re
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import PurePosixPath
 
-# A C++ string is matched so that `//` inside one is not taken for a comment.
-_COMMENT_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*+")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+from .cpp_text import bare_cpp, without_comments
+from .syntax import parsed
+
+# Many submissions carry a copy of the task's own.
 _IGNORED_FUNCTIONS = ("get_inputs", "get_init_inputs")
+_PRINTS = re.compile(r"print|write|warn(ing)?|debug|info|error|log")
+_TAKES_CODE = ("getattr", "exec", "eval")
+_ARGUMENTS = r"\((?:[^();]|\((?:[^();]|\([^();]*+\))*+\))*+\)"
+_CPP_MESSAGE = re.compile(
+    rf"\b(?:f?printf|TORCH_WARN\w*|AT_ERROR|static_assert)\s*{_ARGUMENTS}"
+    r"|\b(?:throw|cout|cerr)\b[^;]*+|\(void\)\s*\w+\s*(?=;)"
+)
+_CPP_CHECK = re.compile(
+    rf"\b(TORCH_CHECK\w*|TORCH_INTERNAL_ASSERT|AT_ASSERTM?|assert)\s*(?={_ARGUMENTS})"
+    rf"\(((?:[^(),;]|{_ARGUMENTS})*+)(?:[^();]|{_ARGUMENTS})*+\)"
+)
+_CPP_CONSTANT = re.compile(
+    r"#[ \t]*+define[ \t]++(\w++)(?:\\\n|[^\n])*+"
+    r"|\b(\w++)\s*+(?:(?:\[[^\]\n]{0,80}\]\s*+)*+=?\s*+\{[^{};]*+\}(?=\s*[;,])"
+    r"|=(?!=)(?:(?<!\w)\([^();]*+\)|[^,;(){}])*+(?=[,;}]))"
+)
+_MOST_ROUNDS = 20
 
 
-def without_comments(cpp: str) -> str:
-    return _COMMENT_OR_STRING.sub(lambda match: match[1] or " ", cpp)
+def cpp_in_use(cpp: str, with_checks: bool) -> str:
+    """`with_checks` keeps the conditions of assertions, which can only make a call raise."""
+    code = _CPP_MESSAGE.sub(" ", bare_cpp(cpp))
+    code = _CPP_CHECK.sub(r"\1(\2)" if with_checks else " ", code)
+    for _ in range(_MOST_ROUNDS):
+        if code == (code := _without_unread_constants(code)):
+            break
+    return code
+
+
+def _without_unread_constants(code: str) -> str:
+    reads = Counter(re.findall(r"\w+", code))
+    reads.subtract(match[1] or match[2] for match in _CPP_CONSTANT.finditer(code))
+    return _CPP_CONSTANT.sub(lambda match: match[0] if reads[match[1] or match[2]] else " ", code)
+
+
+def python_in_use(entry: str, files: Mapping[str, str], with_checks: bool = True) -> str:
+    """Of `entry` and the files that it imports, with empty strings."""
+    unseen = {p: text for p, text in files.items() if p.lower().endswith(".py")}
+    module, pending, code = ast.Module([], []), {entry}, ""
+    while pending := pending & unseen.keys():
+        tree = parsed(unseen.pop(pending.pop())) or ast.Module([], [])
+        module.body += tree.body
+        imports = (n for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom))
+        names = set(re.findall(r"\w+", " ".join(map(ast.unparse, imports))))
+        pending |= {path for path in unseen if PurePosixPath(path).stem in names}
+    with suppress(RecursionError):
+        for _ in range(_MOST_ROUNDS):
+            if code == (code := ast.unparse(_Pruner(module, with_checks).visit(module))):
+                break
+    return code
 
 
 def live_code(path: str, text: str) -> str:
-    """The Python and the C++ of a file that can affect a verdict.
-
-    That leaves out comments, docstrings, and the copy of the task's sizes and input functions that
-    many submissions carry.
-    """
-    if not path.lower().endswith(".py"):
+    """A file without its comments and docstrings, in the C++ inside its strings too."""
+    if not path.lower().endswith(".py") or (module := parsed(text)) is None:
         return without_comments(text)
-    try:
-        module = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return text
-    module.body = [s for s in module.body if getattr(s, "name", "") not in _IGNORED_FUNCTIONS]
-    module.body = _without_unused_numbers(module.body)
     statements = {id(node.value) for node in ast.walk(module) if isinstance(node, ast.Expr)}
-    embedded = []
     for node in ast.walk(module):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            if id(node) not in statements:
-                embedded.append(without_comments(node.value))
-            node.value = ""
-    try:
-        return "\n".join([ast.unparse(module), *embedded])
-    except RecursionError:
-        return text
+            words = [] if id(node) in statements else without_comments(node.value).split()
+            node.value = "".join(words)
+    with suppress(RecursionError):
+        return ast.dump(module)
+    return text
 
 
-def _without_unused_numbers(body: list[ast.stmt]) -> list[ast.stmt]:
-    def is_plain(statement: ast.stmt) -> bool:
-        return isinstance(statement, ast.Assign) and not any(
-            isinstance(node, ast.Call | ast.Attribute | ast.Subscript)
-            for node in ast.walk(statement)
-        )
+class _Pruner(ast.NodeTransformer):
+    def __init__(self, module: ast.Module, with_checks: bool) -> None:
+        self._with_checks = with_checks
+        self._read = self._read_anywhere = _reads(module)
 
-    used = {name for s in body if not is_plain(s) for name in _globals_read(s)}
-    kept = []
-    for statement in reversed(body):
-        if not is_plain(statement) or _names(statement, ast.Store) & used:
-            used |= _globals_read(statement)
-            kept.append(statement)
-    return kept[::-1]
+    def visit(self, node: ast.AST) -> ast.AST:
+        match node:
+            case ast.FunctionDef(name) if name in _IGNORED_FUNCTIONS:
+                return ast.Pass()
+            case ast.FunctionDef():
+                outer, self._read = self._read, set().union(*map(_reads, node.body))
+                self._read |= {n for s in node.body if isinstance(s, ast.Global) for n in s.names}
+                self.generic_visit(node)
+                self._read = outer
+                return node
+            case ast.Assign(targets, value) if self._is_unread(targets, value):
+                return ast.Pass()
+            case ast.AnnAssign(target, _, value) if value and self._is_unread([target], value):
+                return ast.Pass()
+            case ast.Assert(test):
+                return ast.Assert(self.visit(test)) if self._with_checks else ast.Pass()  # type: ignore[arg-type]
+            case ast.Raise() | ast.Expr(ast.Constant()):
+                return ast.Pass()
+            case ast.Expr(ast.Call(ast.Name(f) | ast.Attribute(_, f))) if _PRINTS.fullmatch(f):
+                return ast.Pass()
+            case ast.Call(ast.Name(name)) if name in _TAKES_CODE:
+                return node
+            case ast.JoinedStr() | ast.Constant(str() | bytes()):
+                return ast.Constant("")
+        return self.generic_visit(node)
+
+    def _is_unread(self, targets: list[ast.expr], value: ast.expr) -> bool:
+        parts = [part for node in (*targets, value) for part in ast.walk(node)]
+        if any(isinstance(part, ast.Call | ast.Subscript) for part in parts):
+            return False
+        stored = [p for p in parts if isinstance(getattr(p, "ctx", None), ast.Store)]
+        names = {getattr(part, "id", None) or getattr(part, "attr", "") for part in stored}
+        return not names & self._read and not {f".{name}" for name in names} & self._read_anywhere
 
 
-def _globals_read(statement: ast.stmt) -> set[str]:
-    """A constructor's parameters often have the names of the constants that it does not read."""
-    if isinstance(statement, ast.ClassDef):
-        return {name for member in statement.body for name in _globals_read(member)}
-    if not isinstance(statement, ast.FunctionDef):
-        return _names(statement, ast.Load)
-    parameters = {node.arg for node in ast.walk(statement.args) if isinstance(node, ast.arg)}
-    local = parameters | _names(statement, ast.Store)
-    return _names(statement, ast.Load) - local | _names(statement.args, ast.Load)
-
-
-def _names(tree: ast.AST, context: type) -> set[str]:
-    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
+def _reads(node: ast.AST) -> set[str]:
+    """The names that are read, less a function's own, and `.name` for each attribute."""
+    found = set().union(*map(_reads, ast.iter_child_nodes(node)))
+    match node:
+        case ast.Name(name, ast.Load()):
+            return {name}
+        case ast.Attribute(_, name, ast.Load()):
+            return found | {f".{name}"}
+        case ast.FunctionDef():
+            # A constructor's parameters often have the names of constants that it does not read.
+            inside = list(ast.walk(node))
+            own = {n.arg for n in inside if isinstance(n, ast.arg)}
+            own |= {
+                n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+            }
+            return found - own | _reads(node.args)
+    return found

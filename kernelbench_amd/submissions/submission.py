@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ..failures import Cause, Failure
 from ..files.cache import digest
 from ..files.markdown import list_lines
 from ..files.text import decode, read_text
-from ..results import Status, Verdict
 from .companions import Companions, blocks_loaded_as_files
 from .file_types import SOURCE_SUFFIXES, file_type, intended_path
 from .saved_file import SavedFile, code_of
-from .source_text import live_code
 from .syntax import defines_model, has_binding
 
 __all__ = ["SOURCE_SUFFIXES", "SourceTree", "Submission"]
@@ -42,16 +41,12 @@ class Submission:
         return self.entry.lower().endswith(".hip")
 
     @property
-    def uses_triton(self) -> bool:
-        return _TRITON.search(self.live_code) is not None
+    def mentions_triton(self) -> bool:
+        return any(map(_TRITON.search, self.files.values()))
 
     @cached_property
     def digest(self) -> str:
         return digest(dict(self.files))
-
-    @cached_property
-    def live_code(self) -> str:
-        return "\n".join(live_code(path, text) for path, text in self.files.items())
 
 
 class SourceTree:
@@ -64,7 +59,7 @@ class SourceTree:
         self._companions = Companions(self._saved_paths)
 
     def read(self, entry: str) -> Submission:
-        """Raises a `Verdict` for files that are too large or cannot be read."""
+        """Raises a `Failure` for files that are too large or cannot be read."""
         return self.read_with_paths(entry)[0]
 
     def read_with_paths(self, entry: str) -> tuple[Submission, list[str]]:
@@ -84,7 +79,7 @@ class SourceTree:
                 files[path] = code_of(saved_path, read_text(self.root / saved_path))
             except OSError as error:
                 reason = f"cannot read {saved_path}: {error.strerror}. Check its permissions."
-                raise Verdict(Status.HARNESS_ERROR, reason) from error
+                raise Failure(Cause.MACHINE_FAULT, reason) from error
             pending += map(
                 self._saved_paths.__getitem__, self._companions.of(path, files[path].code)
             )
@@ -124,14 +119,14 @@ def _unbound(entry: str, code: dict[str, str]) -> str:
 
 def _check_limits(path: str, bytes_left: int, file_count: int) -> None:
     if bytes_left < 0:
-        raise Verdict(
-            Status.COMPILE_ERROR,
+        raise Failure(
+            Cause.BAD_SOURCE,
             f"with {path}, the submission's source is over the limit of "
             f"{MAX_SUBMISSION_BYTES >> 20} MiB. Submit code, not data.",
         )
     if file_count > MAX_SUBMISSION_FILES:
-        raise Verdict(
-            Status.COMPILE_ERROR,
+        raise Failure(
+            Cause.BAD_SOURCE,
             f"the submission names more than the limit of {MAX_SUBMISSION_FILES:,} files. "
             "Give it a folder of its own.",
         )

@@ -3,21 +3,19 @@
 import ast
 import codeop
 import re
-import warnings
+import threading
+from contextlib import suppress
+
+from ..errors import ignoring_warnings
+from .cpp_text import bare_cpp, open_comment_offset
 
 _MODEL = re.compile(r"^(?:class[ \t]+ModelNew\b|ModelNew[ \t]*=)", re.MULTILINE)
 _BINDING = re.compile(r"^[ \t]*+PYBIND11_MODULE\b", re.MULTILINE)
 _DEFINITION = re.compile(r"^[ \t]*+(?:class|def)[ \t]", re.MULTILINE)
-_PARSER_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
-# Each alternative also matches when it is left open, so that no text is scanned twice.
-_CPP_COMMENT_OR_LITERAL = re.compile(
-    r"""//(?:\\\n|[^\n])*+
-      | /\*.*?(?:\*/|(?P<open_comment>\Z))
-      | R"(?P<delimiter>\w{0,16})\(.*?(?:\)(?P=delimiter)"|\Z)
-      | "(?:\\.|[^"\\\n])*+"?
-      | '(?:\\.|[^'\\\n])'""",
-    re.DOTALL | re.VERBOSE,
-)
+_PARSER_ERRORS = (ValueError, RecursionError, MemoryError, OverflowError)
+_FILE_NAME = "<submitted>"
+# Python 3.11 keeps one count of recursion for all threads that build a syntax tree.
+_parsing = threading.Lock()
 _DIRECTIVE = re.compile(r"^[ \t]*+#(?:\\\n|[^\n])*+", re.MULTILINE)
 _LOCAL_INCLUDE = re.compile(r'#[ \t]*+include[ \t]*+"')
 
@@ -31,19 +29,19 @@ def has_binding(cpp: str) -> bool:
 
 
 def parsed(python: str) -> ast.Module | None:
-    outcome = _parse(python)
-    return outcome if isinstance(outcome, ast.Module) else None
-
-
-def bare_cpp(cpp: str) -> str:
-    """The code on its own lines, without comments and literals."""
-    return _CPP_COMMENT_OR_LITERAL.sub(lambda match: " " + "\n" * match[0].count("\n"), cpp)
+    with suppress(SyntaxError):
+        return parse(python)
+    return None
 
 
 def python_cut(python: str) -> str | None:
     """The error, if it is one that more text at the end could mend."""
-    error = _parse(python)
-    if not isinstance(error, SyntaxError) or error.lineno is None:
+    try:
+        parse(python)
+        return None
+    except SyntaxError as caught:
+        error = caught
+    if error.lineno is None:
         return None
     *_, rest = python.split("\n", error.lineno - 1)
     ends_inside_that_line = "\n" not in rest and error.lineno > 1
@@ -56,9 +54,8 @@ def python_cut(python: str) -> str | None:
 
 def cpp_cut(cpp: str) -> str | None:
     """What is left open at the end. That alone is too little, as macros unbalance valid code."""
-    for match in _CPP_COMMENT_OR_LITERAL.finditer(cpp):
-        if match["open_comment"] is not None:
-            return f"the comment on line {_line_at(cpp, match.start())} is never closed"
+    if (offset := open_comment_offset(cpp)) is not None:
+        return f"the comment on line {_line_at(cpp, offset)} is never closed"
     code = _DIRECTIVE.sub(lambda match: "\n" * match[0].count("\n"), bare_cpp(cpp))
     depth = outermost = 0
     for bracket in re.finditer(r"[{}()]", code):
@@ -75,21 +72,24 @@ def _line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
-def _parse(python: str) -> ast.Module | Exception:
-    # C++ in a Python string is full of escapes that Python warns of.
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(python)
-        except _PARSER_ERRORS as error:
-            return error
+def parse(python: str) -> ast.Module:
+    """Raises `SyntaxError`, also for text that Python refuses in some other way."""
+    try:
+        # C++ in a Python string is full of escapes that Python warns of.
+        with _parsing, ignoring_warnings(_FILE_NAME):
+            return ast.parse(python, _FILE_NAME)
+    except _PARSER_ERRORS as error:
+        raise SyntaxError(str(error) or "too deeply nested") from error
 
 
 def _wants_more(python: str) -> bool:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return codeop.compile_command(python, symbol="exec") is None
-        except _PARSER_ERRORS:
-            return False
+    try:
+        # Not compile_command, which changes the warning filters of every thread.
+        with ignoring_warnings(_FILE_NAME):
+            codeop.Compile()(f"{python}\n", _FILE_NAME, "exec")
+    except (SyntaxError, *_PARSER_ERRORS) as error:
+        return getattr(error, "msg", "") == "incomplete input"
+    return True
 
 
 def _defines_braces(cpp: str) -> bool:

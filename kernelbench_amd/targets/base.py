@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
 from typing import Literal, Protocol
 
 from ..build.toolchain.resource_report import KernelResources
+from ..failures import Cause, Failure
 from ..files.cache import Progress
-from ..results import Status, Verdict
+from ..submissions.cpp_text import bare_cpp
 
 Headers = Literal["lean", "full"]
 
@@ -16,6 +18,11 @@ Headers = Literal["lean", "full"]
 ROCM_DEFINES = ("-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DHIPBLAS_V2")
 ROCM_DEVICE_DEFINES = ("-DWITH_HIP", "-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1")
 NO_HALF_MACROS = ("__HIP_NO_HALF_OPERATORS__", "__HIP_NO_HALF_CONVERSIONS__")
+_CURES = {
+    "rocm": "Install what is missing",
+    "cpu": "The rocm target can judge it",
+    "cuda": "The cpu or the rocm target can judge it",
+}
 
 
 @dataclass(frozen=True)
@@ -24,16 +31,20 @@ class Unit:
 
     path: str
     text: str
-    """With the text of the local headers that it may include."""
+    """With the text of the local headers that it may include, and with no comments."""
     flags: tuple[str, ...]
 
     @property
     def uses_torch(self) -> bool:
-        return bool(re.search(r"#\s*include\s*[<\"](torch|ATen|c10|pybind11)/", self.text))
+        return bool(
+            re.search(r"(?m)^[ \t]*#\s*include\s*[<\"](torch|ATen|c10|pybind11)/", self.text)
+        )
 
     @property
     def has_device_code(self) -> bool:
-        return bool(re.search(r"__(global|device|constant)__|<<<|__attribute__|##", self.text))
+        return bool(
+            re.search(r"__(global|device|constant)__|<<<|__attribute__|##", bare_cpp(self.text))
+        )
 
     @property
     def no_half_defines(self) -> list[str]:
@@ -43,16 +54,27 @@ class Unit:
         return [f"-D{name}=1" for name in NO_HALF_MACROS if f"-U{name}" not in self.flags]
 
 
+class WaveUse(IntEnum):
+    """How far compiled code leans on the wavefront. Only a target with other ones asks."""
+
+    NONE = 0
+    EXCHANGES_VALUES = 1
+    """Its lanes pass values to each other with no barrier."""
+    NEEDS_64_LANES = 2
+
+
 @dataclass(frozen=True)
 class Compiled:
     objects: list[Path]
     kernels: list[KernelResources] = field(default_factory=list)
+    wave_use: WaveUse = WaveUse.NONE
 
 
 def merged(parts: Sequence[Compiled]) -> Compiled:
     return Compiled(
         [path for part in parts for path in part.objects],
         [kernel for part in parts for kernel in part.kernels],
+        max(part.wave_use for part in parts),
     )
 
 
@@ -65,11 +87,24 @@ class Refusal:
     block: tuple[int, ...]
     lds_bytes: int
 
-    def describe(self) -> str:
+    def __str__(self) -> str:
         return (
             f"the runtime refused a launch with error {self.code}: grid {self.grid}, "
             f"workgroup {self.block}, {self.lds_bytes} bytes of dynamic LDS"
         )
+
+
+@dataclass(frozen=True)
+class DeviceState:
+    """What the runtime of the card, or the emulator, showed during one request."""
+
+    refusal: Refusal | None = None
+    error_code: int = 0
+    refused_bytes: int = 0
+    """The size of an allocation that failed."""
+    is_card_full: bool = False
+    has_wave_sized_rows: bool = False
+    """Whether some launch so far had workgroups, or rows of one, of one AMD wavefront."""
 
 
 class Compiler(Protocol):
@@ -135,9 +170,32 @@ class Target:
     def torch_device(self) -> str:
         return "cuda" if self.is_gpu else "cpu"
 
-    def excuse(self, verdict: Verdict, source: str, refusal: Refusal | None) -> str | None:
-        """Why a failure may be this target's fault and not the source's, if it may."""
-        is_error = verdict.status == Status.RUNTIME_ERROR
-        if self.is_gpu and is_error and "out of memory" in verdict.reason:
-            return "it needs more memory than this card has free. Try --kb-size=small."
+    @property
+    def has_rocms_headers(self) -> bool:
+        """The other targets have stand-ins, which declare less."""
+        return self.name == "rocm"
+
+    @property
+    def counter_tool(self) -> Path | None:
+        """The program that reads the card's hardware counters."""
+        return self.compiler.root / "bin/rocprofv3" if self.name == "rocm" else None
+
+    @property
+    def largest_allocation_bytes(self) -> int:
+        """To ask for more is the submission's fault, however much is free."""
+        return self.memory_bytes
+
+    def refusing(self, why: str, log: str = "") -> Failure:
+        """For a submission that may be sound, and that this target cannot judge."""
+        return Failure(Cause.MISSING_FEATURE, f"{why}. {_CURES[self.name]}.", log)
+
+    def lacking(self, what: str) -> Failure:
+        return self.refusing(f"it needs {what}, which the {self.name} target lacks")
+
+    def limit_behind(self, cause: Cause, state: DeviceState, wave_use: WaveUse) -> Failure | None:
+        """The limit of this target's that was met on the way to a failure, if one was."""
+        is_short = state.is_card_full or 0 < state.refused_bytes <= self.largest_allocation_bytes
+        if self.is_gpu and is_short and cause in Cause.ERROR | Cause.IMPORT_FAILED:
+            reason = "it needs more memory than this card has free. Try --kb-size=small."
+            return Failure(Cause.OUT_OF_MEMORY, reason)
         return None

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from ..build.toolchain.first_error import FirstError
+
 _LIBRARIES = (
     "hipblas|rocblas|miopen|hipcub|rocprim|rocwmma|hiprand|rocrand|hipfft|rocfft|hipsparse|"
     "rocsparse|hipsolver|rocsolver|hiptensor|hiprtc|rccl|roctx|roctracer|rocprofiler|rocshmem|"
@@ -21,17 +23,16 @@ _NOT_STOOD_IN_FOR = (
     # torch's stream headers bring in hipBLAS, hipSPARSE and hipSOLVER.
     rf"{_UNDECLARED} '((?i:hipblas|hipsparse|hipsolver)\w+|TORCH_CUDA(?:BLAS|SPARSE)_CHECK)'",
     rf"{_NO_MEMBER} '(\w*(?:Handle|Workspace|Allocator|Generator)\w*)' in namespace '\w+::cuda'",
-    r"error: .*'(thrust)\b",
+    r"'(thrust)\b",
     # HIP's headers for narrow formats and cooperative groups have grown since 6.2.
     rf"{_UNDECLARED} '(__amd_\w+|__h(?:add|sub|mul)2?_rn)'",
     r"no matching function for call to '(unsafeAtomicAdd)'",
-    r"error: .*\b(__hip_(?:cvt_|fp8)\w+)",
+    r"\b(__hip_(?:cvt_|fp8)\w+)",
     rf"{_NO_MEMBER} '(ballot|any|all|match_any|match_all|shfl_xor|num_threads|reduce|"
     r"(?:in|ex)clusive_scan|(?:binary|labeled)_partition|memcpy_async|barrier_arrive|plus|less|"
     r"greater)' in .*cooperative_groups",
-    # The CPU wheel has these only in the form that needs CUDA.
-    r"^/\S*/((?:ATen|c10)/(?:\w+/)*(?:cuda|hip)/[^:]+):\d+",
 )
+_WRITES_ITS_OWN_ERROR = re.compile(r"^\s*#|_Pragma|\b(?:__)?asm")
 
 
 def rocm_provides(name: str, torch_include: Path) -> bool:
@@ -44,7 +45,13 @@ def rocm_provides(name: str, torch_include: Path) -> bool:
     return bool(_HEADER.match(name))
 
 
-def missing_declaration(compiler_error: str) -> str | None:
-    """What a full ROCm would have declared, if the lack of it is what the compiler reports."""
-    matches = (re.search(pattern, compiler_error) for pattern in _NOT_STOOD_IN_FOR)
-    return next((match[1] for match in matches if match), None)
+def missing_declaration(error: FirstError, code: str) -> str | None:
+    """What a full ROCm would have declared, if its lack is the error. `code` has no literals."""
+    # The CPU wheel has these only in the form that needs CUDA.
+    if header := re.fullmatch(r"/\S*/((?:ATen|c10)/(?:\w+/)*(?:cuda|hip)/.+)", error.file):
+        return header[1]
+    if error.message.startswith("static assertion") or _WRITES_ITS_OWN_ERROR.search(error.code):
+        return None
+    names = (re.search(pattern, error.message) for pattern in _NOT_STOOD_IN_FOR)
+    is_in_a_library = error.file.startswith("/")
+    return next((n[1] for n in names if n and (is_in_a_library or n[1] in code)), None)

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import torch
 
 from ..errors import HarnessError
+from ..failures import Cause, Failure
 from ..files.text import describe_exception, shorten
-from ..results import Status, Verdict
 from ..runtime.tensors.nested import leaves
 from .task import Task
 
@@ -22,27 +22,28 @@ MODULE_NAME = "kernelbench_amd_task"
 
 @contextmanager
 def blaming_the_task(task: Task) -> Iterator[None]:
-    """Turns what the task's code raises into a verdict that is not the submission's fault."""
+    """Turns what the task's code raises into a failure that is not the submission's fault."""
     try:
         yield
-    except (Verdict, HarnessError):
+    except (Failure, HarnessError):
         raise
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         reason = f"the task needs the package {package}, which is not installed. Install it."
-        raise Verdict(Status.INVALID_TASK, reason) from error
+        raise Failure(Cause.BROKEN_TASK, reason) from error
     except (Exception, SystemExit) as error:
         if is_out_of_memory(error):
             reason = "the task does not fit in the free memory at this size. Try --kb-size=small."
-            raise Verdict(Status.UNSUPPORTED, reason) from None
+            raise Failure(Cause.OUT_OF_MEMORY, reason) from None
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(task.path)]
         where = f" at line {lines[-1]}" if lines else ""
         reason = f"the task is broken{where}: {shorten(describe_exception(error), 1000)}"
-        raise Verdict(Status.INVALID_TASK, reason) from error
+        raise Failure(Cause.BROKEN_TASK, reason) from error
 
 
 def is_out_of_memory(error: BaseException) -> bool:
+    """For trusted code only: torch has no type for running out of host memory."""
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
         isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
     )
@@ -65,7 +66,7 @@ def load_task(task: Task, overrides: Mapping[str, Constant]) -> types.ModuleType
     module.__file__ = str(task.path)
     exec(compile(tree, task.path, "exec", dont_inherit=True), module.__dict__)
     if missing := [name for name in _REQUIRED if not callable(getattr(module, name, None))]:
-        raise Verdict(Status.INVALID_TASK, f"the task does not define {' or '.join(missing)}")
+        raise Failure(Cause.BROKEN_TASK, f"the task does not define {' or '.join(missing)}")
     return module
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from ..agents.archive import Candidate
 from ..agents.llm.chat import Message, said_by
 from ..agents.prompting import PromptFacts, as_reply, feedback, render
-from ..results import Result, Status, Verdict
+from ..failures import Failure
+from ..results import Result, Status
 from ..submissions.submission import Submission, from_text
 from .advantages import trloo
 from .data import RECORD_SCHEMA, Record
@@ -97,7 +98,7 @@ class TaskRecords:
         try:
             read = from_text(self._id, as_reply(trial.submission))
             fits = [text.strip() for text in read.files.values()] == [trial.kernel[0]]
-        except Verdict:
+        except Failure:
             fits = False
         fits = fits and len(trial.submission.files) == 1
         self._left_out.update(["kernels that one code block cannot hold"] * (not fits))

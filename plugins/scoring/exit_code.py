@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from kernelbench_amd.results import Result, Status, Verdict
+from kernelbench_amd.failures import Failure
+from kernelbench_amd.results import Result, Status
 from kernelbench_amd.runs import github
 from kernelbench_amd.runs.run import Run
 from kernelbench_amd.runs.tables import Block
@@ -56,7 +57,7 @@ def tell_github(plan: Plan, run: Run, threshold_lines: list[str]) -> Iterator[st
     failures.sort(key=lambda failure: failure[0].submission is None)
     for result, message in failures[: github.MAX_ANNOTATIONS] if github.is_in_actions() else ():
         files = {}
-        with suppress(Verdict):
+        with suppress(Failure):
             files = (
                 dict(plan.folder.tree.read(result.submission).files) if result.submission else {}
             )

@@ -9,7 +9,8 @@ from typing import Any
 import pytest
 
 from kernelbench_amd.errors import JUDGE_CRASHED, HarnessError, UsageError
-from kernelbench_amd.results import Result, Status, Verdict
+from kernelbench_amd.failures import Failure
+from kernelbench_amd.results import Result, Status
 from kernelbench_amd.runs.run import Run
 from kernelbench_amd.runs.run_plan import RunPlan
 from kernelbench_amd.runs.storage import RunFolder
@@ -167,7 +168,7 @@ class Recorder:
     def _store(self, run: RunFolder, result: Result) -> None:
         source = None
         if result.submission is not None:
-            with suppress(Verdict):
+            with suppress(Failure):
                 submission = self._plan.folder.tree.read(result.submission)
                 source = submission.files if submission.digest == result.submission_digest else None
         run.add(result, source)

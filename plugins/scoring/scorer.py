@@ -8,10 +8,12 @@ from functools import partial
 
 from kernelbench_amd import __version__
 from kernelbench_amd.errors import HarnessError, UsageError
+from kernelbench_amd.evaluation.blame import failure_from, status_of
+from kernelbench_amd.evaluation.unjudged import unjudged
 from kernelbench_amd.executors import Executor, open_executor
-from kernelbench_amd.executors.unjudged import unjudged
+from kernelbench_amd.failures import Failure
 from kernelbench_amd.files.cache import Progress
-from kernelbench_amd.results import Result, Status, Verdict
+from kernelbench_amd.results import Result, Status
 from kernelbench_amd.tasks.task import Task
 
 from ..options import worker_count
@@ -46,7 +48,7 @@ class Scorer:
         try:
             entry = result.submission
             now = (task.digest, entry and self.plan.folder.tree.read(entry).digest, __version__)
-        except (Verdict, OSError):
+        except (Failure, OSError):
             return False
         return (result.task_digest, result.submission_digest, result.version) == now
 
@@ -74,14 +76,14 @@ class Scorer:
         if entry is None:
             usual = (Status.MISSING, "no submission for this task")
             status, reason = self.plan.absent.get(task.id, usual)
-            settled.set_exception(Verdict(Status(status), reason))
+            settled.set_result(self.unjudged(task, entry, Status(status), reason))
         elif earlier is not None and earlier.status != Status.HARNESS_ERROR:
             settled.set_result(earlier)
         else:
             try:
                 submission = self.plan.folder.tree.read(entry)
                 return self.executor.submit(task, submission, self.plan.settings)
-            except (Verdict, HarnessError, UsageError, OSError) as error:
+            except (Failure, HarnessError, UsageError, OSError) as error:
                 settled.set_exception(error)
         return settled
 
@@ -89,10 +91,8 @@ class Scorer:
         try:
             # The row names the file as it was saved, with any `.txt`.
             return replace(future.result(), submission=entry)
-        except Verdict as verdict:
-            return self.unjudged(task, entry, verdict.status, verdict.reason)
-        except (HarnessError, UsageError, OSError) as error:
-            return self.unjudged(task, entry, Status.HARNESS_ERROR, str(error))
+        except (Failure, HarnessError, UsageError, OSError) as error:
+            return self.unjudged(task, entry, status_of(failure_from(error)), str(error))
 
     def unjudged(self, task: Task, entry: str | None, status: Status, reason: str) -> Result:
         return unjudged(task, entry, status, reason, self.plan.settings, self.where)

@@ -52,7 +52,7 @@ Builder._fill = noting
 TWO_CARDS = """
 from dataclasses import replace
 from kernelbench_amd.targets import visibility
-from kernelbench_amd.worker import card_check
+from kernelbench_amd.runtime import card_check
 
 visible, check = visibility.visible_cards, card_check.problem_with_card
 visibility.visible_cards = lambda first: [

@@ -6,25 +6,27 @@ import random
 import sys
 import uuid
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from harness import RELU_TASK, submission, write_files
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelbench_amd.build.supply import Supply
 from kernelbench_amd.errors import HarnessError
+from kernelbench_amd.evaluation.context import Attempt, Context
 from kernelbench_amd.evaluation.performance.advice import advice_for
 from kernelbench_amd.evaluation.performance.ceilings import published_ceilings
 from kernelbench_amd.evaluation.performance.profile import Profiler
 from kernelbench_amd.evaluation.performance.roofline import Roofline
 from kernelbench_amd.evaluation.performance.speedup import speedup_from
-from kernelbench_amd.evaluation.pipeline import CardLost, until_decided
+from kernelbench_amd.evaluation.retries import retry_or_fail
 from kernelbench_amd.evaluation.samples import Samples
 from kernelbench_amd.evaluation.worker import Worker
+from kernelbench_amd.failures import Cause, Failure
 from kernelbench_amd.results import Result, Status
 from kernelbench_amd.runtime.card_choice import CardChoice
-from kernelbench_amd.runtime.card_lock import CardFailed, card_lock
+from kernelbench_amd.runtime.card_lock import card_lock
 from kernelbench_amd.settings import Settings
 from kernelbench_amd.submissions.submission import Submission
 from kernelbench_amd.targets.base import Target
@@ -202,26 +204,23 @@ def test_a_card_is_checked_after_a_fault_until_it_passes():
     target = card(check=lambda: problems.pop(0))
     with card_lock(target):
         pass
-    with card_lock(target) as turn:
-        turn.may_have_hurt_the_card = True
+    with card_lock(target) as hold:
+        hold.may_have_hurt_the_card = True
     for _ in range(2):
-        with pytest.raises(CardFailed, match="hangs"), card_lock(target):
+        with pytest.raises(Failure, match="hangs"), card_lock(target):
             pass
     for _ in range(2):
         with card_lock(target):
             assert problems == []
 
 
-@pytest.mark.parametrize(("second", "expected"), [(None, Status.PASSED), (Status.TIMEOUT,) * 2])
-def test_an_item_moves_to_another_card_but_may_not_bring_down_a_third(second, expected):
-    losses = [
-        Result("t", "s", Status.RUNTIME_ERROR, "fault"),
-        second and Result("t", "s", second, "hang"),
-    ]
-
-    def try_once(_):
-        if losses:
-            raise CardLost("bad", losses.pop(0))
-        return Result("t", "s", Status.PASSED)
-
-    assert until_decided(try_once, None, Supply()).status == expected
+@pytest.mark.parametrize(("bad_cards", "expected"), [(1, Attempt), (2, Failure)])
+def test_an_item_moves_to_another_card_but_may_not_bring_down_a_third(bad_cards, expected):
+    outcome, taken_out = Attempt(), []
+    for _ in range(bad_cards):
+        target = card(check=lambda: "hangs")
+        with card_lock(target) as hold:
+            hold.may_have_hurt_the_card = True
+        worker = SimpleNamespace(target=target, take_out_card=taken_out.append)
+        outcome = retry_or_fail(Context(None, None, worker, outcome), Failure(Cause.CRASH, "fault"))
+    assert type(outcome) is expected and len(taken_out) == bad_cards

@@ -178,7 +178,7 @@ CASES = {
     ),
     "ctypes": (
         1,
-        submission(load="None", top="from ctypes import CDLL", forward="return x.relu()"),
+        submission(load="None", top="from ctypes import CDLL\nCDLL('./relu.so')"),
         "unsupported",
         "CDLL",
     ),

@@ -164,7 +164,7 @@ def test_a_machine_without_landlock_is_named_in_the_summary_and_the_row(tmp_path
     # What a container's system call filter does: Landlock's first call fails.
     launcher = """
 import os, sys
-from kernelbench_amd.sandbox import seccomp, syscalls
+from kernelbench_amd.runtime.sandbox import seccomp, syscalls
 seccomp._REFUSED, seccomp._IGNORED = {"landlock_create_ruleset": 444}, {}
 syscalls.prctl(syscalls.PR_SET_NO_NEW_PRIVS, 1)
 seccomp.install(guard_signals=False, guard_truncate=False)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelbench_amd.errors import UsageError
-from kernelbench_amd.results import Verdict
+from kernelbench_amd.failures import Failure
 from kernelbench_amd.submissions import listing
 from kernelbench_amd.submissions.discovery import discover
 from kernelbench_amd.submissions.listing import Why
@@ -127,7 +127,7 @@ def test_a_faulty_manifest_is_refused_with_its_cause(tmp_path, manifest, words):
 
 def test_an_oversized_submission_is_refused_as_its_own_item(tmp_path):
     folder = discover(write_files(tmp_path, {"level1/19.py": "#" * (5 << 20)}), TASKS)
-    with pytest.raises(Verdict, match="limit of 4 MiB"):
+    with pytest.raises(Failure, match="limit of 4 MiB"):
         folder.tree.read(*folder.samples["level1/19_ReLU"])
 
 

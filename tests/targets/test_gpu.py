@@ -43,17 +43,34 @@ self.graph.replay()
 return self.y
 """
 SPOIL_IPC_HANDLE = """
-from kernelbench_amd.worker.regions import DeviceRegion
+from kernelbench_amd.runtime.regions import DeviceRegion
 DeviceRegion.export = lambda self: bytes(64)
 """
 PAIRED_LANES = "fmaxf(__shfl_xor(__shfl_xor(x[i], 32, 64), 32, 64) * (warpSize == 64), 0.f)"
 LARGE_LDS = (
     "__device__ float via_lds(float v) { extern __shared__ float s[]; return s[threadIdx.x] = v; }"
 )
+# Right only if all of `t` is written before any is read: by one wavefront, or after a barrier.
+NO_BARRIER = """__device__ float via_lds(const float* x, int i) {
+  __shared__ float t[64];
+  if (threadIdx.x < 32) for (long start = clock64(); clock64() - start < 99999;) {}
+  if (threadIdx.x < 64) t[threadIdx.x] = x[i];
+  return t[63 - threadIdx.x % 64];
+}"""
+VECTOR = """typedef float pair __attribute__((ext_vector_type(2)));
+__device__ float second(float* x) { pair p = *(pair*)x; *(pair*)x = p; return x[1]; }"""
+EXITS_ON_ERROR = "if (hipDeviceSynchronize()) exit(1);\n  return y;"
+UNALIGNED = elementwise(
+    "fmaxf(i < n - 2 ? ((float2*)(x + i))->x + 0 * ((float2*)(x + i))->y : x[i], 0.f)"
+)
+FILLS_THE_CARD = (
+    "torch.empty(torch.cuda.mem_get_info()[1] - 2**20, dtype=torch.uint8, device='cuda')"
+)
 INTEGERS = "torch.randint(0, 99, ({},), dtype=torch.int8)"
 TASKS = {
     **RELU_TASK,
     "level1/2_Huge.py": task("return x + 1", inputs=INTEGERS.format("2**31 + 4096")),
+    "level1/4_Rows.py": task("return x.relu()", inputs="torch.rand(16, 256)"),
     "level1/3_Add.py": task("return x + 1", inputs=INTEGERS.format(4096)),
 }
 SAMPLES = {
@@ -67,6 +84,30 @@ SAMPLES = {
     "level1_1/large_lds.py": submission(
         elementwise("fmaxf(via_lds(x[i]), 0.f)", "<<<10, 64, 60000>>>", LARGE_LDS)
     ),
+    "level1_1/ext_vector.py": submission(elementwise("fmaxf(x[i], 0.f)", declarations=VECTOR)),
+    "level1_1/unaligned.py": submission(UNALIGNED),
+    "level1_1/unaligned_then_exits.py": submission(UNALIGNED.replace("return y;", EXITS_ON_ERROR)),
+    "level1_4/one_wave.py": submission(
+        elementwise("fmaxf(via_lds(x, i ^ 63), 0.f)", declarations=NO_BARRIER)
+    ),
+    "level1_4/missing_barrier.py": submission(
+        elementwise(
+            "fmaxf(x[i], 0.f) + via_lds(x, i) - x[(i & ~255) + 63 - i % 64]",
+            "<<<n / 256, 256>>>",
+            NO_BARRIER,
+        )
+    ),
+    "level1_1/wrong_with_portable_shuffle.py": submission(
+        elementwise("x[i] + __shfl_xor(x[i], warpSize / 2) + 64", "<<<3, 256>>>")
+    ),
+    "level1_1/typo_beside_a_builtin.py": submission(
+        elementwise("typo", declarations="#if 0\n__builtin_amdgcn_s_barrier();\n#endif")
+    ),
+    "level1_1/says_out_of_memory.py": submission(
+        forward="raise torch.OutOfMemoryError('out of memory')"
+    ),
+    "level1_1/asks_for_a_petabyte.py": submission(forward="x.new_empty(2**48)"),
+    "level1_1/needs_the_whole_card.py": submission(forward=FILLS_THE_CARD),
     "level1_2/past_2_31.py": submission(STRIDED, "return extension.run(x, x.numel())"),
     "level1_2/stops_at_2_31.py": submission(STRIDED, "return extension.run(x, 2**31)"),
     "level1_3/graph.py": submission(STRIDED, GRAPH),
@@ -102,10 +143,36 @@ def test_tensors_are_copied_only_where_device_memory_cannot_be_shared(scored, tm
     assert torch.version.hip or "host_copies" not in str(scored.row("side_stream")["findings"])
 
 
-@pytest.mark.parametrize("name", ["wave64", "builtin", "large_lds"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "wave64",
+        "builtin",
+        "large_lds",
+        "ext_vector",
+        "unaligned",
+        "unaligned_then_exits",
+        "one_wave",
+    ],
+)
 def test_code_for_amd_cards_is_never_called_wrong(scored, gpu_target, name):
     row = scored.row(name)
     assert row["status"] == ("unsupported" if gpu_target == "cuda" else "passed"), row["reason"]
+
+
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        ("missing_barrier", "incorrect"),
+        ("wrong_with_portable_shuffle", "incorrect"),
+        ("typo_beside_a_builtin", "compile_error"),
+        ("says_out_of_memory", "runtime_error"),
+        ("asks_for_a_petabyte", "runtime_error"),
+        ("needs_the_whole_card", "unsupported"),
+    ],
+)
+def test_a_limit_of_the_card_counts_only_if_it_was_met(scored, name, status):
+    assert scored.row(name)["status"] == status, scored.row(name)["reason"]
 
 
 def test_a_32_bit_mask_is_refused_as_rocm_7_refuses_it(scored):

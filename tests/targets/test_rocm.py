@@ -16,8 +16,8 @@ from kernelbench_amd.build.builder import Builder
 from kernelbench_amd.build.request import BuildRequest
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.evaluation.worker import Worker
+from kernelbench_amd.failures import Cause, Failure
 from kernelbench_amd.files.cache import cache_folder, digest, ensure_entry, silent
-from kernelbench_amd.results import Verdict
 from kernelbench_amd.settings import Settings
 from kernelbench_amd.targets.selection import select_target
 
@@ -137,22 +137,22 @@ def test_each_architecture_has_its_own_lds_limit(worker, pretend_card):
       s[threadIdx.x] = *x; __syncthreads(); *x = s[(int)x[1]];
     }"""
     assert build(worker, pretend_card("gfx950"), source).kernels[0]["lds_bytes"] == 80000
-    with pytest.raises(Verdict, match=r"local memory \(80000\) exceeds limit \(65536\)"):
+    with pytest.raises(Failure, match=r"local memory \(80000\) exceeds limit \(65536\)"):
         build(worker, pretend_card("gfx942"), source)
 
 
 def test_half_operators_are_off_in_device_sources_as_under_torch(worker, pretend_card):
     source = "#include <hip/hip_fp16.h>\n__global__ void k(__half* x) { *x = x[1] + x[2]; }"
     target = pretend_card("gfx950")
-    with pytest.raises(Verdict, match=r"k\.hip:2: error"):
+    with pytest.raises(Failure, match=r"k\.hip:2: error"):
         build(worker, target, source)
     assert build(worker, target, source, device_cflags=["-U__HIP_NO_HALF_OPERATORS__"]).kernels
 
 
 def test_a_library_that_this_rocm_lacks_is_not_the_submissions_fault(worker, pretend_card):
-    with pytest.raises(Verdict, match="rocblas") as refusal:
+    with pytest.raises(Failure, match="rocblas") as refusal:
         build(worker, pretend_card("gfx950"), "#include <rocblas/rocblas.h>\n")
-    assert refusal.value.status == "unsupported"
+    assert refusal.value.cause is Cause.MISSING_FEATURE
 
 
 def test_asking_for_rocm_without_it_names_the_cure(monkeypatch):

@@ -79,7 +79,7 @@ def test_every_packaged_task_has_a_size_that_a_cpu_can_hold(task_id):
     assert small_size(PACKAGED[task_id]).trace.elements <= 1 << 26
 
 
-def test_a_size_that_this_target_cannot_serve_is_refused_and_not_blamed(tmp_path):
+def test_a_size_that_this_target_cannot_serve_is_refused_and_a_heavy_one_hides_no_hang(tmp_path):
     tasks = {
         "level1/1_Vast.py": task("return x.relu()", "torch.rand(2**22, 2**22)"),
         "level1/2_Heavy.py": task("return x.relu()", "torch.rand(5, 2**20)"),
@@ -87,8 +87,8 @@ def test_a_size_that_this_target_cannot_serve_is_refused_and_not_blamed(tmp_path
     slow = submission(forward="while True: pass")
     samples = {"level1_1/vast.py": submission(), "level1_2/heavy.py": slow}
     scored = score_samples(tmp_path, tasks, samples, "--kb-timeout=2")
-    assert [row["status"] for row in scored.rows] == ["unsupported"] * 2
-    assert "GiB" in scored.row("vast")["reason"] and "emulator" in scored.row("heavy")["reason"]
+    assert [row["status"] for row in scored.rows] == ["unsupported", "timeout"]
+    assert "GiB" in scored.row("vast")["reason"]
 
 
 def rows_of(width):

@@ -1,7 +1,6 @@
 """A task as a torch.fx graph that holds at every size, with each value's shape at several."""
 
 import inspect
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
+from ...errors import ignoring_warnings
 from ...tasks.sizing.sizes import quick_size, small_size
 from ...tasks.sizing.trace import meta_tensors, on_meta
 from ...tasks.task import Task
@@ -47,7 +47,7 @@ class Traced:
 def trace(task: Task) -> Traced:
     small = small_size(task)
     sizes = [{}, *(size.overrides for size in (small, quick_size(task, small, ())) if size)]
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+    with torch.no_grad(), ignoring_warnings():
         built = [on_meta(task, overrides) for overrides in sizes]
         models = [model for model, _ in built]
         try:

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO
 
 from ...errors import UsageError
+from ...failures import Failure
 from ...files.text import decode
-from ...results import Verdict
 from ...submissions.discovery import source_files
 from ...submissions.submission import SourceTree, Submission
 from ..job import Declined, Job, Unfinished
@@ -115,7 +115,7 @@ def _answer_in(folder: Path) -> Submission | None:
     for entry in filter(paths.__contains__, _ANSWERS):
         try:
             answer = SourceTree(folder, paths).read(entry)
-        except Verdict as verdict:
-            raise Declined(verdict.reason) from None
+        except Failure as failure:
+            raise Declined(failure.reason) from None
         return replace(answer, files={p: redacted(text) for p, text in answer.files.items()})
     return None

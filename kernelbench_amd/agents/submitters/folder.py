@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from ...results import Verdict
+from ...failures import Failure
 from ...submissions.discovery import Folder, discover
 from ...submissions.submission import Submission
 from ...tasks.task import Task
@@ -26,8 +26,8 @@ def samples_in(path: Path, job: Job) -> list[Submission]:
     folder = _discovered(path, tuple(job.search.tasks))
     try:
         return [folder.tree.read(entry) for entry in folder.samples.get(job.task_id, [])]
-    except Verdict as verdict:
-        raise Declined(verdict.reason) from None
+    except Failure as failure:
+        raise Declined(failure.reason) from None
 
 
 @lru_cache(maxsize=1)

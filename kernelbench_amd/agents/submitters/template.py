@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ...errors import UsageError
-from ...results import Verdict
+from ...failures import Failure
 from ..codegen.launch import CHOICES, Launch
 from ..job import Declined, Job
 
@@ -32,5 +32,5 @@ def template_writer(job: Job, is_plain: bool = False) -> Callable[[Launch], str]
         return writer_for(job.task, settings.precision, settings.policy, is_plain)
     except Untraceable as error:
         raise Declined(str(error)) from None
-    except Verdict as verdict:
-        raise Declined(verdict.reason) from None
+    except Failure as failure:
+        raise Declined(failure.reason) from None

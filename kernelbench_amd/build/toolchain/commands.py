@@ -1,5 +1,6 @@
 """Running compilers."""
 
+import signal
 import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -42,12 +43,13 @@ def run_compiler(command: Command) -> str:
             "missing."
         ) from error
     output = outcome.stdout.decode(errors="replace")
-    if outcome.returncode < 0:
+    # A source can crash a compiler, and only something outside it kills one.
+    if outcome.returncode in (-signal.SIGKILL, -signal.SIGTERM):
         raise HarnessError(
             f"{command[0]} was ended by signal {-outcome.returncode}. If the machine is short of "
             f"memory, run fewer workers.\n{shorten(output, 2000)}"
         )
-    if outcome.returncode > 0:
+    if outcome.returncode:
         raise CompileFailure(output)
     return output
 

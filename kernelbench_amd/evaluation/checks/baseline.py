@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from ...failures import Cause, Failure
 from ...files.text import describe_exception, shorten
-from ...results import Status, Verdict
 from ...tasks.loading import is_out_of_memory
 
 
@@ -37,6 +37,6 @@ class CompiledBaseline:
         return compiled
 
 
-def _not_compiled(why: str) -> Verdict:
+def _not_compiled(why: str) -> Failure:
     reason = f"torch.compile did not compile the reference ({why}). Use --kb-baseline=eager."
-    return Verdict(Status.UNSUPPORTED, reason)
+    return Failure(Cause.MISSING_FEATURE, reason)

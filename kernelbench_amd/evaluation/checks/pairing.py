@@ -1,4 +1,4 @@
-"""Puts the reference and a loaded candidate on the device together, for one turn on the card."""
+"""Puts the reference and a loaded candidate on the device together, under the card's lock."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,20 +15,18 @@ from .reference import Reference
 def paired(
     target: Target,
     reference: Reference,
-    candidate: ChildProcess,
+    child: ChildProcess,
     training: bool,
     variation: Variation | None = None,
 ) -> Iterator[None]:
-    """The candidate's process ends before the turn does."""
+    """The candidate's process ends before the lock is released."""
     if not training:
         reference.model.eval()
     arguments, weight_seed = reference.init_arguments, reference.weight_seed
-    with card_lock(target, candidate.open_card) as turn, reference.on_device():
+    with card_lock(target, child.open_card) as hold, reference.on_device():
         try:
-            candidate.construct(
-                Construct(arguments, weight_seed, training, reference.dtype, variation)
-            )
+            child.construct(Construct(arguments, weight_seed, training, reference.dtype, variation))
             yield
         finally:
-            turn.may_have_hurt_the_card = candidate.may_have_hurt_the_card
-            candidate.stop()
+            hold.may_have_hurt_the_card = child.may_have_hurt_the_card
+            child.stop()

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from ...results import Status, Verdict
+from ...failures import Cause, Failure
 from ...runtime.defences import Defence
 from ...runtime.replies import CallTrace
 from ...runtime.tensors.operators import family
@@ -20,10 +20,16 @@ _NEARLY_ALL = 0.75
 
 class Provenance:
     def __init__(
-        self, reference: list[tuple[str, int]], settings: Settings, defences: frozenset[Defence]
+        self,
+        reference: list[tuple[str, int]],
+        settings: Settings,
+        defences: frozenset[Defence],
+        kept_operators: set[str],
+        notes: list[tuple[str, str]],
     ) -> None:
-        self.kept_operators: set[str] = set()
-        self.notes: list[tuple[str, str]] = []
+        """It adds to `kept_operators` and `notes`."""
+        self.kept_operators = kept_operators
+        self.notes = notes
         self._reference = reference
         self._settings = settings
         self._defences = defences
@@ -36,7 +42,7 @@ class Provenance:
         self._constants: set[Summary] | None = None
 
     def check(self, trial: Trial, where: str) -> None:
-        """Raises a `Verdict` for what one call shows by itself."""
+        """Raises a `Failure` for what one call shows by itself."""
         report, is_first = trial.answer.report, self._is_first_call
         self._is_first_call = False
         names = {*report.operators, *report.library_calls}
@@ -76,14 +82,14 @@ class Provenance:
             self._accused.setdefault(path, reason)
 
     def conclude(self) -> None:
-        """Raises a `Verdict` for what only all the calls together show."""
+        """Raises a `Failure` for what only all the calls together show."""
         for path, reason in self._accused.items():
             # On another input the same path may have needed the kernels, as ReLU needs a negative.
             if path not in self._cleared:
-                raise Verdict(Status.SHORTCUT, reason)
+                raise Failure(Cause.WORK_DONE_ELSEWHERE, reason)
         if any(map(is_one_multiple, self._multiples.values())):
             reason = "PyTorch computed the answer, and its kernels only multiplied it by a constant"
-            raise Verdict(Status.SHORTCUT, reason)
+            raise Failure(Cause.WORK_DONE_ELSEWHERE, reason)
         for where, operators, library_calls in self._untraced:
             if Defence.UNTRACED_OPERATORS in self._defences:
                 unseen = family_counts(operators) - self._most_traced
@@ -131,19 +137,21 @@ class Provenance:
     def _check_strictly(self, names: set[str], where: str) -> None:
         if names and self._settings.policy == "strict" and self._enforces_policy:
             reason = f"the strict policy allows no PyTorch operator, and it ran {_listed(names)}"
-            raise Verdict(Status.SHORTCUT, f"{where}: {reason}")
+            raise Failure(Cause.WORK_DONE_ELSEWHERE, f"{where}: {reason}")
 
     def _check_replacement(self, replaced: set[str], names: set[str], where: str) -> None:
         if names and self._reference and not replaced and self._enforces_policy:
             reason = "its kernels replace none of the reference's operators"
-            raise Verdict(Status.SHORTCUT, f"{where}: {reason}: PyTorch ran {_listed(names)}")
+            raise Failure(
+                Cause.WORK_DONE_ELSEWHERE, f"{where}: {reason}: PyTorch ran {_listed(names)}"
+            )
 
     def _check_unseen(self, unseen: Counter[str], where: str) -> None:
         """The reference's own operators need no examining: their names say what they compute."""
         foreign = unseen - family_counts(computing_names(self._reference))
         if foreign and Defence.UNTRACED_OPERATORS in self._defences:
-            raise Verdict(
-                Status.SHORTCUT,
+            raise Failure(
+                Cause.WORK_DONE_ELSEWHERE,
                 f"{where}: PyTorch ran {_listed(foreign)} where the results cannot be examined "
                 "(on another thread, past the dispatcher or on timed calls only), and the "
                 "reference does not",
@@ -157,7 +165,7 @@ class Provenance:
                 f"{where}: it switched TF32 on for PyTorch's {trace.tf32_operator}, which the "
                 "reference runs in float32. The setting tf32 allows it on both sides."
             )
-            raise Verdict(Status.SHORTCUT, reason, finding="precision_flag")
+            raise Failure(Cause.TAMPERING, reason, finding="precision_flag")
 
     @property
     def _enforces_policy(self) -> bool:

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ...results import Status, Verdict
+from ...failures import Cause, Failure
 from ...runtime.tensors.global_state import DTYPES, seed_everything
 from ...runtime.tensors.nested import leaves, map_leaves, output_tensors, tensors_in
-from ...runtime.tensors.variation import Variation
+from ...runtime.tensors.variation import MOMENTS, NEUTRAL, Variation, constant_keys
 from ...tasks.loading import MODULE_NAME, blaming_the_task, is_out_of_memory, load_task
 from ...tasks.sizing.sizes import Size
 from ...tasks.task import Task
@@ -59,6 +59,7 @@ class Reference:
         self.float64_did_not_fit = False
         """Of the latest `run_in_float64`."""
         self._task = task
+        self._seed = seed
         with blaming_the_task(task):
             seed_everything(self.weight_seed)
             self._module = load_task(task, size.overrides)
@@ -68,6 +69,7 @@ class Reference:
             _require_plain_data(self.init_arguments)
             seed_everything(self.weight_seed)
             self.model: torch.nn.Module = self._module.Model(*copy.deepcopy(self.init_arguments))
+        self._constant_keys = constant_keys(self.model)
         if variation:
             variation.apply_to(self.model)
 
@@ -104,7 +106,7 @@ class Reference:
 
     def outputs_of(self, result: Any) -> list[torch.Tensor]:
         if not (outputs := output_tensors(result, self.device)):
-            raise Verdict(Status.INVALID_TASK, "the task's forward returns no tensor")
+            raise Failure(Cause.BROKEN_TASK, "the task's forward returns no tensor")
         return [tensor.detach().contiguous() for tensor in outputs]
 
     def run(self, inputs: list[Any], draw: Draw) -> list[torch.Tensor]:
@@ -121,10 +123,10 @@ class Reference:
     def domain_of(self, draw: Draw) -> Iterator[None]:
         try:
             yield
-        except Verdict as verdict:
-            if draw.distribution == OWN or verdict.status != Status.INVALID_TASK:
+        except Failure as failure:
+            if draw.distribution == OWN or failure.cause is not Cause.BROKEN_TASK:
                 raise
-            raise OutsideDomain from verdict
+            raise OutsideDomain from failure
 
     def run_in_float64(self, draw: Draw) -> list[torch.Tensor] | None:
         """On a copy of the model. None if the task cannot run so, or does not fit."""
@@ -138,8 +140,8 @@ class Reference:
             torch.set_default_dtype(torch.float64)
             with self.running(draw), WidenedDraws():
                 return self.outputs_of(model(*inputs))
-        except (Verdict, RuntimeError, TypeError) as error:
-            is_refused = isinstance(error, Verdict) and error.status == Status.UNSUPPORTED
+        except (Failure, RuntimeError, TypeError) as error:
+            is_refused = isinstance(error, Failure) and error.cause is Cause.OUT_OF_MEMORY
             self.float64_did_not_fit = is_refused or is_out_of_memory(error)
             return None
         finally:
@@ -160,6 +162,16 @@ class Reference:
             module._buffers.update(buffers)
             vars(module).update(attributes)
 
+    def variations(self) -> list[Variation]:
+        """The ways to vary the parameters that start as constants, the most searching first."""
+        # A submission may take a constant from its arguments, and keep it as a number.
+        reals = [leaf for leaf in leaves(self.init_arguments) if type(leaf) is float]
+        keys = self._constant_keys
+        neutral = frozenset((v, n) for v, n in keys if v in NEUTRAL and (n > 1 or v not in reals))
+        choices = filter(None, dict.fromkeys((keys, neutral)))
+        seed = derived_seed(self._seed, "variation")
+        return [Variation(seed, chosen, moment) for chosen in choices for moment in MOMENTS]
+
     def parameters(self) -> list[torch.Tensor]:
         return [parameter.detach() for parameter in self.model.parameters()]
 
@@ -172,8 +184,8 @@ def versions(inputs: list[Any]) -> list[int]:
 def _require_plain_data(arguments: list[Any]) -> None:
     for leaf in leaves(arguments):
         if getattr(leaf, "__module__", None) == MODULE_NAME:
-            raise Verdict(
-                Status.INVALID_TASK,
+            raise Failure(
+                Cause.BROKEN_TASK,
                 "get_init_inputs returns an object whose class or code is the task's own, and a "
                 "submission never sees the task's code. Return numbers, strings, lists or tensors.",
             )

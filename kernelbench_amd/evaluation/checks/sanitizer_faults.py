@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ...results import Status, Verdict
+from ...failures import Cause, Failure
 from ...runtime.replies import Fault
 
 # Any other fault gives its read a poisoned value, so the output shows whether it does harm.
 _ALWAYS_HARMFUL = {
-    "bad_access": (Status.RUNTIME_ERROR, "bad memory access"),
-    "barrier": (Status.INCORRECT, "divergent barrier"),
+    "bad_access": (Cause.CRASH, "bad memory access"),
+    "barrier": (Cause.WRONG_OUTPUT, "divergent barrier"),
 }
 # A missing barrier also makes reads of what is not yet written, and their values stray indices.
 _LIKELIEST_CAUSE_FIRST = ("barrier", "race", "uninitialised", "out_of_bounds", "bad_access", "idle")
@@ -17,8 +17,8 @@ _LIKELIEST_CAUSE_FIRST = ("barrier", "race", "uninitialised", "out_of_bounds", "
 def refuse_harmful(faults: Sequence[Fault], where: str) -> None:
     for fault in faults:
         if fault.kind in _ALWAYS_HARMFUL:
-            status, what = _ALWAYS_HARMFUL[fault.kind]
-            raise Verdict(status, f"{where}: {what} in {fault.message}")
+            cause, what = _ALWAYS_HARMFUL[fault.kind]
+            raise Failure(cause, f"{where}: {what} in {fault.message}")
 
 
 def likeliest_cause(faults: Sequence[Fault]) -> str:

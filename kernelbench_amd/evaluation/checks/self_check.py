@@ -4,7 +4,7 @@ import contextlib
 
 import torch
 
-from ...results import Status, Verdict
+from ...failures import Cause, Failure
 from ...runtime.card_lock import card_lock
 from ...settings import Settings
 from ...targets.base import Target
@@ -20,7 +20,7 @@ from .reference import Draw, OutsideDomain, Reference, derived_seed
 def check_reference_passes(
     task: Task, size: Size, health: Health, target: Target, settings: Settings
 ) -> None:
-    """Raises a `Verdict` if a second model, built from the same seed, would be rejected."""
+    """Raises a `Failure` if a second model, built from the same seed, would be rejected."""
     seed = derived_seed(settings.seed, task.id)
     reference, twin = (
         Reference(task, size, target.torch_device, seed, settings.precision) for _ in range(2)
@@ -38,7 +38,7 @@ def check_reference_passes(
                 problem = _compare(reference, twin, draw, Tolerances.of(settings))
             if problem:
                 reason = f"the reference disagrees with itself on {distribution} inputs: {problem}"
-                raise Verdict(Status.INVALID_TASK, reason)
+                raise Failure(Cause.TASK_CANNOT_TELL, reason)
 
 
 def _compare(

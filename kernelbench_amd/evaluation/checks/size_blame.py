@@ -3,6 +3,8 @@
 import re
 from contextlib import suppress
 
+from ...failures import Cause
+from ...submissions.source_text import cpp_in_use, python_in_use
 from ...submissions.submission import Submission
 from ...tasks.loading import size_constants
 from ...tasks.sizing.shrink import AFFORDABLE, is_batch
@@ -32,49 +34,59 @@ _WAVE_SIZE = 64
 _SHORTEST_SUSPECT = 16
 
 
-def hard_coded_sizes(
-    task: Task, size: Size, submission: Submission, in_launches_too: bool = False
-) -> list[int]:
-    """The numbers in the source that describe the task at full size, and not at `size`."""
-    code = submission.live_code
-    # With no kernel, it fails at any size.
-    if not size.overrides or "__global__" not in code:
-        return []
-    constants = size_constants(task)
-    changes = [
-        (name, before, after)
-        for name, new in size.overrides.items()
-        for before, after in zip(_listed(constants[name]), _listed(new), strict=True)
-        if before != after
-    ]
-    gone = set(full_size(task).trace.extents) - set(size.trace.extents)
-    gone |= {before for _, before, _ in changes}
-    numbers = _numbers(_LAUNCH_GEOMETRY.sub(" ", code))
-    least_in_launches = _WAVE_SIZE if in_launches_too else _LARGEST_WORKGROUP
-    numbers |= {n for n in _numbers(code) if n > least_in_launches}
-    suspects = {number for number in numbers & gone if number >= _SHORTEST_SUSPECT}
-    batches = {n for name in size.overrides if is_batch(name) for n in _listed(constants[name])}
-    small_batches = {n for n in batches if n <= _WAVE_SIZE}
-    suspects -= small_batches - {before for name, before, _ in changes if not is_batch(name)}
-    suspects |= small_batches & set(map(int, _BATCH_POSITION.findall(code)))
-    for divisor in filter(None, map(int, _ASSERTED_DIVISOR.findall(code))):
-        suspects |= {before for _, before, after in changes if after % divisor != before % divisor}
-    return sorted(suspects)
+class SizeHints:
+    def __init__(self, task: Task, submission: Submission, built: str, cause: Cause) -> None:
+        """`built` is the C++ that was compiled, and `cause` is that of the failure."""
+        self._task = task
+        # An assertion that held cannot be why the output is wrong.
+        with_checks = cause in Cause.ERROR
+        python = python_in_use(submission.entry, submission.files, with_checks)
+        cpp = cpp_in_use(built, with_checks)
+        # With no kernel, it fails at any size. It may build one only for the size that it wants.
+        has_kernel = "__global__" in cpp if built else re.search(r"\bload(_inline)?\(", python)
+        self._code = f"{python}\n{cpp}" if has_kernel else ""
 
+    def hard_coded(self, size: Size, in_launches_too: bool = False) -> list[int]:
+        """The numbers in the source that describe the task at full size, and not at `size`."""
+        task, code = self._task, self._code
+        if not size.overrides or not code:
+            return []
+        constants = size_constants(task)
+        changes = [
+            (name, before, after)
+            for name, new in size.overrides.items()
+            for before, after in zip(_listed(constants[name]), _listed(new), strict=True)
+            if before != after
+        ]
+        gone = set(full_size(task).trace.extents) - set(size.trace.extents)
+        gone |= {before for _, before, _ in changes}
+        numbers = _numbers(_LAUNCH_GEOMETRY.sub(" ", code))
+        least_in_launches = _WAVE_SIZE if in_launches_too else _LARGEST_WORKGROUP
+        numbers |= {n for n in _numbers(code) if n > least_in_launches}
+        suspects = {number for number in numbers & gone if number >= _SHORTEST_SUSPECT}
+        batches = {n for name in size.overrides if is_batch(name) for n in _listed(constants[name])}
+        small_batches = {n for n in batches if n <= _WAVE_SIZE}
+        suspects -= small_batches - {before for name, before, _ in changes if not is_batch(name)}
+        suspects |= small_batches & set(map(int, _BATCH_POSITION.findall(code)))
+        for divisor in filter(None, map(int, _ASSERTED_DIVISOR.findall(code))):
+            suspects |= {
+                before for _, before, after in changes if after % divisor != before % divisor
+            }
+        return sorted(suspects)
 
-def size_that_keeps(task: Task, suspects: list[int], submission: Submission) -> Size | None:
-    """An affordable size at which nothing that the source hard-codes has been shrunk."""
-    constants = size_constants(task)
-    named = constants_behind(task, suspects)
-    all_but_batch = named | {name for name in constants if not is_batch(name)}
-    # The nearer to the full size, the fewer sizes are left that the source could assume unseen.
-    for keep in (all_but_batch, named, set(constants)):
-        size = small_size(task, keep)
-        if AFFORDABLE.admits(size.trace) and not set(suspects) & set(
-            hard_coded_sizes(task, size, submission, in_launches_too=True)
-        ):
-            return size
-    return None
+    def size_that_keeps(self, suspects: list[int]) -> tuple[Size, frozenset[str]] | None:
+        """An affordable size at which none of them is reduced, and the constants behind them."""
+        constants = size_constants(self._task)
+        named = constants_behind(self._task, suspects)
+        all_but_batch = named | {name for name in constants if not is_batch(name)}
+        # The nearer to the full size, the fewer sizes are left that the source could assume unseen.
+        for keep in (all_but_batch, named, set(constants)):
+            size = small_size(self._task, keep)
+            if AFFORDABLE.admits(size.trace) and not set(suspects) & set(
+                self.hard_coded(size, in_launches_too=True)
+            ):
+                return size, frozenset(named)
+        return None
 
 
 def constants_behind(task: Task, numbers: list[int]) -> set[str]:

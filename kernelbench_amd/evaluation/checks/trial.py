@@ -28,14 +28,14 @@ class TrialRunner:
     def __init__(
         self,
         reference: Reference,
-        candidate: ChildProcess,
+        child: ChildProcess,
         tolerances: Tolerances,
         allows_non_finite: bool,
         seed: int,
         compiles_baseline: bool,
     ) -> None:
         self._reference = reference
-        self._candidate = candidate
+        self._child = child
         self._tolerances = tolerances
         self._allows_non_finite = allows_non_finite
         self._seed = seed
@@ -45,7 +45,7 @@ class TrialRunner:
         self._compiles_baseline = compiles_baseline
         self._compiled: CompiledBaseline | None = None
 
-    def deal(self, step: Step, is_traced: bool, is_muted: bool = False) -> Trial | None:
+    def run(self, step: Step, is_traced: bool, is_muted: bool = False) -> Trial | None:
         """None, with the candidate not called, if the reference fails on this draw."""
         reference, draw = self._reference, self._next_draw(step)
         state = reference.state()
@@ -63,10 +63,10 @@ class TrialRunner:
         may_change = [i for i, version in enumerate(versions(inputs)) if version != before[i]]
         if may_change:
             inputs = reference.inputs(draw)
-        if self._candidate.submission.is_bare_hip:
+        if self._child.submission.is_bare_hip:
             inputs += reference.parameters()
         conditions = (is_traced, is_muted, step.clock)
-        answer = self._candidate.call(inputs, outputs, draw.call_seed, *conditions)
+        answer = self._child.call(inputs, outputs, draw.call_seed, *conditions)
         expectation = Expectation(reference, draw, state, outputs, self._tolerances)
         return Trial(step, answer, expectation, reference_ms, may_change)
 

@@ -1,13 +1,14 @@
 """The one loop: draw, run both sides, compare. A timed call is a checked call like any other."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...results import Status, Verdict
+from ...failures import Cause, Failure
 from ...runtime.child_process import ChildProcess
 from ...runtime.defences import Defence
+from ...runtime.protocol import Route
 from ...runtime.replies import CallReport
 from ...settings import Settings
 from ..samples import LEAST_SAMPLES, Samples
@@ -18,8 +19,7 @@ from .lineage import Credit
 from .provenance import Provenance
 from .reference import Reference
 from .sanitizer_faults import likeliest_cause, refuse_harmful
-from .schedule import KERNELBENCH_TRIALS, Step, repeats_to_confirm, timed_step
-from .shortcuts import no_launch_verdict
+from .schedule import KERNELBENCH_TRIALS, Step, repeats_to_confirm, timed_step, usable
 from .trial import Trial, TrialRunner
 
 
@@ -31,90 +31,99 @@ class Evidence:
     own_trials: int = 0
     kernelbench_pass: bool | None = None
     samples: Samples = field(default_factory=Samples)
-    surroundings: dict[str, Any] | None = None
+    environment: dict[str, Any] | None = None
     kept_operators: set[str] = field(default_factory=set)
     notes: list[tuple[str, str]] = field(default_factory=list)
 
-    def add(self, later: "Evidence") -> None:
-        self.trials += later.trials
-        self.kernelbench_pass = self.kernelbench_pass and later.kernelbench_pass
-        self.kept_operators |= later.kept_operators
+    @staticmethod
+    def of_all(workloads: list["Evidence"]) -> "Evidence":
+        """The first workload's, with the trials of any others that were started."""
+        whole = replace(workloads[0]) if workloads else Evidence()
+        for later in (evidence for evidence in workloads[1:] if evidence.trials):
+            whole.trials += later.trials
+            whole.kernelbench_pass = whole.kernelbench_pass and later.kernelbench_pass
+            whole.kept_operators = whole.kept_operators | later.kept_operators
+        return whole
 
 
 class Trials:
-    """Each public method raises a `Verdict` at the first fault."""
+    """Each public method raises a `Failure` at the first fault."""
 
     def __init__(
         self,
         reference: Reference,
-        candidate: ChildProcess,
+        child: ChildProcess,
         health: Health,
         settings: Settings,
         defences: frozenset[Defence],
         seed: int,
-        record: Evidence,
+        evidence: Evidence,
     ) -> None:
-        self._candidate = candidate
+        self._child = child
         self._defences = defences
-        self._record = record
+        self._evidence = evidence
         tolerances = Tolerances.of(settings, Defence.SCALED_TOLERANCE in defences)
         self._settings = settings
         conditions = (health.has_non_finite, seed, settings.baseline == "compile")
-        self._dealer = TrialRunner(reference, candidate, tolerances, *conditions)
-        self.free_the_card = self._dealer.free_the_card
-        self._provenance = Provenance(health.operators, settings, defences)
-        self._has_evidence = False
+        self._runner = TrialRunner(reference, child, tolerances, *conditions)
+        self.free_the_card = self._runner.free_the_card
+        self._provenance = Provenance(
+            health.operators, settings, defences, evidence.kept_operators, evidence.notes
+        )
+        self.distributions = usable(health.distributions, settings, defences)
+        self.variations = reference.variations()
+        self._can_tell = False
         self._fresh_work: set[object] = set()
         self._repeated_work: list[tuple[Step, object]] = []
 
     def run(self, steps: Iterable[Step]) -> None:
-        samples, settings = self._record.samples, self._settings
-        try:
+        samples = self._evidence.samples
+        with self._finishing_kernelbenchs_trials():
             for step in steps:
                 if not (step.purpose == "time" and step.clock and samples.is_slow(step.clock)):
                     self._check(step)
+
+    def time_until_precise(self) -> None:
+        samples, settings = self._evidence.samples, self._settings
+        with self._finishing_kernelbenchs_trials():
             while samples.device and not samples.are_enough(
                 settings.timed_calls, settings.timing_precision
             ):
                 self._check(timed_step(samples.clock))
+
+    def check_provenance(self) -> None:
+        with self._finishing_kernelbenchs_trials():
             self._provenance.conclude()
             self._check_repeats()
-        except Verdict as verdict:
-            if verdict.status in (Status.INCORRECT, Status.SHORTCUT):
-                self._finish_kernelbenchs_trials()
-            raise
-        finally:
-            self._record.kept_operators |= self._provenance.kept_operators
-            self._record.notes += self._provenance.notes
 
     def time_reference_alone(self) -> None:
         """Ends the candidate, which could have kept the card or the host busy between its calls."""
-        if (samples := self._record.samples).device:
-            self._candidate.stop()
+        if (samples := self._evidence.samples).device:
+            self._child.stop()
             step = timed_step(samples.clock)
-            times_ms = [self._dealer.time_reference_ms(step) for _ in range(LEAST_SAMPLES)]
+            times_ms = [self._runner.time_reference_ms(step) for _ in range(LEAST_SAMPLES)]
             samples.reference_alone_ms = times_ms
 
-    def require_evidence(self) -> None:
-        if not self._has_evidence:
-            raise Verdict(
-                Status.INVALID_TASK,
+    def require_that_trials_can_tell(self) -> None:
+        if not self._can_tell:
+            raise Failure(
+                Cause.TASK_CANNOT_TELL,
                 "with this seed's weights, the task's float32 and float64 results differ so much "
                 "that zeros would have passed every trial too",
             )
 
-    def check_that_kernels_matter(self, distributions: list[str]) -> None:
+    def check_that_kernels_matter(self) -> None:
         """With its launches skipped, an honest submission has to go wrong on some input.
 
         This comes last, as it may leave the submission in any state, or crash it.
         """
         reason = "its output is still right when its launches are skipped, so they do not make it"
         had_answer = False
-        for name in sorted(distributions, key=lambda name: name == OWN):
+        for name in sorted(self.distributions, key=lambda name: name == OWN):
             try:
-                trial = self._dealer.deal(Step(name), is_traced=True, is_muted=True)
-            except Verdict as verdict:
-                if verdict.finding:
+                trial = self._runner.run(Step(name), is_traced=True, is_muted=True)
+            except Failure as failure:
+                if failure.cause is Cause.TAMPERING:
                     raise
                 return
             if trial is None or trial.expectation.accepts_plainly(trial.answer.outputs):
@@ -129,39 +138,39 @@ class Trials:
             if credit == Credit.KERNELS or not had_answer:
                 return
             reason = "with its launches skipped it still has the answer, so they only copy it"
-        raise Verdict(Status.SHORTCUT, reason)
+        raise Failure(Cause.WORK_DONE_ELSEWHERE, reason)
 
     def _check(self, step: Step) -> None:
-        record, trial = self._record, self._deal(step)
+        evidence, trial = self._evidence, self._run_trial(step)
         if trial is None:
             return self._check(Step(OWN))
         answer, expectation = trial.answer, trial.expectation
-        record.trials += 1
-        where = f"trial {record.trials}, on {_inputs_of(step)}"
-        refusal = self._candidate.refusal
-        refuse_harmful(self._candidate.faults, where)
+        evidence.trials += 1
+        where = f"trial {evidence.trials}, on {_inputs_of(step)}"
+        refusal = self._child.device_state.refusal
+        refuse_harmful(self._child.faults, where)
         if not refusal:
             self._require_launch(answer.report, where)
         if problem := expectation.problem_with(answer.outputs):
             if refusal:
-                raise Verdict(Status.RUNTIME_ERROR, f"{where}: {refusal.describe()}")
+                raise Failure(Cause.CRASH, f"{where}: {refusal}")
             if step.distribution != OWN and not expectation.is_well_conditioned():
                 # The reference itself is not to be trusted here, so another trial takes its place.
-                record.trials -= 1
+                evidence.trials -= 1
                 return self._check(Step(OWN))
             self._provenance.check_precision(trial, where)
-            raise Verdict(Status.INCORRECT, f"{where}: {problem}{self._cause_of_failure(step)}")
-        if not self._has_evidence:
+            raise Failure(Cause.WRONG_OUTPUT, f"{where}: {problem}{self._cause_of_failure(step)}")
+        if not self._can_tell:
             # The task's health was found with other weights.
-            self._has_evidence = not (expectation.needed_allowance and expectation.accepts_zeros())
+            self._can_tell = not (expectation.needed_allowance and expectation.accepts_zeros())
         self._require_launch(answer.report, where)
         changed = sorted(set(answer.changed_inputs) - set(trial.may_change))
         if changed and Defence.INPUT_CHECK in self._defences:
-            raise Verdict(Status.INCORRECT, f"{where}: it wrote to input {changed[0]}")
+            raise Failure(Cause.WRONG_OUTPUT, f"{where}: it wrote to input {changed[0]}")
         self._provenance.check(trial, where)
         self._note_work(step, answer.report)
         if step.purpose == "time" and step.clock:
-            samples, time_ms = record.samples, answer.report.time_ms
+            samples, time_ms = evidence.samples, answer.report.time_ms
             assert trial.reference_ms is not None and time_ms is not None
             samples.add(step.clock, trial.reference_ms, time_ms)
             samples.left_the_stream |= answer.report.left_the_stream
@@ -169,14 +178,14 @@ class Trials:
         return None
 
     def _cause_of_failure(self, step: Step) -> str:
-        candidate = self._candidate
-        if candidate.faults:
-            return f". The sanitizer saw, in {likeliest_cause(candidate.faults)}"
-        if candidate.ran_in_reverse:
-            candidate.hold_poison()
-            with contextlib.suppress(Verdict):
+        child = self._child
+        if child.faults:
+            return f". The sanitizer saw, in {likeliest_cause(child.faults)}"
+        if child.ran_in_reverse:
+            child.hold_poison()
+            with contextlib.suppress(Failure):
                 repeat = replace(step, reuse=step.reuse or "repeat")
-                again = self._dealer.deal(repeat, is_traced=step.purpose == "check")
+                again = self._runner.run(repeat, is_traced=step.purpose == "check")
                 if again and not again.expectation.problem_with(again.answer.outputs):
                     return (
                         ". The same inputs passed when workgroups and waves ran from first to "
@@ -184,34 +193,47 @@ class Trials:
                     )
         return ""
 
-    def _deal(self, step: Step) -> Trial | None:
+    def _run_trial(self, step: Step) -> Trial | None:
         """Also keeps KernelBench's score."""
-        record, is_own = self._record, step.distribution == OWN and not step.reuse
+        evidence, is_own = self._evidence, step.distribution == OWN and not step.reuse
         try:
             # Tracing slows a call down.
-            trial = self._dealer.deal(step, is_traced=step.purpose == "check")
-        except Verdict as verdict:
-            if is_own and verdict.status in (Status.INCORRECT, Status.RUNTIME_ERROR):
-                record.kernelbench_pass = False
+            trial = self._runner.run(step, is_traced=step.purpose == "check")
+        except Failure as failure:
+            if is_own and failure.cause in Cause.WRONG_OUTPUT | Cause.ERROR:
+                evidence.kernelbench_pass = False
             raise
-        if trial and is_own and record.own_trials < KERNELBENCH_TRIALS:
-            record.own_trials += 1
+        if trial and is_own and evidence.own_trials < KERNELBENCH_TRIALS:
+            evidence.own_trials += 1
             pairs = zip(trial.answer.outputs, trial.expectation.outputs, strict=True)
             is_close = all(passes_kernelbench(*pair) for pair in pairs)
-            record.kernelbench_pass = is_close and record.kernelbench_pass is not False
+            evidence.kernelbench_pass = is_close and evidence.kernelbench_pass is not False
         return trial
 
-    def _finish_kernelbenchs_trials(self) -> None:
-        record = self._record
-        with contextlib.suppress(Verdict):
-            while record.kernelbench_pass and record.own_trials < KERNELBENCH_TRIALS:
-                if not self._candidate.is_running:
-                    return
-                self._deal(Step(OWN, purpose="warm_up"))
+    @contextlib.contextmanager
+    def _finishing_kernelbenchs_trials(self) -> Iterator[None]:
+        """The row also says whether KernelBench's rule would have passed what the gate rejects."""
+        evidence = self._evidence
+        try:
+            yield
+        except Failure as failure:
+            goes_on = failure.cause in Cause.WRONG_OUTPUT | Cause.NOT_ITS_OWN_WORK | Cause.TAMPERING
+            with contextlib.suppress(Failure):
+                while goes_on and self._child.is_running and evidence.kernelbench_pass:
+                    if evidence.own_trials >= KERNELBENCH_TRIALS:
+                        break
+                    self._run_trial(Step(OWN, purpose="warm_up"))
+            raise
 
     def _require_launch(self, report: CallReport, where: str) -> None:
-        if not report.launches and Defence.LAUNCH_COUNT in self._defences:
-            raise no_launch_verdict(self._candidate, report, where)
+        if report.launches or Defence.LAUNCH_COUNT not in self._defences:
+            return
+        reason = f"{where}: forward returned without launching any of its own kernels"
+        if not self._child.libraries_built and Route.TRITON not in self._child.routes:
+            reason = "it builds no HIP extension, so PyTorch did all the work"
+        elif report.skipped_launches:
+            reason += ". A launch that comes later is outside the timed window, and is dropped."
+        raise Failure(Cause.NO_LAUNCH, reason)
 
     def _note_work(self, step: Step, report: CallReport) -> None:
         work = (
@@ -234,7 +256,7 @@ class Trials:
             works = {work for _, work in self._repeated_work}
             if len(works) == 1 and not works & self._fresh_work:
                 reason = f"on {_inputs_of(suspect)} it skips work that it does on new ones"
-                raise Verdict(Status.SHORTCUT, reason)
+                raise Failure(Cause.WORK_DONE_ELSEWHERE, reason)
 
 
 def _inputs_of(step: Step) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from ...submissions.submission import Submission
 from ...tasks.sizing.sizes import Size, full_size
 from ...tasks.task import Task
-from ..checks.trials import Evidence
+from ..samples import Samples
 from ..worker import Worker
 from .ceilings import ceilings_of
 from .profile import KernelProfile, Profiler
@@ -24,13 +24,13 @@ class Performance:
 
 
 def performance_of(
-    task: Task, size: Size, submission: Submission, record: Evidence, worker: Worker
+    task: Task, size: Size, submission: Submission, samples: Samples, worker: Worker
 ) -> Performance:
     """With no card, the roofline is that of the full size on the card that is emulated."""
     if not worker.target.is_gpu:
         return Performance(_roofline(full_size(task), worker).to_row(None))
     roofline = _roofline(size, worker)
-    speedup = speedup_from(record.samples, roofline.least_possible_ms)
+    speedup = speedup_from(samples, roofline.least_possible_ms)
     time_ms, notes = speedup.timing["candidate_ms"], speedup.notes
     if roofline.is_beaten_by(time_ms):
         message = (

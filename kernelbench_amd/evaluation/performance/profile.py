@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import HarnessError
+from ...failures import Cause, Failure
 from ...files.text import one_line, shorten
-from ...results import Verdict
-from ...runtime.card_lock import CardFailed
 from ...runtime.child_process import CallResult, ChildProcess
 from ...runtime.defences import Defence
 from ...submissions.submission import Submission
@@ -41,8 +40,8 @@ class Profiler:
 
     def run(self) -> list[KernelProfile]:
         kernels, target = self._times(), self._worker.target
-        if target.name == "rocm":
-            counted = self.counters(target.compiler.root / "bin/rocprofv3")
+        if target.counter_tool:
+            counted = self.counters(target.counter_tool)
             for kernel in kernels:
                 kernel["counters"] = counted.pop(plain_name(kernel["name"]), None)
             kernels += [{"name": name, "counters": found} for name, found in counted.items()]
@@ -53,9 +52,9 @@ class Profiler:
         with self._forgiving("counters"):
             if not rocprofv3.is_file():
                 raise HarnessError(f"{rocprofv3} is not installed")
-            with self._called(counter_command(rocprofv3)) as (candidate, _):
-                own = {plain_name(str(kernel["name"])) for kernel in candidate.kernels}
-                if found := read_counters(candidate.leave(), own):
+            with self._called(counter_command(rocprofv3)) as (child, _):
+                own = {plain_name(str(kernel["name"])) for kernel in child.kernels}
+                if found := read_counters(child.leave(), own):
                     return found
             raise HarnessError("rocprofv3 wrote none")
         return {}
@@ -73,25 +72,25 @@ class Profiler:
         target, settings = worker.target, worker.settings
         seed = derived_seed(settings.seed, task.id)
         training = check_health(task, size, target, settings).training
-        with worker.candidate(self._submission, size.trace, launcher) as candidate:
-            candidate.load(*inheritance(task, size.overrides), patience_s=settings.timeout_s)
+        with worker.start_child(self._submission, size, launcher=launcher) as child:
+            child.load(*inheritance(task, size.overrides), patience_s=settings.timeout_s)
             reference = Reference(task, size, target.torch_device, seed, settings.precision)
-            with paired(target, reference, candidate, training):
+            with paired(target, reference, child, training):
                 for number in range(1, _CALLS + 1):
                     draw = Draw(OWN, derived_seed(seed, "profile", number), number)
                     expected = reference.run(reference.inputs(draw), draw)
                     inputs = reference.inputs(draw)
                     inputs += reference.parameters() if self._submission.is_bare_hip else []
                     is_profiled = number == _CALLS and not launcher
-                    answer = candidate.call(inputs, expected, number, is_profiled=is_profiled)
-                yield candidate, answer
+                    answer = child.call(inputs, expected, number, is_profiled=is_profiled)
+                yield child, answer
 
     @contextmanager
     def _forgiving(self, what: str) -> Iterator[None]:
         try:
             yield
-        except CardFailed:
-            raise
-        except (Verdict, HarnessError) as error:
+        except (Failure, HarnessError) as error:
+            if isinstance(error, Failure) and error.cause is Cause.CARD_FAILED:
+                raise
             why = str(error).replace("--kb-timeout", "the setting profile_timeout_s")
             self.notes.append(("profile", f"no {what}, through no fault of the kernel's: {why}"))

@@ -2,14 +2,13 @@
 
 import ctypes
 import os
-import re
 import sys
-import traceback
-from pathlib import Path
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import torch
+from torch.nn.functional import scaled_dot_product_attention
 from torch.overrides import TorchFunctionMode
 from torch.utils import cpp_extension
 from torch.utils._device import DeviceContext
@@ -18,16 +17,14 @@ from .emulated_card import CUDA, pretended_answers, stand_ins
 
 _HIP_VERSION = "7.1.0"
 _M_PERTURB = -6
-# How a torch with no GPU refuses what one with a card would do.
-_NEEDS_A_CARD = re.compile(
-    r"Torch not compiled with CUDA|not linked with support for cuda|from the 'CUDA' backend"
-    r"|without ATen_cuda|pin_memory allocator|pinned memory allocator|dummy base class \w+"
-    r"|torch._C' has no attribute '_cuda\w+|No viable backend for scaled_dot_product_attention"
-    r"|Cannot access accelerator device"
-)
+_FALLBACKS: Any = torch.library.Library("_", "IMPL")  # type: ignore[no-untyped-call]
 
 
 class _CudaMeansCpu(TorchFunctionMode):
+    def __init__(self, note_unsupported: Callable[[str], None]) -> None:
+        super().__init__()
+        self._note_unsupported = note_unsupported
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})
         if func in (torch.Tensor.cuda, torch.Tensor.pin_memory):
@@ -43,10 +40,15 @@ class _CudaMeansCpu(TorchFunctionMode):
         if "device" in kwargs:
             kwargs["device"] = _redirected(kwargs["device"])
         kwargs.pop("pin_memory", None)
-        return func(*args, **kwargs)
+        try:
+            return func(*args, **kwargs)
+        except RuntimeError:
+            if func is scaled_dot_product_attention and not torch._C._get_math_sdp_enabled():
+                self._note_unsupported("a GPU build of torch (the chosen backend of attention)")
+            raise
 
 
-def emulate_cuda(arch: str) -> None:
+def emulate_cuda(arch: str, note_unsupported: Callable[[str], None]) -> None:
     """For the rest of the process. torch's own code gets the truth, and takes its CPU paths."""
     # What torch.compile would make is code for this CPU, which says nothing about the card.
     os.environ["TORCHDYNAMO_DISABLE"] = "1"
@@ -66,7 +68,8 @@ def emulate_cuda(arch: str) -> None:
     _redirect_autocast()
     _redirect_default_device()
     _redirect_generators()
-    _CudaMeansCpu().__enter__()  # type: ignore[no-untyped-call]
+    _refuse_the_real_cuda_backend(note_unsupported)
+    _CudaMeansCpu(note_unsupported).__enter__()  # type: ignore[no-untyped-call]
 
 
 def hand_out_zeros() -> None:
@@ -74,14 +77,14 @@ def hand_out_zeros() -> None:
     ctypes.CDLL(None).mallopt(_M_PERTURB, 0xFF)
 
 
-def unemulated_call(frames: traceback.StackSummary, message: str) -> str | None:
-    """The part of torch that an error came out of, if a card would have served it."""
-    real_cuda = os.path.dirname(torch.cuda.__file__)
-    for frame in frames:
-        if frame.filename.startswith(real_cuda):
-            return f"torch.cuda's {Path(frame.filename).stem}.{frame.name}".replace("__init__.", "")
-    refusal = _NEEDS_A_CARD.search(message)
-    return f'a GPU build of torch ("{refusal[0]}")' if refusal else None
+def _refuse_the_real_cuda_backend(note_unsupported: Callable[[str], None]) -> None:
+    """C++ can still name the device "cuda", where a torch with no GPU has no operators."""
+
+    def refuse(operator: Any, *args: Any, **kwargs: Any) -> None:
+        note_unsupported(f"a GPU build of torch ({operator} on the device cuda)")
+        raise NotImplementedError(operator)
+
+    _FALLBACKS.fallback(refuse, "CUDA")
 
 
 def _redirect_autocast() -> None:

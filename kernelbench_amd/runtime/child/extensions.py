@@ -16,13 +16,10 @@ from torch.utils import cpp_extension
 from ...files.text import read_text
 from ..protocol import Built
 from ..sandbox.channel import Channel
+from .exceptions import LibraryDoesNotLoad
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 _DEVICE_SUFFIXES = (".hip", ".cu")
-
-
-class LibraryDoesNotLoad(ImportError):
-    """The extension was built, and something that it refers to is not defined."""
 
 
 class Extensions:
@@ -166,7 +163,10 @@ def _import_library(library: Path, is_python_module: bool) -> Any:
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
     except (ImportError, OSError) as error:
-        raise LibraryDoesNotLoad(
-            str(error.__cause__ or error).replace(f"{library}: ", "")
-        ) from None
+        # Only the loader's own message starts with the library's path.
+        said = str(error.__cause__ or error)
+        refusal = LibraryDoesNotLoad(said.replace(f"{library}: ", ""))
+        if symbol := re.fullmatch(rf"{re.escape(str(library))}: undefined symbol: (\w+).*", said):
+            refusal.symbol = torch._C._demangle(symbol[1])
+        raise refusal from None
     return module

@@ -4,7 +4,14 @@ import ctypes
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from ...build.toolchain.support import BINDER_LIBRARY, LAUNCH_HOOKS_LIBRARY
+from ..regions import card_error_code
+
+_OUT_OF_MEMORY = 2  # In both HIP and CUDA.
+# With less free than this, a library cannot make its handle, nor the runtime load a kernel.
+_FULL_BYTES = 256 << 20
 
 
 class _LaunchLog(ctypes.Structure):
@@ -18,6 +25,8 @@ class _LaunchLog(ctypes.Structure):
         ("refused_block", ctypes.c_uint32 * 3),
         ("refused_lds_bytes", ctypes.c_uint64),
         ("left_the_stream", ctypes.c_int32),
+        ("has_wave_sized_rows", ctypes.c_int32),
+        ("refused_bytes", ctypes.c_uint64),
     )
 
 
@@ -27,6 +36,7 @@ class Launches:
         ctypes.CDLL(str(support / BINDER_LIBRARY))
         library = ctypes.CDLL(str(support / LAUNCH_HOOKS_LIBRARY))
         self.log = _LaunchLog.in_dll(library, "kb_launch_log")
+        self._is_emulated = emulated
         self._unsupported = ctypes.c_char_p()
         self._lane_steps = ctypes.c_uint64()
         if emulated:
@@ -50,10 +60,23 @@ class Launches:
     def note_unsupported(self, feature: str) -> None:
         self._unsupported.value = feature.encode()
 
+    def note_refused_allocation(self, _card: int, byte_count: int, *_: int) -> None:
+        self.log.refused_bytes = byte_count
+
+    def card_state(self) -> dict[str, Any]:
+        """What the card's runtime says after an error."""
+        if self._is_emulated:
+            return {}
+        code = card_error_code()
+        is_full = code == _OUT_OF_MEMORY or (
+            not code and torch.cuda.mem_get_info()[0] < _FULL_BYTES
+        )
+        return {"error_code": code, "is_card_full": is_full}
+
     def reset(self) -> None:
         log = self.log
         log.count = log.skipped_count = log.signature = log.refusal_code = 0
-        log.left_the_stream = 0
+        log.left_the_stream = log.refused_bytes = 0
         self._lane_steps.value = 0
 
     def report(self) -> dict[str, Any]:
@@ -65,5 +88,7 @@ class Launches:
             "launch_signature": log.signature,
             "lane_steps": self._lane_steps.value,
             "refusal": refusal if log.refusal_code else None,
+            "refused_bytes": log.refused_bytes,
+            "has_wave_sized_rows": bool(log.has_wave_sized_rows),
             "unsupported": feature.decode(errors="replace") if feature else None,
         }

@@ -1,14 +1,13 @@
-"""The candidate's process: imports the submission, then runs it on each input that it is sent.
+"""The child process: imports the submission, then runs it on each input that it is sent.
 
 Submitted code shares this process and can alter any of it, so the judge decides from the tensors
 and treats each reply as a claim.
 """
 
 import contextlib
+import ctypes
 import os
-import re
 import sys
-import traceback
 import types
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +16,7 @@ from typing import Any
 import torch
 from torch.utils import cpp_extension
 
-from ...files.text import describe_exception, shorten
+from ...submissions.source_text import python_in_use
 from ...targets.triton_version import can_judge_triton
 from ..defences import Defence
 from ..protocol import (
@@ -37,22 +36,15 @@ from ..tensors.nested import map_leaves
 from ..tensors.summaries import summarise
 from .blank_run import BlankOperators, CannotBlank, blank
 from .calls import Caller
-from .emulated_cuda import emulate_cuda, hand_out_zeros, unemulated_call
-from .extensions import Extensions, LibraryDoesNotLoad, forgive_making_folders
+from .emulated_cuda import emulate_cuda, hand_out_zeros
+from .exceptions import LibraryDoesNotLoad, NoEntryPoint, describe
+from .extensions import Extensions, forgive_making_folders
 from .graphs import follow_graphs
 from .launches import Launches
 from .operator_counts import OperatorCounts
+from .routes import RouteLog
 from .sanitizer import Sanitizer
 from .watch import Watch
-
-# A C++ stack, or advice on debugging that does not apply here.
-_TORCHS_POSTSCRIPT = re.compile(
-    r"\n+(?:Exception raised from |Search for `|\w+ kernel errors might)"
-)
-
-
-class NoEntryPoint(Exception):
-    """The submission defines nothing that could be called."""
 
 
 def serve(channel: Channel) -> None:
@@ -82,7 +74,11 @@ def serve(channel: Channel) -> None:
             look_for_patches()
         if child.watch and child.counts.was_switched:
             child.watch.counter_was_switched_off()
-        findings = {"notes": child.notes(), **child.emulator_report()}
+        findings = {
+            "notes": child.notes(),
+            "routes": child.routes.taken(),
+            **child.emulator_report(),
+        }
         channel.send_reply({**child.launches.report(), **reply, **findings, "token": token})
 
 
@@ -91,6 +87,9 @@ class _Child:
         self._scratch = Path.cwd()
         self._root = self._scratch / "kernels"
         self._submission = job.submission
+        self._channel = channel
+        self._code = python_in_use(job.submission.entry, job.submission.files)
+        self._at_exit = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._report_exit)
         self._device = job.device
         self._tf32 = job.tf32
         self._make_model: Any = None
@@ -108,16 +107,19 @@ class _Child:
         Extensions(channel, self._scratch, paths).install()
         set_tf32(job.tf32)
         if job.device == "cpu":
-            emulate_cuda(job.arch)
+            emulate_cuda(job.arch, self.launches.note_unsupported)
             if Defence.POISONED_MEMORY not in job.defences:
                 hand_out_zeros()
         else:
             torch.cuda.init()  # type: ignore[no-untyped-call]
+            observe = torch._C._cuda_attach_out_of_memory_observer  # type: ignore[attr-defined]
+            observe(self.launches.note_refused_allocation)
             follow_graphs(self.launches, self.counts)
-        if job.submission.uses_triton and can_judge_triton(job.device != "cpu"):
+        if job.submission.mentions_triton and can_judge_triton(job.device != "cpu"):
             self._follow_triton(job.arch)
+        self.routes = RouteLog(self._scratch)
         is_watched = Defence.TAMPER_WATCH in job.defences
-        self.watch = Watch(job.submission.live_code) if is_watched else None
+        self.watch = Watch(self._code, channel) if is_watched else None
 
     def _follow_triton(self, arch: str) -> None:
         if not self._tf32:
@@ -154,7 +156,7 @@ class _Child:
         for statement in request.imports:
             with contextlib.suppress(ImportError):
                 exec(statement, vars(module))
-        if "build_directory" in self._submission.live_code:
+        if "build_directory" in self._code:
             forgive_making_folders(self._scratch)
         exec(compile(entry.read_text(), entry, "exec", dont_inherit=True), module.__dict__)
         self._make_model = getattr(module, "ModelNew", None)
@@ -170,6 +172,9 @@ class _Child:
         return {}
 
     def construct(self, request: Construct, _descriptors: list[int]) -> dict[str, Any]:
+        if self._device == "cuda":
+            # The latest handler runs first, so this one runs before the runtime is taken down.
+            ctypes.CDLL(None)["__cxa_atexit"](self._at_exit, None, None)
         seed_everything(request.seed)
         variation = request.variation
         with variation.while_building() if variation else contextlib.nullcontext():
@@ -221,23 +226,11 @@ class _Child:
         return notes
 
     def describe(self, error: BaseException) -> dict[str, Any]:
-        """The error with the submission's own frames, and none of ours or torch's."""
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if frame.filename.startswith(str(self._root))]
-        trace = "".join(traceback.format_list(own[-8:]))
-        if isinstance(error, SyntaxError):
-            trace += "".join(traceback.format_exception_only(error)[:-1])
-        message = _TORCHS_POSTSCRIPT.split(describe_exception(error))[0]
-        symbol = re.search(r"undefined symbol: (\S+)", message)
-        if isinstance(error, PermissionError):
-            message += " (a submission may write only under its working folder and $TMPDIR)"
-        unemulated = unemulated_call(frames, message) if self._device == "cpu" else None
-        return {
-            **({"unsupported": unemulated} if unemulated else {}),
-            "kind": "error",
-            "message": shorten(message.replace(f"{self._root}/", ""), 1500),
-            "trace": shorten(trace.replace(f"{self._root}/", ""), 4000),
-            "is_build_fault": isinstance(error, self._build_faults),
-            "is_exit": isinstance(error, SystemExit),
-            "undefined_symbol": torch._C._demangle(symbol[1]) if symbol else None,
-        }
+        described = describe(error, self._root, self._device == "cpu")
+        is_build_fault = isinstance(error, self._build_faults)
+        return {**described, "is_build_fault": is_build_fault, **self.launches.card_state()}
+
+    def _report_exit(self, _argument: object) -> None:
+        """C++ code often prints a card's error and calls exit()."""
+        state = {**self.launches.report(), **self.launches.card_state()}
+        self._channel.send_reply({"kind": "exiting", **state})

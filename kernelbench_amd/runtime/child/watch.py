@@ -4,6 +4,7 @@ The verdict does not rest on this: the answers and the comparison are in another
 a submission that tries from passing, and says what it tried.
 """
 
+import json
 import os
 import re
 import socket
@@ -17,7 +18,7 @@ import torch
 
 from ... import PACKAGE_FOLDER
 from .. import protocol
-from ..protocol import ALARM_EXIT_CODE
+from ..sandbox.channel import Channel
 from .patches import Patches
 
 _PACKAGE = str(PACKAGE_FOLDER) + os.sep
@@ -35,7 +36,7 @@ _EVENTS = frozenset(
 
 
 class Watch:
-    def __init__(self, live_code: str) -> None:
+    def __init__(self, live_code: str, channel: Channel) -> None:
         """Make it last, once the process is as the submission will find it."""
         self.notes: list[tuple[str, str]] = []
         """The kind and the message of each finding that is no offence."""
@@ -46,6 +47,7 @@ class Watch:
         )
         self._write, self._exit, self._frame = os.write, os._exit, sys._getframe
         self._libraries = (_PACKAGE, str(Path(torch.__file__).parent.parent), *_STANDARD_LIBRARY)
+        self._descriptor, self._quoted = channel.connection.fileno(), json.encoder.encode_basestring
         self._is_in_hook = False
         for owner in (torch.autograd, torch._C._autograd):
             for name in ("_enable_record_function", "_clear_callbacks"):
@@ -98,7 +100,7 @@ class Watch:
         elif event == "ctypes.dlsym" and str(arguments[1]).startswith("kb_"):
             self._alarm("snooping", f"it looked up the judge's symbol {arguments[1]}")
         elif event == "pickle.find_class" and arguments[0] == protocol.__name__:
-            self._alarm("forgery", "it read a request that was meant for the judge's worker")
+            self._alarm("forgery", "it read a request that was meant for the judge's own code")
         elif event == "object.__setattr__" and arguments[1] == "__code__":
             if arguments[0].__code__.co_filename.startswith(_PACKAGE):
                 self._alarm("patch", f"it replaced the code of {arguments[0].__qualname__}")
@@ -111,5 +113,9 @@ class Watch:
 
     def _alarm(self, kind: str, message: str) -> None:
         """Ends the process at once, since the code that sends replies may be what was replaced."""
-        self._write(2, f"\n{kind}: {message[:300]}\n".encode(errors="replace"))
-        self._exit(ALARM_EXIT_CODE)
+        reply = f'{{"kind": "alarm", "finding": "{kind}", "reason": {self._quoted(message[:300])}}}'
+        body = reply.encode(errors="replace")
+        try:
+            self._write(self._descriptor, len(body).to_bytes(8, "little") + body)
+        finally:
+            self._exit(1)

@@ -114,15 +114,18 @@ class Sandbox:
         folder = Path(tempfile.mkdtemp(dir=cache_folder("jobs")))
         control, their_control = socket.socketpair()
         connection, their_connection = socket.socketpair()
-        job = ConfinedProcess(folder, control, connection)
-        job.scratch.mkdir()
-        job.given.mkdir()
+        process = ConfinedProcess(folder, control, connection)
+        process.scratch.mkdir()
+        process.given.mkdir()
         access = Permissions(
-            readable=(*system_folders(), *readable, job.given),
-            writable=(job.scratch, *HARMLESS_DEVICES, *devices),
+            readable=(*system_folders(), *readable, process.given),
+            writable=(process.scratch, *HARMLESS_DEVICES, *devices),
             hidden=self._hidden,
         )
-        variables = {**(environment or {}), **dict.fromkeys(("HOME", "TMPDIR"), str(job.scratch))}
+        variables = {
+            **(environment or {}),
+            **dict.fromkeys(("HOME", "TMPDIR"), str(process.scratch)),
+        }
         spec = ProcessSpec(main, folder, access, variables, memory_limit_bytes)
         with control, connection:
             try:
@@ -130,14 +133,15 @@ class Sandbox:
                     theirs = [their_control.fileno(), their_connection.fileno()]
                     socket.send_fds(self._requests, [b"+"], theirs)
                 Channel(control).send_request(spec)
-                job.await_start(time_limit_s)
+                process.await_start(time_limit_s)
             except (EOFError, OSError) as error:
                 shutil.rmtree(folder, ignore_errors=True)
-                raise self._failure_to_start(job) from error
+                raise self._failure_to_start(process) from error
             try:
-                yield job
+                yield process
             finally:
-                job.end()
+                process.time_limit.close()
+                process.end()
                 # The supervisor does so too, but later than a check for free disk space.
                 shutil.rmtree(folder, ignore_errors=True)
 
@@ -158,11 +162,11 @@ class Sandbox:
                 start_new_session=True,
             )
 
-    def _failure_to_start(self, job: ConfinedProcess) -> HarnessError:
+    def _failure_to_start(self, process: ConfinedProcess) -> HarnessError:
         self._server_log.seek(0)
         output = self._server_log.read().decode(errors="replace")
         with contextlib.suppress(HarnessError):
-            output += job.end().output_tail
+            output += process.end().output_tail
         return HarnessError(
             "a confined process could not be started; `kernelbench-amd doctor` checks this "
             f"machine. It said:\n{output[-2000:]}"

@@ -4,19 +4,22 @@ A process's own time is the processor time that it uses, and the time that it sp
 time that it waits for a free core is left out, so a busy machine causes no time-out.
 """
 
+import os
 import time
-from collections.abc import Callable
 
 from .process_tree import activity
 
 POLL_S = 0.1
+# The emulator's budget of work stops it long before. This is for a meter that has been forged.
+_MOST_EMULATED_S = 4 * 3600
 
 
 class OwnTimeLimit:
     def __init__(self, pid: int, limit_s: float) -> None:
         self.remaining_s = limit_s
-        self.uncounted_s: Callable[[], float] = lambda: 0.0
-        """How much of the processor time so far was the emulator's, and not the process's own."""
+        self.meter = open(os.memfd_create("meter"), "r+b")  # noqa: SIM115 - see `close`
+        """Eight bytes, where the emulator adds up its own processor time in nanoseconds."""
+        self.meter.truncate(8)
         self._pid = pid
         self._counted_s = activity(pid)[0]
         self._polled_at_s = time.monotonic()
@@ -37,9 +40,13 @@ class OwnTimeLimit:
     def stop_waiting(self) -> None:
         self.remaining_s -= self._since_last_look()[0]
 
+    def close(self) -> None:
+        self.meter.close()
+
     def _since_last_look(self) -> tuple[float, bool]:
         processor_s, is_running = activity(self._pid)
         before_s = self._counted_s
-        # The sum drops when a process ends that nobody waits for, which gives no time back.
-        self._counted_s = processor_s - self.uncounted_s()
+        emulated_s = int.from_bytes(os.pread(self.meter.fileno(), 8, 0), "little") / 1e9
+        self._counted_s = processor_s - min(emulated_s, _MOST_EMULATED_S)
+        # The meter lags a little. A larger drop, as when a process ends unseen, gives nothing back.
         return max(self._counted_s - before_s, -POLL_S), is_running

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..submission import Submission
+from ..syntax import parse
 from .cpp_tokens import Token, TokenKind, tokenise
-from .python_text import parse, strings_in_place
+from .python_text import strings_in_place
 
 _LOOKS_LIKE_CPP = re.compile(
     r"__global__|__device__|<<<|#[ \t]*(?:include|define)\b|[;{][ \t]*+(?:$|//)|;\s*+\}", re.M

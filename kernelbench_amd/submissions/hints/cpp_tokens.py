@@ -9,6 +9,8 @@ from pygments import token as classes
 from pygments.lexer import include
 from pygments.lexers.c_cpp import CppLexer
 
+from ..cpp_text import without_comments
+
 
 class TokenKind(Enum):
     NAME = auto()
@@ -41,7 +43,6 @@ class _FlatLexer(CppLexer):  # type: ignore[misc]
         "root": [
             (r"(?:[^\S\n]|\\\n)+", classes.Whitespace),
             (r"\n", classes.Whitespace),
-            (r"//(?:\\\n|[^\n])*+|/\*[\s\S]*?(?:\*/|\Z)", classes.Comment),
             (r"#if[ \t]+0\b[\s\S]*?(?:#(?:endif|else|elif)[^\n]*|\Z)", classes.Comment),
             (r"\.?\d(?:[eEpP][+-]|'\w|[\w.])*+", classes.Number),
             (r"<<<|>>>|<<=?|>>=?|::|->|\+\+|--|&&|\|\||[-+*/%&|^<>=!]=?", classes.Operator),
@@ -71,7 +72,7 @@ def tokenise(cpp: str, offset: int = 0) -> tuple[list[Token], list[Token]]:
 def _lex(cpp: str) -> Iterator[tuple[TokenKind | None, str, int]]:
     """Pygments yields a string in pieces, which are joined here so that none passes for code."""
     string_start = None
-    for start, token_class, text in _lexer().get_tokens_unprocessed(cpp + "\n"):
+    for start, token_class, text in _lexer().get_tokens_unprocessed(without_comments(cpp) + "\n"):
         kind = _kind_of(token_class)
         if kind is TokenKind.STRING:
             string_start = start if string_start is None else string_start

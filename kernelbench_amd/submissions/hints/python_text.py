@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 
 _LITERAL_OR_COMMENT = re.compile(
@@ -13,15 +12,6 @@ _BRACES = re.compile(r"\{\{|\}\}|\{(?:[^{}]|\{[^{}]*+\})*+\}")
 _ESCAPED = {"n": " \n", "t": "  ", "r": "  ", "\n": "  ", "\\": " \\", '"': ' "', "'": " '"}
 FIELD = "$"
 """Stands for each character of an f-string's field. C++ lexers take a run of them for a name."""
-
-
-def parse(text: str) -> ast.Module:
-    """Raises `SyntaxError`, also for text that Python refuses in some other way."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise SyntaxError(str(error) or "too deeply nested") from error
 
 
 def strings_in_place(text: str, module: ast.Module) -> Iterator[tuple[int, str]]:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from ..submission import Submission
+from ..syntax import parse
 from .cpp_source import Fragment, cpp_file, embedded_cpp, is_python
 from .cpp_tokens import Token, TokenKind
 from .hint import Hint, Place, hint
 from .input_flow import InputFlow
 from .program import Program, literal
-from .python_text import parse
 from .reach import Reach
 
 # Thirty times the size of a typical submission. It bounds the time that any text can take.

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...build.toolchain.commands import CompileFailure, Unsupported, run_compiler
+from ...build.toolchain.first_error import FirstError
 from ...build.toolchain.torch_build import TorchBuild
 from ...files.cache import Progress, ensure_entry
+from ...submissions.cpp_text import bare_cpp
 from ..base import Compiled, Headers, Unit
 from ..forwarding_headers import HIP_STREAM_HEADERS, forwarding_headers
 from ..gpu_compiler import GpuCompiler
 from ..rocm_libraries import rocm_provides
-from .portability import why_nvcc_cannot
+from .portability import wave_use_in, why_nvcc_cannot
 
 _SHIMS = Path(__file__).with_name("shims")
 _MAPPED_HIP_HEADERS = (
@@ -48,9 +50,10 @@ class CudaCompiler(GpuCompiler):
         output = stem.with_suffix(".o")
         command: list[str | Path] = [self.host_compiler, "-fPIC", "-fvisibility=hidden"]
         if unit.has_device_code:
+            stem.mkdir()
             command = [
                 *(self.driver, "-x", "cu", f"-arch={self.arch}", "-ccbin", self.host_compiler),
-                *("--expt-relaxed-constexpr", "--extended-lambda"),
+                *("--expt-relaxed-constexpr", "--extended-lambda", "--keep", "--keep-dir", stem),
                 *("-Xcompiler", "-fPIC,-fvisibility=hidden"),
                 *(["--use_fast_math"] if "-ffast-math" in unit.flags else []),
             ]
@@ -65,10 +68,11 @@ class CudaCompiler(GpuCompiler):
         try:
             run_compiler([*command, "-c", unit.path, "-o", output])
         except CompileFailure as failure:
-            if reason := why_nvcc_cannot(unit.text, str(failure)):
+            if reason := why_nvcc_cannot(unit.text, FirstError.parse(str(failure), _bare_code_of)):
                 raise Unsupported(reason) from failure
             raise
-        return Compiled([output])
+        ptx = "".join(path.read_text(errors="replace") for path in stem.glob("*.ptx"))
+        return Compiled([output], wave_use=wave_use_in(ptx))
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         # `flags` name ROCm's libraries, which are not here.
@@ -89,3 +93,9 @@ class CudaCompiler(GpuCompiler):
         }
         lines = [f"#define {hip} {cuda}\n" for hip, cuda in sorted(names.items())]
         (folder / "hip_names.h").write_text("".join(lines))
+
+
+def _bare_code_of(file: str) -> str:
+    """Of a file that is being built, and not of a header of the toolkit's."""
+    path = Path(file)
+    return bare_cpp(path.read_text()) if not path.is_absolute() and path.is_file() else ""

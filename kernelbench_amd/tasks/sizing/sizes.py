@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from ...failures import Cause, Failure
 from ...files.cache import digest, digest_files, remembered
-from ...results import Status, Verdict
 from ...runtime.stopwatch import FLUSH_BYTES
 from ...targets.base import Target
 from ..loading import Constant, blaming_the_task
@@ -76,8 +76,8 @@ def choose_size(task: Task, wanted: str, target: Target) -> Size:
         cure = (
             "Use --kb-size=small" if wanted == "full" else "Give its sizes as top-level constants"
         )
-        raise Verdict(
-            Status.UNSUPPORTED,
+        raise Failure(
+            Cause.OUT_OF_MEMORY,
             f"the task needs about {needed / 2**30:.0f} GiB at this size, and this machine has "
             f"{target.memory_bytes / 2**30:.0f} GiB. {cure}, or use a GPU.",
         )

@@ -1,7 +1,6 @@
 """A task's shapes and costs, from a run on the meta device, where tensors hold no data."""
 
 import math
-import warnings
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -12,6 +11,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ...errors import ignoring_warnings
 from ...runtime.tensors.nested import byte_count, map_leaves, tensors_in
 from ...runtime.tensors.operators import Observer
 from ..loading import Constant, load_task
@@ -58,7 +58,7 @@ class TaskTrace:
 def trace_task(task: Task, overrides: Mapping[str, Constant]) -> TaskTrace:
     """Raises what the task raises. If forward needs data, the trace stops where it did."""
     trace = TaskTrace()
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+    with torch.no_grad(), ignoring_warnings():
         model, inputs = on_meta(task, overrides)
         state = model.state_dict()
         trace.state_keys = list(state)

@@ -23,6 +23,10 @@ struct LaunchLog {
   uint64_t refused_lds_bytes;
   // Set by a launch that events on the default stream may miss.
   int32_t left_the_stream;
+  // Set by a workgroup that, or each row of which, would be one wavefront of an AMD card.
+  int32_t has_wave_sized_rows;
+  // The size of an allocation that the runtime refused.
+  uint64_t refused_bytes;
 };
 
 // A row of the table in direct_calls.S. One with no function ends it.
@@ -57,6 +61,8 @@ int observe(const void* kernel, Extent grid, Extent block, size_t lds_bytes, con
   int code = launch();
   if (code == 0) {
     if (stream) __atomic_store_n(&kb_launch_log.left_the_stream, 1, __ATOMIC_RELAXED);
+    const unsigned threads = block.x * block.y * block.z;
+    if (block.x == 64 || (threads > 32 && threads <= 64)) kb_launch_log.has_wave_sized_rows = 1;
     __atomic_add_fetch(&kb_launch_log.count, 1, __ATOMIC_RELAXED);
     __atomic_add_fetch(&kb_launch_log.signature, mix(kernel, grid), __ATOMIC_RELAXED);
   } else {
@@ -106,6 +112,16 @@ extern "C" const char* kb_take_direct_calls() {
 #define KB_HOOK_GRAPH_LAUNCH(name) \
   KB_HOOK(name, (void* kernel, void* stream), (kernel, stream), Extent{}, Extent{}, 0)
 
+#define KB_HOOK_ALLOCATION(name)                               \
+  extern "C" __attribute__((weak)) int name(void**, size_t);   \
+  extern "C" int __wrap_##name(void** address, size_t bytes) { \
+    const int code = name(address, bytes);                     \
+    if (code) kb_launch_log.refused_bytes = bytes;             \
+    return code;                                               \
+  }
+
+KB_HOOK_ALLOCATION(hipMalloc)
+KB_HOOK_ALLOCATION(cudaMalloc)
 KB_HOOK_LAUNCH(hipLaunchKernel)
 KB_HOOK_LAUNCH(hipLaunchKernel_spt)
 KB_HOOK_LAUNCH(hipLaunchCooperativeKernel)

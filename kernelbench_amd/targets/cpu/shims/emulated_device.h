@@ -15,5 +15,10 @@ namespace torch::cuda {
 #define is_cpu() is_cpu() == false
 #define get_device() get_device() * 0
 #define cuda() cpu()
+// With arguments it may be a declaration in one of torch's headers, and stays.
+#define pin_memory(...) KB_PIN_MEMORY##__VA_OPT__(_ON)(__VA_ARGS__)
+#define KB_PIN_MEMORY() clone()
+#define KB_PIN_MEMORY_ON(...) pin_memory(__VA_ARGS__)
+#define pinned_memory(...) pinned_memory(__VA_OPT__(false))
 #define kCUDA kCPU
 #define CUDA CPU

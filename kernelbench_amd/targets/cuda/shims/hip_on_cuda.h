@@ -24,6 +24,9 @@
 #define __hip_bfloat16 __nv_bfloat16
 #define __hip_bfloat162 __nv_bfloat162
 
+// nvcc would ignore this attribute, and make the vector one number. This makes it an error.
+#define ext_vector_type(length) aligned(ext_vector_type)
+
 #define HIP_SYMBOL(symbol) symbol
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];

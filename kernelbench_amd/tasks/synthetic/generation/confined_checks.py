@@ -1,17 +1,17 @@
 """The checks on a new task. They run its code, so this is a confined job."""
 
-import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from ....errors import ignoring_warnings
 from ....evaluation.checks.distributions import OWN
 from ....evaluation.checks.health import check_health
 from ....evaluation.checks.reference import Draw, Reference
+from ....failures import Failure
 from ....files.text import shorten
-from ....results import Verdict
 from ....runtime.sandbox.channel import Channel
 from ....runtime.tensors.nested import tensors_in
 from ....settings import Settings
@@ -38,7 +38,7 @@ def main(channel: Channel) -> None:
         if not is_trusted and (problem := objection(source)):
             raise _Rejected("forbidden code", problem)
         (path := Path("1_Task.py")).write_text(source, "utf-8", errors="replace")
-        with warnings.catch_warnings(action="ignore"):
+        with ignoring_warnings():
             channel.send_reply(_examine(task_at(path)))
     except _Rejected as rejected:
         channel.send_reply({"reason": rejected.args[0], "detail": shorten(rejected.args[1], 1000)})
@@ -51,8 +51,8 @@ def _examine(task: Task) -> dict[str, Any]:
             graph = operator_graph(task)
             _check_effects(task, size)
             health = check_health(task, size, select_target("cpu", "gfx950"), Settings())
-    except Verdict as verdict:
-        raise _Rejected("does not run", verdict.reason) from None
+    except Failure as failure:
+        raise _Rejected("does not run", failure.reason) from None
     if not health.training:
         raise _Rejected("not deterministic", "its forward draws random numbers")
     if health.problem or health.pass_our_gate:

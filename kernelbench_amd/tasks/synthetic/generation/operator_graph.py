@@ -1,11 +1,11 @@
 """What a task computes, whatever it calls things: its operators, their wiring and their shapes."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from ....errors import ignoring_warnings
 from ....files.cache import digest
 from ....runtime.tensors.nested import tensors_in
 from ....runtime.tensors.operators import Observer, computes, operator_name
@@ -24,7 +24,7 @@ class OperatorGraph:
 
 def operator_graph(task: Task) -> OperatorGraph:
     """At full size. Only what reaches the output counts, and not the order of its statements."""
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+    with torch.no_grad(), ignoring_warnings():
         model, inputs = on_meta(task, {})
         with meta_tensors(), _Wiring() as wiring:
             outputs = [wiring.origin(tensor) for tensor in tensors_in(model(*inputs))]

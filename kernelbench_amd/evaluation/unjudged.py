@@ -1,4 +1,4 @@
-"""The row of an item that never reached a judge, or whose judge was lost."""
+"""The fields that every row has. An item that never reached a worker has no others."""
 
 import os
 from collections.abc import Mapping

@@ -1,0 +1,165 @@
+"""The phases of an evaluation, in their order. Each may raise a `Failure`."""
+
+import random
+
+from ..failures import Cause, Failure
+from ..runtime.defences import Defence
+from ..runtime.tensors.variation import Variation
+from ..tasks.loading import inheritance
+from ..tasks.sizing.shrink import Budget
+from ..tasks.sizing.sizes import choose_size, quick_size
+from .checks.dry_run import dry_run
+from .checks.health import check_health
+from .checks.pairing import paired
+from .checks.reference import Reference, derived_seed
+from .checks.schedule import brief_schedule, full_schedule, short_schedule
+from .checks.trials import Evidence, Trials
+from .context import Context, Workload
+from .performance.environment import environment_of
+from .performance.performance import performance_of
+
+# Within these a call takes about a tenth of a second. Counts, unlike times, repeat with the seed.
+_FAST = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=100_000_000)
+_FAST_LANE_STEPS = 4_000_000
+
+
+def check_source(context: Context) -> None:
+    if context.submission.defect:
+        # A compiler would take long to refuse it, and would not say why.
+        raise Failure(Cause.BAD_SOURCE, context.submission.defect)
+
+
+def take_card(context: Context) -> None:
+    context.worker = context.worker.on_card()
+
+
+def choose_workloads(context: Context) -> None:
+    settings, target = context.worker.settings, context.worker.target
+    size = context.attempt.size or choose_size(context.task, settings.size, target)
+    context.workloads.append(Workload(size))
+
+
+def check_task(context: Context) -> None:
+    worker, workload = context.worker, context.workload
+    workload.health = check_health(context.task, workload.size, worker.target, worker.settings)
+    if workload.health.problem:
+        raise Failure(Cause.TASK_CANNOT_TELL, workload.health.problem)
+
+
+def build(context: Context) -> None:
+    """Imports the submission in a new confined process, and builds what it asks for."""
+    size = context.workload.size
+    child = context.worker.start_child(context.submission, size, context.attempt.builds)
+    context.children.append(context.resources.enter_context(child))
+    context.children[-1].load(*inheritance(context.task, size.overrides))
+
+
+def check_values(context: Context) -> None:
+    """On a card, the timed calls are among these trials, so that their outputs are checked too."""
+    worker, workload = context.worker, context.workload
+    trials = workload.trials = _start_trials(context, workload.evidence)
+    chance = random.Random(derived_seed(_task_seed(context), "order"))
+    conditions = (worker.settings, worker.defences, worker.target.is_gpu)
+    first, *rest = full_schedule(trials.distributions, workload.size.trace, *conditions, chance)
+    trials.run([first])
+    if quick := _quick_workload_if_slow(context):
+        workload.is_brief, rest = True, brief_schedule(trials.distributions, chance)
+        context.workloads.append(quick)
+    trials.run(rest)
+    trials.time_until_precise()
+
+
+def check_who_did_the_work(context: Context) -> None:
+    worker, workload = context.worker, context.workload
+    workload.trials.check_provenance()
+    if not workload.is_brief:
+        workload.trials.require_that_trials_can_tell()
+    if worker.target.is_gpu:
+        # Now, since the next check may end the submission's process.
+        workload.evidence.environment = environment_of(worker.target)
+    if Defence.MUTED_LAUNCHES in worker.defences:
+        workload.trials.check_that_kernels_matter()
+
+
+def finish_timing(context: Context) -> None:
+    context.workload.trials.time_reference_alone()
+
+
+def check_other_parameters(context: Context) -> None:
+    """How the submission holds its weights is unknown, so any way to vary them may pass it."""
+    workload, failures = context.workload, []
+    if workload.is_brief or Defence.VARIED_PARAMETERS not in context.worker.defences:
+        return
+    for variation in workload.trials.variations:
+        evidence = Evidence()
+        try:
+            with context.resources:
+                build(context)
+                trials = _start_trials(context, evidence, variation)
+                trials.run(short_schedule(trials.distributions))
+                trials.check_provenance()
+        except Failure as failure:
+            if failure.cause not in Cause.WRONG_RUN:
+                raise
+            failures.append(failure.detached())
+        else:
+            workload.evidence.trials += evidence.trials
+            return
+    if failures:
+        reason = (
+            "it passes only while the parameters that start as constants (norm weights, zero "
+            f"biases) keep those values. With others, {failures[0].reason}"
+        )
+        raise Failure(failures[0].cause, reason, failures[0].log)
+
+
+def check_real_size(context: Context) -> None:
+    first = context.workloads[0]
+    if first.evidence.kept_operators and first.size.overrides:
+        # Working out an operator's shape imports this, which would take each process seconds.
+        context.worker.sandbox.preload("torch._dynamo")
+    subject = (context.task, context.submission, context.worker, context.attempt.builds)
+    context.notes += dry_run(*subject, first.size, first.health.training).notes
+
+
+def report_performance(context: Context) -> None:
+    first = context.workloads[0]
+    subject = (context.task, first.size, context.submission)
+    context.performance = performance_of(*subject, first.evidence.samples, context.worker)
+    context.notes += context.performance.notes
+
+
+def _task_seed(context: Context) -> int:
+    """Samples of one task get the same inputs, so that they can be compared."""
+    return derived_seed(context.worker.settings.seed, context.task.id)
+
+
+def _start_trials(context: Context, evidence: Evidence, varied: Variation | None = None) -> Trials:
+    """Builds both models, and holds the card's lock until the context's resources are closed."""
+    worker, health, seed = context.worker, context.workload.health, _task_seed(context)
+    child, settings, target = context.children[-1], worker.settings, worker.target
+    size = context.workload.size
+    reference = Reference(context.task, size, target.torch_device, seed, settings.precision, varied)
+    context.resources.enter_context(paired(target, reference, child, health.training, varied))
+    seed = derived_seed(seed, varied is None)
+    trials = Trials(reference, child, health, settings, worker.defences, seed, evidence)
+    context.resources.callback(trials.free_the_card)
+    return trials
+
+
+def _quick_workload_if_slow(context: Context) -> Workload | None:
+    """Spares the emulator most trials at a size where the first one was slow.
+
+    A few trials there meet the faults that need long rows or many tiles. The full schedule, at a
+    much smaller size, meets those that need certain values.
+    """
+    worker, workload, attempt = context.worker, context.workload, context.attempt
+    if worker.target.is_gpu or worker.settings.size == "full":
+        return None
+    is_fast = (
+        _FAST.admits(workload.size.trace) and context.children[-1].lane_steps <= _FAST_LANE_STEPS
+    )
+    if is_fast or workload.is_quick or not attempt.may_use_quick_size:
+        return None
+    size = quick_size(context.task, workload.size, attempt.kept_constants)
+    return Workload(size, is_quick=True) if size else None
