@@ -8,7 +8,7 @@ import time
 
 import pytest
 import torch
-from harness import NO_KERNEL, (
+from harness import (
     BINDING,
     NO_KERNEL,
     RELU_TASK,

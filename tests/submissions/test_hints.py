@@ -329,9 +329,9 @@ def test_a_bad_path_is_a_usage_error(tmp_path, path, cause):
 
 
 def test_the_manual_lists_every_code():
-    assert set(re.findall(r"^\| `(\w+)`", (REPOSITORY / "docs/hints.md").read_text(), re.M)) == set(
-        MESSAGES
-    )
+    assert set(
+        re.findall(r"^\| `(\w+)`", (REPOSITORY / "docs/submissions.md").read_text(), re.M)
+    ) == set(MESSAGES)
 
 
 @pytest.mark.parametrize("unit", ["(", "{", "a ", "/*", 'R"(', "if(", "x.", "\n", "-"])

@@ -1,4 +1,4 @@
-"""Confined, disposable processes for untrusted work. docs/confinement.md gives the guarantees.
+"""Confined, disposable processes for untrusted work. docs/threats.md gives the guarantees.
 
 judge (`client`) -> fork server (`server`) -> one `supervisor` a job -> the job (`confine`)
 """
