@@ -91,6 +91,8 @@ def check_other_parameters(context: Context) -> None:
     if workload.is_brief or Defence.VARIED_PARAMETERS not in context.worker.defences:
         return
     for variation in workload.trials.variations:
+        if not variation.keys:
+            return  # Nothing is left that it has to follow.
         evidence = Evidence()
         try:
             with context.resources:
@@ -105,12 +107,11 @@ def check_other_parameters(context: Context) -> None:
         else:
             workload.evidence.trials += evidence.trials
             return
-    if failures:
-        reason = (
-            "it passes only while the parameters that start as constants (norm weights, zero "
-            f"biases) keep those values. With others, {failures[0].reason}"
-        )
-        raise Failure(failures[0].cause, reason, failures[0].log)
+    reason = (
+        "it passes only while the parameters that start as constants (norm weights, zero "
+        f"biases) keep those values. With others, {failures[0].reason}"
+    )
+    raise Failure(failures[0].cause, reason, failures[0].log)
 
 
 def check_real_size(context: Context) -> None:

@@ -168,7 +168,7 @@ class Reference:
         reals = [leaf for leaf in leaves(self.init_arguments) if type(leaf) is float]
         keys = self._constant_keys
         neutral = frozenset((v, n) for v, n in keys if v in NEUTRAL and (n > 1 or v not in reals))
-        choices = filter(None, dict.fromkeys((keys, neutral)))
+        choices = dict.fromkeys((keys, neutral))
         seed = derived_seed(self._seed, "variation")
         return [Variation(seed, chosen, moment) for chosen in choices for moment in MOMENTS]
 
