@@ -17,7 +17,6 @@ from ..evaluation.worker import Worker
 from ..failures import Failure
 from ..files.cache import package_digest, silent
 from ..results import Result
-from ..runtime.card_lock import can_use_card
 from ..runtime.sandbox.client import Sandbox
 from ..settings import Settings
 from ..submissions.submission import Submission
@@ -50,7 +49,9 @@ class NodeWorker:
     def attempt(
         self, task: Task, submission: Submission, settings: Settings, attempt: Attempt
     ) -> Result | Attempt:
-        if not can_use_card():
+        try:
+            self._worker.on_card()
+        except HarnessError:
             os._exit(1)  # Its own context is spoilt, and a new process gets a new one.
         return run_attempt(task, submission, self._worker.variant(settings), attempt)
 

@@ -54,7 +54,7 @@ def card_lock(target: Target, when_next: Callable[[], None] = lambda: None) -> I
             _drop_locals(error)
             raise
         finally:
-            if not hold.may_have_hurt_the_card and can_use_card():
+            if not hold.may_have_hurt_the_card and _can_use_card():
                 suspicion.unlink(missing_ok=True)
             if torch.cuda.memory_allocated() > _WORTH_COLLECTING_BYTES:
                 gc.collect()
@@ -64,7 +64,7 @@ def card_lock(target: Target, when_next: Callable[[], None] = lambda: None) -> I
 def check_card_if_suspect(target: Target) -> str | None:
     """Why the card cannot be used, if it failed its check. Taking its lock makes that check."""
     try:
-        if target.is_gpu and _suspicion(target).exists():
+        if target.check and _suspicion(target).exists():
             with card_lock(target):
                 pass
     except Failure as failure:
@@ -72,7 +72,7 @@ def check_card_if_suspect(target: Target) -> str | None:
     return None
 
 
-def can_use_card() -> bool:
+def _can_use_card() -> bool:
     """After most errors of a card, the process that met one cannot use it again."""
     try:
         if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]

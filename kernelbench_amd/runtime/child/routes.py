@@ -33,7 +33,8 @@ class RouteLog:
         return sorted(self._taken | ({Route.INDUCTOR} if has_compiled else set()))
 
     def _noting_import(self, name: str, *args: Any, **kwargs: Any) -> Any:
-        if sys._getframe(1).f_code.co_filename.startswith(self._scratch):
+        caller = sys._getframe().f_back
+        if caller and caller.f_code.co_filename.startswith(self._scratch):
             self._taken |= {r for m, r in _MODULES.items() if f"{name}.".startswith(f"{m}.")}
         return self._import(name, *args, **kwargs)
 
