@@ -2,6 +2,10 @@
 
 A judge seeds torch, sets its precision flags and may lose its card. A program that trains or
 searches must feel none of that, and its own autocast or default dtype must move no verdict.
+
+No library's pool will do. A busy worker of loky's or execnet's outlives a killed parent, and so
+keeps the card. In loky one death fails every item, and pebble, unless it forks, runs the caller's
+`__main__` again.
 """
 
 import os

@@ -77,6 +77,8 @@ def package_digest() -> str:
 @contextmanager
 def file_lock(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """An exclusive lock that the kernel releases when its holder dies, so it is never stale."""
+    # Not filelock's, whose waiters only poll: a card would idle between turns, and a newcomer
+    # could overtake one that has waited long.
     while True:
         descriptor = _open_lock(path)
         try:
