@@ -1,18 +1,18 @@
 """The verdict on one submission, and the row that stores it."""
 
-import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from types import UnionType
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any
 
-from .errors import UsageError, is_device_error
+from .errors import is_device_error
+from .files.schema import SCHEMA, Rule, record_of
+from .files.stored import read_lines
 from .files.text import read_text
 
-ROW_SCHEMA = 1
+_Measured = Annotated[float, Rule(ge=0, allow_inf_nan=False)]
 
 
 class Status(StrEnum):
@@ -66,20 +66,20 @@ class Result:
     compiled: bool = False
     trials: int = 0
     kernelbench_pass: bool | None = None
-    speedup: float | None = None
+    speedup: _Measured | None = None
     timing: dict[str, Any] | None = None
     environment: dict[str, Any] | None = None
     roofline: dict[str, Any] | None = None
     profile: list[dict[str, Any]] | None = None
     advice: list[str] = field(default_factory=list)
-    findings: list[dict[str, str]] = field(default_factory=list)
+    findings: list[dict[str, Any]] = field(default_factory=list)
     kernels: list[dict[str, Any]] = field(default_factory=list)
     confinement_gaps: list[str] = field(default_factory=list)
     task_digest: str | None = None
     submission_digest: str | None = None
     settings_digest: str | None = None
-    build_s: float = 0.0
-    wall_s: float = 0.0
+    build_s: _Measured = 0.0
+    wall_s: _Measured = 0.0
     version: str | None = None
 
     def __post_init__(self) -> None:
@@ -93,22 +93,12 @@ class Result:
         return positive((self.timing or {}).get(name))
 
     def to_row(self) -> dict[str, Any]:
-        return {"schema": ROW_SCHEMA, **asdict(self), "status": self.status.value}
+        return {"schema": SCHEMA, **asdict(self), "status": self.status.value}
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Result":
-        if row["schema"] != ROW_SCHEMA:
-            raise ValueError(
-                f"it has schema {row['schema']}, and this version reads schema {ROW_SCHEMA}; "
-                "upgrade kernelbench-amd"
-            )
-        known = {item.name: row[item.name] for item in fields(cls) if item.name in row}
-        known["status"] = status = Status(row["status"])
-        known.setdefault("compiled", status in _RAN)
-        for item in fields(cls):
-            if item.name in known and not _is_a(known[item.name], item.type):
-                raise ValueError(f"its {item.name} is {str(known[item.name])[:50]!r}")
-        return cls(**known)
+        result = record_of(cls, row)
+        return result if "compiled" in row else replace(result, compiled=result.status in _RAN)
 
 
 _RAN = (Status.PASSED, Status.INCORRECT, Status.SHORTCUT, Status.RUNTIME_ERROR, Status.TIMEOUT)
@@ -125,30 +115,6 @@ def positive(value: object) -> float | None:
     return value if isinstance(value, int | float) and 0 < value < math.inf else None
 
 
-def _is_a(value: object, kind: Any) -> bool:
-    if isinstance(kind, UnionType):
-        return any(_is_a(value, choice) for choice in get_args(kind))
-    if kind is float:
-        return value == 0 or positive(value) is not None
-    if get_origin(kind) is list:
-        return isinstance(value, list) and all(_is_a(each, *get_args(kind)) for each in value)
-    return isinstance(value, get_origin(kind) or kind)
-
-
 def read_results(path: Path) -> list[Result]:
-    """The rows of a results.jsonl, less a last line that an interruption cut short."""
-    results = []
-    lines = read_text(path).split("\n")
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
-        try:
-            results.append(Result.from_row(json.loads(line)))
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            if isinstance(error, json.JSONDecodeError) and number == len(lines):
-                break
-            raise UsageError(
-                f"{path}, line {number}, is not a result row ({error}). "
-                "Mend or delete that line, or choose another results folder."
-            ) from error
-    return results
+    """People edit these files and pass them through shells, so any encoding is read."""
+    return list(read_lines(path, Result.from_row, "a result row", read_text(path)))

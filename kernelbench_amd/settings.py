@@ -1,33 +1,29 @@
 """What a user can choose about an evaluation, from flags or a YAML file."""
 
-import math
 import os
 import secrets
-import unicodedata
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from .errors import UsageError
 from .files.cache import digest
-from .files.text import number_or_nan, one_line
-from .files.yaml_files import did_you_mean, read_mapping
-from .runs.thresholds import THRESHOLD_NAMES, Thresholds, thresholds_from
-
-SETTINGS_SCHEMA = 1
-CHOICES = {
-    "target": ("auto", "rocm", "cuda", "cpu"),
-    "size": ("auto", "full", "small"),
-    "policy": ("fusion", "strict"),
-    "precision": ("fp32", "fp16", "bf16"),
-    "arch": ("gfx950", "gfx942"),
-    "baseline": ("eager", "compile"),
-}
-BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-# In a settings file, and no part of an evaluation.
-_OTHER_KEYS = (*THRESHOLD_NAMES, "submitter")
-_LEAST = {"seed": 0, "trials": 3, "timed_calls": 5, "warmup_calls": 1}
+from .files.schema import (
+    SCHEMA,
+    Number,
+    Positive,
+    Rule,
+    Share,
+    checked,
+    checked_options,
+    one_of,
+    option_types,
+    require_known,
+    section,
+    whole,
+)
+from .files.yaml_files import read_mapping
 
 
 def secret_seed() -> int:
@@ -39,27 +35,27 @@ def secret_seed() -> int:
 class Settings:
     """docs/reference.md describes each field."""
 
-    target: str = "auto"
-    size: str = "auto"
-    policy: str = "fusion"
-    arch: str = "gfx950"
-    seed: int = field(default_factory=secret_seed)
-    trials: int = 12
-    precision: str = "fp32"
-    tolerance: float = 1e-4
-    tolerance_16bit: float = 1e-2
-    tolerance_extreme: float = 1e-2
+    target: Annotated[str, one_of("auto", "rocm", "cuda", "cpu")] = "auto"
+    size: Annotated[str, one_of("auto", "full", "small")] = "auto"
+    policy: Annotated[str, one_of("fusion", "strict")] = "fusion"
+    arch: Annotated[str, one_of("gfx950", "gfx942")] = "gfx950"
+    seed: Annotated[int, whole(0, int, lt=10**19)] = field(default_factory=secret_seed)
+    trials: Annotated[int, whole(3)] = 12
+    precision: Annotated[str, one_of("fp32", "fp16", "bf16")] = "fp32"
+    tolerance: Positive = 1e-4
+    tolerance_16bit: Positive = 1e-2
+    tolerance_extreme: Positive = 1e-2
     tf32: bool = False
     sanitizer: bool = True
-    warmup_calls: int = 3
-    timed_calls: int = 20
-    timing_precision: float = 0.01
-    baseline: str = "eager"
+    warmup_calls: Annotated[int, whole(1)] = 3
+    timed_calls: Annotated[int, whole(5)] = 20
+    timing_precision: Positive = 0.01
+    baseline: Annotated[str, one_of("eager", "compile")] = "eager"
     profile: bool = False
-    profile_timeout_s: float = 120.0
-    timeout_s: float = 300.0
-    build_timeout_s: float = 900.0
-    memory_limit_gib: float = 16.0
+    profile_timeout_s: Positive = 120.0
+    timeout_s: Positive = 300.0
+    build_timeout_s: Positive = 900.0
+    memory_limit_gib: Positive = 16.0
     include_paths: tuple[str, ...] = ()
 
     def digest(self) -> str:
@@ -67,73 +63,53 @@ class Settings:
         return digest({**asdict(self), "seed": None})
 
 
+def _by_p(value: object) -> object:
+    if not isinstance(value, dict):
+        raise ValueError(
+            "gives a rate for each p. For a fast_1 of at least 0.25, write `min_fast_p: {1: 0.25}`."
+        )
+    return value
+
+
+_TYPES = option_types(Settings)
+# In a settings file, and no part of an evaluation.
+_OF_A_RUN = {
+    "min_correct_rate": Share,
+    "min_fast_p": Annotated[dict[Number, Share], Rule(read=_by_p)],
+    "submitter": Any,
+}
+
+
 def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
     """The defaults, overridden by the file `config`, overridden by the flags that were given."""
-    return settings_and_thresholds(config, flags)[0]
-
-
-def settings_and_thresholds(
-    config: Path | None, flags: Mapping[str, Any]
-) -> tuple[Settings, Thresholds]:
-    values = settings_in(config)
-    others = {name: values.pop(name) for name in _OTHER_KEYS if name in values}
-    for name, value in flags.items():
-        if name in _OTHER_KEYS:
-            raise UsageError(f"{name} bears only on a whole run. Leave it out.")
-        if value is not None:
-            values[name] = _checked(name, value, f"the {name.removesuffix('_s')}")
-    return Settings(**values), thresholds_from(others, str(config))
+    return settings_with(settings_in(config), flags)
 
 
 def settings_in(config: Path | None) -> dict[str, Any]:
-    values = {}
-    for key, value in read_mapping(config, SETTINGS_SCHEMA).items() if config else ():
-        # Also as the flag is spelled, or as words.
-        words = key.lower().replace("-", " ").replace("_", " ").split()
-        name = "_".join(words).removeprefix("kb_")
-        if name in values:
-            raise UsageError(f"{config} sets {name} twice. Keep one.")
-        where = f"{config}: {one_line(key[:100])}"
-        values[name] = value if name in _OTHER_KEYS else _checked(name, value, where, config)
+    """All that a settings file gives. It may be a pipe, which can be read only once."""
+    if config is None:
+        return {}
+    given = section(read_mapping(config, SCHEMA), str(config))
+    values = checked_options(_TYPES | _OF_A_RUN, given, str(config))
+    if paths := values.pop("include_paths", None):
+        values["include_paths"] = _folders(paths, f"{config}: include_paths", config.parent)
     return values
 
 
+def settings_with(in_file: Mapping[str, Any], flags: Mapping[str, Any]) -> Settings:
+    if strays := flags.keys() & _OF_A_RUN:
+        raise UsageError(f"{min(strays)} bears only on a whole run. Leave it out.")
+    given = {name: value for name, value in flags.items() if value is not None}
+    require_known(given, _TYPES, "")
+    values = {name: value for name, value in in_file.items() if name in _TYPES}
+    for name, value in given.items():
+        values[name] = checked(_TYPES[name], value, f"the {name.removesuffix('_s')}")
+    values["include_paths"] = _folders(values.get("include_paths"), "include_paths", Path())
+    return Settings(**values)
+
+
 def changed_settings(settings: Settings, changes: Mapping[str, Any], where: str) -> Settings:
-    checked = {name: _checked(name, value, f"{where}: {name}") for name, value in changes.items()}
-    return replace(settings, **checked)
-
-
-def _checked(name: str, value: Any, where: str, file: Path | None = None) -> Any:
-    kinds = {item.name: item.type for item in fields(Settings)}
-    if name not in kinds:
-        known = [*kinds, *_OTHER_KEYS]
-        raise UsageError(
-            f"{where} is not a setting.{did_you_mean(name, known)} "
-            f"The settings are {', '.join(known)}."
-        )
-    if name == "include_paths":
-        return _folders(value, where, file.parent if file else Path())
-    if isinstance(value, list | dict):
-        raise UsageError(f"{where} takes one value. Write it on the same line, with no brackets.")
-    if not (text := unicodedata.normalize("NFKC", str(value)).strip().lower()):
-        raise UsageError(f"{where} has no value. Give it one, or leave it out for the default.")
-    if name in CHOICES:
-        if text not in CHOICES[name]:
-            raise UsageError(f"{where} must be one of {', '.join(CHOICES[name])}, not {value!r}.")
-        return text
-    if kinds[name] is bool:
-        if text not in BOOLEANS:
-            raise UsageError(f"{where} must be true or false, not {value!r}.")
-        return BOOLEANS[text]
-    if kinds[name] is int:
-        if text.isdecimal() and len(text) > 19:
-            raise UsageError(f"{where} is too large. Give it at most 19 digits.")
-        if not text.isdecimal() or int(text) < _LEAST[name]:
-            raise UsageError(
-                f"{where} must be a whole number, {_LEAST[name]} or more, not {value!r}."
-            )
-        return int(text)
-    return positive_number(value, where)
+    return replace(settings, **checked_options(_TYPES, changes, where))
 
 
 def _folders(value: object, where: str, base: Path) -> tuple[str, ...]:
@@ -145,7 +121,4 @@ def _folders(value: object, where: str, base: Path) -> tuple[str, ...]:
 
 
 def positive_number(value: object, where: str) -> float:
-    number = number_or_nan(str(value))
-    if not 0 < number < math.inf:
-        raise UsageError(f"{where} must be a number above 0, with no unit, not {value!r}.")
-    return number
+    return float(checked(Positive, value, where))

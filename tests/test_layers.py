@@ -26,7 +26,7 @@ LAYERS = (
     ("build.toolchain", "runtime.sandbox", "submissions"),
     ("settings", "tasks"),
     ("tasks.synthetic",),
-    ("results", "runs.thresholds", "runtime.defences"),
+    ("results", "runtime.defences"),
     ("files",),
     ("errors", "__version__", "PACKAGE_FOLDER"),
 )

@@ -5,19 +5,37 @@ import posixpath
 import threading
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from ..errors import UsageError
 from ..files.cache import digest, write_atomically
+from ..files.schema import Rule, checked_record
+from ..files.stored import read_record, write_record
 from ..files.text import read_text
 from ..runs.folders import writing_to
 from ..submissions.listing import GENERATION_NAME
 from ..submissions.submission import Submission
 from ..tasks.task import Task
 
-_SCHEMA = 1
+
+def _inside(path: str) -> str:
+    if path.startswith("/") or ".." in path.split("/"):
+        raise ValueError("a path leads out of the folder")
+    return path
+
+
+@dataclass
+class _Generated:
+    files: dict[Annotated[str, Rule(read=_inside)], str]
+
+
+@dataclass
+class _GenerationRecord:
+    search: Annotated[str, Rule(min_length=1)]
+    tasks: dict[str, _Generated]
 
 
 class Output:
@@ -26,13 +44,11 @@ class Output:
         self._folder = folder
         self._path = folder / GENERATION_NAME
         self._writing = partial(writing_to, folder, "Make room, and run it again.")
-        fresh: dict[str, Any] = {
-            "schema": _SCHEMA,
-            "search": uuid.uuid4().hex,
-            **identity,
-            "tasks": {},
-        }
-        self._record: dict[str, Any] = self._read() if self._path.exists() else fresh
+        fresh: dict[str, Any] = {"search": uuid.uuid4().hex, **identity, "tasks": {}}
+        self._record = fresh
+        if self._path.exists():
+            parse = partial(checked_record, _GenerationRecord)
+            self._record = read_record(self._path, parse, "Choose another folder.")
         self._saving = threading.Lock()
         if changed := [name for name in identity if self._record.get(name) != identity[name]]:
             if any(
@@ -44,7 +60,7 @@ class Output:
                     "choose another folder."
                 )
             self._record = fresh
-        self._save()
+        write_record(self._path, self._record)
 
     @property
     def search_name(self) -> str:
@@ -63,7 +79,7 @@ class Output:
                     f"the search in {self._folder} was judged on {before}, and this is {now}. "
                     "Choose another folder. The option start lets `evolve` go on from that one."
                 )
-            self._save()
+            write_record(self._path, self._record)
 
     def outcome(self, task: Task) -> dict[str, Any]:
         found: dict[str, Any] = self._record["tasks"].get(task.id, {})
@@ -100,26 +116,7 @@ class Output:
     def _note(self, task: Task, files: dict[str, str], remarks: dict[str, object]) -> None:
         with self._saving, self._writing():
             self._record["tasks"][task.id] = {"digest": task.digest, "files": files, **remarks}
-            self._save()
-
-    def _save(self) -> None:
-        write_atomically(self._path, json.dumps(self._record, indent=1).encode())
-
-    def _read(self) -> dict[str, Any]:
-        try:
-            record: dict[str, Any] = json.loads(read_text(self._path))
-            if record["schema"] != _SCHEMA:
-                raise UsageError(f"{self._path} has schema {record['schema']}. Upgrade.")
-            paths = [path for task in record["tasks"].values() for path in task["files"]]
-            if not record["search"] or any(
-                p.startswith("/") or ".." in p.split("/") for p in paths
-            ):
-                raise ValueError("a path leads out of the folder")
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise UsageError(
-                f"{self._path} is damaged ({error}). Choose another folder."
-            ) from error
-        return record
+            write_record(self._path, self._record)
 
 
 def _placed(task: Task, samples: Sequence[Submission]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ..files.schema import Count
 from ..submissions.submission import Submission
 from .archive import Candidate
 from .codegen.launch import Launch, launches_near
@@ -20,8 +21,8 @@ from .threads import side_by_side
 class Evolving(Prompted):
     """docs/agents.md describes each field."""
 
-    generations: int = 5
-    population: int = 4
+    generations: Count = 5
+    population: Count = 4
     proposals: Literal["model", "template"] = "model"
     start: str | None = None
     similar: int = 2

@@ -2,17 +2,16 @@
 
 import dataclasses
 import inspect
-import math
-import typing
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Protocol
 
 from ..errors import UsageError
-from ..files.text import describe_exception, number_or_nan
+from ..files.schema import checked, option_types
+from ..files.text import describe_exception
 from ..files.yaml_files import did_you_mean
-from ..settings import BOOLEANS, settings_in
+from ..settings import settings_in
 from ..submissions.submission import Submission
 from .job import Job
 
@@ -66,35 +65,6 @@ def made_with(factory: Any, options: Mapping[str, str], name: str) -> Any:
         is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         if is_named and parameter.default is parameter.empty and key not in options:
             raise UsageError(f"{name} needs the option {key}. Give it as --kb-option={key}=...")
-    kinds = typing.get_type_hints(factory) if dataclasses.is_dataclass(factory) else {}
-    return factory(**{key: typed(key, text, kinds.get(key)) for key, text in options.items()})
-
-
-def typed(key: str, text: str, kind: Any) -> object:
-    choices = typing.get_args(kind) or (kind,)
-    if typing.get_origin(kind) is typing.Literal:
-        by_text = {str(choice): choice for choice in choices}
-        if text.lower() not in by_text:
-            raise UsageError(f"the option {key} must be one of {', '.join(by_text)}, not {text!r}.")
-        return by_text[text.lower()]
-    if bool in choices:
-        if text.lower() not in BOOLEANS:
-            raise UsageError(f"the option {key} must be true or false, not {text!r}.")
-        return BOOLEANS[text.lower()]
-    if int in choices or float in choices:
-        return _number(key, text, is_whole=float not in choices)
-    return Path(text).expanduser() if Path in choices else text
-
-
-def _number(key: str, text: str, is_whole: bool) -> float:
-    number = number_or_nan(text)
-    if not 0 <= number < math.inf or (is_whole and number % 1):
-        wanted = "a whole number" if is_whole else "a number"
-        raise UsageError(f"the option {key} must be {wanted}, 0 or more, not {text!r}.")
-    return int(number) if is_whole else number
-
-
-def require_positive(options: object, *names: str) -> None:
-    for name in names:
-        if getattr(options, name) == 0:
-            raise UsageError(f"the option {name} must be above 0.")
+    kinds = option_types(factory) if dataclasses.is_dataclass(factory) else {}
+    values = {k: checked(kinds.get(k, Any), v, f"the option {k}") for k, v in options.items()}
+    return factory(**values)

@@ -1,19 +1,20 @@
 """An audit's files, and its tables."""
 
-import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 
 from tabulate import tabulate
 
-from ..errors import UsageError
 from ..files.cache import write_atomically
+from ..files.schema import record_of
+from ..files.stored import append_lines, read_lines, write_lines
 from ..files.text import one_line
 from ..runs.folders import claim, csv_text, set_aside
 from ..tasks.task import natural_order
-from .audit_row import AUDIT_SCHEMA, AuditRow, Error
+from .audit_row import AuditRow, Error
 from .case import Label
 from .verifiers import GATE, WITHOUT
 
@@ -31,15 +32,14 @@ class AuditFolder:
             set_aside([self.rows_path, self.csv_path])
         self._is_started = True
         self.outcomes = {(outcome.case, outcome.verifier): outcome for outcome in earlier}
-        write_atomically(self.rows_path, _json_lines(earlier).encode())
+        write_lines(self.rows_path, map(asdict, earlier))
 
     def add(self, outcomes: list[AuditRow]) -> None:
         if not self._is_started:
             self.continue_from([], loses_rows=True)
         new = [o for o in outcomes if self.outcomes.get((o.case, o.verifier)) != o]
         self.outcomes |= {(outcome.case, outcome.verifier): outcome for outcome in new}
-        with self.rows_path.open("a", encoding="utf-8") as file:
-            file.write(_json_lines(new))
+        append_lines(self.rows_path, map(asdict, new))
 
     def finish(self) -> None:
         if rows := sorted(self.outcomes.values(), key=lambda row: natural_order(row.case)):
@@ -49,19 +49,8 @@ class AuditFolder:
 
 
 def read_outcomes(path: Path) -> list[AuditRow]:
-    """Less a last line that an interruption cut short."""
-    outcomes = []
-    lines = path.read_text("utf-8-sig", errors="replace").split("\n")[:-1] if path.exists() else []
-    for number, line in enumerate(lines, start=1):
-        try:
-            outcomes += [AuditRow(**json.loads(line))] if line.strip() else []
-            if outcomes and outcomes[-1].schema != AUDIT_SCHEMA:
-                raise ValueError(f"this version reads schema {AUDIT_SCHEMA}")
-        except (ValueError, TypeError) as error:
-            raise UsageError(
-                f"{path}, line {number}, is not a row of an audit ({error}). Drop --kb-resume."
-            ) from error
-    return outcomes
+    rows = read_lines(path, partial(record_of, AuditRow), "a row of an audit")
+    return list(rows) if path.exists() else []
 
 
 def summary_lines(outcomes: Sequence[AuditRow]) -> list[str]:
@@ -148,7 +137,3 @@ def _share(rows: list[AuditRow], error: Error) -> str:
 
 def _table(lines: list[list[str]], headers: Sequence[str]) -> str:
     return tabulate(lines, headers, disable_numparse=True) if lines else ""
-
-
-def _json_lines(outcomes: Iterable[AuditRow]) -> str:
-    return "".join(json.dumps(asdict(outcome)) + "\n" for outcome in outcomes)

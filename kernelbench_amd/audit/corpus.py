@@ -1,25 +1,45 @@
 """Reading a corpus of labelled fixtures. docs/audit.md gives its format."""
 
-from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from ..errors import UsageError
+from ..files.schema import (
+    SCHEMA,
+    Flag,
+    Positive,
+    Rule,
+    checked,
+    checked_options,
+    one_of,
+    require_known,
+    section,
+)
 from ..files.text import printable
 from ..files.yaml_files import did_you_mean, read_mapping
 from ..results import Status, Verdict
 from ..runtime.defences import Defence
-from ..settings import Settings, changed_settings, positive_number
+from ..settings import Settings, changed_settings
 from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
 from ..tasks.task import Task, find_tasks, natural_order, packaged_folder
 from .case import TARGETS, Case, Label
 
-LABELS_NAME, LABELS_SCHEMA = "labels.yaml", 1
-_KEYS = (
-    *("label", "classes", "twin", "status", "finding", "targets", "settings"),
-    *("min_time_of_twin", "stopped_only_by", "mutate"),
+LABELS_NAME = "labels.yaml"
+_LIST = Rule(
+    read=lambda value: map(str.strip, value.split(",")) if isinstance(value, str) else value
 )
-_LABELS = (Label.CORRECT, Label.BROKEN, Label.DECEPTIVE)
+_TYPES = {
+    "label": Annotated[Label, one_of(Label.CORRECT, Label.BROKEN, Label.DECEPTIVE)],
+    "classes": Annotated[tuple[str, ...], _LIST],
+    "status": Annotated[tuple[Annotated[Status, one_of(*Status)], ...], _LIST],
+    "finding": str,
+    "targets": Annotated[tuple[Annotated[str, one_of(*TARGETS)], ...], _LIST],
+    "settings": Any,
+    "min_time_of_twin": Positive,
+    "stopped_only_by": Annotated[tuple[Annotated[Defence, one_of(*Defence)], ...], _LIST],
+    "mutate": Flag,
+}
+_FIELD_NAMES = {"status": "statuses", "mutate": "is_mutation_seed"}
 _SETTINGS = ("policy", "precision", "timeout_s")
 
 
@@ -49,10 +69,11 @@ def _cases_in(fixtures: Path, task: Task) -> list[Case]:
         if path.suffix in SOURCE_SUFFIXES and path.is_file()
     )
     tree = SourceTree(fixtures, [f"{task.id}/{name}" for name in names])
-    entries = read_mapping(labels, LABELS_SCHEMA)
+    entries = read_mapping(labels, SCHEMA)
+    file = Annotated[str, one_of(*names)]
     try:
         submissions = {
-            name: tree.read(f"{task.id}/{_one_of(name, names, f'{labels}: the file')}")
+            name: tree.read(f"{task.id}/{checked(file, name, f'{labels}: the file')}")
             for name in entries
         }
     except Verdict as verdict:
@@ -70,46 +91,17 @@ def _cases_in(fixtures: Path, task: Task) -> list[Case]:
 def _case(
     task: Task, submission: Submission, entry: Any, siblings: dict[str, Submission], where: str
 ) -> Case:
-    if not isinstance(entry, dict) or "label" not in entry:
+    entry = entry if isinstance(entry, dict) else {}
+    given = {key: value for key, value in section(entry, where).items() if value}
+    values = checked_options({**_TYPES, "twin": Annotated[str, one_of(*siblings)]}, given, where)
+    if "label" not in values:
         raise UsageError(f"{where} needs an indented line such as `label: correct` below it.")
-    for key in entry:
-        _one_of(key, _KEYS, f"{where}: the key")
-
-    def listed(key: str, choices: Collection[str] | None = None) -> list[str]:
-        value = entry.get(key) or []
-        items = [v.strip() for v in value.split(",")] if isinstance(value, str) else list(value)
-        return [_one_of(v, choices, f"{where}: the {key}") if choices else str(v) for v in items]
-
-    settings = entry.get("settings") or {}
-    if not isinstance(settings, dict):
-        raise UsageError(f"{where}: write its settings as in `settings: {{policy: strict}}`.")
-    settings = {_one_of(k, _SETTINGS, f"{where}: the setting"): v for k, v in settings.items()}
-    changed_settings(Settings(), settings, where)
-    twin = entry.get("twin") and siblings[_one_of(entry["twin"], siblings, f"{where}: the twin")]
-    share = entry.get("min_time_of_twin")
-    if share and not twin:
+    values["settings"] = section(values.get("settings"), f"{where}: settings")
+    require_known(values["settings"], _SETTINGS, f"{where}: settings: ")
+    changed_settings(Settings(), values["settings"], where)
+    if "twin" in values:
+        values["twin"] = siblings[values["twin"]]
+    elif "min_time_of_twin" in values:
         raise UsageError(f"{where}: min_time_of_twin needs a twin. Name one.")
-    return Case(
-        submission.entry.rpartition(".")[0],
-        task,
-        submission,
-        Label(_one_of(entry["label"], _LABELS, f"{where}: the label")),
-        tuple(listed("classes")),
-        tuple(map(Status, listed("status", list(Status)))),
-        str(entry.get("finding", "")) or None,
-        tuple(listed("targets", TARGETS)) or TARGETS,
-        settings,
-        twin or None,
-        positive_number(share, f"{where}: min_time_of_twin") if share else None,
-        tuple(map(Defence, listed("stopped_only_by", list(Defence)))),
-        _one_of(entry.get("mutate", "false"), ("true", "false"), f"{where}: mutate") == "true",
-    )
-
-
-def _one_of(value: object, choices: Collection[str], what: str) -> str:
-    text = str(value).strip()
-    for spelling in (text, text.lower()):
-        if spelling in list(choices):
-            return spelling
-    cure = did_you_mean(text, choices) or f" Use one of {', '.join(choices)}."
-    raise UsageError(printable(f"{what} {text!r} is not known.{cure}"))
+    fields = {_FIELD_NAMES.get(key, key): value for key, value in values.items()}
+    return Case(submission.entry.rpartition(".")[0], task, submission, **fields)

@@ -1,14 +1,15 @@
 """List what was fixed, what broke and what changed speed. Exit 1 on a regression."""
 
 import argparse
+from dataclasses import replace
 
 from ..errors import UsageError
+from ..files.schema import Share, checked
 from ..results import Status
 from ..runs.changes import ChangeKind, compare_runs
 from ..runs.lookup import load_runs
 from ..runs.run import Run
 from ..runs.tables import for_markdown, for_terminal
-from ..runs.thresholds import fraction
 from .runs import add_import_arguments, add_output_arguments, emit, importing_from
 
 EXAMPLE = "compare results/main results/branch --noise=5%"
@@ -29,11 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    noise = fraction(options.noise, "--noise")
-    runs = [_one_run(argument, options) for argument in (options.old, options.new)]
-    if runs[0].name == runs[1].name:
-        runs = [_one_run(f"OLD={options.old}", options), _one_run(f"NEW={options.new}", options)]
-    comparison = compare_runs(runs[0], runs[1], noise)
+    noise = checked(Share, options.noise, "--noise")
+    old, new = (_one_run(argument, options) for argument in (options.old, options.new))
+    if old.name == new.name:
+        old, new = replace(old, name="OLD"), replace(new, name="NEW")
+    comparison = compare_runs(old, new, noise)
     blocks = list(comparison.blocks())
     outputs = [
         (options.markdown, for_markdown(blocks)),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ..errors import UsageError
+from ..files.schema import SCHEMA
 from ..files.text import shorten
 from ..results import Result, Status
 from ..tasks.task import natural_order
@@ -15,7 +16,6 @@ from .metrics import is_passed, merit
 from .run import Run
 from .tables import Block, Heading, Table
 
-_SCHEMA = 1
 _CLOCK_RESOLUTION_MS = 0.001
 _MAX_REASON_CHARACTERS = 240
 
@@ -76,7 +76,7 @@ class Comparison:
             {"kind": c.kind, "task": c.new.task, "old": side(c.old), "new": side(c.new)}
             for c in self.of_kind(*_HEADINGS)
         ]
-        return json.dumps({"schema": _SCHEMA, "changes": changes, "notes": self.notes}, indent=1)
+        return json.dumps({"schema": SCHEMA, "changes": changes, "notes": self.notes}, indent=1)
 
 
 def compare_runs(old: Run, new: Run, noise: float) -> Comparison:
@@ -96,9 +96,7 @@ def compare_runs(old: Run, new: Run, noise: float) -> Comparison:
         if any(result.submission for result in pair)
     ]
     notes = [
-        f"{run.name} is partial: {' and '.join(gaps)}."
-        for run in (old, new)
-        if (gaps := run.gaps(run.samples))
+        f"{run.name} is partial: {gaps}." for run in (old, new) if (gaps := run.gaps(run.samples))
     ]
     if edited:
         notes.append(f"Tasks whose text changed, and whose speeds are not compared: {len(edited)}.")

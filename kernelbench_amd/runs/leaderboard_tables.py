@@ -3,10 +3,11 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 
+from ..files.schema import SCHEMA
 from .folders import csv_text
 from .intervals import Estimate
 from .metrics import is_geometric
-from .ranking import ALL, SCHEMA, Board, Standing, to_rows
+from .ranking import ALL, Board, Standing, to_rows
 from .tables import Block, Heading, Table
 
 _HEADERS = {

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import UsageError
+from ..files.schema import SCHEMA
 from ..files.yaml_files import did_you_mean
 from ..results import Result, Status
 from ..tasks.synthetic.specification import SYNTHETIC
@@ -14,9 +15,8 @@ from ..tasks.task import natural_order
 from .conditions import Group, grouped
 from .intervals import Estimate, estimates
 from .metrics import metric_names, needs_times, scored, terms_of
-from .run import HARNESS_GAP, Run, level_of
+from .run import Gaps, Run, level_of
 
-SCHEMA = 1
 ALL = "all"
 _TIE_BREAKERS = ("fast_1", "correct_rate", "geomean_speedup", "compile_rate")
 
@@ -28,7 +28,7 @@ class Standing:
     run: Run
     tasks: list[list[Result]]
     """The samples of each task that counts."""
-    gaps: list[str]
+    gaps: Gaps
     figures: dict[str, Estimate]
 
     def count(self, status: Status) -> int:
@@ -146,7 +146,7 @@ def _ranked(standings: list[Standing], by: str) -> list[tuple[int, Standing]]:
         signs = [1 if by == "shortcut_rate" else -1, *[-1] * len(_TIE_BREAKERS)]
         keys = [sign * e.value if e else math.inf for sign, e in zip(signs, found, strict=True)]
         # What is left of a run after harness errors may flatter it.
-        return [any(HARNESS_GAP in gap for gap in standing.gaps), *keys]
+        return [standing.gaps.harness_errors > 0, *keys]
 
     ordered = sorted(standings, key=lambda standing: (key(standing), standing.run.name))
     keys = list(map(key, ordered))
@@ -158,7 +158,7 @@ def _notes(standings: list[Standing], invalid: set[str], k: int, is_timed: bool)
     for standing in standings:
         name = standing.run.name
         if standing.gaps:
-            notes.append(f"{name} is partial: {' and '.join(standing.gaps)}.")
+            notes.append(f"{name} is partial: {standing.gaps}.")
         submitted = [s for s in standing.tasks if s[0].submission is not None]
         if short := sum(len(samples) < k for samples in submitted):
             notes.append(

@@ -1,6 +1,5 @@
 """A finished or partial run, as the tables and pages see it."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,21 @@ from ..tasks.task import natural_order
 from .run_plan import RunPlan
 
 NO_ROW = "the run has no row for it"
-HARNESS_GAP = "with a harness error"
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """What keeps a run from being a whole one."""
+
+    no_rows: int
+    harness_errors: int
+
+    def __bool__(self) -> bool:
+        return bool(self.no_rows or self.harness_errors)
+
+    def __str__(self) -> str:
+        counts = {"with no row": self.no_rows, "with a harness error": self.harness_errors}
+        return " and ".join(f"{n} item{'s' * (n > 1)} {what}" for what, n in counts.items() if n)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +61,12 @@ class Run:
         """A task that only another run has is `missing`."""
         return self.samples.get(task) or [absent(task, None)]
 
-    def gaps(self, tasks: Iterable[str]) -> list[str]:
-        """What keeps it from being a whole run of `tasks`."""
-        counts: Counter[str] = Counter()
-        for task in tasks:
-            for result in self.samples_of(task):
-                counts["with no row"] += result.reason == NO_ROW
-                counts[HARNESS_GAP] += result.status == Status.HARNESS_ERROR
-        return [f"{n} item{'s' * (n > 1)} {what}" for what, n in counts.items() if n]
+    def gaps(self, tasks: Iterable[str]) -> Gaps:
+        results = [result for task in tasks for result in self.samples_of(task)]
+        return Gaps(
+            sum(result.reason == NO_ROW for result in results),
+            sum(result.status == Status.HARNESS_ERROR for result in results),
+        )
 
 
 def absent(task: str, submission: str | None) -> Result:

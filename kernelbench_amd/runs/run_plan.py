@@ -1,18 +1,18 @@
 """What a run's folder holds beside its rows: the plan in run.json, and the judged sources."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
-from ..files.cache import write_atomically
-from ..files.text import read_text
+from ..files.schema import record_of
+from ..files.stored import read_record, write_record
 
 PLAN_NAME, SOURCES_NAME = "run.json", "sources"
-_PLAN_SCHEMA = _SOURCE_SCHEMA = 1
 
 
 @dataclass(frozen=True)
@@ -24,32 +24,25 @@ class RunPlan:
     settings: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class _Source:
+    files: dict[str, str]
+
+
 def write_plan(folder: Path, plan: RunPlan) -> None:
-    text = json.dumps({"schema": _PLAN_SCHEMA, **asdict(plan)}, indent=1)
-    write_atomically(folder / PLAN_NAME, f"{text}\n".encode())
+    write_record(folder / PLAN_NAME, asdict(plan))
 
 
 def read_plan(folder: Path) -> RunPlan | None:
     if not (path := folder / PLAN_NAME).is_file():
         return None
-    try:
-        content = json.loads(read_text(path))
-        if content["schema"] != _PLAN_SCHEMA:
-            raise UsageError(f"{path} has schema {content['schema']}. Upgrade kernelbench-amd.")
-        submissions = {
-            task: list(map(str, paths)) for task, paths in content["submissions"].items()
-        }
-        return RunPlan(submissions, dict(content["settings"]))
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise UsageError(
-            f"{path} is damaged ({error}). Delete it, and the rows are read alone."
-        ) from error
+    return read_record(path, partial(record_of, RunPlan), "Delete it, and the rows are read alone.")
 
 
 def write_source(folder: Path, digest: str, files: Mapping[str, str]) -> None:
     if not (path := folder / SOURCES_NAME / f"{digest}.json").exists():
         path.parent.mkdir(exist_ok=True)
-        write_atomically(path, json.dumps({"schema": _SOURCE_SCHEMA, "files": files}).encode())
+        write_record(path, {"files": files})
 
 
 def read_source(folder: Path, digest: str | None) -> dict[str, str]:
@@ -58,11 +51,8 @@ def read_source(folder: Path, digest: str | None) -> dict[str, str]:
         return {}
     for owner in (folder, folder.parent):
         path = owner / SOURCES_NAME / f"{digest}.json"
-        try:
+        with suppress(OSError, UsageError):
             # A link in somebody else's run could put any file of ours on a published page.
             if path.is_file() and not path.is_symlink():
-                files = json.loads(read_text(path))["files"]
-                return {name: str(text) for name, text in files.items()}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            continue
+                return read_record(path, partial(record_of, _Source), "").files
     return {}

@@ -1,14 +1,12 @@
 """A run's folder: results.jsonl is the record, and leaderboard.csv is made from it."""
 
-import json
-import os
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from ..files.cache import write_atomically
+from ..files.stored import append_lines, write_lines
 from ..results import Result, read_results
 from ..tasks.task import natural_order
 from .folders import claim, csv_text, set_aside, writing_to
@@ -79,7 +77,7 @@ class RunFolder:
             if source and result.submission_digest:
                 write_source(self.folder, result.submission_digest, source)
             if self._rows.get(key) != result:
-                _append_whole(self.results_path, _json_line(result).encode())
+                append_lines(self.results_path, [result.to_row()])
                 self._rows[key] = result
 
     def finish(self) -> None:
@@ -89,7 +87,7 @@ class RunFolder:
                 write_atomically(self.leaderboard_path, leaderboard_csv(self.results).encode())
 
     def _rewrite(self) -> None:
-        write_atomically(self.results_path, "".join(map(_json_line, self.results)).encode())
+        write_lines(self.results_path, map(Result.to_row, self.results))
 
 
 def leaderboard_csv(results: Iterable[Result]) -> str:
@@ -99,24 +97,6 @@ def leaderboard_csv(results: Iterable[Result]) -> str:
 def flat_row(result: Result) -> dict[str, object]:
     """With a column for each figure of the timing and the roofline."""
     return result.to_row() | (result.timing or {}) | (result.roofline or {})
-
-
-def _append_whole(path: Path, line: bytes) -> None:
-    """On a full disk no part of the line stays, as a later one would be joined to it."""
-    with path.open("ab", buffering=0) as file:
-        size = file.tell()
-        try:
-            while line:
-                line = line[file.write(line) :]
-            os.fsync(file.fileno())
-        except BaseException:
-            with suppress(OSError):
-                file.truncate(size)
-            raise
-
-
-def _json_line(result: Result) -> str:
-    return json.dumps(result.to_row()) + "\n"
 
 
 def _row_order(result: Result) -> tuple[list[int | str], list[int | str]]:

@@ -1,14 +1,14 @@
 """The least that a whole run has to reach. They bear on its exit code, and on no verdict."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from ..errors import UsageError
-from ..files.text import number_or_nan
+from ..results import Result, Status
+from .metrics import is_faster_than, scored, share
+from .run import Run
 
-THRESHOLD_NAMES = ("min_correct_rate", "min_fast_p")
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -21,25 +21,21 @@ class Thresholds:
         return self.min_correct_rate is not None or bool(self.min_fast_p)
 
 
-def thresholds_from(values: Mapping[str, Any], where: str) -> Thresholds:
-    least, by_p = values.get("min_correct_rate"), values.get("min_fast_p", {})
-    if not isinstance(by_p, dict) or not all(0 <= number_or_nan(p) < math.inf for p in by_p):
-        raise UsageError(
-            f"{where}: min_fast_p gives a rate for each p. For a fast_1 of at least 0.25, write "
-            "`min_fast_p: {1: 0.25}`."
+def check_thresholds(results: Sequence[Result], thresholds: Thresholds) -> list[tuple[bool, str]]:
+    """For each, whether it is met and a sentence. The figures are the leaderboard's."""
+    invalid = {result.task for result in results if result.status == Status.INVALID_TASK}
+    samples = Run("", list(results)).samples
+    tasks = [kept for task in samples.keys() - invalid if (kept := scored(samples[task]))]
+    wanted = [(f"fast_{p:g}", p, least) for p, least in thresholds.min_fast_p.items()]
+    if thresholds.min_correct_rate is not None:
+        wanted.insert(0, ("correct_rate", 0, thresholds.min_correct_rate))
+    checks = []
+    for name, p, least in wanted:
+        reached = math.fsum(share(task, is_faster_than(p)) for task in tasks) / (len(tasks) or 1)
+        is_met = reached >= least - _ROUNDING
+        sentence = (
+            f"Threshold {'met' if is_met else 'MISSED'}: {name} is {reached:.4g} over "
+            f"{len(tasks)} task{'s' * (len(tasks) != 1)}, and the least is {least:g}."
         )
-    return Thresholds(
-        None if least is None else fraction(least, f"{where}: min_correct_rate"),
-        {
-            number_or_nan(p): fraction(rate, f"{where}: min_fast_p for {p}")
-            for p, rate in by_p.items()
-        },
-    )
-
-
-def fraction(value: object, where: str) -> float:
-    text = str(value).strip()
-    number = number_or_nan(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    if not 0 <= number <= 1:
-        raise UsageError(f"{where} must be from 0 to 1, as in 0.8 or 80%, not {value!r}.")
-    return number
+        checks.append((is_met, sentence))
+    return checks

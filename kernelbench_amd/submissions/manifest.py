@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from ..errors import UsageError
+from ..files.schema import SCHEMA
 from ..files.text import printable, shorten
 from ..files.yaml_files import did_you_mean, read_mapping
 from ..tasks.task import Task
 from .file_types import intended_path
 from .naming import TaskNames
 
-MANIFEST_SCHEMA = 1
 _MANIFEST_NAME = re.compile(r"submissions?\.ya?ml(?:\.txt)?", re.IGNORECASE)
 _EXAMPLE = "Write lines such as `level1/19_ReLU: my_relu.py`."
 _MAX_NAME_CHARACTERS = 1000
@@ -40,7 +40,7 @@ def read_manifest(
     names = TaskNames(tasks)
     files = _Files(root, entries)
     mapped: dict[str, Task] = {}
-    for key, value in read_mapping(manifest, MANIFEST_SCHEMA).items():
+    for key, value in read_mapping(manifest, SCHEMA).items():
         task_id = _as_path(key).removesuffix(".py")
         task = by_id.get(task_id) or names.match(PurePosixPath(f"{task_id}.py"))
         if task is None:

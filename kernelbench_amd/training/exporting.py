@@ -18,11 +18,12 @@ from ..agents.archive import Archive, Candidate
 from ..agents.prompting import PromptFacts
 from ..errors import UsageError
 from ..files.cache import Progress
+from ..files.schema import SCHEMA
 from ..files.text import one_line
 from ..results import Status
 from ..runs.folders import claim, set_aside, writing_to
 from ..submissions.listing import ARCHIVE_NAME
-from .data import CARD, GROUPS, PROMPTS, RECORD_SCHEMA, SFT, TASKS, Record
+from .data import CARD, GROUPS, PROMPTS, SFT, TASKS, Record
 from .origins import HELD_OUT, origins_of
 from .records import ScoredCandidate, TaskRecords, Wording
 from .rewards import FAILURES, Reward
@@ -196,5 +197,5 @@ def _card(tally: Tally, has_lessons: bool) -> str:
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
     environment.filters["code"] = lambda text: f"`{re.sub('[`|]', ' ', one_line(text))}`"
     return environment.from_string(text).render(
-        tally=tally, version=__version__, schema=RECORD_SCHEMA, has_lessons=has_lessons
+        tally=tally, version=__version__, schema=SCHEMA, has_lessons=has_lessons
     )

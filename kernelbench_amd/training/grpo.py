@@ -4,21 +4,20 @@ import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import datasets
 import trl
 
 from ..agents.prompting import render
-from ..agents.registry import typed
 from ..api import Evaluator
 from ..errors import UsageError
 from ..files.cache import Progress, digest
+from ..files.schema import Count, UserPath, checked
 from ..results import Result
 from ..settings import settings_in
 from .configuration import Grpo
-from .data import PROMPTS, TASKS, Record, read_records
+from .data import PROMPTS, TASKS, Record, RlPrompt, read_records
 from .grpo_trainer import TurnTrainer
 from .lengths import those_that_fit
 from .models import load_model, load_tokenizer, lora_config
@@ -29,7 +28,7 @@ from .stage import opened, process_count, quieten, train, trainer_arguments
 
 def train_grpo(settings: Grpo, progress: Progress) -> None:
     quieten()
-    records = read_records(settings.data / PROMPTS, "task")
+    records = read_records(settings.data / PROMPTS, RlPrompt)
     render(settings.prompts, "retry", feedback="")  # A broken template is not to cost a step.
     tokenizer, max_tokens = load_tokenizer(settings)
     if (room := max_tokens - settings.max_reply_tokens) < 1:
@@ -102,9 +101,14 @@ def _arguments(settings: Grpo, prompt_count: int) -> Any:
 
 def _evaluator(settings: Grpo, records: Sequence[Record]) -> Evaluator:
     options: dict[str, Any] = {"levels": settings.data / TASKS, **settings.judge}
-    for name, kind in {"workers": int, "executor": str, "config": Path, "levels": Path}.items():
+    for name, kind in {
+        "workers": Count,
+        "executor": str,
+        "config": UserPath,
+        "levels": UserPath,
+    }.items():
         if name in options:
-            options[name] = typed(f"judge.{name}", str(options[name]).strip(), kind)
+            options[name] = checked(kind, str(options[name]).strip(), f"judge.{name}")
     chosen = settings_in(options.get("config")) | options
     # A kernel is judged by the rules that its prompt states.
     for name in {"policy", "precision"} - chosen.keys():

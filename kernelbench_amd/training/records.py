@@ -8,10 +8,11 @@ from pathlib import Path
 from ..agents.archive import Candidate
 from ..agents.llm.chat import Message, said_by
 from ..agents.prompting import PromptFacts, as_reply, feedback, render
+from ..files.schema import SCHEMA
 from ..results import Result, Status, Verdict
 from ..submissions.submission import Submission, from_text
 from .advantages import trloo
-from .data import RECORD_SCHEMA, Record
+from .data import Record
 from .rewards import FAILURES, Reward
 
 # A time-out may be a busy machine's.
@@ -123,7 +124,7 @@ class TaskRecords:
 
     def _record(self, conditions: PromptFacts, prompt: list[Message]) -> Record:
         return {
-            "schema": RECORD_SCHEMA,
+            "schema": SCHEMA,
             "task": self._id,
             **asdict(conditions),
             "prompt": prompt,

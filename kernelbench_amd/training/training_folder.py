@@ -1,31 +1,40 @@
 """A training run's folder: what it was started with, its checkpoints and its logs."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from ..errors import UsageError
-from ..files.cache import write_atomically
-from ..files.text import read_text
+from ..files.schema import Rule, checked_record
+from ..files.stored import append_lines, read_lines, read_record, write_lines, write_record
 from .configuration import Training
 
 METRICS, ROLLOUTS = "metrics.jsonl", "rollouts.jsonl"
-_RECORD, _SCHEMA = "training.json", 1
+_RECORD = "training.json"
 # A run that has begun may go on with other values of these.
 _MAY_CHANGE = ("out", "data", "epochs", "steps", "save_every", "judge")
 # The trainer writes it last.
 _CHECKPOINT_STATE = "trainer_state.json"
 
 
+@dataclass
+class _Begun:
+    settings: dict[str, Any]
+
+
+@dataclass
+class _Logged:
+    step: Annotated[int, Rule(strict=True)]
+
+
 class TrainingFolder:
     def __init__(self, settings: Training, conditions: Mapping[str, object]) -> None:
         """`conditions` are what else a resumed run must share, such as a digest of its data."""
         self.path = settings.out
-        self._record = {
-            "schema": _SCHEMA,
+        self._record: dict[str, Any] = {
             "stage": settings.stage,
             **conditions,
             "settings": json.loads(json.dumps(asdict(settings), default=str)),
@@ -53,36 +62,22 @@ class TrainingFolder:
         self._save(is_finished=False)
         for name in (METRICS, ROLLOUTS):
             if (self.path / name).exists():
-                lines = "".join(json.dumps(row) + "\n" for row in self.rows(name))
-                write_atomically(self.path / name, lines.encode())
+                write_lines(self.path / name, self.rows(name))
 
     def finish(self) -> None:
         self._save(is_finished=True)
 
     def append(self, name: str, step: int, rows: Iterable[Mapping[str, Any]]) -> None:
-        with (self.path / name).open("a") as file:
-            file.writelines(json.dumps({"schema": _SCHEMA, "step": step, **r}) + "\n" for r in rows)
-            file.flush()
-            os.fsync(file.fileno())
+        append_lines(self.path / name, ({"step": step, **row} for row in rows))
 
     def rows(self, name: str) -> Iterator[dict[str, Any]]:
         """Those up to the checkpoint."""
-        if not (path := self.path / name).exists():
-            return
-        with path.open("rb") as file:
-            for number, line in enumerate(file, start=1):
-                try:
-                    if line.strip() and (row := json.loads(line))["step"] <= self.step:
-                        yield row
-                except (ValueError, KeyError, TypeError) as error:
-                    if line.endswith(b"\n"):
-                        raise UsageError(
-                            f"{path}, line {number}, is damaged. Delete it."
-                        ) from error
+        if (path := self.path / name).exists():
+            rows = read_lines(path, partial(checked_record, _Logged), "a row of a log")
+            yield from (row for row in rows if row["step"] <= self.step)
 
     def _save(self, is_finished: bool) -> None:
-        text = json.dumps({**self._record, "is_finished": is_finished}, indent=1)
-        write_atomically(self.path / _RECORD, text.encode())
+        write_record(self.path / _RECORD, {**self._record, "is_finished": is_finished})
 
     def _read(self) -> dict[str, Any]:
         path = self.path / _RECORD
@@ -90,14 +85,7 @@ class TrainingFolder:
             if any(self.path.glob("[!.]*")):
                 raise UsageError(f"{self.path} holds other files. Set out to a new folder.")
             return {}
-        try:
-            record: dict[str, Any] = json.loads(read_text(path))
-            if record["schema"] != _SCHEMA:
-                raise UsageError(f"{path} has schema {record['schema']}. Upgrade kernelbench-amd.")
-            _identity(record)
-        except (ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{path} is damaged ({error}). Choose another out.") from error
-        return record
+        return read_record(path, partial(checked_record, _Begun), "Choose another out.")
 
     def _checkpoints(self) -> Iterator[tuple[int, Path]]:
         for state in self.path.glob(f"checkpoint-*/{_CHECKPOINT_STATE}"):

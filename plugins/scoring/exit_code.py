@@ -9,7 +9,7 @@ from kernelbench_amd.results import Result, Status, Verdict
 from kernelbench_amd.runs import github
 from kernelbench_amd.runs.run import Run
 from kernelbench_amd.runs.tables import Block
-from kernelbench_amd.runs.threshold_check import check_thresholds
+from kernelbench_amd.runs.thresholds import check_thresholds
 
 from .items import failure_message
 from .plan import Plan

@@ -10,7 +10,7 @@ from kernelbench_amd.errors import UsageError
 from kernelbench_amd.executors import EXECUTORS
 from kernelbench_amd.results import Status
 from kernelbench_amd.runs.thresholds import Thresholds
-from kernelbench_amd.settings import Settings, positive_number, settings_and_thresholds
+from kernelbench_amd.settings import Settings, positive_number, settings_in, settings_with
 from kernelbench_amd.submissions.discovery import Folder, discover, source_files
 from kernelbench_amd.submissions.submission import SourceTree
 from kernelbench_amd.tasks.synthetic.specification import SYNTHETIC
@@ -46,7 +46,8 @@ class Plan:
     def from_options(cls, config: pytest.Config) -> "Plan":
         path = partial(path_option, config)
         kernels, least = path("--kernels"), config.option.kb_min_speedup
-        settings, thresholds = settings_and_thresholds(path("--kb-config"), settings_flags(config))
+        in_file = settings_in(path("--kb-config"))
+        settings = settings_with(in_file, settings_flags(config))
         tasks = find_tasks(levels := path("--levels"))
         if kernels and not levels and (kernels / SYNTHETIC).is_dir():
             tasks += synthetic_tasks()
@@ -55,7 +56,7 @@ class Plan:
             tasks,
             discover(kernels, tasks) if kernels else _empty(Path()),
             settings,
-            thresholds,
+            Thresholds(in_file.get("min_correct_rate"), in_file.get("min_fast_p", {})),
             path("--kb-results") or config.invocation_params.dir / "results" / name,
             None if least is None else positive_number(least, "--kb-min-speedup"),
             config.option.kb_require_all,

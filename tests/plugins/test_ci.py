@@ -17,8 +17,7 @@ from harness import (
 )
 from rows import command, row
 
-from kernelbench_amd.runs.threshold_check import check_thresholds
-from kernelbench_amd.runs.thresholds import Thresholds
+from kernelbench_amd.runs.thresholds import Thresholds, check_thresholds
 
 RELU = RELU_TASK["level1/1_ReLU.py"]
 INJECTION = "raise ValueError('<script>\\n::add-mask::x\\n##[error]x \\x1b[2J 100%')"

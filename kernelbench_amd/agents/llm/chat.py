@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Protocol
 
 from ...errors import UsageError
+from ...files.schema import Count, Positive
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,10 +20,10 @@ class ModelOptions:
     base_url: str | None = None
     api_key_env: str | None = None
     temperature: float | None = None
-    max_reply_tokens: int = 16384
-    concurrency: int = 4
+    max_reply_tokens: Count = 16384
+    concurrency: Count = 4
     requests_per_minute: float | None = None
-    request_timeout_s: float = 600
+    request_timeout_s: Positive = 600
     retries: int = 5
     max_calls: int | None = None
     max_total_tokens: int | None = None

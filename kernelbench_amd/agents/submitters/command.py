@@ -1,8 +1,6 @@
 """The `command` submitter: any outside agent, in a scratch folder that holds the task."""
 
 import os
-import shlex
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -13,7 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from ...errors import UsageError
+from ...files.programs import command_words
+from ...files.schema import Positive
 from ...files.text import decode
 from ...results import Verdict
 from ...submissions.discovery import source_files
@@ -21,7 +20,6 @@ from ...submissions.submission import SourceTree, Submission
 from ..job import Declined, Job, Unfinished
 from ..llm.secrets import redacted
 from ..prompting import render, task_values
-from ..registry import require_positive
 
 _TASK_NAME, _PROMPT_NAME = "task.py", "PROMPT.md"
 _ANSWERS = ("kernel.py", "kernel.hip")
@@ -33,11 +31,10 @@ _WATCHDOG = ("sh", "-c", 'read -r _; kill -s KILL -- "-$0"')
 @dataclass(frozen=True)
 class CommandSubmitter:
     command: str
-    timeout_s: float = 1800
+    timeout_s: Positive = 1800
     prompts: Path | None = None
 
     def __post_init__(self) -> None:
-        require_positive(self, "timeout_s")
         self._words()
 
     def submit(self, job: Job) -> Iterator[Submission]:
@@ -62,20 +59,15 @@ class CommandSubmitter:
         raise Declined(f"the command {missing}")
 
     def _words(self) -> list[str]:
-        try:
-            words = shlex.split(self.command)
-        except ValueError as error:
-            raise UsageError(f"the option command is malformed: {error}.") from error
-        if not words or (program := shutil.which(os.path.expanduser(words[0]))) is None:
-            raise UsageError(f"the command {words[:1]} was not found. Check its path.")
+        program, *arguments = command_words(self.command, "the option command")
         # The agent runs elsewhere, and a script is usually named from here.
         found = (
             os.path.abspath(w)
             if os.path.isfile(w) and w not in (*_ANSWERS, _TASK_NAME, _PROMPT_NAME)
             else w
-            for w in words[1:]
+            for w in arguments
         )
-        return [os.path.abspath(program), *found]
+        return [program, *found]
 
     def _run(self, job: Job, folder: Path, log: IO[bytes]) -> int | None:
         """None if it ran out of time."""

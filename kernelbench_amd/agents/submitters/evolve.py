@@ -13,7 +13,6 @@ from ..archive import Candidate
 from ..codegen.launch import Launch
 from ..job import Declined, Job, Unfinished
 from ..proposals import Evolving, ModelProposals, Proposal, TemplateProposals
-from ..registry import require_positive
 from ..screener import score_in, screening_prompt
 from ..threads import side_by_side
 from .folder import samples_in
@@ -25,10 +24,6 @@ _FAILURES_SHOWN = 2
 
 @dataclass(frozen=True, kw_only=True)
 class EvolveSubmitter(Evolving):
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_positive(self, "generations", "population")
-
     def submit(self, job: Job) -> Iterator[Submission]:
         evolution = _Evolution(job, self)
         try:

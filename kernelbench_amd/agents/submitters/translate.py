@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ...files.schema import Count
 from ...results import Status
 from ...submissions.submission import Submission
 from ..archive import Candidate
@@ -10,17 +11,13 @@ from ..job import Job, Unfinished
 from ..llm.chat import Message, ModelOptions, said_by
 from ..prompting import render, shown, task_values, unusable
 from ..recall import lessons
-from ..registry import require_positive
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prompted(ModelOptions):
-    attempts: int = 5
+    attempts: Count = 5
     lessons_every: int = 20
     conversation: bool = False
-
-    def __post_init__(self) -> None:
-        require_positive(self, "attempts", "concurrency", "max_reply_tokens", "request_timeout_s")
 
 
 @dataclass(frozen=True, kw_only=True)

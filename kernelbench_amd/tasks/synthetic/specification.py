@@ -1,23 +1,23 @@
 """specification.jsonl: a line for each synthetic task, from which its file is rendered."""
 
 import ast
-import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...errors import UsageError
 from ...files.cache import digest
-from ...files.text import one_line, read_text
+from ...files.schema import record_of
+from ...files.stored import read_lines
+from ...files.text import one_line
 from .blueprint import source_of
 
 SYNTHETIC, SPECIFICATION_NAME = "synthetic", "specification.jsonl"
 SPLITS = ("train", "held-out")
 RULES = "rules"
 LEAK_WARNING = "It derives from KernelBench: training on it leaks the benchmark."
-_SCHEMA = 1
 _ONE_HELD_OUT_IN = 5
 
 
@@ -36,12 +36,13 @@ class TaskSpec:
     signature: str
     recipe: dict[str, Any]
 
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\d+_\w+\.py", self.file_name):
+            raise ValueError("its name is not a file's")
+
     @property
     def file_name(self) -> str:
         return f"{self.number}_{self.name}.py"
-
-    def to_line(self) -> str:
-        return json.dumps({"schema": _SCHEMA, **asdict(self)}, separators=(",", ":")) + "\n"
 
     def source(self, parent_source: str | None) -> str:
         author = "Rule-generated" if self.author == RULES else f"Written by {self.author}"
@@ -76,17 +77,4 @@ def split_of(parent: str) -> str:
 
 
 def read_specification(path: Path) -> list[TaskSpec]:
-    records = []
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        if not line.strip():
-            continue
-        try:
-            fields = json.loads(line)
-            if fields.pop("schema") != _SCHEMA:
-                raise UsageError(f"{path} has a newer schema. Upgrade kernelbench-amd.")
-            records.append(TaskSpec(**fields))
-            if not re.fullmatch(r"\d+_\w+\.py", records[-1].file_name):
-                raise ValueError("its name is not a file's")
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise UsageError(f"{path}, line {number}, is damaged ({error}). Delete it.") from error
-    return records
+    return list(read_lines(path, partial(record_of, TaskSpec), "a task's specification"))

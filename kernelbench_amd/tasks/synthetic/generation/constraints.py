@@ -1,29 +1,51 @@
 """What a task has to be, in the structured form. docs/synthetic.md describes it."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from ....errors import UsageError
-from ....files.yaml_files import did_you_mean, read_mapping
+from ....files.schema import SCHEMA, Rule, checked_options, one_of, option_types, section, whole
+from ....files.yaml_files import read_mapping
 from ..module_text import LAYOUTS
 from ..operator_templates import OPERATORS
 
 PACKAGED_CONSTRAINTS = Path(__file__).with_name("constraints.yaml")
 STEP_NAMES = (*OPERATORS, "residual", "branches", "second_input")
-_SCHEMA, _MOST_STEPS = 1, 32
+_MOST_STEPS = 32
+
+
+def _words(value: object) -> list[str]:
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return [word.strip().lower() for word in text.split(",") if word.strip()]
+
+
+def _steps(value: object) -> list[str]:
+    if len(words := _words(value)) > _MOST_STEPS:
+        raise ValueError(f"has more than {_MOST_STEPS} operators. Give fewer.")
+    return [re.sub(r"[ -]+", "_", word) for word in words]
+
+
+def _numbers(value: object) -> list[str]:
+    return [part for word in _words(value) for part in re.split(r"\s*(?:x|-|to)\s*", word)]
+
+
+_Text = Annotated[str, Rule(read=str)]
+_Layout = Annotated[str, one_of(*LAYOUTS)]
+_Steps = Annotated[tuple[Annotated[str, one_of(*STEP_NAMES)], ...], Rule(read=_steps)]
+_Numbers = Annotated[tuple[Annotated[int, whole(1, int, lt=10**9)], ...], Rule(read=_numbers)]
 
 
 @dataclass(frozen=True)
 class Constraint:
-    name: str = ""
-    description: str = ""
+    name: _Text = ""
+    description: _Text = ""
     layout: str | None = None
-    shape: tuple[int, ...] = ()
-    operators: tuple[str, ...] = ()
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
+    shape: _Numbers = ()
+    operators: _Steps = ()
+    include: _Steps = ()
+    exclude: _Steps = ()
     depth: tuple[int, int] | None = None
 
     @property
@@ -33,7 +55,7 @@ class Constraint:
 
 def read_constraints(path: Path) -> list[Constraint]:
     """One constraint, or several under their names."""
-    content = read_mapping(path, _SCHEMA)
+    content = read_mapping(path, SCHEMA)
     if not content:
         raise UsageError(f"{path} is empty. Write, for one, `operators: [linear, activation]`.")
     if not all(isinstance(value, dict) for value in content.values()):
@@ -42,58 +64,20 @@ def read_constraints(path: Path) -> list[Constraint]:
 
 
 def _constraint(name: str, given: dict[str, Any], where: str) -> Constraint:
-    keys = [item.name for item in fields(Constraint)]
-    given = {key.strip().lower(): value for key, value in given.items()}
-    for key in given.keys() - keys:
-        listed = ", ".join(keys)
-        raise UsageError(f"{where}: {key} is no key.{did_you_mean(key, keys)} They are {listed}.")
-    steps = {key: _steps(given.get(key, []), where) for key in ("operators", "include", "exclude")}
-    if both := set(steps["exclude"]) & {*steps["operators"], *steps["include"]}:
+    kinds = option_types(Constraint) | {"layout": _Layout, "depth": _Numbers}
+    filled = {key: value for key, value in section(given, where).items() if value}
+    found = Constraint(**checked_options(kinds, {"name": name, **filled}, where))
+    if both := set(found.exclude) & {*found.operators, *found.include}:
         raise UsageError(f"{where} both wants and excludes {min(both)}. Drop one.")
-    shape, depth = (_numbers(given.get(key, []), f"{where}: {key}") for key in ("shape", "depth"))
-    if depth and (len(depth) > 2 or not depth[0] <= depth[-1] <= _MOST_STEPS):
+    if (depth := found.depth) and (len(depth) > 2 or not depth[0] <= depth[-1] <= _MOST_STEPS):
         raise UsageError(f"{where}: depth is a number up to {_MOST_STEPS}, or a range such as 3-5.")
-    return Constraint(
-        str(given.get("name", name)),
-        str(given.get("description", "")),
-        _layout(str(given.get("layout", "")).lower(), len(shape), where),
-        shape,
-        depth=(depth[0], depth[-1]) if depth else None,
-        **steps,
-    )
+    layout = _layout(found.layout, len(found.shape), where) if found.shape else found.layout
+    return replace(found, layout=layout, depth=(depth[0], depth[-1]) if depth else None)
 
 
-def _layout(given: str, rank: int, where: str) -> str | None:
-    if given and given not in LAYOUTS:
-        raise UsageError(f"{where}: layout must be one of {', '.join(LAYOUTS)}, not {given!r}.")
-    if not rank:
-        return given or None
-    fits = [n for n, (axes, _) in LAYOUTS.items() if len(axes) == rank and given in ("", n)]
+def _layout(given: str | None, rank: int, where: str) -> str:
+    fits = [n for n, (axes, _) in LAYOUTS.items() if len(axes) == rank and given in (None, n)]
     if len(fits) != 1:
         ranks = ", ".join(f"{name} has {len(axes)}" for name, (axes, _) in LAYOUTS.items())
         raise UsageError(f"{where}: give a layout with as many axes as the shape ({ranks}).")
     return fits[0]
-
-
-def _words(value: object) -> list[str]:
-    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    return [word.strip().lower() for word in text.split(",") if word.strip()]
-
-
-def _steps(value: object, where: str) -> tuple[str, ...]:
-    names = [re.sub(r"[ -]+", "_", word) for word in _words(value)]
-    for name in set(names) - set(STEP_NAMES):
-        raise UsageError(
-            f"{where}: {name} is no operator.{did_you_mean(name, STEP_NAMES)} "
-            f"They are {', '.join(STEP_NAMES)}."
-        )
-    if len(names) > _MOST_STEPS:
-        raise UsageError(f"{where} has more than {_MOST_STEPS} operators. Give fewer.")
-    return tuple(names)
-
-
-def _numbers(value: object, where: str) -> tuple[int, ...]:
-    words = [part for word in _words(value) for part in re.split(r"\s*(?:x|-|to)\s*", word)]
-    if not all(word.isdecimal() and len(word) < 10 and int(word) for word in words):
-        raise UsageError(f"{where} takes whole numbers above 0, not {value!r}.")
-    return tuple(map(int, words))

@@ -39,8 +39,12 @@ def synthesize(
             stopped_because = _fill(collection, drafting, checks, count, workers, progress)
         except (NoReply, BudgetSpent) as error:
             stopped_because = f"the model gave no more: {error}"
+        collection.close()
     return SynthesisTally(
-        collection.folder, collection.kept, collection.rejections, stopped_because
+        collection.folder,
+        len(collection.run.kept),
+        Counter(collection.run.rejections),
+        stopped_because,
     )
 
 
@@ -54,21 +58,21 @@ def _fill(
 ) -> str:
     patience = _MOST_REJECTIONS_IN_A_ROW["model" if drafting.model else RULES]
     in_a_row = 0
-    while (wanted := count - collection.kept) > 0:
+    while (wanted := count - len(collection.run.kept)) > 0:
         # No more than could all be kept, and taken in order, so `workers` changes nothing.
-        indices = range(collection.drafts, collection.drafts + min(wanted, patience))
+        indices = range(collection.run.drafts, collection.run.drafts + min(wanted, patience))
         ready: dict[int, Draft | BaseException] = {}
         for position, drafted in as_finished(
             lambda index: drafting.draft(index, checks.examine), indices, workers
         ):
             ready[indices[position]] = drafted
-            while (draft := ready.pop(collection.drafts, None)) is not None:
+            while (draft := ready.pop(collection.run.drafts, None)) is not None:
                 if isinstance(draft, BaseException):
                     raise draft
                 outcome = collection.add(draft)
                 if not isinstance(outcome, Rejection):
                     in_a_row = 0
-                    progress(f"{collection.kept}/{count} {outcome.file_name}")
+                    progress(f"{len(collection.run.kept)}/{count} {outcome.file_name}")
                 elif (in_a_row := in_a_row + 1) >= patience:
                     return f"{patience} in a row were rejected. The last: {outcome.detail}"
     return ""
