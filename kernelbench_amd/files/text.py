@@ -1,35 +1,19 @@
 """Reading text as people save it, and showing untrusted text safely."""
 
 import codecs
-import math
 import re
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-# UTF-32's little-endian mark starts with UTF-16's, so it has to be tried first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_SAMPLE_BYTES = 4096
-# Source is mostly ASCII, so with no mark a wide encoding shows in which of four bytes are zero.
-_ZERO_BYTES = {
-    (False, True, True, True): "utf-32-le",
-    (True, True, True, False): "utf-32-be",
-    (False, True, False, True): "utf-16-le",
-    (True, False, True, False): "utf-16-be",
-}
+# No code page is among them: a guess at one could change a file's digest with the library's version.
+_UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_STRAYS = "kernelbench-amd-strays"
 _DECLARED_ENCODING = re.compile(rb"\A((?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*)([-\w.]+)")
 _UNUSUAL_CHARACTER = re.compile(r"[^\t\n -~]")
 # GitHub's and Azure's runners obey `::name ...::` at the start of a line, and `##[name]` anywhere.
 _RUNNER_COMMAND = re.compile(r"^[^\S\n]*+:(?=:[\w-]++(?: [^\n]*?)?::)|##(?:vso)?\[", re.MULTILINE)
-_STRAY_BYTES_AS_CP1252 = {
-    0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)
-}
 
 
 def read_text(path: Path) -> str:
@@ -38,42 +22,35 @@ def read_text(path: Path) -> str:
 
 def decode(data: bytes) -> str:
     """The text of a file, whatever its encoding and line endings."""
-    marked = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    encoding = marked or _wide_encoding(data[:_SAMPLE_BYTES])
-    if encoding in (None, "utf-8-sig"):
-        text = _decode_narrow(data)
-    else:
-        # A file that was cut off may end in half a character.
-        text = data.decode(str(encoding), errors="ignore")
+    import chardet  # Late, as `--help` reads no file.
+
+    # Padding, or half a character at the end, would mislead it.
+    whole = data[: len(data.rstrip(b"\x1a\0")) // 4 * 4] or data
+    found = chardet.detect(whole, include_encodings=_UNICODE, no_match_encoding="utf-8")
+    text = _by_coding_line(data).decode(found["encoding"] or "utf-8", _STRAYS)
     # DOS tools end a file with Ctrl-Z, and a crash can leave zeros there.
     text = text.lstrip("\N{BYTE ORDER MARK}").rstrip("\x1a\0")
     # The first is what CRLF becomes when Python on Windows writes it in text mode.
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _wide_encoding(sample: bytes) -> str | None:
-    first, second, third, fourth = (sample[n::4].count(0) * 16 > len(sample) for n in range(4))
-    return _ZERO_BYTES.get((first, second, third, fourth))
-
-
-def _decode_narrow(data: bytes) -> str:
-    with suppress(UnicodeError):
-        return data.decode()
-    if declared := _DECLARED_ENCODING.match(data[:_SAMPLE_BYTES]):
+def _by_coding_line(data: bytes) -> bytes:
+    """Python source that is not UTF-8 and says what it is, as UTF-8 that says so."""
+    declared = _DECLARED_ENCODING.match(data[:4096])
+    if declared and data.decode(errors="ignore").encode() != data:
         with suppress(LookupError, ValueError):
-            # The text is written out again as UTF-8, and Python would believe the old name.
             renamed = declared[1] + b"utf-8" + data[declared.end() :]
-            return renamed.decode(declared[2].decode()).encode().decode()
-    # Byte by byte, since text pasted into a UTF-8 file leaves the rest of it UTF-8.
-    return data.decode(errors="surrogateescape").translate(_STRAY_BYTES_AS_CP1252)
+            return renamed.decode(declared[2].decode()).encode()
+    return data
 
 
-def number_or_nan(text: str) -> float:
-    """NaN is in no range, so one comparison refuses both a word and a number out of range."""
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
+def _stray(error: Any) -> tuple[str, int]:
+    """In UTF-8 it was typed or pasted on Windows. Elsewhere it is half a character, cut off."""
+    stray = error.object[error.start : error.end] if error.encoding == "utf-8" else b""
+    return stray.decode("cp1252", errors="replace"), error.end
+
+
+codecs.register_error(_STRAYS, _stray)
 
 
 def printable(text: str) -> str:

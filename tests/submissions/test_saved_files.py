@@ -4,7 +4,7 @@ import time
 
 import pytest
 from harness import BINDING, RELU_TASK, elementwise, score_samples, submission
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelbench_amd.files.text import decode
@@ -38,6 +38,17 @@ def test_every_encoding_and_line_ending_gives_the_same_text(comment, encoding, m
     assert decode((mark + text.replace("\n", newline)).encode(encoding)) == text
 
 
+@settings(max_examples=300)
+@given(
+    st.text(st.characters(codec="ascii", exclude_characters="\0\r\x1a"))
+    | st.text(st.characters(codec="utf-8", exclude_characters="\0\r\x1a\ufeff")),
+    st.sampled_from(["", "# coding: cp037\n", "+AGE-~{\x1b$B", "BZh"]),
+    st.integers(0, 5000),
+)
+def test_utf_8_is_never_taken_for_anything_else(text, start, padding):
+    assert decode((start + text).encode() + bytes(padding * (len(text) > 3))) == start + text
+
+
 @pytest.mark.parametrize(
     ("data", "text"),
     [
@@ -45,6 +56,8 @@ def test_every_encoding_and_line_ending_gives_the_same_text(comment, encoding, m
         ("# 核 ".encode("utf-8-sig") + "café".encode("latin-1"), "# 核 café"),
         ("# coding: gbk\n# 核".encode("gbk"), "# coding: utf-8\n# 核"),
         ("x = 12".encode("utf-16")[:-1], "x = 1"),
+        ("x = 12".encode("utf-32")[:-2], "x = 1"),
+        ("seed: 1".encode("utf-16-le") + bytes(4000), "seed: 1"),
         (b"x = 1\r\n\x1a", "x = 1\n"),
     ],
 )
