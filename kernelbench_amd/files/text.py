@@ -1,19 +1,20 @@
 """Reading text as people save it, and showing untrusted text safely."""
 
-import codecs
 import re
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-# No code page is among them: a guess at one could change a file's digest with the library's version.
+# No code page is among them: with a guess, a file's digest could vary with chardet's version.
 _UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
-_STRAYS = "kernelbench-amd-strays"
 _DECLARED_ENCODING = re.compile(rb"\A((?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*)([-\w.]+)")
 _UNUSUAL_CHARACTER = re.compile(r"[^\t\n -~]")
 # GitHub's and Azure's runners obey `::name ...::` at the start of a line, and `##[name]` anywhere.
 _RUNNER_COMMAND = re.compile(r"^[^\S\n]*+:(?=:[\w-]++(?: [^\n]*?)?::)|##(?:vso)?\[", re.MULTILINE)
+# Byte by byte, since text pasted into a UTF-8 file leaves the rest of it UTF-8.
+_STRAY_BYTES_AS_CP1252 = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", errors="replace") for byte in range(128, 256)
+}
 
 
 def read_text(path: Path) -> str:
@@ -27,7 +28,9 @@ def decode(data: bytes) -> str:
     # Padding, or half a character at the end, would mislead it.
     whole = data[: len(data.rstrip(b"\x1a\0")) // 4 * 4] or data
     found = chardet.detect(whole, include_encodings=_UNICODE, no_match_encoding="utf-8")
-    text = _by_coding_line(data).decode(found["encoding"] or "utf-8", _STRAYS)
+    encoding = found["encoding"] or "utf-8"
+    errors = "surrogateescape" if encoding.lower().startswith("utf-8") else "ignore"
+    text = _by_coding_line(data).decode(encoding, errors).translate(_STRAY_BYTES_AS_CP1252)
     # DOS tools end a file with Ctrl-Z, and a crash can leave zeros there.
     text = text.lstrip("\N{BYTE ORDER MARK}").rstrip("\x1a\0")
     # The first is what CRLF becomes when Python on Windows writes it in text mode.
@@ -42,15 +45,6 @@ def _by_coding_line(data: bytes) -> bytes:
             renamed = declared[1] + b"utf-8" + data[declared.end() :]
             return renamed.decode(declared[2].decode()).encode()
     return data
-
-
-def _stray(error: Any) -> tuple[str, int]:
-    """In UTF-8 it was typed or pasted on Windows. Elsewhere it is half a character, cut off."""
-    stray = error.object[error.start : error.end] if error.encoding == "utf-8" else b""
-    return stray.decode("cp1252", errors="replace"), error.end
-
-
-codecs.register_error(_STRAYS, _stray)
 
 
 def printable(text: str) -> str:
