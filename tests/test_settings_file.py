@@ -1,7 +1,9 @@
 """The settings file, as people save it."""
 
+import sys
+
 import pytest
-from harness import RELU_TASK, elementwise, score_samples, submission, write_files
+from harness import RELU_TASK, REPOSITORY, elementwise, run, score_samples, submission, write_files
 
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.settings import load_settings
@@ -46,3 +48,11 @@ def test_a_header_library_is_found_and_an_edit_to_it_is_built_anew(tmp_path):
         samples = {"level1/1_ReLU.py": submission(source)}
         scored = score_samples(tmp_path, RELU_TASK, samples, "--kb-config=conf/s.yaml")
         assert scored.rows[0]["status"] == status, scored.output
+
+
+def test_the_command_line_and_the_plugin_start_without_the_slow_libraries():
+    program = (
+        "import sys, kernelbench_amd.cli, kernelbench_amd.plugins.scoring.session; "
+        "print({'pydantic', 'chardet'} & sys.modules.keys())"
+    )
+    assert run([sys.executable, "-c", program], REPOSITORY).stdout == "set()\n"

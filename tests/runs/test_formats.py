@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.results import Result, Status, read_results
-from kernelbench_amd.runs.run_plan import RunPlan
+from kernelbench_amd.runs.run_plan import RunPlan, read_plan
 from kernelbench_amd.runs.storage import RunFolder, leaderboard_csv
 from kernelbench_amd.runs.summary import summary_lines
 from kernelbench_amd.settings import load_settings
@@ -93,3 +93,26 @@ def test_two_runs_cannot_share_a_results_folder(tmp_path):
         RunFolder(tmp_path, plan)
     first.finish()
     RunFolder(tmp_path, plan).finish()
+
+
+def test_a_row_keeps_a_file_name_that_is_not_utf_8():
+    result = Result("level1/1_A", "caf\udce9.py", Status.INCORRECT, "\ud800", advice=["\udce9"])
+    assert Result.from_row(json.loads(json.dumps(result.to_row()))) == result
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b'{"schema": 1, "submissions": {"a": 5}, "settings": {}}', "its submissions.a is '5'"),
+        (b'{"schema": 1, "submissions": {}}', r"\(it has no settings\). Delete it"),
+        (b'{"schema": 2}', "has schema 2.*upgrade kernelbench-amd.$"),
+        (b"[]", "no JSON object"),
+        (b"[" * 100_000, "is damaged"),
+        ("{}".encode("utf-16"), "Save the file as UTF-8"),
+    ],
+    ids=range(6),
+)
+def test_a_faulty_record_is_refused_with_its_cause(tmp_path, data, words):
+    (tmp_path / "run.json").write_bytes(data)
+    with pytest.raises(UsageError, match=words):
+        read_plan(tmp_path)

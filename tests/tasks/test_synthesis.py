@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -17,6 +19,8 @@ from kernelbench_amd.tasks.synthetic.blueprint import source_of
 from kernelbench_amd.tasks.synthetic.generation.checks import Checks, Healthy
 from kernelbench_amd.tasks.synthetic.generation.composition import compose
 from kernelbench_amd.tasks.synthetic.generation.constraints import Constraint
+from kernelbench_amd.tasks.synthetic.generation.drafts import Draft, Drafting
+from kernelbench_amd.tasks.synthetic.generation.task_folder import Collection
 from kernelbench_amd.tasks.synthetic.generation.vetting import objection
 from kernelbench_amd.tasks.synthetic.specification import read_specification
 from kernelbench_amd.tasks.task import find_tasks, packaged_folder, synthetic_tasks
@@ -207,3 +211,49 @@ def test_it_is_collected_and_ranked_only_on_request(tmp_path, capsys):
     write_run(tmp_path / "run", [row(1, "incorrect"), row("synthetic/1_T", 2.0)])
     rows = json.loads(command(capsys, "leaderboard", "run", "--json=-")[1])["rows"]
     assert {r["level"]: r["correct_rate"] for r in rows} == {"all": 0, "level1": 0, "synthetic": 1}
+
+
+def collection_in(folder):
+    return Collection(folder, Drafting("composition", 1, [], [], None), "rules", "a run")
+
+
+def draft(number):
+    outcome = Healthy(signature=f"signature {number}", operators=["relu"])
+    return Draft(parent="p", parent_task=None, recipe={"source": f"# {number}"}, outcome=outcome)
+
+
+def test_a_task_costs_no_more_writing_in_a_large_set(tmp_path):
+    def written_bytes():
+        return int(Path("/proc/self/io").read_text().partition("wchar: ")[2].split()[0])
+
+    collection, costs = collection_in(tmp_path), []
+    for number in range(200):
+        before = written_bytes()
+        collection.add(draft(number))
+        costs.append(written_bytes() - before)
+    assert min(costs[-10:]) < 1.1 * costs[0]
+
+
+@pytest.mark.parametrize("cut", ["specification.jsonl", "synthesis-journal.jsonl"])
+def test_a_synthesis_that_was_killed_in_a_write_goes_on(tmp_path, cut):
+    killed = collection_in(tmp_path)
+    for number in (1, 1, 2):
+        killed.add(draft(number))
+    journal = killed.folder / "synthesis-journal.jsonl"
+    if cut == "specification.jsonl":
+        journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
+        (killed.folder / "2_Relu.py").unlink()
+    (killed.folder / cut).write_bytes((killed.folder / cut).read_bytes()[:-9])
+    left = journal.read_bytes()
+
+    resumed = collection_in(tmp_path)
+    assert resumed.run.drafts == 2
+    assert [resumed.add(draft(number)).number for number in (2, 3)] == [2, 3]
+    resumed.close()
+    journal.write_bytes(left)  # As after a kill inside `close`.
+    assert asdict(collection_in(tmp_path).run) == {
+        "drafts": 4,
+        "kept": [1, 2, 3],
+        "rejections": {"duplicates another": 1},
+    }
+    assert len(read_specification(killed.folder / "specification.jsonl")) == 3
