@@ -150,7 +150,7 @@ class Archive:
         if not all(identity()):
             database.execute("BEGIN IMMEDIATE")
             if not any(identity()):
-                tables = resources.files(__package__).joinpath("archive.sql").read_text()
+                tables = resources.files(__package__).joinpath("archive.sql").read_text("utf-8")
                 for statement in tables.split(";"):
                     database.execute(statement)
                 database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")

@@ -13,6 +13,11 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kb-config", "--config", metavar="FILE", type=user_path, help="settings")
 
 
+def add_option_argument(parser: argparse.ArgumentParser, text: str, *more_names: str) -> None:
+    names = (*more_names, "--option", "-o")
+    parser.add_argument(*names, action="append", default=[], metavar="KEY=VALUE", help=text)
+
+
 def settings_from(options: argparse.Namespace) -> Settings:
     flags = {"target": options.kb_target, "size": getattr(options, "kb_size", None)}
     return load_settings(options.kb_config, flags)

@@ -9,7 +9,7 @@ from ..executors import EXECUTORS
 from ..files.cache import show_progress
 from ..files.text import one_line
 from ..tasks.task import find_tasks, tasks_named
-from .common import add_settings_arguments, settings_from, user_path
+from .common import add_option_argument, add_settings_arguments, settings_from, user_path
 
 EXAMPLE = "generate level2/ --submitter=template --out=generated"
 _UNFINISHED = 2
@@ -24,14 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="template (the default), translate, evolve, command, folder, or one of your own",
     )
-    parser.add_argument(
-        "--kb-option",
-        "--option",
-        "-o",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="for the submitter, such as model=gemini:gemini-2.5-flash",
+    add_option_argument(
+        parser, "for the submitter, such as model=gemini:gemini-2.5-flash", "--kb-option"
     )
     parser.add_argument(
         "--out", required=True, type=user_path, metavar="DIR", help="the same DIR resumes"

@@ -16,7 +16,7 @@ from ..tasks.synthetic.generation.constraints import (
 from ..tasks.synthetic.generation.drafts import MODES, Drafting
 from ..tasks.synthetic.generation.synthesizer import synthesize
 from ..tasks.task import Task, find_tasks
-from .common import user_path
+from .common import add_option_argument, user_path
 
 EXAMPLE = "synthesize --mode=composition --count=20 --seed=1 --out=my-tasks"
 _UNFINISHED, _MOST_TASKS = 2, 10_000
@@ -36,14 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--constraints", type=user_path, metavar="FILE", help="the YAML form")
     parser.add_argument("--describe", metavar="TEXT", help="a constraint in words, for a model")
-    parser.add_argument(
-        "--option",
-        "-o",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="to have a model write them, as with model=gemini:gemini-2.5-flash",
-    )
+    add_option_argument(parser, "to have a model write them, as with model=gemini:gemini-2.5-flash")
     parser.add_argument("-n", type=int, default=1, metavar="N", help="drafts at once")
 
 

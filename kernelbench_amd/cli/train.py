@@ -13,7 +13,7 @@ import yaml
 from ..errors import UsageError
 from ..files.cache import show_progress, silent
 from ..files.text import one_line
-from .common import user_path
+from .common import add_option_argument, user_path
 
 EXAMPLE = "train sft examples/training/cpu.yaml --data=data"
 _STAGES = {
@@ -37,14 +37,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="a folder, or a hub's id")
     parser.add_argument("--data", metavar="DIR", help="what `export` wrote")
     parser.add_argument("--out", metavar="DIR", help="the same DIR resumes")
-    parser.add_argument(
-        "--option",
-        "-o",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="any setting, such as steps=10 or judge.workers=4",
-    )
+    add_option_argument(parser, "any setting, such as steps=10 or judge.workers=4")
     parser.add_argument("--show", action="store_true", help="print the settings, and stop")
 
 

@@ -5,6 +5,8 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
+from ..errors import UsageError
+
 # No code page is among them: with a guess, a file's digest could vary with chardet's version.
 _UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 _DECLARED_ENCODING = re.compile(rb"\A((?:[^\n]*\n)?[ \t]*#[^\n]*?coding[:=][ \t]*)([-\w.]+)")
@@ -19,6 +21,19 @@ _STRAY_BYTES_AS_CP1252 = {
 
 def read_text(path: Path) -> str:
     return decode(path.read_bytes())
+
+
+def read_given(path: Path, max_mib: int) -> str:
+    """The text of a file that a user has named."""
+    try:
+        # Not by its size, which a pipe does not have.
+        with path.open("rb") as file:
+            data = file.read((max_mib << 20) + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(data) > max_mib << 20:
+        raise UsageError(f"{path} is larger than {max_mib} MiB; is it the right file?")
+    return decode(data)
 
 
 def decode(data: bytes) -> str:

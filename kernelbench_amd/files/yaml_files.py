@@ -10,9 +10,8 @@ import yaml
 
 from ..errors import UsageError
 from .markdown import code_blocks, list_lines
-from .text import decode
+from .text import read_given
 
-_MAX_BYTES = 4 << 20
 _MAX_COMPARED_CHARACTERS = 300
 _CURLY_QUOTED = re.compile(r"(?<![^\s\[,])[\u2018\u201c]([^\u2018-\u201d'\n]*+)[\u2019\u201d]")
 
@@ -37,14 +36,7 @@ class _Loader(yaml.BaseLoader):
 def read_mapping(path: Path, schema: int) -> dict[Any, Any]:
     """The keys of a YAML file, less its optional `schema`, which must be `schema`."""
     try:
-        # Not by its size, which a pipe does not have.
-        with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-        if len(data) > _MAX_BYTES:
-            raise UsageError(f"{path} is larger than {_MAX_BYTES >> 20} MiB; is it the right file?")
-        content = yaml.load(_as_typed(_unfenced(path, decode(data))), _Loader)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+        content = yaml.load(_as_typed(_unfenced(path, read_given(path, max_mib=4))), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
         raise UsageError(

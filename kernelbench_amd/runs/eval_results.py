@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
-from ..files.text import read_text
+from ..files.text import read_given
 from ..results import Result, Status, positive
 from ..tasks.task import Task, find_tasks, natural_order
 from .run import Run, level_of
 
 EVAL_RESULTS_NAME, _BASELINE_NAME = "eval_results.json", "baseline_time.json"
-_MAX_BYTES = 256 << 20
 _NOT_TIMED = -1.0
 _OUR_MARK = "kernelbench_amd_status"
 _LEVEL = re.compile(r"level[_ -]?0*(\d+)", re.IGNORECASE)
@@ -66,11 +65,7 @@ def read_eval_results(path: Path, name: str, importing: Importing) -> Run:
 
 def _read_json(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise UsageError(f"{path} is larger than {_MAX_BYTES >> 20} MiB; is it the right file?")
-        content = json.loads(read_text(path))
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+        content = json.loads(read_given(path, max_mib=256))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not JSON ({error}). Mend it, or copy it again.") from error
     return content if isinstance(content, dict) else {}

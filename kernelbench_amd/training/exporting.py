@@ -102,7 +102,8 @@ def _archive_at(given: Path) -> Path:
 
 def _write(folder: Path, records: Iterator[tuple[str, Record]], tally: Tally) -> None:
     with ExitStack() as stack:
-        files = {n: stack.enter_context((folder / n).open("w")) for n in (SFT, PROMPTS, GROUPS)}
+        names = (SFT, PROMPTS, GROUPS)
+        files = {n: stack.enter_context((folder / n).open("w", encoding="utf-8")) for n in names}
         for name, record in records:
             # Arrow refuses half a surrogate pair, even as an escape.
             line = json.dumps(record, ensure_ascii=False).encode(errors="replace")

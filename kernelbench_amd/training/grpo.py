@@ -25,6 +25,8 @@ from .peers import Peers
 from .rewards import judged_once
 from .stage import opened, process_count, quieten, train, trainer_arguments
 
+_JUDGE_TYPES = {"workers": Count, "executor": str, "config": UserPath, "levels": UserPath}
+
 
 def train_grpo(settings: Grpo, progress: Progress) -> None:
     quieten()
@@ -101,14 +103,8 @@ def _arguments(settings: Grpo, prompt_count: int) -> Any:
 
 def _evaluator(settings: Grpo, records: Sequence[Record]) -> Evaluator:
     options: dict[str, Any] = {"levels": settings.data / TASKS, **settings.judge}
-    for name, kind in {
-        "workers": Count,
-        "executor": str,
-        "config": UserPath,
-        "levels": UserPath,
-    }.items():
-        if name in options:
-            options[name] = checked(kind, str(options[name]).strip(), f"judge.{name}")
+    for name in options.keys() & _JUDGE_TYPES:
+        options[name] = checked(_JUDGE_TYPES[name], str(options[name]).strip(), f"judge.{name}")
     chosen = settings_in(options.get("config")) | options
     # A kernel is judged by the rules that its prompt states.
     for name in {"policy", "precision"} - chosen.keys():

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import pytest
 
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.executors import EXECUTORS
+from kernelbench_amd.files.schema import checked, one_of
 from kernelbench_amd.results import Status
 from kernelbench_amd.runs.thresholds import Thresholds
 from kernelbench_amd.settings import Settings, positive_number, settings_in, settings_with
@@ -17,6 +19,8 @@ from kernelbench_amd.tasks.synthetic.specification import SYNTHETIC
 from kernelbench_amd.tasks.task import Task, find_tasks, synthetic_tasks
 
 from ..options import path_option, settings_flags
+
+_Executor = Annotated[str, one_of(*EXECUTORS)]
 
 
 @dataclass
@@ -73,9 +77,7 @@ def _empty(root: Path) -> Folder:
 
 def _executor(config: pytest.Config) -> str:
     given = config.option.kb_executor
-    name = "local" if given is None else given.strip().lower()
-    if name not in EXECUTORS:
-        raise UsageError(f"--kb-executor must be one of {', '.join(EXECUTORS)}, not {given!r}.")
+    name = "local" if given is None else checked(_Executor, given, "--kb-executor")
     if name == "ray" and getattr(config.option, "numprocesses", None):
         raise UsageError("--kb-executor=ray uses every core and card that Ray has. Drop -n.")
     return str(name)

@@ -2,6 +2,9 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import Annotated
+
+from ...files.schema import one_of
 
 CHOICES = {
     "threads": (64, 128, 256, 512, 1024),
@@ -12,10 +15,10 @@ CHOICES = {
 
 @dataclass(frozen=True)
 class Launch:
-    threads: int = 256
-    pack_width: int = 4
+    threads: Annotated[int, one_of(*CHOICES["threads"])] = 256
+    pack_width: Annotated[int, one_of(*CHOICES["pack_width"])] = 4
     """Elements in one load."""
-    packs_per_thread: int = 2
+    packs_per_thread: Annotated[int, one_of(*CHOICES["packs_per_thread"])] = 2
 
 
 def launches_near(launch: Launch) -> list[Launch]:

@@ -3,20 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from ...errors import UsageError
 from ...results import Verdict
-from ..codegen.launch import CHOICES, Launch
+from ..codegen.launch import Launch
 from ..job import Declined, Job
 
 
 @dataclass(frozen=True)
 class TemplateSubmitter(Launch):
     plain: bool = False
-
-    def __post_init__(self) -> None:
-        for name, values in CHOICES.items():
-            if getattr(self, name) not in values:
-                raise UsageError(f"the option {name} must be one of {str(values)[1:-1]}.")
 
     def submit(self, job: Job) -> Iterator[str]:
         yield template_writer(job, self.plain)(self)

@@ -36,16 +36,12 @@ def synthesize(
         name = f"{drafting.mode}, seed {drafting.seed}, by {author}, from {sources}"
         collection = Collection(out, drafting, author, name)
         try:
-            stopped_because = _fill(collection, drafting, checks, count, workers, progress)
+            stopped = _fill(collection, drafting, checks, count, workers, progress)
         except (NoReply, BudgetSpent) as error:
-            stopped_because = f"the model gave no more: {error}"
+            stopped = f"the model gave no more: {error}"
         collection.close()
-    return SynthesisTally(
-        collection.folder,
-        len(collection.run.kept),
-        Counter(collection.run.rejections),
-        stopped_because,
-    )
+    run = collection.run
+    return SynthesisTally(collection.folder, len(run.kept), Counter(run.rejections), stopped)
 
 
 def _fill(
