@@ -18,7 +18,7 @@ from kernelbench_amd.settings import load_settings
 from kernelbench_amd.submissions.discovery import discover
 from kernelbench_amd.tasks.task import find_tasks
 from kernelbench_amd.training.configuration import load_training
-from kernelbench_amd.training.data import RlPrompt, SftExample, read_records
+from kernelbench_amd.training.data import read_records
 from kernelbench_amd.training.training_folder import TrainingFolder
 
 
@@ -93,8 +93,8 @@ def test_an_audits_rows_still_fit_its_labels():
 
 
 def test_a_training_run_is_still_finished():
-    for name, kind in (("data/sft.jsonl", SftExample), ("data/rl_prompts.jsonl", RlPrompt)):
-        assert read_records(Path(name), kind) == lines(name)
+    for name, column in (("data/sft.jsonl", "completion"), ("data/rl_prompts.jsonl", "task")):
+        assert read_records(Path(name), column) == lines(name)
     Path("trained/checkpoint-1").mkdir()
     Path("trained/checkpoint-1/trainer_state.json").write_text('{"global_step": 1}')
     folder = TrainingFolder(load_training("sft", Path("training.yaml"), ["out=trained"]), {})

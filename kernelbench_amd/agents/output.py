@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 from ..errors import UsageError
 from ..files.cache import digest, write_atomically
-from ..files.schema import Rule, checked_record
+from ..files.schema import Rule, having
 from ..files.stored import read_record, write_record
 from ..files.text import read_text
 from ..runs.folders import writing_to
@@ -32,12 +32,6 @@ class _Generated:
     files: dict[Annotated[str, Rule(read=_inside)], str]
 
 
-@dataclass
-class _GenerationRecord:
-    search: Annotated[str, Rule(min_length=1)]
-    tasks: dict[str, _Generated]
-
-
 class Output:
     def __init__(self, folder: Path, identity: Mapping[str, object]) -> None:
         """`identity` is what a search must share with the one that began here."""
@@ -47,7 +41,7 @@ class Output:
         fresh: dict[str, Any] = {"search": uuid.uuid4().hex, **identity, "tasks": {}}
         self._record = fresh
         if self._path.exists():
-            parse = partial(checked_record, _GenerationRecord)
+            parse = having(search=Annotated[str, Rule(min_length=1)], tasks=dict[str, _Generated])
             self._record = read_record(self._path, parse, "Choose another folder.")
         self._saving = threading.Lock()
         if changed := [name for name in identity if self._record.get(name) != identity[name]]:

@@ -8,6 +8,7 @@ import os
 import typing
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import make_dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -54,7 +55,7 @@ class Rule:
         if isinstance(value, list | dict):
             raise ValueError("takes one value. Write it on the same line, with no brackets.")
         if not (text := str(value).strip()):
-            raise ValueError(f"has no value. Give it {self._wanted}.")
+            raise ValueError(f"has no value. Give it {self._wanted}, or leave it out.")
         try:
             return validate(self._read(text))
         except (ValueError, KeyError) as error:
@@ -172,10 +173,15 @@ def record_of(kind: type[_T], record: object) -> _T:
     raise ValueError(said or f"its {name} is {str(fault['input'])[:50]!r}")
 
 
-def checked_record(kind: type, record: dict[str, Any]) -> dict[str, Any]:
-    """The record itself, with all its keys, if it would do as a `kind`."""
-    record_of(kind, record)
-    return record
+def having(**kinds: Any) -> Callable[[Any], dict[str, Any]]:
+    """A reader of records that need these keys. It gives each as it is, with all its others."""
+    required = make_dataclass("Required", kinds.items())
+
+    def read(record: Any) -> dict[str, Any]:
+        record_of(required, record)
+        return dict(record)
+
+    return read
 
 
 def _validated(kind: Any, value: object) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
-from ..files.schema import record_of
+from ..files.schema import having, record_of
 from ..files.stored import read_record, write_record
 
 PLAN_NAME, SOURCES_NAME = "run.json", "sources"
@@ -22,11 +22,6 @@ class RunPlan:
     submissions: Mapping[str, Sequence[str]]
     """For every task, whether or not `-k` chose it."""
     settings: Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class _Source:
-    files: dict[str, str]
 
 
 def write_plan(folder: Path, plan: RunPlan) -> None:
@@ -54,5 +49,5 @@ def read_source(folder: Path, digest: str | None) -> dict[str, str]:
         with suppress(OSError, UsageError):
             # A link in somebody else's run could put any file of ours on a published page.
             if path.is_file() and not path.is_symlink():
-                return read_record(path, partial(record_of, _Source), "").files
+                return dict(read_record(path, having(files=dict[str, str]), "")["files"])
     return {}

@@ -11,6 +11,7 @@ from ..files.schema import (
     SCHEMA,
     Count,
     Positive,
+    Rule,
     Share,
     checked,
     option_types,
@@ -23,6 +24,7 @@ from .rewards import Reward
 
 _SECTIONS = ("trainer", "judge")
 _CURE = " TRL's own go under `trainer:`."
+_Candidates = Annotated[int, Rule("a whole number, 2 or more, to be compared", float, ge=2)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +62,7 @@ class Grpo(Training, Reward):
     learning_rate: Positive = 1e-6
     save_every: Count = 5
     prompts_per_step: Count = 8
-    candidates: Annotated[int, whole(2)] = 4
-    """Each is measured against the others."""
+    candidates: _Candidates = 4
     retries: int = 3
     max_reply_tokens: Count = 4096
     temperature: Positive = 1.0

@@ -1,12 +1,11 @@
 """The folder that `export` writes and `train` reads."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from ..errors import UsageError
-from ..files.schema import Rule, checked_record
+from ..files.schema import Rule, having
 from ..files.stored import read_lines
 from ..files.text import read_text
 
@@ -22,22 +21,11 @@ class _ChatMessage:
 
 
 _Messages = Annotated[list[_ChatMessage], Rule(min_length=1)]
+_COLUMNS = {"prompt": _Messages, "completion": _Messages, "task": str}
 
 
-@dataclass
-class SftExample:
-    prompt: _Messages
-    completion: _Messages
-
-
-@dataclass
-class RlPrompt:
-    prompt: _Messages
-    task: str
-
-
-def read_records(path: Path, kind: type) -> list[Record]:
-    """Each has the columns of `kind`, and keeps any others."""
+def read_records(path: Path, *needed: str) -> list[Record]:
+    """Each has a `prompt`, and the columns in `needed`."""
     try:
         # Nothing appends to these, so a last line that is cut short is a fault.
         text = read_text(path) + "\n"
@@ -46,6 +34,7 @@ def read_records(path: Path, kind: type) -> list[Record]:
             f"cannot read {path}: {error.strerror}. "
             "Set data to a folder that `kernelbench-amd export` has written."
         ) from error
-    if not (records := list(read_lines(path, partial(checked_record, kind), "a record", text))):
+    parse = having(**{name: _COLUMNS[name] for name in ("prompt", *needed)})
+    if not (records := list(read_lines(path, parse, "a record", text))):
         raise UsageError(f"{path} is empty. {path.with_name(CARD)} says what was left out.")
     return records

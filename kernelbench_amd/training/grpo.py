@@ -17,7 +17,7 @@ from ..files.schema import Count, UserPath, checked
 from ..results import Result
 from ..settings import settings_in
 from .configuration import Grpo
-from .data import PROMPTS, TASKS, Record, RlPrompt, read_records
+from .data import PROMPTS, TASKS, Record, read_records
 from .grpo_trainer import TurnTrainer
 from .lengths import those_that_fit
 from .models import load_model, load_tokenizer, lora_config
@@ -30,7 +30,7 @@ _JUDGE_TYPES = {"workers": Count, "executor": str, "config": UserPath, "levels":
 
 def train_grpo(settings: Grpo, progress: Progress) -> None:
     quieten()
-    records = read_records(settings.data / PROMPTS, RlPrompt)
+    records = read_records(settings.data / PROMPTS, "task")
     render(settings.prompts, "retry", feedback="")  # A broken template is not to cost a step.
     tokenizer, max_tokens = load_tokenizer(settings)
     if (room := max_tokens - settings.max_reply_tokens) < 1:

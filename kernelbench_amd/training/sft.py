@@ -7,7 +7,7 @@ import trl
 
 from ..files.cache import Progress, digest
 from .configuration import Sft
-from .data import SFT, SftExample, read_records
+from .data import SFT, read_records
 from .lengths import those_that_fit
 from .models import load_model, load_tokenizer, lora_config
 from .stage import opened, quieten, train, trainer_arguments
@@ -15,7 +15,7 @@ from .stage import opened, quieten, train, trainer_arguments
 
 def train_sft(settings: Sft, progress: Progress) -> None:
     quieten()
-    records = read_records(settings.data / SFT, SftExample)
+    records = read_records(settings.data / SFT, "completion")
     # TRL would cut a record at 1024 tokens. A repair's prompt holds a kernel that failed.
     arguments = trainer_arguments(
         trl.SFTConfig, settings, max_length=None, packing=False, completion_only_loss=True

@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 from ..errors import UsageError
-from ..files.schema import Rule, checked_record
+from ..files.schema import Rule, having
 from ..files.stored import append_lines, read_lines, read_record, write_lines, write_record
 from .configuration import Training
 
@@ -18,16 +17,6 @@ _RECORD = "training.json"
 _MAY_CHANGE = ("out", "data", "epochs", "steps", "save_every", "judge")
 # The trainer writes it last.
 _CHECKPOINT_STATE = "trainer_state.json"
-
-
-@dataclass
-class _Begun:
-    settings: dict[str, Any]
-
-
-@dataclass
-class _Logged:
-    step: Annotated[int, Rule(strict=True)]
 
 
 class TrainingFolder:
@@ -73,7 +62,9 @@ class TrainingFolder:
     def rows(self, name: str) -> Iterator[dict[str, Any]]:
         """Those up to the checkpoint."""
         if (path := self.path / name).exists():
-            rows = read_lines(path, partial(checked_record, _Logged), "a row of a log")
+            rows = read_lines(
+                path, having(step=Annotated[int, Rule(strict=True)]), "a row of a log"
+            )
             yield from (row for row in rows if row["step"] <= self.step)
 
     def _save(self, is_finished: bool) -> None:
@@ -85,7 +76,7 @@ class TrainingFolder:
             if any(self.path.glob("[!.]*")):
                 raise UsageError(f"{self.path} holds other files. Set out to a new folder.")
             return {}
-        return read_record(path, partial(checked_record, _Begun), "Choose another out.")
+        return read_record(path, having(settings=dict), "Choose another out.")
 
     def _checkpoints(self) -> Iterator[tuple[int, Path]]:
         for state in self.path.glob(f"checkpoint-*/{_CHECKPOINT_STATE}"):

@@ -118,6 +118,13 @@ def test_a_second_run_does_only_the_rest_and_overwrites_no_edit(folder, capsys):
     assert 'generated with the options {"path": "mine"}' in generate(path="other")[1]
 
 
+def test_a_record_that_names_a_file_outside_its_folder_is_refused(folder, capsys):
+    record = '{"schema": 1, "search": "a", "tasks": {"level1/1_ReLU": {"files": {"../x": ""}}}}'
+    write_files(folder, {"made/generation.json": record})
+    code, output = command(capsys, *generate_command("template")[3:])
+    assert code == 4 and "a path leads out of the folder" in output
+
+
 @pytest.mark.parametrize(
     ("submitter", "options", "words"),
     [
