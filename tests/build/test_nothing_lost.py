@@ -25,7 +25,7 @@ from kernelbench_amd.files.cache import file_lock
 # The disk fills after one row and a half.
 SMALL_DISK = """
 import resource
-from kernelbench_amd.reports.run_folder import RunFolder
+from kernelbench_amd.runs.storage import RunFolder
 
 add = RunFolder.add
 
@@ -37,7 +37,7 @@ RunFolder.add = add_then_fill
 """
 COUNTER = """
 from pathlib import Path
-from kernelbench_amd.cache import file_lock
+from kernelbench_amd.files.cache import file_lock
 
 for _ in range(300):
     with file_lock(Path("lock")):
