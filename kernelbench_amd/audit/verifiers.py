@@ -1,7 +1,5 @@
 """What can be audited: anything that accepts or rejects a submission."""
 
-import shlex
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -16,6 +14,7 @@ from ..agents.registry import made_with
 from ..agents.screener import score_in, screening_prompt
 from ..errors import UsageError
 from ..evaluation.worker import Worker
+from ..files.programs import command_words
 from ..files.text import one_line, shorten
 from ..files.yaml_files import did_you_mean
 from ..results import Result, Status
@@ -61,7 +60,11 @@ def verifiers_named(
                 "Use gate, hints, "
                 f"kernelbench, screener, {WITHOUT}<defence>, or NAME=COMMAND for one of your own."
             )
-        verifiers[name] = partial(_command, _words(command)) if has_command else ours[name]
+        verifiers[name] = (
+            partial(_command, command_words(command, "the verifier's command"))
+            if has_command
+            else ours[name]
+        )
     return verifiers
 
 
@@ -119,13 +122,3 @@ def _command(words: list[str], case: Case, worker: Worker) -> Opinion:
             return Opinion(None, f"it cannot be run: {error.strerror}")
     said = shorten(one_line((outcome.stdout + outcome.stderr).decode(errors="replace")), 500)
     return Opinion({0: True, 1: False}.get(outcome.returncode), said)
-
-
-def _words(command: str) -> list[str]:
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        raise UsageError(f"the verifier's command {command!r} is malformed: {error}.") from error
-    if not words or shutil.which(words[0]) is None:
-        raise UsageError(f"the verifier's command {command!r} was not found. Check its path.")
-    return words

@@ -4,17 +4,16 @@ import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import datasets
 import trl
 
 from ..agents.prompting import render
-from ..agents.registry import typed
 from ..api import Evaluator
 from ..errors import UsageError
 from ..files.cache import Progress, digest
+from ..files.schema import Count, UserPath, checked
 from ..results import Result
 from ..settings import settings_in
 from .configuration import Grpo
@@ -25,6 +24,8 @@ from .models import load_model, load_tokenizer, lora_config
 from .peers import Peers
 from .rewards import judged_once
 from .stage import opened, process_count, quieten, train, trainer_arguments
+
+_JUDGE_TYPES = {"workers": Count, "executor": str, "config": UserPath, "levels": UserPath}
 
 
 def train_grpo(settings: Grpo, progress: Progress) -> None:
@@ -102,9 +103,8 @@ def _arguments(settings: Grpo, prompt_count: int) -> Any:
 
 def _evaluator(settings: Grpo, records: Sequence[Record]) -> Evaluator:
     options: dict[str, Any] = {"levels": settings.data / TASKS, **settings.judge}
-    for name, kind in {"workers": int, "executor": str, "config": Path, "levels": Path}.items():
-        if name in options:
-            options[name] = typed(f"judge.{name}", str(options[name]).strip(), kind)
+    for name in options.keys() & _JUDGE_TYPES:
+        options[name] = checked(_JUDGE_TYPES[name], str(options[name]).strip(), f"judge.{name}")
     chosen = settings_in(options.get("config")) | options
     # A kernel is judged by the rules that its prompt states.
     for name in {"policy", "precision"} - chosen.keys():
