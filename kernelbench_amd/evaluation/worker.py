@@ -96,7 +96,6 @@ class Worker:
         require_prerequisites()
         typical = [Unit("main.cpp", "#include <torch/extension.h>", ())]
         self.target.compiler.prepare(typical, "lean", self.progress)
-        self.target.compiler.prepare(typical, "full", self.progress)
 
     @contextmanager
     def candidate(
