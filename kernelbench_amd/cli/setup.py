@@ -11,8 +11,13 @@ add_arguments = add_settings_arguments
 
 
 def run(options: argparse.Namespace) -> int:
+    from ..targets.base import Unit
+
     with Worker(settings_from(options), show_progress) as worker:
         worker.set_up()
+        # A run leaves these until a source needs them or fails to compile.
+        typical = Unit("main.cpp", "#include <torch/extension.h>", ())
+        worker.target.compiler.prepare([typical], "full", show_progress)
         print(
             f"The {worker.target.name} target ({worker.target.arch}) is set up in {cache_root()}."
         )
