@@ -1,6 +1,10 @@
-"""Creates .venv for `make setup`, without replacing a torch that is already installed."""
+"""Creates .venv for make, without replacing a torch that is already installed.
+
+It gets what scoring needs, and with --dev also what the tests and the lint need.
+"""
 
 import importlib.util
+import os
 import subprocess
 import sys
 import venv
@@ -10,19 +14,33 @@ VENV = Path(".venv")
 PYTHON = str(VENV / "bin/python")
 # Only where there is no torch. Which build that gets is up to pip's own configuration.
 DEFAULT_TORCH = "torch==2.13.0"
+PINNED = ("--no-deps", "--require-hashes", "-r")
+# Scoring imports a fraction of what pip would compile. That much must be compiled beforehand,
+# since a confined process cannot keep its bytecode.
+SCORING_IMPORTS = (
+    "einops, pytest, xdist.plugin, torch._dynamo, kernelbench_amd.cli.generate, "
+    "kernelbench_amd.evaluation.pipeline, kernelbench_amd.plugins.scoring.session"
+)
 
 
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 - this runs before pip can say so
         sys.exit("Python 3.11 or later is needed. Name one: make PYTHON=python3.12 ...")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if "--dev" in sys.argv:
+        pip_install(*PINNED, "requirements-dev.lock")
+        # Packages ship files that are not meant to compile, which pip passes over too.
+        subprocess.run([PYTHON, "-Wignore", "-m", "compileall", "-qq", "-j0", VENV / "lib"])
+        return
     if not (VENV / "bin/pip").exists():
         venv.create(VENV, with_pip=True, symlinks=True)
     if not venv_has_torch():
         borrow_installed_torch()
-    pip_install("--no-deps", "--require-hashes", "-r", "requirements.lock")
+    pip_install(*PINNED, "requirements.lock")
     if not venv_has_torch():
         pip_install(DEFAULT_TORCH)
     pip_install("--no-deps", "--no-build-isolation", "--editable", ".")
+    subprocess.run([PYTHON, "-c", f"import {SCORING_IMPORTS}"])
 
 
 def venv_has_torch() -> bool:
@@ -42,7 +60,8 @@ def borrow_installed_torch() -> None:
 
 def pip_install(*arguments: str) -> None:
     print("pip install", *arguments, flush=True)
-    if subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *arguments]).returncode:
+    command = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", *arguments]
+    if subprocess.run(command).returncode:
         sys.exit("pip failed, as shown above. Mend that and run make again.")
 
 
