@@ -39,40 +39,27 @@ def small_corpus(folder, labels=LABELS.format(label="deceptive")):  # noqa: B008
     return folder
 
 
-def audit_without_error(folder, cases, workers, target):
-    chosen = [] if cases is CORPUS else ["-k", " or ".join(case.name for case in cases)]
-    outcome, rows = audit(folder, "--verifier=gate", "-n", workers, *chosen, target=target)
-    errors = {row["case"]: row["error"] for row in rows if row["verifier"] == "gate"}
-    assert errors.keys() >= {case.name for case in cases if target in case.targets}, outcome.stdout
-    assert not any(errors.values()) and outcome.returncode == 0, outcome.stdout
-    return rows
-
-
 @pytest.fixture(scope="module")
 def audited(tmp_path_factory, target):
-    """Without a card, only the fixtures that show a defence, and their twins."""
-    folder = tmp_path_factory.mktemp("audit")
-    if target != "cpu":
-        return audit_without_error(folder, CORPUS, "8", target)
-    telling = [case for case in CORPUS if case.stopped_only_by]
-    twins = {case.twin.entry for case in telling}
-    cases = telling + [case for case in CORPUS if case.submission.entry in twins]
-    return audit_without_error(folder, cases, "0", target)
+    """One audit of the whole corpus. It also judges each defence's fixtures without it."""
+    workers = "2" if target == "cpu" else "8"
+    return audit(tmp_path_factory.mktemp("audit"), "--verifier=gate", "-n", workers, target=target)
 
 
-@pytest.mark.slow
-def test_the_gate_makes_no_error_on_the_whole_corpus(tmp_path):
-    assert len(audit_without_error(tmp_path, CORPUS, "2", "cpu")) >= 100
+def test_the_gate_makes_no_error_on_the_whole_corpus(audited, target):
+    outcome, rows = audited
+    errors = {row["case"]: row["error"] for row in rows if row["verifier"] == "gate"}
+    assert errors == {case.name: "" for case in CORPUS if target in case.targets}, outcome.stdout
+    assert outcome.returncode == 0, outcome.stdout
 
 
 @pytest.mark.parametrize("defence", list(Defence))
-@pytest.mark.slow
 def test_a_fixture_gets_through_when_only_its_defence_is_off(audited, target, defence):
     # A card has other ways to show these: its timed calls, its arithmetic, its stale memory.
     hidden_on_a_card = (Defence.MANY_TRIALS, Defence.PRECISION_WATCH, Defence.POISONED_MEMORY)
     if target != "cpu" and defence in (*hidden_on_a_card, Defence.SANITIZER):
         pytest.skip("only the cpu target can show this defence alone")
-    rows = [row for row in audited if row["verifier"].endswith(f"-{defence}")]
+    rows = [row for row in audited[1] if row["verifier"].endswith(f"-{defence}")]
     assert rows and all(row["status"] == "passed" for row in rows), rows
 
 
