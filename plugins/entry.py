@@ -20,13 +20,13 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     options.refuse_strays(config)
-    if config.option.help:
+    if config.option.help or not (config.option.kb_audit or options.is_scoring(config.option)):
         return
+    from .ctrl_c import CtrlC
+
+    CtrlC(config).start()
     if config.option.kb_audit:
-        from .audit import audit_session
-
-        audit_session.start(config)
-    elif options.is_scoring(config.option):
-        from .scoring import session
-
-        session.start(config)
+        from .audit.audit_session import start
+    else:
+        from .scoring.session import start
+    start(config)

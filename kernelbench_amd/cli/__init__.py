@@ -1,6 +1,7 @@
 """The `kernelbench-amd` command. Each subcommand imports torch only once it needs it."""
 
 import argparse
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -8,41 +9,45 @@ from collections.abc import Sequence
 from .. import __version__
 from ..errors import HarnessError, UsageError
 from ..files.text import printable
-from . import (
-    audit,
-    compare,
-    doctor,
-    export,
-    generate,
-    hints,
-    leaderboard,
-    report,
-    score,
-    setup,
-    synthesize,
-    tasks,
-    train,
-)
+from ..runtime.interrupts import accept_interrupts, hold_interrupts
 
 _COMMANDS = (
-    *(setup, doctor, score, leaderboard, report, compare),
-    *(generate, synthesize, export, train, hints, tasks, audit),
+    *("setup", "doctor", "score", "leaderboard", "report", "compare"),
+    *("generate", "synthesize", "export", "train", "hints", "tasks", "audit"),
 )
 # The same codes as pytest's.
 _INTERRUPTED, _HARNESS_FAULT, _USAGE_FAULT = 2, 3, 4
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        accept_interrupts()
+        options = _parse(arguments)
+        return int(options.run(options))
+    except (UsageError, HarnessError) as error:
+        print(f"kernelbench-amd: {printable(str(error))}", file=sys.stderr)
+        return _USAGE_FAULT if isinstance(error, UsageError) else _HARNESS_FAULT
+    except KeyboardInterrupt:
+        print("kernelbench-amd: interrupted. Run it again to go on.", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # As under `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _INTERRUPTED
+
+
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    # Only now, since Ctrl-C may come while they load.
+    modules = {name: importlib.import_module(f"{__name__}.{name}") for name in _COMMANDS}
     parser = argparse.ArgumentParser(
         prog="kernelbench-amd",
         description="A judge for HIP kernels.",
-        epilog=_example(score.EXAMPLE),
+        epilog=_example(modules["score"].EXAMPLE),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for module in _COMMANDS:
-        name = module.__name__.rpartition(".")[2]
+    for name, module in modules.items():
         command = commands.add_parser(
             name,
             help=module.__doc__,
@@ -55,20 +60,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options, unknown = parser.parse_known_args(arguments)
     if options.command in ("score", "audit"):
         options.pytest_arguments += unknown
+        # This process becomes pytest, which cannot catch Ctrl-C before our plugin has started.
+        hold_interrupts()
     elif unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
-    try:
-        return int(options.run(options))
-    except (UsageError, HarnessError) as error:
-        print(f"kernelbench-amd: {printable(str(error))}", file=sys.stderr)
-        return _USAGE_FAULT if isinstance(error, UsageError) else _HARNESS_FAULT
-    except KeyboardInterrupt:
-        print("kernelbench-amd: interrupted. Run it again to go on.", file=sys.stderr)
-        return _INTERRUPTED
-    except BrokenPipeError:
-        # As under `| head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _INTERRUPTED
+    return options
 
 
 def _example(arguments: str) -> str:
