@@ -1,5 +1,7 @@
 """What every pytest run loads. Without --kernels it adds its options and imports nothing more."""
 
+import os
+
 import pytest
 
 from . import options
@@ -25,6 +27,8 @@ def pytest_configure(config: pytest.Config) -> None:
     from .ctrl_c import CtrlC
 
     CtrlC(config).start()
+    # torch's idle threads would spin, on the cores that the builds and the submission need.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if config.option.kb_audit:
         from .audit.audit_session import start
     else:
