@@ -18,7 +18,7 @@ PINNED = ("--no-deps", "--require-hashes", "-r")
 # Scoring imports a fraction of what pip would compile. That much must be compiled beforehand,
 # since a confined process cannot keep its bytecode.
 SCORING_IMPORTS = (
-    "einops, pytest, xdist.plugin, torch._dynamo, kernelbench_amd.cli.generate, "
+    "einops, pytest, xdist.plugin, torch._dynamo, kernelbench_amd.runtime.child.preload, "
     "kernelbench_amd.evaluation.pipeline, kernelbench_amd.plugins.scoring.session"
 )
 
@@ -40,7 +40,7 @@ def main() -> None:
     if not venv_has_torch():
         pip_install(DEFAULT_TORCH)
     pip_install("--no-deps", "--no-build-isolation", "--editable", ".")
-    subprocess.run([PYTHON, "-c", f"import {SCORING_IMPORTS}"])
+    subprocess.run([PYTHON, "-c", f"import gc; gc.disable(); import {SCORING_IMPORTS}"])
 
 
 def venv_has_torch() -> bool:
