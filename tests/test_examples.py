@@ -42,7 +42,7 @@ def test_an_installed_copy_scores_with_its_packaged_tasks(tmp_path, source):
     installed = run([*pip, "install", "--ignore-installed", *offline, requirement], tmp_path)
     assert installed.returncode == 0, installed.stdout
 
-    levels = "from kernelbench_amd.tasks import *; t = find_tasks(); print(len(t), t[0].path)"
+    levels = "from kernelbench_amd.tasks.task import *; t = find_tasks(); print(len(t), t[0].path)"
     assert run([python, "-c", levels], tmp_path).stdout.startswith(f"250 {packages}")
     statuses = score_examples(python, tmp_path, "--kb-target=cpu", "-k", "19_ReLU or 40_LayerNorm")
     assert list(statuses.values()) == ["passed"] * 2

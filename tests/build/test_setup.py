@@ -14,7 +14,7 @@ from kernelbench_amd.targets.cpu.compiler import CpuCompiler
 
 FILLER = """
 import os, pathlib, sys, time
-from kernelbench_amd.cache import ensure_entry
+from kernelbench_amd.files.cache import ensure_entry
 
 def fill(folder):
     (folder / f"part-{os.getpid()}").touch()
