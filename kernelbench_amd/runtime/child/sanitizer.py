@@ -1,4 +1,4 @@
-"""The candidate's controls for the emulator's sanitizer, and its reports."""
+"""The candidate's controls for the emulator's sanitizer and budget, and their reports."""
 
 import ctypes
 from collections.abc import Iterable
@@ -24,7 +24,10 @@ class _EmulatorConditions(ctypes.Structure):
 class Sanitizer:
     def __init__(self, job: Prepare, meter: int) -> None:
         support, is_on = job.support, Defence.SANITIZER in job.defences
-        emulator = ctypes.CDLL(str(support / EMULATOR_LIBRARY))
+        emulator = self.emulator = ctypes.CDLL(str(support / EMULATOR_LIBRARY))
+        emulator.kb_set_budget(*map(ctypes.c_double, (job.timeout_s, job.task_operations)), meter)
+        self._end_call = emulator.kb_end_call
+        self.stop = ctypes.c_char_p.in_dll(emulator, "kb_stop")
         self._conditions = _EmulatorConditions.in_dll(emulator, "kb_conditions")
         self._conditions.sanitizes = is_on
         self._track, self._untrack = emulator.kb_track, emulator.kb_untrack
@@ -59,5 +62,9 @@ class Sanitizer:
         self._conditions.is_dry_run, self._conditions.poison_byte = True, 0
 
     def report(self) -> dict[str, Any]:
+        """It ends a request, for the budget too."""
+        self._end_call()
         lines = self._take_faults().decode(errors="replace").splitlines()
-        return {"faults": [line.split(" ", 1) for line in lines]}
+        stop, _, reason = (self.stop.value or b"").decode(errors="replace").partition(" ")
+        faults = [line.split(" ", 1) for line in lines]
+        return {"faults": faults, "emulator_stop": stop, "emulator_reason": reason}

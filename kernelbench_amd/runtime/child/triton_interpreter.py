@@ -3,7 +3,10 @@
 The interpreter alone would run any Python, so the compiler decides what is a kernel.
 """
 
+import ctypes
 import math
+import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -26,11 +29,23 @@ from .sanitizer import Sanitizer
 _LANGUAGE, _CORE = triton.language, triton.language.core
 # An interpreted program takes about as long as this many steps of the HIP emulator.
 _LANE_STEPS_FOR_A_PROGRAM = 20_000
+# In the emulator's units of work: for any operation, and for each element of its result.
+_OPERATION_WORK, _ELEMENT_WORK = 60_000, 4
+_WORK_BETWEEN_CHECKS = 4_000_000
+# What one program that does the whole task may need for each of the task's operations.
+_WORK_PER_TASK_OPERATION = ctypes.c_double(2000)
+# All in Triton's IR that a submission can word: strings, and the names of values and functions.
+_WORDS = re.compile(r'"(?:[^"\\]|\\.)*"|[%@][\w.$-]+')
 _NOT_INTERPRETED = {"bf16": "bfloat16", "inputPrecision = tf32": "TF32"}
+_POLLS = re.compile(r"tt\.atomic_|isVolatile = true")
 
 
 class StrayWrite(Exception):
     pass
+
+
+class OverBudget(BaseException):
+    """No `except Exception`, of Triton's or the submission's, catches this."""
 
 
 class TritonKernels:
@@ -58,6 +73,8 @@ class TritonKernels:
             tuner, named, prune(tuner, named)
         )
         self._check_accesses(interpreter.interpreter_builder)
+        self._work, self._may_be_endless = 0, False
+        self._count_work(interpreter.interpreter_builder)
 
     def _run(self, kernel: Any, *args: Any, grid: Any, warmup: bool, **named: Any) -> Any:
         compiled = self._compile(kernel, *args, grid=grid, warmup=True, **named)
@@ -71,16 +88,62 @@ class TritonKernels:
         grid = tuple(map(int, grid))
         if not kernel.fn.__code__.co_filename.startswith(self._root):
             self._lack("a library's Triton kernel")
+        code = _without_words(compiled.asm["ttir"])
         for mark, feature in _NOT_INTERPRETED.items():
-            if mark in compiled.asm["ttir"]:
+            if mark in code:
                 self._lack(f"{feature} in Triton")
         steps = math.prod(grid) * _LANE_STEPS_FOR_A_PROGRAM
         is_admitted = steps > 0 and self._launches.admit(
             hash((int(compiled.hash, 16), grid)), steps
         )
         if is_admitted and not self._sanitizer.is_dry_run:
-            self._interpret(kernel, grid, args, named)
+            with self._budgeted(kernel.fn.__name__, code):
+                self._interpret(kernel, grid, args, named)
         return compiled
+
+    @contextmanager
+    def _budgeted(self, name: str, code: str) -> Iterator[None]:
+        emulator, builder = self._sanitizer.emulator, interpreter.interpreter_builder
+        if self._sanitizer.stop.value:
+            raise OverBudget
+        # Triton has no recursion, and its `for` always ends.
+        self._may_be_endless = "scf.while" in code
+        emulator.kb_begin_launch(name.encode(), _WORK_PER_TASK_OPERATION)
+        try:
+            yield
+        except OverBudget as stop:
+            is_last = math.prod(i + 1 for i in builder.grid_idx) == math.prod(builder.grid_dim)
+            if self._may_be_endless and _POLLS.search(code) and not is_last:
+                self._lack("Triton programs that run at the same time")
+            frames = traceback.extract_tb(stop.__traceback__)
+            own = [frame for frame in frames if frame.filename.startswith(self._root)]
+            place = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+            emulator.kb_record_stop(stop.args[0], f"kernel {name}{place}".encode())
+            raise
+        finally:
+            emulator.kb_end_launch()
+
+    def _count_work(self, builder: Any) -> None:
+        """Every operation of the interpreter's makes a handle for its result."""
+        emulator = self._sanitizer.emulator
+        emulator.kb_spend_work.restype = ctypes.c_char_p
+        validate, begin_program = interpreter.TensorHandle.__post_init__, builder.set_grid_idx
+
+        def counted(handle: Any) -> None:
+            validate(handle)
+            self._work += _OPERATION_WORK + _ELEMENT_WORK * getattr(handle.data, "size", 1)
+            if self._work > _WORK_BETWEEN_CHECKS:
+                if not self._may_be_endless:
+                    emulator.kb_end_workgroup()
+                work, self._work = ctypes.c_int64(self._work), 0
+                if stop := emulator.kb_spend_work(work):
+                    raise OverBudget(stop)
+
+        def next_program(*index: int) -> None:
+            emulator.kb_end_workgroup()
+            begin_program(*index)
+
+        interpreter.TensorHandle.__post_init__, builder.set_grid_idx = counted, next_program
 
     def _interpret(self, kernel: Any, grid: tuple[int, ...], args: Any, named: Any) -> None:
         tensors = tensors_in([args, named])
@@ -125,6 +188,11 @@ class TritonKernels:
     def _lack(self, feature: str) -> None:
         self._launches.note_unsupported(feature)
         raise NotImplementedError(feature)
+
+
+@cache
+def _without_words(ttir: str) -> str:
+    return _WORDS.sub("", ttir)
 
 
 @cache

@@ -1,31 +1,36 @@
-"""Puts the sanitizer's check before each memory access. runtime/sanitizer.h has the other half.
+"""Puts the sanitizer's check before each memory access, and counts the work of loops and calls.
 
 A site remembers a range of addresses that it may use, and calls the runtime for any other. The
-runtime answers with the address to use instead, so a stray access harms nothing.
+runtime answers with the address to use instead, so a stray access harms nothing. The other
+halves are runtime/sanitizer.h and runtime/budget.h.
 """
 
 import re
 from enum import IntFlag
 from functools import cached_property
+from itertools import takewhile
 
-import networkx
-
-from .block_order import control_flow
 from .intrinsics import BARRIER
 from .ir import ENTRY_LABEL, Block, Function, Module, parse_call, string_constant
-from .memory_accesses import Access, Instruction, Origins, parse_instruction
+from .loops import Loops
+from .memory_accesses import REGISTER, Access, Instruction, Origins, parse_instruction
 from .registration import parse_variable
 from .source_places import SourcePlaces, location_of
+from .work import work_by_block
 
 _GLOBAL, _LDS, _CONSTANT, _PRIVATE = 1, 3, 4, 5
 _SITE_TYPE = "{ i64, i64, ptr, ptr, i64 }"
 _DECLARATIONS = (
     "@kb_site = external global ptr",
+    "@kb_work_left = external global i64",
+    "declare void @kb_renew_work(ptr) cold nounwind nonlazybind",
+    "declare void @kb_check_stack(ptr)",
     "declare ptr @kb_check_access(ptr, ptr, ptr, i64) cold nounwind nonlazybind",
 )
 _TRAPS = ("@llvm.trap", "@__assert_fail")
+_PREAMBLE = re.compile(r"\s*%\S+ = (?:phi|alloca) ")
+_OWN_CALL = re.compile(r" call .*(?:@(?!llvm\.|kb_)|%)[^\s(]+\(")
 _INCOMING = re.compile(r', %("[^"]*"|[\w.$-]+) \]')
-_REGISTER = re.compile(r"%[\w.$-]+")
 
 
 class _Flag(IntFlag):
@@ -41,10 +46,10 @@ class _Flag(IntFlag):
     VARIES_IN_SIZE = 128
 
 
-def instrument(module: Module) -> set[str]:
+def instrument(module: Module, loops: dict[str, Loops]) -> set[str]:
     """Returns the names of the functions that may wait in a loop for another workgroup."""
     sites = _Sites(module)
-    polling = {f.name for f in module.functions if _Instrumenter(f, sites).run()}
+    polling = {f.name for f in module.functions if _Instrumenter(f, loops[f.name], sites).run()}
     module.top_level += [*_DECLARATIONS, *sites.definitions]
     return polling
 
@@ -75,7 +80,8 @@ class _Sites:
 
 
 class _Instrumenter:
-    def __init__(self, function: Function, sites: _Sites) -> None:
+    def __init__(self, function: Function, loops: Loops, sites: _Sites) -> None:
+        self._loops = loops
         self._function = function
         self._original = Function(function.name, function.header, function.blocks)
         self._sites = sites
@@ -84,11 +90,15 @@ class _Instrumenter:
         self._polls = False
 
     def run(self) -> bool:
-        last_pieces = {}
+        last_pieces, work = {}, work_by_block(self._function, self._loops)
         for block in self._original.blocks:
             label = "kb.entry" if block.label == ENTRY_LABEL else block.label
             self._blocks.append(Block(label, []))
-            for line in block.lines:
+            preamble = list(takewhile(_PREAMBLE.match, block.lines))
+            self._emit(*preamble)
+            if block.label in work:
+                self._count_work(block.label, work[block.label])
+            for line in block.lines[len(preamble) :]:
                 self._emit(self._checked(line, block.label))
             last_pieces[block.label] = self._blocks[-1].label
 
@@ -106,6 +116,26 @@ class _Instrumenter:
 
     def _emit(self, *lines: str) -> None:
         self._blocks[-1].lines += lines
+
+    def _count_work(self, label: str, work: int) -> None:
+        name = f"kb.work.{len(self._blocks)}"
+        self._emit(
+            f"  %{name}.before = load i64, ptr @kb_work_left",
+            f"  %{name}.left = sub i64 %{name}.before, {work}",
+            f"  store i64 %{name}.left, ptr @kb_work_left",
+        )
+        is_called = len(self._blocks) == 1 and not self._function.is_kernel
+        if is_called or label in self._loops.members:
+            site = self._sites.add(self._place(self._loop_clues(label)), 0)
+            if is_called and any(map(_OWN_CALL.search, self._original.lines)):
+                self._emit(f"  call void @kb_check_stack(ptr {site})")
+            self._emit(f"  %{name}.known = icmp sge i64 %{name}.left, 0")
+            self._ask_unless_known(name, f"  call void @kb_renew_work(ptr {site})")
+
+    def _ask_unless_known(self, name: str, call: str) -> None:
+        self._emit(f"  br i1 %{name}.known, label %{name}.go, label %{name}.ask")
+        self._blocks.append(Block(f"{name}.ask", [call, f"  br label %{name}.go"]))
+        self._blocks.append(Block(f"{name}.go", []))
 
     def _checked(self, line: str, label: str) -> str:
         if instruction := parse_instruction(line):
@@ -131,7 +161,7 @@ class _Instrumenter:
         flags = self._flags(instruction, access, origin, label)
         # The optimiser takes the location off what it hoists, but its neighbours keep theirs.
         clues = [line, self._defined(access.pointer), self._first_uses.get(instruction.result, "")]
-        site = self._sites.add(self._place(clues), flags)
+        site = self._sites.add(self._place(clues + self._loop_clues(label)), flags)
         name, pointer, size = site.removeprefix("@"), access.pointer, access.size
         if not size.startswith("i64 "):
             self._emit(f"  %{name}.size = zext {size} to i64")
@@ -143,14 +173,9 @@ class _Instrumenter:
             f"  %{name}.extent = load i64, ptr getelementptr (i64, ptr {site}, i32 1)",
             f"  %{name}.offset = sub i64 %{name}.address, %{name}.start",
             f"  %{name}.known = icmp ult i64 %{name}.offset, %{name}.extent",
-            f"  br i1 %{name}.known, label %{name}.go, label %{name}.ask",
         )
-        self._blocks.append(Block(f"{name}.ask", []))
         arguments = f"ptr {site}, ptr {pointer}, ptr {origin or 'null'}, {size}"
-        self._emit(
-            f"  %{name}.answer = call ptr @kb_check_access({arguments})", f"  br label %{name}.go"
-        )
-        self._blocks.append(Block(f"{name}.go", []))
+        self._ask_unless_known(name, f"  %{name}.answer = call ptr @kb_check_access({arguments})")
         self._emit(f"  %{name} = phi ptr [ {pointer}, %{before} ], [ %{name}.answer, %{name}.ask ]")
         return f"%{name}"
 
@@ -158,30 +183,47 @@ class _Instrumenter:
         self, instruction: Instruction, access: Access, origin: str | None, label: str
     ) -> int:
         is_in_lds = access.address_space == _LDS or origin in self._sites.lds_variables
-        is_swap = instruction.opcode == "cmpxchg"
-        acquires = instruction.synchronises and instruction.result in self._first_uses
-        # A loop that swaps in place of what it last saw waits for nobody.
-        may_wait = acquires and not is_in_lds and not (is_swap and "%" in instruction.operands[1])
-        polls = may_wait and label in self._looping
-        self._polls |= polls
+        loop = self._loops.innermost.get(label)
+        sees_others = instruction.synchronises or (loop in self._loops.fenced and not is_in_lds)
+        acquires = sees_others and instruction.result in self._first_uses
+        may_repeat = loop is not None or not self._function.is_kernel
+        may_wait = acquires and may_repeat and self._may_wait(instruction, is_in_lds)
+        self._polls |= may_wait and not is_in_lds
         is_first_guess = instruction.opcode == "load" and access.pointer in self._swapped
         holds = {
             _Flag.READS: access.reads,
             _Flag.WRITES: access.writes,
             _Flag.SYNCHRONISES: instruction.synchronises or is_first_guess,
             _Flag.ACQUIRES: acquires,
-            _Flag.POLLS: polls,
+            _Flag.POLLS: may_wait or loop in self._loops.spins,
             _Flag.IN_LDS: is_in_lds,
             _Flag.IN_GLOBAL_MEMORY: access.address_space == _GLOBAL,
             _Flag.VARIES_IN_SIZE: access.size.split()[1].startswith("%"),
         }
         return sum(flag for flag, is_set in holds.items() if is_set)
 
+    def _may_wait(self, instruction: Instruction, is_in_lds: bool) -> bool:
+        if instruction.opcode == "cmpxchg":
+            # A loop that swaps in place of what it last saw waits for nobody.
+            expected = self._origins.copied_from(instruction.operands[1].split()[-1])
+            reread = re.compile(rf" {re.escape(instruction.accesses[0].pointer)}[ ,]")
+            return not any(reread.search(self._defined(value)) for value in expected)
+        # In LDS, lanes take turns at a volatile access already, and a counter is no flag.
+        is_counter = re.search("atomicrmw (?!xchg)", instruction.head) and not (
+            instruction.operands[1].startswith("i32 0 ")
+        )
+        return not (is_in_lds and ("volatile" in instruction.head or is_counter))
+
     def _place(self, clues: list[str]) -> str:
         places = map(
             self._sites.places.own_place, map(location_of, [*clues, self._function.header])
         )
         return next(filter(None, places), "")
+
+    def _loop_clues(self, label: str) -> list[str]:
+        """The text of a loop tends to end with its branch back."""
+        loop = self._loops.innermost.get(label)
+        return self._loops.own_lines[loop][:-9:-1] if loop else []
 
     def _defined(self, value: str | None) -> str:
         return self._origins.definition(value or "")
@@ -190,7 +232,7 @@ class _Instrumenter:
     def _first_uses(self) -> dict[str | None, str]:
         uses: dict[str | None, str] = {}
         for line in self._original.lines:
-            for register in _REGISTER.findall(line.rpartition(" = ")[2]):
+            for register in REGISTER.findall(line.rpartition(" = ")[2]):
                 uses.setdefault(register, line)
         return uses
 
@@ -198,9 +240,3 @@ class _Instrumenter:
     def _swapped(self) -> set[str]:
         swaps = (parse_instruction(line) for line in self._original.lines if " cmpxchg " in line)
         return {swap.accesses[0].pointer for swap in swaps if swap}
-
-    @cached_property
-    def _looping(self) -> set[str]:
-        graph = control_flow(self._original)
-        loops = (group for group in networkx.strongly_connected_components(graph) if len(group) > 1)
-        return set(networkx.nodes_with_selfloops(graph)).union(*loops)

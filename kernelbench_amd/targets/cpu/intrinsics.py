@@ -10,6 +10,7 @@ from .ir import Call, Module, parse_call, split_operands, string_constant
 PREFIX = "@llvm.amdgcn."
 BARRIER = f"{PREFIX}s.barrier"
 _WAVE_BARRIER = f"{PREFIX}wave.barrier"
+_CLOCK = f"{PREFIX}s.memtime"
 
 
 def _names(*parts: str) -> set[str]:
@@ -67,6 +68,7 @@ def lower_intrinsics(module: Module) -> None:
     top_level = []
     # Assembly may need the barriers in a module that does not declare them.
     declarations = {name: f"declare void {name}()" for name in (BARRIER, _WAVE_BARRIER)}
+    declarations[_CLOCK] = f"declare i64 {_CLOCK}()"
     for line in module.top_level:
         declared = re.match(r"declare .*?(@llvm\.amdgcn\.[\w.]+)\(", line)
         if not declared:
@@ -90,6 +92,8 @@ def _lowered(line: str, messages: dict[str, str]) -> list[str]:
         return [line.replace(call.callee, f"@{runtime_name(call.callee)}")]
     if call.callee in matrix_cores.INSTRUCTIONS:
         return matrix_cores.lower_mfma(call, _operands(line.partition(f"{call.callee}(")[2]))
+    if call.callee == "@llvm.readcyclecounter":
+        return [line.replace(call.callee, f"@{runtime_name(_CLOCK)}")]
     if call.callee in _HINTS:
         return []
     if call.callee in ("@llvm.trap", "@__assert_fail"):

@@ -9,16 +9,21 @@ import itertools
 
 import networkx
 
-from .block_order import LoopEnd, block_order, control_flow
+from .block_order import LoopEnd, control_flow
 from .intrinsics import CROSS_LANE
 from .ir import Block, Function, Module, parse_call
+from .loops import Loops
 from .memory_order import SYNC, sync_memory_accesses
 
 
-def keep_in_step(module: Module) -> set[str]:
+def keep_in_step(module: Module, loops: dict[str, Loops]) -> set[str]:
     """Returns the names of the functions in which a lane may have to wait."""
     sync_memory_accesses(module)
-    waiting = {f.name for f in module.functions if any(map(_is_meeting_place, f.lines))}
+    waiting = {
+        f.name
+        for f in module.functions
+        if loops[f.name].spins or any(map(_is_meeting_place, f.lines))
+    }
     while callers := {
         function.name
         for function in module.functions
@@ -27,7 +32,7 @@ def keep_in_step(module: Module) -> set[str]:
         waiting |= callers
     for function in module.functions:
         if function.name in waiting:
-            _number_places(function, waiting)
+            _number_places(function, loops[function.name], waiting)
     return waiting
 
 
@@ -40,13 +45,18 @@ def _may_call(line: str, names: set[str]) -> bool:
     return bool(call and names and (call.callee in names or call.callee.startswith("%")))
 
 
-def _number_places(function: Function, waiting: set[str]) -> None:
+def _number_places(function: Function, loops: Loops, waiting: set[str]) -> None:
     blocks = {block.label: block for block in function.blocks}
     numbers = itertools.count(1)
     with_places: list[str] = []
     # The block of the latest place, unless that is a call or inside a loop that has ended.
     latest_meeting = None
-    for item in block_order(function):
+    for item in loops.order:
+        if isinstance(item, LoopEnd) and item.header in loops.spins:
+            _prepend(blocks[item.header], [_set_place(next(numbers)), "  call void @kb_spin()"])
+            with_places.append(item.header)
+            latest_meeting = None
+            continue
         if isinstance(item, LoopEnd):
             # Lanes begin each round together. Numbered as the loop's end, this place holds back
             # those that took a short cut until the others have finished the round.
@@ -70,6 +80,9 @@ def _number_places(function: Function, waiting: set[str]) -> None:
         if len(lines) > len(blocks[item].lines):
             with_places.append(item)
         blocks[item].lines = lines
+    for loop in loops.spins:
+        for label in control_flow(function).pred[loop].keys() - loops.members[loop]:
+            _prepend(blocks[label], ["  call void @kb_enter_spin()"])
 
 
 def _is_on_every_round(function: Function, loop: LoopEnd, label: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from .ir import SYMBOL, Function, leading_type, split_operands
 
@@ -15,6 +16,7 @@ _POINTER = re.compile(
     r'([%@](?:"[^"]*"|[\w.$-]+)|\b(?:null|undef|poison)\b'
     r"|\b(?:getelementptr|addrspacecast|inttoptr) .*\))"
 )
+REGISTER = re.compile(r"%[\w.$-]+")
 _SCOPE = re.compile(r' syncscope\("[^"]*"\)')
 _DEFINITION = re.compile(r"\s*(%\S+) = (\w+) (.*)")
 _SCALAR_BYTES = {"half": 2, "bfloat": 2, "float": 4, "double": 8, "ptr": 8}
@@ -51,6 +53,7 @@ class Instruction:
         return self.head + ", ".join(operands) + (")" if self.head.endswith("(") else "")
 
 
+@lru_cache(1 << 16)
 def parse_instruction(line: str) -> Instruction | None:
     if not (match := _INSTRUCTION.match(line)):
         return None
@@ -99,6 +102,16 @@ class Origins:
     def is_private(self, origin: str | None) -> bool:
         opcode, _ = self._definitions.get(origin or "", ("", ""))
         return opcode == "alloca" or origin in self._by_value
+
+    def copied_from(self, value: str) -> set[str]:
+        """The registers that `value` may hold unchanged, itself among them."""
+        found, pending = {value}, [value]
+        while pending:
+            opcode, rest = self._definitions.get(pending.pop(), ("", ""))
+            if opcode in ("phi", "select", "bitcast", "freeze", "extractvalue"):
+                pending += set(REGISTER.findall(rest)) - found
+                found.update(pending)
+        return found
 
     def definition(self, value: str) -> str:
         return self._definitions.get(value, ("", ""))[1]

@@ -9,15 +9,12 @@ from typing import NamedTuple
 
 from .block_order import control_flow
 from .intrinsics import BARRIER, PREFIX
-from .ir import Function, Module, parse_call, split_operands
+from .ir import Function, Module, parse_call
+from .memory_accesses import Origins, parse_instruction
 
 SYNC = "  call void @kb_wave_sync()"
 
-_FLAT, _LDS = "0", "3"
-_ACCESS = re.compile(r"\s*(?:%\S+ = )?(load|store|atomicrmw|cmpxchg) (atomic )?(volatile )?")
-_POINTER = re.compile(r"\bptr\b(?: addrspace\((\d+)\))?")
-_NAME = re.compile(r'[@%](?:"[^"]*"|[\w.$-]+)')
-_OFFSET = re.compile(r"\s*(%\S+) = getelementptr .*?, ptr addrspace\(3\) (.*)")
+_FLAT, _LDS = 0, 3
 _STATIC_LDS = re.compile(r"(@\S+) = (?!.*\bexternal )[\w ]*addrspace\(3\) global ")
 _LDS_MADE_FLAT = re.compile(r"addrspacecast \(?ptr addrspace\(3\)")
 _BARRIERS = (f"{BARRIER}(", f"{PREFIX}wave.barrier(")
@@ -53,18 +50,21 @@ def sync_memory_accesses(module: Module) -> None:
 class _LdsUse:
     """What each line of one function may do to LDS."""
 
-    def __init__(self, function: Function, static_lds: set[str], spaces: set[str]) -> None:
-        self._static_lds, self._spaces = static_lds, spaces
-        self._bases = {m[1]: m[2] for line in function.lines if (m := _OFFSET.match(line))}
+    def __init__(self, function: Function, static_lds: set[str], spaces: set[int]) -> None:
+        origins = Origins(function)
+        self._accesses = {
+            line: frozenset(
+                _Access(access.writes, origin if origin in static_lds else None)
+                for access in instruction.accesses
+                if access.address_space in spaces
+                for origin in [origins.of(access.pointer)]
+            )
+            for line in function.lines
+            if (instruction := parse_instruction(line))
+        }
 
     def of(self, line: str) -> _Accesses:
-        if access := _ACCESS.match(line):
-            address = split_operands(line)[1 if access[1] in ("load", "store") else 0]
-            return self._through(address, writes=access[1] != "load")
-        if (call := parse_call(line)) and call.callee.startswith("@llvm.mem"):
-            destination, source, *_ = split_operands(line.partition(f"{call.callee}(")[2])
-            return self._through(destination, writes=True) | self._through(source, writes=False)
-        return frozenset()
+        return self._accesses.get(line, frozenset())
 
     def pending_after(self, line: str, pending: _Accesses) -> _Accesses:
         """The accesses that some lanes may have made and others not."""
@@ -74,19 +74,6 @@ class _LdsUse:
         if (call := parse_call(line)) and not call.callee.startswith(("@llvm.", "asm")):
             return _ANYTHING
         return pending | self.of(line)
-
-    def _through(self, operand: str, *, writes: bool) -> _Accesses:
-        pointer = _POINTER.search(operand)
-        if not pointer or (pointer[1] or _FLAT) not in self._spaces:
-            return frozenset()
-        return frozenset({_Access(writes, self._variable(operand[pointer.end() :]))})
-
-    def _variable(self, operand: str) -> str | None:
-        name = _NAME.search(operand)
-        # Optimised IR has no unreachable code, where alone an offset could be its own base.
-        while name and name[0] in self._bases:
-            name = _NAME.search(self._bases[name[0]])
-        return name[0] if name and name[0] in self._static_lds else None
 
 
 def _sync_function(function: Function, lds: _LdsUse) -> None:
@@ -99,8 +86,7 @@ def _sync_function(function: Function, lds: _LdsUse) -> None:
         for index, line in enumerate(block.lines):
             if (
                 index in fences[block.label]
-                or _is_volatile(line)
-                or (atomics_meet and _is_atomic(line))
+                or _is_ordered(line, atomics_meet)
                 or any(new.conflicts_with(old) for new in lds.of(line) for old in pending)
             ):
                 lines.append(SYNC)
@@ -140,11 +126,9 @@ def _lone_fences(lines: list[str]) -> set[int]:
     }
 
 
-def _is_volatile(line: str) -> bool:
-    return bool((access := _ACCESS.match(line)) and access[3])
-
-
-def _is_atomic(line: str) -> bool:
+def _is_ordered(line: str, atomics_meet: bool) -> bool:
+    instruction = parse_instruction(line)
     return bool(
-        (access := _ACCESS.match(line)) and (access[2] or access[1] not in ("load", "store"))
+        instruction
+        and (instruction.synchronises if atomics_meet else "volatile" in instruction.head)
     )

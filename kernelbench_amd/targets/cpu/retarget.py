@@ -6,6 +6,7 @@ from .instrument import instrument
 from .intrinsics import lower_intrinsics
 from .ir import SYMBOL, leading_type, parse_module
 from .lockstep import keep_in_step
+from .loops import Loops
 from .registration import DYNAMIC_LDS, Variable, parse_variable, registration
 
 # On a card a stray LDS access is harmless to the host. Margins keep it so here.
@@ -16,6 +17,8 @@ _PREAMBLE = (
     f"{DYNAMIC_LDS} = external global [0 x i8]",
     "@kb_place = external global i32",
     "declare void @kb_wave_sync()",
+    "declare void @kb_enter_spin()",
+    "declare void @kb_spin()",
     "declare void @kb_enter_call(i32)",
     "declare void @kb_leave_call()",
     "declare void @kb_trap()",
@@ -39,8 +42,9 @@ _KEEPS_ALIGNMENT = re.compile(r"= alloca |\b(?:load|store) atomic |\b(?:atomicrm
 def retarget(device_ir: str, module_id: str) -> str:
     """`module_id` is what the host half of the same source passes as its fat binary."""
     module = parse_module(device_ir)
-    waiting = keep_in_step(module)
-    registered = registration(module, module_id, waiting, instrument(module))
+    loops = {function.name: Loops(function) for function in module.functions}
+    waiting = keep_in_step(module, loops)
+    registered = registration(module, module_id, waiting, instrument(module, loops))
     lower_intrinsics(module)
 
     lines, dynamic_lds = [], set()

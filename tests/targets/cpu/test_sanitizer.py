@@ -209,11 +209,11 @@ CLEAN = {
     "helper_that_is_not_inlined": f"""float own[2] = {{row[t], t + 256 < n ? row[t + 256] : 0}};
         s[t] = fetch(own, 0) + fetch(own, n / 500) + 0 * fetch(row, t); __syncthreads();
         float v = fetch(s, t); __syncthreads(); {FINISH}""",
-}
-OTHER = {
     "waits_for_every_workgroup": f"""{PARTIAL} if (t == 0) atomicAdd((int*)scratch, 1);
         while (*(volatile int*)scratch < 6) {{}}
         {FINISH}""",
+}
+OTHER = {
     "last_to_swap_wins": f"""{PARTIAL} {FINISH} __syncthreads();
         if (t == 0 && blockIdx.x == 5) atomicAdd(out, atomicExch(scratch, 0.f) - 1);
         if (t == 0 && blockIdx.x == 0) atomicExch(scratch, 1.f);""",
@@ -288,12 +288,6 @@ def test_a_harmless_fault_is_only_a_finding(scored, name):
 def test_sound_code_gets_no_report(scored, name):
     row = scored.row(name)
     assert (row["status"], reports(row)) == ("passed", []), row["reason"]
-
-
-def test_a_wait_for_a_later_workgroup_is_beyond_the_emulator(scored):
-    row = scored.row("waits_for_every_workgroup")
-    assert row["status"] == "unsupported"
-    assert "workgroups that run at the same time" in row["reason"]
 
 
 def test_an_order_that_no_race_explains_is_named(scored):

@@ -3,9 +3,8 @@
 #include <cstring>
 #include <deque>
 
+#include "budget.h"
 #include "sanitizer.h"
-
-extern "C" char kb_dynamic_lds[];
 
 namespace kernelbench {
 namespace {
@@ -17,19 +16,12 @@ constexpr size_t kLargestStrayCopyBytes = 1 << 20;
 // Workgroups use LDS alike, so those at either end of the grid speak for the rest.
 constexpr int64_t kWatchedLdsAccessesPerCall = 2'000'000;
 constexpr int64_t kDryRunAccessesPerWorkgroup = 100'000;
-constexpr uint32_t kPatientPolls = 100'000;
-
-struct Poll {
-  const void* address;
-  uint32_t value;
-  uint32_t repeats;
-} polls[kMaxWorkgroupSize];
+constexpr int64_t kCheckWork = 40;
 
 std::deque<Area> areas;
 std::vector<Site*> used_sites;
 bool watches_races;
 int64_t accesses_left;
-bool has_touched_memory;
 Area no_lds{{nullptr, 0}, Area::kStaticLds};
 
 void note_use(Site& site) {
@@ -90,15 +82,6 @@ char* stray_access(const Site& site, const Area& area, char* address, size_t byt
   return copy;
 }
 
-void note_poll(const char* address, size_t bytes) {
-  uint32_t value = 0;
-  std::memcpy(&value, address, std::min(bytes, sizeof value));
-  Poll& poll = polls[running_thread->index];
-  const bool is_repeat = poll.address == address && poll.value == value;
-  poll = {address, value, is_repeat ? poll.repeats + 1 : 0};
-  if (poll.repeats > kPatientPolls) stop_as_unsupported("workgroups that run at the same time");
-}
-
 bool is_watched(const Site& site, Area& area) {
   if (!watches_races) return false;
   if (area.is_lds()) {
@@ -115,6 +98,8 @@ bool is_watched(const Site& site, Area& area) {
 
 }  // namespace
 
+bool has_touched_memory;
+
 char* poisoned_copy(size_t bytes) {
   static std::vector<char> copy;
   copy.assign(bytes, kb_conditions.poison_byte);
@@ -122,8 +107,9 @@ char* poisoned_copy(size_t bytes) {
 }
 
 void begin_checks(const Launch& launch) {
-  areas.emplace_back(Span{kb_dynamic_lds, launch.dynamic_lds_bytes}, Area::kDynamicLds);
-  for (const Span& span : launch.kernel->static_lds) areas.emplace_back(span, Area::kStaticLds);
+  for (const Span& span : running_lds) {
+    areas.emplace_back(span, areas.empty() ? Area::kDynamicLds : Area::kStaticLds);
+  }
   // Watching is slow, so a kernel gets one call of it in each order, unless that finds a fault.
   History& history = launch.kernel->history;
   uint64_t& first_call = history.first_call[kb_conditions.is_reversed];
@@ -140,7 +126,14 @@ void begin_checks(const Launch& launch) {
 void begin_workgroup_checks() {
   accesses_left = kDryRunAccessesPerWorkgroup;
   forget_acquisitions();
-  if (running_launch->kernel->may_poll) std::fill(std::begin(polls), std::end(polls), Poll{});
+}
+
+void swap_lds_areas(std::vector<Area>& saved) {
+  saved.resize(running_lds.size());
+  for (size_t index = 0; index < saved.size(); ++index) {
+    std::swap(areas[index].cells, saved[index].cells);
+    std::swap(areas[index].cell_shift, saved[index].cell_shift);
+  }
 }
 
 void end_checks() {
@@ -161,8 +154,10 @@ KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, s
     if (--accesses_left < 0) abandon_workgroup();
   }
   Area* area = kb_conditions.sanitizes ? area_of(*site, address, origin, bytes) : nullptr;
+  // How often unknown memory comes here depends on where its pages begin, which is left to chance.
+  if (area || site->flags & (kPolls | kVariesInSize)) kb_work_left -= kCheckWork + bytes / 8;
   if (area && !area->holds(address, bytes)) return stray_access(*site, *area, address, bytes);
-  if (site->flags & kPolls) note_poll(address, bytes);
+  if (site->flags & kPolls) note_poll(*site, address, bytes);
   if (!area) {
     if (site->flags & kAcquires) acquire(true);
     const auto page = reinterpret_cast<uintptr_t>(address) & ~(kPageBytes - 1);

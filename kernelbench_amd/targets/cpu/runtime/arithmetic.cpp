@@ -1,14 +1,12 @@
 // The single-lane instructions that LLVM has no portable form of. Where the card approximates,
 // to about one unit in the last place, these are as exact as the host's math library.
-#include <x86intrin.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numbers>
 #include <type_traits>
 
-#include "emulator.h"
+#include "budget.h"
 
 using namespace kernelbench;
 
@@ -151,8 +149,9 @@ KB_EXPORT double kb_amdgcn_trig_preop_f64(double x, uint32_t segment) {
 KB_EXPORT bool kb_amdgcn_is_shared(void*) { return false; }
 KB_EXPORT bool kb_amdgcn_is_private(void*) { return false; }
 
-KB_EXPORT uint64_t kb_amdgcn_s_memtime() { return __rdtsc(); }
-KB_EXPORT uint64_t kb_amdgcn_s_memrealtime() { return __rdtsc(); }
+// A real clock would make a loop that waits for it do more work on a faster machine.
+KB_EXPORT uint64_t kb_amdgcn_s_memtime() { return kernelbench::work_done(); }
+KB_EXPORT uint64_t kb_amdgcn_s_memrealtime() { return kernelbench::work_done(); }
 
 KB_EXPORT uint32_t kb_amdgcn_groupstaticsize() {
   return running_launch->kernel->static_lds_bytes();

@@ -1,8 +1,11 @@
-// Runs a grid, workgroup by workgroup, and answers a kernel's questions about it.
-#include <csetjmp>
-#include <cstring>
-#include <mutex>
+// Runs a launch, and answers a kernel's questions about its grid.
+#include <unistd.h>
 
+#include <csetjmp>
+#include <mutex>
+#include <stdexcept>
+
+#include "budget.h"
 #include "sanitizer.h"
 
 // The part past the limit keeps a stray access away from the runtime's own data.
@@ -19,11 +22,15 @@ const Launch* running_launch;
 const Thread* running_thread;
 uint32_t running_workgroup[3];
 Timeline timeline;
+std::vector<Span> running_lds;
 
 namespace {
 
 // A recurrence launches one kernel thousands of times.
 constexpr uint32_t kDryRunsOfAKernel = 3;
+// Even one workgroup that does the whole task naively needs less than this for each operation.
+constexpr double kWorkPerOperation = 200;
+constexpr int64_t kLaunchWork = 4000;
 
 // With no room in it, a kernel's printf prints nothing and goes on.
 struct PrintfBuffer {
@@ -60,7 +67,7 @@ struct DispatchPacket {
 static_assert(offsetof(DispatchPacket, grid_size) == 12);
 
 std::mutex one_launch_at_a_time;
-std::jmp_buf after_launch, after_workgroup;
+std::jmp_buf after_launch;
 bool is_supported;
 
 void describe(const Launch& launch) {
@@ -76,38 +83,22 @@ void describe(const Launch& launch) {
       launch.dynamic_lds_bytes + launch.kernel->static_lds_bytes();
 }
 
-void poison_lds(const Launch& launch) {
-  std::memset(kb_dynamic_lds, kb_conditions.poison_byte, launch.dynamic_lds_bytes);
-  for (const Span& span : launch.kernel->static_lds) {
-    std::memset(span.address, kb_conditions.poison_byte, span.bytes);
-  }
-}
-
-void run_numbered(const Launch& launch, uint64_t number) {
-  for (int axis = 0; axis < 3; ++axis) {
-    running_workgroup[axis] = number % launch.grid[axis];
-    number /= launch.grid[axis];
-  }
-  timeline.workgroup_start = timeline.last_barrier = ++timeline.now;
-  poison_lds(launch);
-  begin_workgroup_checks();
-  run_workgroup(launch);
-}
-
-void dry_run(const Launch& launch, uint64_t number) {
-  if (!setjmp(after_workgroup)) run_numbered(launch, number);
-}
-
-void run_workgroups(const Launch& launch) {
-  const uint64_t last = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2] - 1;
-  if (kb_conditions.is_dry_run) {
-    dry_run(launch, 0);
-    dry_run(launch, last);
-    return;
-  }
-  for (uint64_t done = 0; done <= last; ++done) {
-    run_numbered(launch, runs_in_reverse() ? last - done : done);
-  }
+void run_checked(const Launch& launch) {
+  report_faults_on_this_thread();
+  describe(launch);
+  running_launch = &launch;
+  running_lds = launch.kernel->static_lds;
+  running_lds.insert(running_lds.begin(), {kb_dynamic_lds, launch.dynamic_lds_bytes});
+  timeline = {};
+  kb_site = nullptr;
+  is_supported = true;
+  kb_begin_launch(launch.kernel->name.c_str(), kWorkPerOperation);
+  kb_work_left -= kLaunchWork;
+  begin_checks(launch);
+  if (!setjmp(after_launch)) run_workgroups();
+  end_checks();
+  kb_end_launch();
+  running_launch = nullptr;
 }
 
 }  // namespace
@@ -117,25 +108,16 @@ bool run_grid(const Launch& launch) {
   if (kb_conditions.is_dry_run && ++launch.kernel->history.dry_runs > kDryRunsOfAKernel) {
     return true;
   }
-  report_faults_on_this_thread();
-  describe(launch);
-  running_launch = &launch;
-  timeline = {};
-  kb_site = nullptr;
-  is_supported = true;
-  begin_checks(launch);
-  if (!setjmp(after_launch)) run_workgroups(launch);
-  end_checks();
-  running_launch = nullptr;
-  return is_supported;
+  if (!kb_stop) run_checked(launch);
+  // Host code may ignore an error and launch for ever. On another thread, nothing would catch this.
+  if (kb_stop && gettid() == getpid()) throw std::runtime_error(kb_stop);
+  return is_supported && !kb_stop;
 }
 
 void abandon_launch() {
   settle_last_store();
   std::longjmp(after_launch, 1);
 }
-
-void abandon_workgroup() { std::longjmp(after_workgroup, 1); }
 
 void stop_as_unsupported(const char* feature) {
   kb_unsupported_feature = feature;

@@ -1,10 +1,13 @@
 // The state that the parts of the runtime share. One launch runs at a time, on one thread.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
+
+#include "card.h"
 
 #define KB_EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -57,7 +60,7 @@ struct Kernel {
   void (*entry)(void** arguments);
   bool needs_fibers;
   uint32_t launch_bound;
-  // It may wait for a flag that an earlier workgroup sets.
+  // It may wait for a flag that another workgroup sets.
   bool may_poll;
   std::vector<Span> static_lds;
   mutable History history;
@@ -67,6 +70,14 @@ struct Kernel {
     for (const Span& span : static_lds) total += span.bytes;
     return total;
   }
+
+  // Workgroups on one compute unit, if its registers are few enough for full occupancy.
+  size_t occupancy(uint32_t threads, size_t dynamic_lds_bytes) const {
+    if (threads > kMaxWorkgroupSize) return 0;
+    const size_t by_waves = kMaxWavesPerComputeUnit / ((threads + kWaveSize - 1) / kWaveSize);
+    const size_t lds_bytes = static_lds_bytes() + dynamic_lds_bytes;
+    return std::min(by_waves, kLdsLimitBytes / std::max<size_t>(lds_bytes, 1));
+  }
 };
 
 struct Launch {
@@ -75,6 +86,8 @@ struct Launch {
   uint32_t grid[3];
   uint32_t block[3];
   size_t dynamic_lds_bytes;
+
+  uint32_t threads() const { return block[0] * block[1] * block[2]; }
 };
 
 struct Thread {
@@ -88,6 +101,8 @@ struct Timeline {
   uint32_t now;
   uint32_t last_barrier;
   uint32_t workgroup_start;
+  // Tells apart the workgroups that have run since then.
+  uint32_t workgroup;
 };
 
 // What the lanes that met at one place offered each other.
@@ -103,6 +118,8 @@ extern const Launch* running_launch;
 extern const Thread* running_thread;
 extern uint32_t running_workgroup[3];
 extern Timeline timeline;
+// The running launch's dynamic LDS, and then its static LDS.
+extern std::vector<Span> running_lds;
 
 inline bool runs_in_reverse() {
   return kb_conditions.is_reversed && !running_launch->kernel->may_poll;
@@ -112,8 +129,14 @@ inline bool is_too_large_to_touch(size_t bytes) {
   return kb_conditions.is_dry_run && bytes >= 1 << 18;
 }
 
-// scheduler.cpp
-void run_workgroup(const Launch& launch);
+// scheduler.cpp. True once the workgroup has finished, and false if it waits at `waiting_site`.
+bool start_workgroup();
+bool continue_workgroup();
+extern const Site* waiting_site;
+std::vector<Span> fiber_state();
+// Lets other waves run after this step. If `must_stop`, the lane may never end the step by itself.
+void end_turn(const Site* site, bool must_stop);
+KB_EXPORT void kb_wave_sync();
 // Suspends this lane until the others that will reach this place have done so.
 const Exchange& exchange(uint64_t value);
 void wait_at_barrier();
@@ -122,7 +145,21 @@ void wait_at_barrier();
 bool run_grid(const Launch& launch);
 [[noreturn]] void stop_as_unsupported(const char* feature);
 [[noreturn]] void abandon_launch();
+
+// residency.cpp
+void run_workgroups();
 [[noreturn]] void abandon_workgroup();
+// `stop` is worded as by kb_spend_work.
+[[noreturn]] void stop_launch(std::string stop, const Site* site);
+KB_EXPORT void kb_renew_work(const Site* site);
+// Set once a second stream exists, or memory that the host can write while a kernel runs.
+extern bool has_other_writers;
+
+// polling.cpp
+void note_poll(const Site& site, const char* address, size_t bytes);
+Span poll_state();
+// It grows unless all that runs is known to repeat itself.
+extern uint64_t progress;
 
 // registry.cpp. Null for an address that the host never registered.
 const Kernel* find_kernel(const void* host_address);

@@ -70,7 +70,7 @@ hipError_t hipExtLaunchKernel(const void* host_address, dim3 grid, dim3 block, v
   return error;
 }
 
-// Its workgroups may wait for each other, and here they run one after another.
+// HIP's grid.sync() needs hidden arguments that are not emulated.
 hipError_t hipLaunchCooperativeKernel(const void*, dim3, dim3, void**, unsigned, hipStream_t) {
   return unsupported("a cooperative launch");
 }

@@ -36,6 +36,7 @@ hipError_t hipMallocAsync(void** address, size_t bytes, hipStream_t) {
 }
 
 hipError_t hipHostMalloc(void** address, size_t bytes, unsigned) {
+  has_other_writers = true;
   return hipMalloc(address, bytes);
 }
 

@@ -21,7 +21,7 @@ hipError_t fill(void* address, T value, size_t count) {
 }  // namespace
 
 hipError_t hipMallocManaged(void** address, size_t bytes, unsigned) {
-  return hipMalloc(address, bytes);
+  return hipHostMalloc(address, bytes, 0);
 }
 hipError_t hipExtMallocWithFlags(void** address, size_t bytes, unsigned) {
   return hipMalloc(address, bytes);
@@ -41,7 +41,10 @@ hipError_t hipHostGetDevicePointer(void** device_address, void* host_address, un
   return answer(device_address, host_address);
 }
 
-hipError_t hipHostRegister(void*, size_t, unsigned) { return hipSuccess; }
+hipError_t hipHostRegister(void*, size_t, unsigned) {
+  has_other_writers = true;
+  return hipSuccess;
+}
 hipError_t hipHostUnregister(void*) { return hipSuccess; }
 hipError_t hipMemPrefetchAsync(const void*, size_t, int, hipStream_t) { return hipSuccess; }
 hipError_t hipMemAdvise(const void*, size_t, hipMemoryAdvise, int) { return hipSuccess; }

@@ -28,6 +28,7 @@ bool is_built_in(hipStream_t stream) {
 }  // namespace
 
 hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
+  has_other_writers = true;
   return answer(stream,
                 new ihipStream_t{flags, std::clamp(priority, kGreatestPriority, kLeastPriority)});
 }

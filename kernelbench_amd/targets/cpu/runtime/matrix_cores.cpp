@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "emulator.h"
+#include "budget.h"
 #include "number_formats.h"
 
 namespace kernelbench {
@@ -181,8 +181,7 @@ void execute(const Instruction& mfma, Registers* const (&lanes)[kWaveSize]) {
 // holds whatever the compiler left there. One past the end of the workgroup holds nothing of use.
 void serve(const Instruction& mfma, const Exchange& offered) {
   check_modifiers(mfma);
-  const uint32_t* block = running_launch->block;
-  const uint32_t last_wave_lanes = block[0] * block[1] * block[2] % kWaveSize;
+  const uint32_t last_wave_lanes = running_launch->threads() % kWaveSize;
   if (~offered.active && offered.active != (uint64_t{1} << last_wave_lanes) - 1) {
     stop_as_unsupported("an MFMA that only some lanes of a wave reach");
   }
@@ -195,6 +194,7 @@ void serve(const Instruction& mfma, const Exchange& offered) {
     lanes[lane] = offer->registers;
     offer->is_served = true;
   }
+  kb_work_left -= 2 * mfma.size * mfma.size * mfma.depth * mfma.blocks;
   execute(mfma, lanes);
 }
 

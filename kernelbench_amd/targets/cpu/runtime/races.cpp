@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstring>
 
+#include "budget.h"
 #include "sanitizer.h"
 
 namespace kernelbench {
@@ -20,8 +21,14 @@ struct PendingStore {
   std::vector<char> old_bytes;
 } pending;
 
-uint32_t wave_acquired_at[kMaxWorkgroupSize / kWaveSize];
-bool has_workgroup_acquired;
+struct Acquisitions {
+  uint32_t wave_times[kMaxWorkgroupSize / kWaveSize];
+  bool from_other_workgroups;
+} acquired;
+
+bool is_of_other_workgroup(const Cell& cell) {
+  return cell.time < timeline.workgroup_start || cell.workgroup != timeline.workgroup;
+}
 
 bool is_unwritten(const Cell& cell, const Area& area) {
   return area.is_lds() ? cell.time < timeline.workgroup_start : cell.time == 0;
@@ -29,12 +36,12 @@ bool is_unwritten(const Cell& cell, const Area& area) {
 
 // Of a cell that has been written.
 bool is_unordered(const Cell& cell, const Area& area) {
-  if (cell.time < timeline.workgroup_start) return !has_workgroup_acquired;
+  if (is_of_other_workgroup(cell)) return !acquired.from_other_workgroups;
   const uint32_t thread = running_thread->index, wave = thread / kWaveSize;
   if (cell.time < timeline.last_barrier || cell.thread == thread) return false;
   // A wave's lanes are kept in step on LDS, and elsewhere only by meeting.
   if (cell.thread / kWaveSize == wave) return !area.is_lds() && cell.time == timeline.now;
-  return wave_acquired_at[wave] < timeline.last_barrier;
+  return acquired.wave_times[wave] < timeline.last_barrier;
 }
 
 Cell* cells_of(Area& area, size_t offset, size_t bytes) {
@@ -44,6 +51,7 @@ Cell* cells_of(Area& area, size_t offset, size_t bytes) {
     for (size_t index = 0; index < finer.size() && !area.cells.empty(); ++index) {
       finer[index] = area.cells[index >> (area.cell_shift - shift)];
     }
+    kb_work_left -= 16 * finer.size();
     area.cells = std::move(finer);
     area.cell_shift = shift;
   }
@@ -53,7 +61,7 @@ Cell* cells_of(Area& area, size_t offset, size_t bytes) {
 void report_race(const Site& site, const Area& area, const Cell& earlier, const char* action) {
   running_launch->kernel->history.has_faulted = true;
   if (!is_new_fault("race", &site)) return;
-  const bool is_across_workgroups = earlier.time < timeline.workgroup_start;
+  const bool is_across_workgroups = is_of_other_workgroup(earlier);
   const bool is_in_one_wave = earlier.thread / kWaveSize == running_thread->index / kWaveSize;
   const char* between = is_across_workgroups ? "workgroups" : is_in_one_wave ? "threads" : "waves";
   report_fault("race", &site,
@@ -77,19 +85,19 @@ bool is_uncertain(const Site& site, const Area& area, const Cell& cell) {
     return false;
   }
   if (cell.is_contested) return true;
-  if (cell.is_agreed || !is_unordered(cell, area)) return false;
+  const bool is_rivalled = !cell.is_agreed && is_unordered(cell, area);
   const bool was_atomic = cell.site->flags & kSynchronises;
-  if (was_atomic && site.flags & kSynchronises) {
-    if (site.flags & kAcquires) acquire(!area.is_lds());
-    return false;
-  }
+  // The last to arrive at a barrier reads its own update, which carries those of all the others.
+  const bool was_update = was_atomic && cell.site->flags & kReads && !area.is_lds();
+  if (site.flags & kAcquires && (is_rivalled || was_update)) acquire(!area.is_lds());
+  if (!is_rivalled || (was_atomic && site.flags & kSynchronises)) return false;
   report_race(site, area, cell, site.flags & kWrites ? "updates" : "reads");
   // A look at a running maximum is right whichever value it gets.
   return !was_atomic;
 }
 
 void begin_store(const Site& site, Area& area, char* address, size_t bytes, Cell* cells) {
-  const Cell stored{timeline.now, uint16_t(running_thread->index), false, false, &site};
+  const Cell stored{timeline.now, timeline.workgroup, running_thread->index, false, false, &site};
   const size_t count = bytes >> area.cell_shift;
   const auto is_fresh = [&](const Cell& cell) { return is_unwritten(cell, area); };
   if (site.flags & kSynchronises || std::all_of(cells, cells + count, is_fresh)) {
@@ -109,14 +117,12 @@ void begin_store(const Site& site, Area& area, char* address, size_t bytes, Cell
 bool is_store_pending;
 
 void acquire(bool from_other_workgroups) {
-  wave_acquired_at[running_thread->index / kWaveSize] = timeline.now;
-  has_workgroup_acquired |= from_other_workgroups;
+  acquired.wave_times[running_thread->index / kWaveSize] = timeline.now;
+  acquired.from_other_workgroups |= from_other_workgroups;
 }
 
-void forget_acquisitions() {
-  std::fill(std::begin(wave_acquired_at), std::end(wave_acquired_at), 0);
-  has_workgroup_acquired = false;
-}
+void forget_acquisitions() { acquired = {}; }
+Span acquisition_state() { return {&acquired, sizeof acquired}; }
 
 char* watch_access(const Site& site, Area& area, char* address, size_t bytes) {
   Cell* cells = cells_of(area, address - area.start(), bytes);

@@ -35,8 +35,8 @@ const Span* find_variable(const void* host_address) { return find(variables, hos
 
 KB_EXPORT void kb_register_kernel(const char* module_id, const char* name, void (*entry)(void**),
                                   uint32_t needs_fibers, uint32_t launch_bound, uint32_t may_poll) {
-  newest_kernel =
-      &(kernels[{module_id, name}] = {name, entry, needs_fibers != 0, launch_bound, may_poll != 0});
+  newest_kernel = &(kernels[{module_id, name}] = {name, entry, needs_fibers || may_poll,
+                                                  launch_bound, may_poll != 0});
 }
 
 KB_EXPORT void kb_register_lds(void* address, size_t bytes) {

@@ -12,18 +12,21 @@ enum SiteFlag : uint64_t {
   kWrites = 2,
   kSynchronises = 4,  // It is atomic or volatile.
   kAcquires = 8,      // That, and the value that it reads is used.
-  kPolls = 16,        // That, in a loop and outside LDS.
+  kPolls = 16,        // A loop may wait for what it reads to change.
   kInLds = 32,
   kInGlobalMemory = 64,
   kVariesInSize = 128,
 };
 
+constexpr uint32_t kWorkgroupTags = 1 << 20;
+
 // The latest store to a few bytes.
 struct Cell {
   uint32_t time;  // Zero if there was none in this launch.
-  uint16_t thread;
-  bool is_agreed;     // Unordered threads stored the same value.
-  bool is_contested;  // They stored different ones.
+  uint32_t workgroup : 20;
+  uint32_t thread : 10;
+  uint32_t is_agreed : 1;     // Unordered threads stored the same value.
+  uint32_t is_contested : 1;  // They stored different ones.
   const Site* site;
 };
 
@@ -58,6 +61,9 @@ void begin_checks(const Launch& launch);
 // Gives the next workgroup of a dry run its share of accesses.
 void begin_workgroup_checks();
 void end_checks();
+extern bool has_touched_memory;
+// Exchanges what is known of the stores to LDS, as a workgroup is suspended or resumed.
+void swap_lds_areas(std::vector<Area>& saved);
 // A copy of `bytes` bytes, all poison, for a read to take its value from.
 char* poisoned_copy(size_t bytes);
 
@@ -72,6 +78,7 @@ inline void settle_last_store() {
 // The running thread has seen a flag that any other may have set.
 void acquire(bool from_other_workgroups);
 void forget_acquisitions();
+Span acquisition_state();
 
 // reports.cpp. runtime/child/sanitizer.py and checks/sanitizer_faults.py know the kinds.
 // True the first time in a call, when the fault is worth describing.

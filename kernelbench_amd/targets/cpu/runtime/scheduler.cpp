@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <bit>
 #include <compare>
+#include <cstring>
 #include <utility>
 
+#include "budget.h"
 #include "sanitizer.h"
 
 extern "C" void kb_switch_fiber(void** save_stack_here, void* resume_stack);
@@ -26,6 +28,9 @@ constexpr uint32_t kSavedRegisters = 6;
 constexpr uint32_t kMaxCallDepth = 12;
 // A wave that spins on a flag must let the wave that sets it run.
 constexpr int kStepsPerTurn = 256;
+constexpr int64_t kLaneStepWork = 30;
+// More than a card gives a lane, and less than its stack here.
+constexpr size_t kDeepestCallBytes = 192 << 10;
 constexpr int32_t kFinished = INT32_MAX;
 
 // The places of the calls that a lane is inside.
@@ -49,6 +54,8 @@ struct Wave {
   // Its active lanes are the ones to run next.
   Exchange exchange;
   bool at_barrier;
+  // The lanes that ended its latest turn by polling.
+  uint64_t polling;
   Calls calls[kWaveSize];
 
   int first_active() const { return std::countr_zero(exchange.active); }
@@ -57,10 +64,11 @@ struct Wave {
 };
 
 Wave waves[kMaxWorkgroupSize / kWaveSize];
-Wave* running_wave;
+Wave *waves_end, *running_wave;
 uint32_t running_lane;
 uint64_t lanes_due;
 void* scheduler_stack;
+bool waits_for_global_memory;
 
 uint64_t bit(uint32_t lane) { return uint64_t{1} << lane; }
 
@@ -90,11 +98,15 @@ void lane_main() {
   wait_at(kFinished);
 }
 
-void* new_stack(uint32_t thread) {
+char* stack_top(uint32_t thread) {
   static char* const stacks =
       static_cast<char*>(mmap(nullptr, kStackBytes * kMaxWorkgroupSize, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  void** top = reinterpret_cast<void**>(stacks + kStackBytes * (thread + 1));
+  return stacks + kStackBytes * (thread + 1);
+}
+
+void* new_stack(uint32_t thread) {
+  void** top = reinterpret_cast<void**>(stack_top(thread));
   top[-1] = nullptr;  // lane_main's return address, which aligns the stack as a call would.
   top[-2] = reinterpret_cast<void*>(lane_main);
   return top - 2 - kSavedRegisters;
@@ -147,14 +159,19 @@ void gather_laggards(Wave& wave) {
 }
 
 void take_turn(Wave& wave) {
+  if (!wave.live || wave.at_barrier) return;
   running_wave = &wave;
-  for (int step = 0; step < kStepsPerTurn && wave.live && !wave.at_barrier; ++step) {
+  const uint64_t polled = std::exchange(wave.polling, 0), first_lanes = wave.exchange.active;
+  for (int step = 0; step < kStepsPerTurn && wave.live && !wave.at_barrier && !wave.polling;
+       ++step) {
     ++timeline.now;
     lanes_due = wave.exchange.active;
     kb_lane_steps += std::popcount(lanes_due);
+    kb_work_left -= kLaneStepWork * std::popcount(lanes_due);
     kb_switch_fiber(&scheduler_stack, take_next_stack());
     if (wave.live) gather_laggards(wave);
   }
+  progress += polled != first_lanes || wave.polling != polled || wave.exchange.active != polled;
 }
 
 // The threads of the running launch, in the order in which their waves are to run.
@@ -162,7 +179,7 @@ const std::vector<Thread>& threads_in_order() {
   static std::vector<Thread> threads;
   if (timeline.workgroup_start > 1 && !threads.empty()) return threads;
   const uint32_t* block = running_launch->block;
-  const uint32_t count = block[0] * block[1] * block[2];
+  const uint32_t count = running_launch->threads();
   const uint32_t last_wave = (count - 1) / kWaveSize;
   threads.clear();
   for (uint32_t done = 0; done <= last_wave; ++done) {
@@ -176,9 +193,9 @@ const std::vector<Thread>& threads_in_order() {
 }
 
 // The card only counts waves, so it would pair one __syncthreads with another.
-void check_barrier(const Wave* end) {
+void check_barrier() {
   const Wave* first = nullptr;
-  for (const Wave* wave = waves; wave != end && kb_conditions.sanitizes; ++wave) {
+  for (const Wave* wave = waves; wave != waves_end && kb_conditions.sanitizes; ++wave) {
     if (!wave->live || !wave->barrier()) continue;
     if (!first) first = wave;
     if (wave->barrier() == first->barrier() || !is_new_fault("barrier", first->barrier())) continue;
@@ -190,14 +207,14 @@ void check_barrier(const Wave* end) {
   }
 }
 
-void run_as_fibers() {
-  Wave* end = waves;
+void make_fibers() {
+  Wave*& end = waves_end = waves;
   for (const Thread& thread : threads_in_order()) {
     if (thread.lane == 0) {
       // An abandoned workgroup may have left lanes inside calls.
       if (end->in_calls) std::ranges::fill(end->calls, Calls{});
       std::ranges::fill(end->places, kFinished);
-      end->live = end->in_calls = 0;
+      end->live = end->in_calls = end->polling = 0;
       end->at_barrier = false;
       end->threads = &thread;
       ++end;
@@ -206,19 +223,11 @@ void run_as_fibers() {
     wave.exchange.active = wave.live |= bit(thread.lane);
     wave.stacks[thread.lane] = new_stack(thread.index);
   }
-  auto can_run = [](const Wave& wave) { return wave.live && !wave.at_barrier; };
-  while (std::any_of(waves, end, [](const Wave& wave) { return wave.live != 0; })) {
-    if (std::none_of(waves, end, can_run)) {
-      check_barrier(end);
-      timeline.last_barrier = ++timeline.now;
-      std::for_each(waves, end, [](Wave& wave) { wave.at_barrier = false; });
-    }
-    std::for_each(waves, end, take_turn);
-  }
 }
 
 void run_as_loop(const Launch& launch) {
-  kb_lane_steps += threads_in_order().size();
+  kb_lane_steps += launch.threads();
+  scheduler_stack = __builtin_frame_address(0);
   for (const Thread& thread : threads_in_order()) {
     running_thread = &thread;
     launch.kernel->entry(launch.arguments);
@@ -228,8 +237,51 @@ void run_as_loop(const Launch& launch) {
 
 }  // namespace
 
-void run_workgroup(const Launch& launch) {
-  launch.kernel->needs_fibers ? run_as_fibers() : run_as_loop(launch);
+const Site* waiting_site;
+
+bool start_workgroup() {
+  const Launch& launch = *running_launch;
+  kb_work_left -= kLaneStepWork * launch.threads();
+  if (launch.kernel->may_poll) std::memset(poll_state().address, 0, poll_state().bytes);
+  launch.kernel->needs_fibers ? make_fibers() : run_as_loop(launch);
+  return !launch.kernel->needs_fibers || continue_workgroup();
+}
+
+bool continue_workgroup() {
+  auto can_run = [](const Wave& wave) { return wave.live && !wave.at_barrier; };
+  waits_for_global_memory = false;
+  while (std::any_of(waves, waves_end, [](const Wave& wave) { return wave.live != 0; })) {
+    if (waits_for_global_memory) return false;
+    if (std::none_of(waves, waves_end, can_run)) {
+      check_barrier();
+      timeline.last_barrier = ++timeline.now;
+      std::for_each(waves, waves_end, [](Wave& wave) { wave.at_barrier = false; });
+    }
+    const uint64_t before = progress;
+    std::for_each(waves, waves_end, take_turn);
+    if (progress == before) return false;
+  }
+  return true;
+}
+
+std::vector<Span> fiber_state() {
+  std::vector<Span> spans{{waves, (waves_end - waves) * sizeof(Wave)}};
+  for (const Wave* wave = waves; wave != waves_end; ++wave) {
+    for (uint64_t left = wave->live; left; left &= left - 1) {
+      const int lane = std::countr_zero(left);
+      char* stack = static_cast<char*>(wave->stacks[lane]);
+      spans.push_back({stack, size_t(stack_top(wave->threads[lane].index) - stack)});
+    }
+  }
+  return spans;
+}
+
+void end_turn(const Site* site, bool must_stop) {
+  // Lanes that read in one step see one value, so the step is broken only if it does not end.
+  if (must_stop && running_wave->polling & bit(running_lane)) return wait_at(0);
+  running_wave->polling |= bit(running_lane);
+  waiting_site = site;
+  waits_for_global_memory |= !site || !(site->flags & kInLds);
 }
 
 const Exchange& exchange(uint64_t value) {
@@ -250,7 +302,16 @@ void wait_at_barrier() {
   wait_at(2 * kb_place + 1);
 }
 
-KB_EXPORT void kb_wave_sync() { wait_at(2 * kb_place); }
+void kb_wave_sync() { wait_at(2 * kb_place); }
+
+KB_EXPORT void kb_check_stack(const Site* site) {
+  void* top =
+      running_launch->kernel->needs_fibers ? stack_top(running_thread->index) : scheduler_stack;
+  if (uintptr_t(top) - uintptr_t(__builtin_frame_address(0)) < kDeepestCallBytes) return;
+  stop_launch(
+      "endless recurses deeper than a card's stack allows. Look for a recursion that never ends.",
+      site);
+}
 
 KB_EXPORT void kb_enter_call(uint32_t place) {
   Calls& calls = running_wave->calls[running_lane];

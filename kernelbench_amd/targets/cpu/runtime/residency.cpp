@@ -1,0 +1,159 @@
+// Decides which workgroup of a grid runs. One that waits is suspended while others run, and as many
+// are resident at once as the card could hold.
+#include <algorithm>
+#include <csetjmp>
+#include <cstring>
+#include <list>
+
+#include "budget.h"
+#include "sanitizer.h"
+
+namespace kernelbench {
+namespace {
+
+// A write shows in what is read a pass later, and passes go in either direction in turn.
+constexpr int kIdlePassesOfADeadlock = 4;
+constexpr int64_t kBytesCopiedPerWork = 4;
+
+// Every workgroup runs at the same addresses, so one that is suspended is a copy of them.
+struct Suspended {
+  uint64_t number;
+  Timeline timeline;
+  std::vector<Span> spans;
+  std::string bytes;
+  std::vector<Area> lds_areas;
+};
+
+std::list<Suspended> suspended;
+uint64_t capacity, unstarted;
+std::jmp_buf after_workgroup;
+
+void enter(uint64_t number) {
+  timeline.workgroup = number % kWorkgroupTags;
+  for (int axis = 0; axis < 3; ++axis) {
+    running_workgroup[axis] = number % running_launch->grid[axis];
+    number /= running_launch->grid[axis];
+  }
+}
+
+void suspend(Suspended& state) {
+  state.timeline = timeline;
+  state.spans = fiber_state();
+  state.spans.insert(state.spans.end(), running_lds.begin(), running_lds.end());
+  state.spans.insert(state.spans.end(), {poll_state(), acquisition_state()});
+  state.bytes.clear();
+  for (const Span& span : state.spans) {
+    state.bytes.append(static_cast<char*>(span.address), span.bytes);
+  }
+  kb_work_left -= state.bytes.size() / kBytesCopiedPerWork;
+  swap_lds_areas(state.lds_areas);
+}
+
+// These three return whether the workgroup has finished.
+bool leave(bool has_finished) {
+  if (kb_work_left < 0) kb_renew_work(has_finished ? nullptr : waiting_site);
+  if (has_finished) kb_end_workgroup();
+  return has_finished;
+}
+
+bool start(uint64_t number) {
+  enter(number);
+  timeline.workgroup_start = timeline.last_barrier = ++timeline.now;
+  for (const Span& span : running_lds) {
+    std::memset(span.address, kb_conditions.poison_byte, span.bytes);
+    kb_work_left -= span.bytes / 32;
+  }
+  begin_workgroup_checks();
+  return leave(start_workgroup());
+}
+
+bool resume(Suspended& state) {
+  enter(state.number);
+  state.timeline.now = timeline.now;
+  timeline = state.timeline;
+  const char* saved = state.bytes.data();
+  for (const Span& span : state.spans) {
+    std::memcpy(span.address, saved, span.bytes);
+    saved += span.bytes;
+  }
+  swap_lds_areas(state.lds_areas);
+  if (leave(continue_workgroup())) return true;
+  suspend(state);
+  return false;
+}
+
+void resume_each(bool is_newest_first) {
+  const uint64_t before = work_done();
+  if (is_newest_first) suspended.reverse();
+  suspended.remove_if(resume);
+  if (is_newest_first) suspended.reverse();
+  // Workgroups that only seem to wait must not all be left unfinished until the budget is gone.
+  const uint64_t until = work_done() + (work_done() - before) / 4;
+  for (uint64_t seen = 0; !suspended.empty() && seen != progress && work_done() < until;) {
+    seen = progress;
+    if (resume(suspended.front())) suspended.pop_front();
+  }
+}
+
+}  // namespace
+
+bool has_other_writers;
+
+void run_workgroups() {
+  const Launch& launch = *running_launch;
+  const uint64_t count = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+  suspended.clear();
+  if (kb_conditions.is_dry_run) {
+    for (uint64_t number : {uint64_t{0}, count - 1}) {
+      if (!setjmp(after_workgroup)) start(number);
+      kb_end_workgroup();
+    }
+    return;
+  }
+  capacity =
+      KB_COMPUTE_UNITS * launch.kernel->occupancy(launch.threads(), launch.dynamic_lds_bytes);
+  unstarted = count;
+  for (int pass = 0, idle_passes = 0; unstarted || !suspended.empty(); ++pass) {
+    while (unstarted && suspended.size() < capacity) {
+      --unstarted;
+      const uint64_t number = runs_in_reverse() ? unstarted : count - 1 - unstarted;
+      if (!start(number)) suspend(suspended.emplace_back(number));
+    }
+    const uint64_t before = progress;
+    // So a chain of waits takes two passes, whichever way it points.
+    resume_each(pass % 2);
+    idle_passes = progress == before ? idle_passes + 1 : 0;
+    if (idle_passes < kIdlePassesOfADeadlock || suspended.empty()) continue;
+    stop_launch(
+        "endless is deadlocked: every wave that is left waits for a value that none of them will "
+        "write. Check what sets it. The lanes of a wave cannot wait for each other.",
+        waiting_site);
+  }
+}
+
+void abandon_workgroup() {
+  has_touched_memory = true;  // It might have gone on to.
+  std::longjmp(after_workgroup, 1);
+}
+
+void stop_launch(std::string stop, const Site* site) {
+  if (kb_conditions.is_dry_run) abandon_workgroup();
+  if (stop.starts_with("endless") && !suspended.empty()) {
+    if (has_other_writers)
+      stop_as_unsupported("a kernel that waits for the host or another stream");
+    if (unstarted && suspended.size() == capacity) {
+      stop = "endless waits for ever, in all of the " + std::to_string(capacity) +
+             " workgroups that the card can hold at once, so the rest never start. "
+             "A wait for those would hang on the card too. Launch no more "
+             "workgroups than can be resident, or split the kernel at its grid barrier.";
+    }
+  }
+  kb_record_stop(stop.c_str(), running_kernel(site).c_str());
+  abandon_launch();
+}
+
+void kb_renew_work(const Site* site) {
+  if (const char* stop = kb_spend_work(0)) stop_launch(stop, site);
+}
+
+}  // namespace kernelbench
