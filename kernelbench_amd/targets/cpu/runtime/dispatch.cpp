@@ -11,7 +11,7 @@
 // The part past the limit keeps a stray access away from the runtime's own data.
 extern "C" {
 alignas(256) __attribute__((visibility("default"))) char kb_dynamic_lds[1 << 20];
-__attribute__((visibility("default"))) const char* kb_unsupported_feature;
+const char* kb_unsupported_feature;
 kernelbench::Conditions kb_conditions;
 const kernelbench::Site* kb_site;
 }

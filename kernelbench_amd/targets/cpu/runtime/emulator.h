@@ -9,7 +9,8 @@
 
 #include "card.h"
 
-#define KB_EXPORT extern "C" __attribute__((visibility("default")))
+// Protected, so that the runtime reaches its own symbols directly.
+#define KB_EXPORT extern "C" __attribute__((visibility("protected")))
 
 // What the running code needed and is not emulated, if anything. Read by runtime/child/launches.py.
 KB_EXPORT const char* kb_unsupported_feature;
@@ -101,8 +102,8 @@ struct Timeline {
   uint32_t now;
   uint32_t last_barrier;
   uint32_t workgroup_start;
-  // Tells apart the workgroups that have run since then.
-  uint32_t workgroup;
+  // The low bits of its number, which tell it from the others that have run since it started.
+  uint16_t workgroup;
 };
 
 // What the lanes that met at one place offered each other.

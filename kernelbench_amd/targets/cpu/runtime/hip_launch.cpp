@@ -88,7 +88,7 @@ hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* host_
 }
 
 // What a launch calls under -fgpu-default-stream=per-thread.
-KB_EXPORT hipError_t hipLaunchKernel_spt(const void* host_address, dim3 grid, dim3 block,
-                                         void** arguments, size_t lds_bytes, hipStream_t stream) {
+hipError_t hipLaunchKernel_spt(const void* host_address, dim3 grid, dim3 block, void** arguments,
+                               size_t lds_bytes, hipStream_t stream) {
   return hipLaunchKernel(host_address, grid, block, arguments, lds_bytes, stream);
 }

@@ -36,7 +36,7 @@ bool is_unwritten(const Cell& cell, const Area& area) {
 
 // Of a cell that has been written.
 bool is_unordered(const Cell& cell, const Area& area) {
-  if (is_of_other_workgroup(cell)) return !acquired.from_other_workgroups;
+  if (!area.is_lds() && is_of_other_workgroup(cell)) return !acquired.from_other_workgroups;
   const uint32_t thread = running_thread->index, wave = thread / kWaveSize;
   if (cell.time < timeline.last_barrier || cell.thread == thread) return false;
   // A wave's lanes are kept in step on LDS, and elsewhere only by meeting.
@@ -85,19 +85,20 @@ bool is_uncertain(const Site& site, const Area& area, const Cell& cell) {
     return false;
   }
   if (cell.is_contested) return true;
-  const bool is_rivalled = !cell.is_agreed && is_unordered(cell, area);
-  const bool was_atomic = cell.site->flags & kSynchronises;
   // The last to arrive at a barrier reads its own update, which carries those of all the others.
-  const bool was_update = was_atomic && cell.site->flags & kReads && !area.is_lds();
-  if (site.flags & kAcquires && (is_rivalled || was_update)) acquire(!area.is_lds());
-  if (!is_rivalled || (was_atomic && site.flags & kSynchronises)) return false;
+  if (site.flags & kAcquires && !area.is_lds() && cell.site->flags & kReads) acquire(true);
+  if (cell.is_agreed || !is_unordered(cell, area)) return false;
+  if (site.flags & kAcquires) acquire(!area.is_lds());
+  const bool was_atomic = cell.site->flags & kSynchronises;
+  if (was_atomic && site.flags & kSynchronises) return false;
   report_race(site, area, cell, site.flags & kWrites ? "updates" : "reads");
   // A look at a running maximum is right whichever value it gets.
   return !was_atomic;
 }
 
 void begin_store(const Site& site, Area& area, char* address, size_t bytes, Cell* cells) {
-  const Cell stored{timeline.now, timeline.workgroup, running_thread->index, false, false, &site};
+  const Cell stored{timeline.now, uint16_t(running_thread->index), false, false, timeline.workgroup,
+                    &site};
   const size_t count = bytes >> area.cell_shift;
   const auto is_fresh = [&](const Cell& cell) { return is_unwritten(cell, area); };
   if (site.flags & kSynchronises || std::all_of(cells, cells + count, is_fresh)) {

@@ -29,7 +29,7 @@ uint64_t capacity, unstarted;
 std::jmp_buf after_workgroup;
 
 void enter(uint64_t number) {
-  timeline.workgroup = number % kWorkgroupTags;
+  timeline.workgroup = uint16_t(number);
   for (int axis = 0; axis < 3; ++axis) {
     running_workgroup[axis] = number % running_launch->grid[axis];
     number /= running_launch->grid[axis];

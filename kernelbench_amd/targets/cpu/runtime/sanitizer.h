@@ -18,15 +18,13 @@ enum SiteFlag : uint64_t {
   kVariesInSize = 128,
 };
 
-constexpr uint32_t kWorkgroupTags = 1 << 20;
-
 // The latest store to a few bytes.
 struct Cell {
   uint32_t time;  // Zero if there was none in this launch.
-  uint32_t workgroup : 20;
-  uint32_t thread : 10;
-  uint32_t is_agreed : 1;     // Unordered threads stored the same value.
-  uint32_t is_contested : 1;  // They stored different ones.
+  uint16_t thread : 14;
+  bool is_agreed : 1;     // Unordered threads stored the same value.
+  bool is_contested : 1;  // They stored different ones.
+  uint16_t workgroup;
   const Site* site;
 };
 
