@@ -88,7 +88,7 @@ class Evaluator:
             started = [self._start(task, source) for task, source in checked]
             return [self._result_of(*each) for each in started]
         except (KeyboardInterrupt, SystemExit):
-            # Or Python would wait for the judges before it exits.
+            # Or Python would wait for the workers before it exits.
             self._was_interrupted = True
             self._executor.close()
             raise

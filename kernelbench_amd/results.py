@@ -30,7 +30,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Result:
-    """One row of results.jsonl. docs/results.md describes each field."""
+    """One row of results.jsonl. docs/reference.md describes each field."""
 
     task: str
     submission: str | None

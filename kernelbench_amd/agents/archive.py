@@ -1,4 +1,4 @@
-"""Every model call and candidate of every search, in SQLite. docs/archive.md has the tables."""
+"""Every model call and candidate of every search, in SQLite. docs/generating.md has the tables."""
 
 import json
 import sqlite3

@@ -98,17 +98,17 @@ def _open_judges(
     plan: Generation, output: Output, archive: Archive, progress: Progress
 ) -> Executor:
     hidden = (plan.out, archive.path)
-    judges = open_executor(
+    workers = open_executor(
         plan.executor, plan.settings, progress, hidden, plan.workers, is_apart=True
     )
     try:
-        output.settle_judges(judges.where)
+        output.settle_judges(workers.where)
     except BaseException:
-        judges.close()
+        workers.close()
         raise
-    if judges.where["target"] == "cpu":
+    if workers.where["target"] == "cpu":
         progress("there is no GPU, so this search is for correctness only")
-    return judges
+    return workers
 
 
 def _identity(plan: Generation) -> dict[str, object]:

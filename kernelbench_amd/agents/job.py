@@ -42,7 +42,7 @@ class Answer:
 
 
 class Job:
-    """docs/submitters.md names the members that are public."""
+    """docs/api.md names the members that are public."""
 
     def __init__(self, task: Task, search: Search) -> None:
         self.task = task

@@ -19,7 +19,7 @@ from .threads import side_by_side
 
 @dataclass(frozen=True, kw_only=True)
 class Evolving(Prompted):
-    """docs/agents.md describes each field."""
+    """docs/generating.md describes each field."""
 
     generations: Count = 5
     population: Count = 4

@@ -1,4 +1,4 @@
-"""What all the tasks of one search share: the judges, the archive and the model."""
+"""What all the tasks of one search share: the workers, the archive and the model."""
 
 import threading
 from collections.abc import Callable, Sequence

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--kb-executor", "--executor", choices=EXECUTORS, default="local")
     parser.add_argument("--verify", action="store_true", help="judge each sample into the archive")
-    parser.add_argument("-n", type=int, default=1, metavar="N", help="tasks and judges at once")
+    parser.add_argument("-n", type=int, default=1, metavar="N", help="tasks and workers at once")
     parser.add_argument("--kb-size", "--size", metavar="auto|full|small", help="default: auto")
     add_settings_arguments(parser)
 

@@ -1,4 +1,4 @@
-"""Paired times of the reference and the candidate: which clock counts, and when to stop."""
+"""Paired times of the reference and the submission: which clock counts, and when to stop."""
 
 import math
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ class Samples:
     unexplained_ms: float = math.inf
     """The least by which a timed call took longer, by the judge's clock, than the worker said."""
     reference_alone_ms: list[float] = field(default_factory=list)
-    """Taken after the candidate's process has ended."""
+    """Taken after the submission's process has ended."""
 
     def by(self, clock: Clock) -> Pairs:
         return self.device if clock == "device" else self.wall

@@ -43,7 +43,7 @@ def open_executor(
 ) -> Executor:
     """No submission can read the folders in `hidden`. `processes` open one on this machine.
 
-    With `is_apart`, no judge runs in this process, and a local executor starts them all itself.
+    With `is_apart`, no worker runs in this process, and a local executor starts them all itself.
     """
     if name == "local" and is_apart:
         from .processes import ProcessExecutor

@@ -1,6 +1,6 @@
-"""Evaluations in judges of their own on this machine.
+"""Evaluations in workers of their own on this machine.
 
-A judge seeds torch, sets its precision flags and may lose its card. A program that trains or
+A worker seeds torch, sets its precision flags and may lose its card. A program that trains or
 searches must feel none of that, and its own autocast or default dtype must move no verdict.
 
 No library's pool will do. A busy worker of loky's or execnet's outlives a killed parent, and so
@@ -38,7 +38,7 @@ class ProcessExecutor:
         self._workers = [
             _WorkerProcess((settings, hidden, processes), progress) for _ in range(processes)
         ]
-        # The judge that was used last has its caches warm.
+        # The worker that was used last has its caches warm.
         self._idle: queue.LifoQueue[_WorkerProcess] = queue.LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
@@ -136,7 +136,7 @@ class _WorkerProcess:
 
 
 def serve() -> None:
-    """A judge's process. Both ends are ours, so they may use pickle."""
+    """A worker's process. Both ends are ours, so they may use pickle."""
     connection = Connection(int(sys.argv[2]))
     os.set_inheritable(connection.fileno(), False)
     requests: queue.Queue[Any] = queue.Queue()

@@ -1,4 +1,4 @@
-"""Evaluations on a Ray cluster: builds are CPU tasks, and trials run in a judge on each card."""
+"""Evaluations on a Ray cluster: builds are CPU tasks, and trials run in a worker on each card."""
 
 import queue
 import threading
@@ -29,10 +29,10 @@ from ..tasks.task import Task
 from . import ray_node
 
 _POLL_S = 0.2
-# An item that was on so many judges as they died may be what kills them.
+# An item that was on so many workers as they died may be what kills them.
 _MOST_DEATHS = 3
 # Time for a machine to come back, or for a new one to set itself up.
-_PATIENCE_WITH_NO_JUDGE_S = 900
+_PATIENCE_WITH_NO_WORKER_S = 900
 
 
 class RayExecutor:
@@ -76,7 +76,7 @@ class RayExecutor:
         return self._identity[0]
 
     def set_up(self) -> None:
-        """Each judge has done so on its own machine."""
+        """Each worker has done so on its own machine."""
 
     def submit(self, task: Task, submission: Submission, settings: Settings) -> Future[Result]:
         _ = task.source  # Once read, it travels with the task.
@@ -105,7 +105,7 @@ class RayExecutor:
             except ray.exceptions.RayError as error:
                 ray.kill(worker)
                 self._enlist()
-                self._dismiss(f"a judge was lost ({type(error).__name__})")
+                self._dismiss(f"a worker was lost ({type(error).__name__})")
                 continue
             if isinstance(answer, Attempt) and answer.card_problem:
                 # It lives on, so that nothing else gets its card.
@@ -114,7 +114,7 @@ class RayExecutor:
                 self._idle.put(worker)
             return answer
         raise HarnessError(
-            f"{_MOST_DEATHS} judges died with this item. Check the task and the machines' memory."
+            f"{_MOST_DEATHS} workers died with this item. Check the task and the machines' memory."
         )
 
     def _build(
@@ -166,7 +166,7 @@ class RayExecutor:
                     return self._idle.put(actor)
                 answer = f"it has {answer}, and the run has {self._identity}"
             self._last_problem = answer
-        return self._progress(f"a judge is left out: {answer}")
+        return self._progress(f"a worker is left out: {answer}")
 
     def _dismiss(self, problem: str) -> None:
         with self._lock:
@@ -182,8 +182,10 @@ class RayExecutor:
             except queue.Empty:
                 last_had_one = time.monotonic() if self._working else last_had_one
             is_hopeless = not (self._working or self._starting)
-            if is_hopeless or time.monotonic() - last_had_one > _PATIENCE_WITH_NO_JUDGE_S:
-                raise HarnessError(f"the Ray cluster has no working judge: {self._last_problem}")
+            if is_hopeless or time.monotonic() - last_had_one > _PATIENCE_WITH_NO_WORKER_S:
+                raise HarnessError(
+                    f"the Ray cluster has no worker that can judge: {self._last_problem}"
+                )
         raise CancelledError
 
     def _get(self, reference: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Each metric is a weighted mean over tasks. docs/leaderboards.md defines them."""
+"""Each metric is a weighted mean over tasks. docs/reference.md defines them."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence

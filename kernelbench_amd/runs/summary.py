@@ -1,4 +1,4 @@
-"""The table that ends a run. docs/results.md defines its columns."""
+"""The table that ends a run. docs/reference.md defines its columns."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence

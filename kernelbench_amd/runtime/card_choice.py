@@ -43,7 +43,7 @@ class CardChoice:
             for card in self._cards:
                 with suppress(BlockingIOError):
                     self._claim.enter_context(
-                        file_lock(lock_path(card.uuid, f"seat{sharers}"), _refuse)
+                        file_lock(lock_path(card.uuid, f"worker{sharers}"), _refuse)
                     )
                     return card
         raise AssertionError

@@ -20,7 +20,7 @@ _INTEGER_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int
 
 class Exchange:
     def __init__(self, device: str, attach: Callable[[Attach, Sequence[int]], bool]) -> None:
-        """`attach` offers a region to the candidate, and says whether it could map it."""
+        """`attach` offers a region to the submission, and says whether it could map it."""
         self._device = device
         self._attach = attach
         self._region: Region | None = None

@@ -69,7 +69,7 @@ class Built:
 
 @dataclass(frozen=True)
 class OpenCard:
-    """Make a context on the card, which need not wait for the lease."""
+    """Make a context on the card, which need not wait for its lock."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Memory that the judge and the candidate both map. Tensors cross as bytes, never as pickles."""
+"""Memory that the judge and the submission both map. Tensors cross as bytes, never as pickles."""
 
 import ctypes
 import fcntl
@@ -33,7 +33,7 @@ class HostRegion:
     def create(cls, byte_count: int) -> "HostRegion":
         descriptor = os.memfd_create("tensors", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
         os.ftruncate(descriptor, byte_count)
-        # If the candidate could shrink it, the judge's next read would be a bus error.
+        # If the submission could shrink it, the judge's next read would be a bus error.
         seals = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
         fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, seals)
         return cls(descriptor, byte_count)

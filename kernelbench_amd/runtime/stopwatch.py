@@ -1,4 +1,4 @@
-"""Times one call. The reference and the candidate use this same code."""
+"""Times one call. The reference and the submission use this same code."""
 
 import time
 from collections.abc import Callable

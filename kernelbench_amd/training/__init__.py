@@ -1,4 +1,4 @@
-"""Training on the archive. docs/training.md describes these names, which need no TRL."""
+"""Training on the archive. docs/api.md describes these names, which need no TRL."""
 
 from .advantages import trloo
 from .rewards import GateReward, Reward, Smoothing

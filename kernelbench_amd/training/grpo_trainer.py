@@ -75,7 +75,7 @@ class TurnTrainer(trl.GRPOTrainer):  # type: ignore[misc]
     def _sample(self, contexts: Sequence[list[int]]) -> list[list[int]]:
         def generate(share: Sequence[list[int]]) -> list[list[int]]:
             replies: list[list[int]] = self._generate_single_turn(list(share), None, {}, 1)[0]
-            # The judges may be on this card.
+            # The workers may be on this card.
             torch.cuda.empty_cache()
             return replies
 

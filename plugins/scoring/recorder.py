@@ -78,7 +78,7 @@ class Recorder:
             if option.kb_resume:
                 self._check_resumable(run.earlier_results())
             if plan.executor != "local":
-                self.scorer.close()  # Its judges hold every card.
+                self.scorer.close()  # Its workers hold every card.
             generate_for(self._config, plan, run, partial(say, self._config))
             run.plan = _run_plan(plan)
         if option.kb_resume:

@@ -1,4 +1,4 @@
-"""Timing, profiles and leases, through real runs on a card."""
+"""Timing, profiles and locks, through real runs on a card."""
 
 import pytest
 from harness import elementwise, score_samples, submission, task, write_files
@@ -41,9 +41,9 @@ fill = Builder._fill
 def noting(*arguments):
     folder = "/proc/self/fd"
     held = [os.path.realpath(f"{folder}/{name}") for name in os.listdir(folder)]
-    leases = [p for p in held if p.startswith("/tmp/kernelbench-amd-") and p.endswith(".lock")]
+    locks = [p for p in held if p.startswith("/tmp/kernelbench-amd-") and p.endswith(".lock")]
     with open("builds.txt", "a") as file:
-        print(bool(leases), file=file)
+        print(bool(locks), file=file)
     return fill(*arguments)
 
 Builder._fill = noting

@@ -140,4 +140,4 @@ def test_two_nodes_give_the_same_verdicts_and_lose_no_row_with_a_node(
         kill_node(marks[1])
         output = process.communicate()[0]
     assert [row["status"] for row in Run(0, "", folder / "killed").rows] == ["passed"] * 8, output
-    assert "a judge was lost" in output
+    assert "a worker was lost" in output

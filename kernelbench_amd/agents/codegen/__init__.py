@@ -1,1 +1,1 @@
-"""Writes HIP for a task by rule: docs/template.md says which operators it fuses, and how."""
+"""Writes HIP for a task by rule: docs/generating.md says which operators it fuses, and how."""

@@ -14,7 +14,7 @@ from ...files.schema import Count, Positive
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
-    """docs/agents.md describes each field."""
+    """docs/generating.md describes each field."""
 
     model: str = ""
     base_url: str | None = None

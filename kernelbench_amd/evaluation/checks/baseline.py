@@ -16,7 +16,7 @@ class CompiledBaseline:
         # Every task's forward has the same name, and dynamo gives up on one that it sees too often.
         torch.compiler.reset()
         self._graph_count = 0
-        # A copy, so that running statistics move once a call, as the candidate's do.
+        # A copy, so that running statistics move once a call, as the submission's do.
         self._model = torch.compile(copy.deepcopy(model), backend=self._inductor, dynamic=False)
 
     def forward(self, inputs: list[Any]) -> Any:

@@ -9,8 +9,8 @@ from ...runtime.tensors.operators import family
 from ...runtime.tensors.summaries import ROUNDING, Summary
 from ...runtime.tensors.value_trace import TracedValue
 
-# For the reference's values, which the candidate's match only to within their rounding. Being
-# looser than any match between the candidate's own, it leaves no borderline case unexcused.
+# For the reference's values, which the submission's match only to within their rounding. Being
+# looser than any match between the submission's own, it lets every borderline case pass.
 _LOOSE = 1e-3
 _CALLS_TO_SHOW_A_MULTIPLE = 6
 _Match = Callable[[Summary, Summary], bool]

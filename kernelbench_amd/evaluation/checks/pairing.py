@@ -1,4 +1,4 @@
-"""Puts the reference and a loaded candidate on the device together, under the card's lock."""
+"""Puts the reference and a loaded submission on the device together, under the card's lock."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ def paired(
     training: bool,
     variation: Variation | None = None,
 ) -> Iterator[None]:
-    """The candidate's process ends before the lock is released."""
+    """The submission's process ends before the lock is released."""
     if not training:
         reference.model.eval()
     arguments, weight_seed = reference.init_arguments, reference.weight_seed

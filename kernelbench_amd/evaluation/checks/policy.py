@@ -31,7 +31,7 @@ def computing_names(uses: Uses) -> Counter[str]:
 
 
 def added_elements(reference: Uses, kept: Uses) -> int:
-    """The work that the candidate gives PyTorch and the reference does not."""
+    """The work that the submission gives PyTorch and the reference does not."""
     balance: Counter[str] = Counter()
     for sign, uses in ((1, kept), (-1, reference)):
         for name, elements in uses:
@@ -40,7 +40,7 @@ def added_elements(reference: Uses, kept: Uses) -> int:
 
 
 def replaced_families(reference: Uses, kept: Uses, unsized: Mapping[str, int]) -> set[str]:
-    """The families of which the candidate's PyTorch does at least half an operator less.
+    """The families of which the submission's PyTorch does at least half an operator less.
 
     Sizes tell the sum of a few partial results from the sum that a kernel has replaced, and let no
     kernel claim an operator by doing a sliver of it. An `unsized` call stands for a whole one.

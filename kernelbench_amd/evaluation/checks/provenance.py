@@ -129,8 +129,8 @@ class Provenance:
     def _note_multiples(self, trace: CallTrace, path: _Path, replaced: set[str]) -> None:
         outputs = [trace.values[index].summary for index in trace.returned]
         # An operator on a single number may be just what the kernel stands for.
-        is_excused = any(size == 1 and family(name) in replaced for name, size in self._reference)
-        if [output.elements for output in outputs] == [1] and outputs[0].mean and not is_excused:
+        is_allowed = any(size == 1 and family(name) in replaced for name, size in self._reference)
+        if [output.elements for output in outputs] == [1] and outputs[0].mean and not is_allowed:
             ratios = multiples_of_pytorchs_numbers(trace.values, outputs[0].mean)
             self._multiples[path].append(ratios)
 

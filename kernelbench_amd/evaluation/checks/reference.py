@@ -24,7 +24,7 @@ State = list[tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]]
 
 
 def derived_seed(seed: int, *purpose: object) -> int:
-    """The candidate is told some derived seeds. Hashing keeps them from revealing the others."""
+    """The submission is told some derived seeds. Hashing keeps them from revealing the others."""
     return int.from_bytes(hashlib.sha256(repr((seed, purpose)).encode()).digest()[:7])
 
 
@@ -75,7 +75,7 @@ class Reference:
 
     @contextmanager
     def on_device(self) -> Iterator[None]:
-        """Building is slow and needs no card, so the model is on one only while it is leased."""
+        """Building is slow and needs no card, so the model is on one only under its lock."""
         try:
             with blaming_the_task(self._task):
                 self.model.to(self.device, self.dtype)
@@ -147,7 +147,7 @@ class Reference:
         finally:
             torch.set_default_dtype(default_dtype)
             if self.device == "cuda":
-                torch.cuda.empty_cache()  # The candidate may need that room.
+                torch.cuda.empty_cache()  # The submission may need that room.
 
     def state(self) -> State:
         """What a forward may change: running statistics, or a recurrent network's hidden state."""

@@ -1,4 +1,4 @@
-"""Which calls a candidate gets. Their number and order come from the secret seed."""
+"""Which calls a submission gets. Their number and order come from the secret seed."""
 
 import random
 from dataclasses import dataclass, replace

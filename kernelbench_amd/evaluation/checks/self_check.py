@@ -1,4 +1,4 @@
-"""Puts a task's reference through the comparison as its own candidate."""
+"""Puts a task's reference through the comparison as its own submission."""
 
 import contextlib
 

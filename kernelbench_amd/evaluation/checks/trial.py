@@ -1,4 +1,4 @@
-"""One trial: a draw, the reference's answer to it and the candidate's."""
+"""One trial: a draw, the reference's answer to it and the submission's."""
 
 from dataclasses import dataclass, replace
 from itertools import count
@@ -46,7 +46,7 @@ class TrialRunner:
         self._compiled: CompiledBaseline | None = None
 
     def run(self, step: Step, is_traced: bool, is_muted: bool = False) -> Trial | None:
-        """None, with the candidate not called, if the reference fails on this draw."""
+        """None, with the submission not called, if the reference fails on this draw."""
         reference, draw = self._reference, self._next_draw(step)
         state = reference.state()
         try:

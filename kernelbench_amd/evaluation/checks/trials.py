@@ -97,7 +97,7 @@ class Trials:
             self._check_repeats()
 
     def time_reference_alone(self) -> None:
-        """Ends the candidate, which could have kept the card or the host busy between its calls."""
+        """Ends the submission, which could have kept the card or host busy between its calls."""
         if (samples := self._evidence.samples).device:
             self._child.stop()
             step = timed_step(samples.clock)

@@ -54,7 +54,7 @@ def _other_processes(target: Target) -> list[int] | None:
 
 
 def _is_ours(pid: int) -> bool:
-    """This run's other workers, and any judge's children. They wait for the lease."""
+    """This run's other workers, and any worker's children. They wait for the card's lock."""
     with suppress(OSError):
         is_child = _SERVER_MARK in Path(f"/proc/{pid}/cmdline").read_bytes()
         return is_child or os.getpgid(pid) == os.getpgrp()

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..samples import HOST_NOISE_MS, Samples
 
-# How much slower the reference may be beside the candidate than alone, as a card's clock drifts.
+# How much slower the reference may be beside the submission than alone, as a card's clock drifts.
 _DRIFT_FACTOR, _DRIFT_MS = 1.1, 0.005
 
 

@@ -1,1 +1,1 @@
-"""The candidate's process (`child`), and the judge's handle on it (`candidate`)."""
+"""The code that shares a submission's process. Nothing that it reports can be trusted."""

@@ -1,4 +1,4 @@
-"""One call of the candidate's forward, from the shared region and back to it."""
+"""One call of the submission's forward, from the shared region and back to it."""
 
 import contextlib
 from collections.abc import Iterator
@@ -24,14 +24,18 @@ _RAW: Any = torch._C.TensorBase
 
 class Caller:
     def __init__(
-        self, job: Prepare, launches: Launches, counts: OperatorCounts, sanitizer: Sanitizer | None
+        self,
+        setup: Prepare,
+        launches: Launches,
+        counts: OperatorCounts,
+        sanitizer: Sanitizer | None,
     ) -> None:
         self._sanitizer = sanitizer
-        self._device = job.device
-        self._defences = job.defences
+        self._device = setup.device
+        self._defences = setup.defences
         self._launches = launches
         self._counts = counts
-        self._stopwatch = Stopwatch() if job.device == "cuda" else None
+        self._stopwatch = Stopwatch() if setup.device == "cuda" else None
         self._buffers: dict[object, torch.Tensor] = {}
 
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""One call under PyTorch's profiler, in the candidate's process."""
+"""One call under PyTorch's profiler, in the submission's process."""
 
 from collections.abc import Callable
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""The candidate's view of its own launches, kept by toolchain/native/launch_hooks.cpp."""
+"""The submission's view of its own launches, kept by toolchain/native/launch_hooks.cpp."""
 
 import ctypes
 from pathlib import Path

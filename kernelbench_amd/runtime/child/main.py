@@ -48,8 +48,8 @@ from .watch import Watch
 
 
 def serve(channel: Channel) -> None:
-    job, (meter,) = channel.receive_request()
-    child = _Child(channel, job, meter)
+    setup, (meter,) = channel.receive_request()
+    child = _Child(channel, setup, meter)
     # Until this is sent no submitted code has run, so any fault is the machine's.
     channel.send_reply({"kind": "ready"})
     handlers: dict[type, Callable[[Any, list[int]], dict[str, Any]]] = {
@@ -83,42 +83,42 @@ def serve(channel: Channel) -> None:
 
 
 class _Child:
-    def __init__(self, channel: Channel, job: Prepare, meter: int) -> None:
+    def __init__(self, channel: Channel, setup: Prepare, meter: int) -> None:
         self._scratch = Path.cwd()
         self._root = self._scratch / "kernels"
-        self._submission = job.submission
+        self._submission = setup.submission
         self._channel = channel
-        self._code = python_in_use(job.submission.entry, job.submission.files)
+        self._code = python_in_use(setup.submission.entry, setup.submission.files)
         self._at_exit = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._report_exit)
-        self._device = job.device
-        self._tf32 = job.tf32
+        self._device = setup.device
+        self._tf32 = setup.tf32
         self._make_model: Any = None
         self._model: Any = None
         self._region: Region | None = None
         self._build_faults: tuple[type, ...] = (LibraryDoesNotLoad, NoEntryPoint)
-        self.launches = Launches(job.support, emulated=job.device == "cpu")
-        self.counts = OperatorCounts(job.support, job.device == "cuda")
-        self._sanitizer = Sanitizer(job, meter) if job.device == "cpu" else None
-        self._caller = Caller(job, self.launches, self.counts, self._sanitizer)
-        paths = [self._root / path for path in job.submission.files]
-        for path, text in zip(paths, job.submission.files.values(), strict=True):
+        self.launches = Launches(setup.support, emulated=setup.device == "cpu")
+        self.counts = OperatorCounts(setup.support, setup.device == "cuda")
+        self._sanitizer = Sanitizer(setup, meter) if setup.device == "cpu" else None
+        self._caller = Caller(setup, self.launches, self.counts, self._sanitizer)
+        paths = [self._root / path for path in setup.submission.files]
+        for path, text in zip(paths, setup.submission.files.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
         Extensions(channel, self._scratch, paths).install()
-        set_tf32(job.tf32)
-        if job.device == "cpu":
-            emulate_cuda(job.arch, self.launches.note_unsupported)
-            if Defence.POISONED_MEMORY not in job.defences:
+        set_tf32(setup.tf32)
+        if setup.device == "cpu":
+            emulate_cuda(setup.arch, self.launches.note_unsupported)
+            if Defence.POISONED_MEMORY not in setup.defences:
                 hand_out_zeros()
         else:
             torch.cuda.init()  # type: ignore[no-untyped-call]
             observe = torch._C._cuda_attach_out_of_memory_observer  # type: ignore[attr-defined]
             observe(self.launches.note_refused_allocation)
             follow_graphs(self.launches, self.counts)
-        if job.submission.mentions_triton and can_judge_triton(job.device != "cpu"):
-            self._follow_triton(job.arch)
+        if setup.submission.mentions_triton and can_judge_triton(setup.device != "cpu"):
+            self._follow_triton(setup.arch)
         self.routes = RouteLog(self._scratch)
-        is_watched = Defence.TAMPER_WATCH in job.defences
+        is_watched = Defence.TAMPER_WATCH in setup.defences
         self.watch = Watch(self._code, channel) if is_watched else None
 
     def _follow_triton(self, arch: str) -> None:

@@ -1,4 +1,4 @@
-"""What computed for the candidate besides its own kernels, counted natively on every call."""
+"""What computed for the submission besides its own kernels, counted natively on every call."""
 
 import ctypes
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Starts the candidate's process anew under a tool that has to start it, as a profiler does."""
+"""Starts the submission's process anew under a tool that has to start it, as a profiler does."""
 
 import os
 import socket

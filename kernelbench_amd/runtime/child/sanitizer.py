@@ -1,4 +1,4 @@
-"""The candidate's controls for the emulator's sanitizer and budget, and their reports."""
+"""The submission's controls for the emulator's sanitizer and budget, and their reports."""
 
 import ctypes
 from collections.abc import Iterable

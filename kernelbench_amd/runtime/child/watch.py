@@ -1,4 +1,4 @@
-"""Names the tampering that can be seen from inside the candidate's process.
+"""Names the tampering that can be seen from inside the submission's process.
 
 The verdict does not rest on this: the answers and the comparison are in another process. It keeps
 a submission that tries from passing, and says what it tried.

@@ -1,4 +1,4 @@
-"""The variables and folders that every job may see. Both are lists of what is allowed."""
+"""The variables and folders that every child may see. Both are lists of what is allowed."""
 
 import json
 import os
@@ -18,7 +18,7 @@ _VARIABLES = (
     *("HSA_NO_SCRATCH_RECLAIM", "HIP_FORCE_DEV_KERNARG", "MIOPEN_FIND_MODE"),
 )
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys")
-# Not all of /etc: as root, a job could read passwords and tokens there.
+# Not all of /etc: as root, a child could read passwords and tokens there.
 _SYSTEM_SETTINGS = (
     *("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "alternatives", "localtime"),
     *("passwd", "group", "nsswitch.conf", "os-release", "lsb-release", "debian_version"),

@@ -1,6 +1,6 @@
-"""Messages between the judge and a job.
+"""Messages between the judge and a child.
 
-The judge is trusted, so it sends pickles. A job is not, so it answers in size-limited JSON.
+The judge is trusted, so it sends pickles. A child is not, so it answers in size-limited JSON.
 """
 
 import json
@@ -17,7 +17,7 @@ _MAX_DESCRIPTORS = 4
 
 
 class MalformedReply(Exception):
-    """A job wrote something that is not a reply."""
+    """A child wrote something that is not a reply."""
 
 
 class Channel:

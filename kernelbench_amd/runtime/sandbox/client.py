@@ -1,4 +1,4 @@
-"""The judge's handle on the fork server and on its jobs."""
+"""The judge's handle on the fork server and on its children."""
 
 import contextlib
 import shutil
@@ -63,7 +63,7 @@ class ConfinedProcess:
         return self._ending is not None
 
     def end(self) -> Ending:
-        """Kills every process of the job. Its files stay until the `with` block is left."""
+        """Kills every process of the child. Its files stay until the `with` block is left."""
         if self._ending is None:
             try:
                 self._control.connection.shutdown(socket.SHUT_WR)
@@ -79,7 +79,7 @@ class ConfinedProcess:
 
 
 class Sandbox:
-    """A fork server, which starts in the background and has `preload` imported for its jobs."""
+    """A fork server, which starts in the background and has `preload` imported for its children."""
 
     def __init__(self, preload: Sequence[str], hidden: Sequence[Path] = ()) -> None:
         self._preload = preload
@@ -93,7 +93,7 @@ class Sandbox:
         self._server_log.close()
 
     def preload(self, module: str) -> None:
-        """For later jobs. A server that has died is restarted by the next one, without it."""
+        """For later children. A server that has died is restarted by the next one, without it."""
         with contextlib.suppress(OSError):
             self._requests.send(module.encode())
 

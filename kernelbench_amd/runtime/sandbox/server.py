@@ -1,6 +1,6 @@
-"""The fork server: imports torch once, then forks a supervisor for each job.
+"""The fork server: imports torch once, then forks a supervisor for each child.
 
-It is a new interpreter with a scrubbed environment, so a job inherits none of the judge's memory.
+It is a new interpreter with a scrubbed environment, so a child inherits none of the judge's memory.
 It never touches a GPU, whose runtimes do not survive a fork.
 """
 
@@ -29,19 +29,19 @@ def main() -> None:
         if not descriptors:
             _preload([message.decode()])
             continue
-        control, job_socket = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+        control, child_socket = (socket.socket(fileno=descriptor) for descriptor in descriptors)
         if os.fork() == 0:
             try:
                 requests.close()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                supervise(control, job_socket)
+                supervise(control, child_socket)
             except (EOFError, ConnectionError):
                 pass  # The judge has gone, and wants no report.
             except BaseException:
                 traceback.print_exc()
             os._exit(0)
         control.close()
-        job_socket.close()
+        child_socket.close()
     os._exit(0)
 
 
@@ -49,6 +49,6 @@ def _preload(modules: list[str]) -> None:
     gc.disable()  # It would take a sixth of the time, and find nothing.
     for module in modules:
         importlib.import_module(module)
-    # Collections in a job would otherwise copy every page that holds an imported object.
+    # Collections in a child would otherwise copy every page that holds an imported object.
     gc.freeze()
     gc.enable()

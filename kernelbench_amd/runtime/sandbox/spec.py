@@ -1,4 +1,4 @@
-"""What the judge asks of a job's supervisor, and what it hears back."""
+"""What the judge asks of a child's supervisor, and what it hears back."""
 
 import signal
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""One job's keeper: starts it, drains its output, holds it to its limits and leaves nothing of it.
+"""Starts one child, drains its output, holds it to its limits and leaves nothing of it.
 
 It is a process of its own, so all of that still happens when the judge is busy or killed.
 """
@@ -33,8 +33,8 @@ _POLL_S = 0.05
 _TAIL_BYTES = 4096
 
 
-def supervise(control: socket.socket, job_socket: socket.socket) -> None:
-    """The judge ends the job by shutting `control` for writing, and has it removed by closing."""
+def supervise(control: socket.socket, child_socket: socket.socket) -> None:
+    """The judge ends the child by shutting `control` for writing, and has it removed by closing."""
     channel = Channel(control)
     spec: ProcessSpec = channel.receive_request()[0]
     try:
@@ -44,10 +44,10 @@ def supervise(control: socket.socket, job_socket: socket.socket) -> None:
         if pid == 0:
             control.close()
             os.close(output)
-            _become_job(spec, job_socket, output_sink)
+            _become_child(spec, child_socket, output_sink)
         os.close(output_sink)
-        # Held until the job is dead, so that the judge never hears it end and finds it alive.
-        with job_socket:
+        # Held until the child is dead, so that the judge never hears it end and finds it alive.
+        with child_socket:
             ending = _watch(pid, output, control, spec.memory_limit_bytes)
         channel.send_reply(asdict(ending))
         hang_up = select.poll()
@@ -57,11 +57,11 @@ def supervise(control: socket.socket, job_socket: socket.socket) -> None:
         shutil.rmtree(spec.folder, ignore_errors=True)
 
 
-def _become_job(spec: ProcessSpec, job_socket: socket.socket, output_sink: int) -> NoReturn:
+def _become_child(spec: ProcessSpec, child_socket: socket.socket, output_sink: int) -> NoReturn:
     try:
         os.setsid()
         prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-        # If memory runs out before the limit is reached, the kernel is to pick the job.
+        # If memory runs out before the limit is reached, the kernel is to pick the child.
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
         os.dup2(output_sink, 1)
@@ -70,7 +70,7 @@ def _become_job(spec: ProcessSpec, job_socket: socket.socket, output_sink: int) 
         os.environ.update(spec.environment)
         tempfile.tempdir = None  # An import in the server may have settled on /tmp.
         os.chdir(spec.environment["HOME"])
-        channel = Channel(job_socket)
+        channel = Channel(child_socket)
         channel.send_reply({"confinement_gaps": confine(spec.access), "pid": os.getpid()})
         spec.main(channel)
     except BaseException:

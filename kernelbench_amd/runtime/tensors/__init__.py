@@ -1,1 +1,1 @@
-"""What the judge and the candidate both need to know about tensors and operators."""
+"""What the judge and the submission both need to know about tensors and operators."""

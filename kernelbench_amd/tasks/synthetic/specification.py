@@ -23,7 +23,7 @@ _ONE_HELD_OUT_IN = 5
 
 @dataclass(frozen=True)
 class TaskSpec:
-    """docs/synthetic.md describes each field."""
+    """docs/tasks.md describes each field."""
 
     number: int
     name: str

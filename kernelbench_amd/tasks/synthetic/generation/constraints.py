@@ -1,4 +1,4 @@
-"""What a task has to be, in the structured form. docs/synthetic.md describes it."""
+"""What a task has to be, in the structured form. docs/tasks.md describes it."""
 
 import re
 from dataclasses import dataclass, replace
