@@ -68,7 +68,9 @@ def until_decided(
 
 def _run(context: Context, *group: Callable[[Context], None]) -> Failure | None:
     """The first failure. The phases of a group share a process and a card lock, which end here."""
-    failure = next(filter(None, (_caught(phase, context) for phase in group)), None)
+    failure = None
+    for phase in group:
+        failure = failure or _caught(phase, context)
     return _caught(context.resources.close) or failure
 
 
