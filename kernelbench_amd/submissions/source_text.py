@@ -29,7 +29,8 @@ _CPP_CHECK = re.compile(
 _CPP_CONSTANT = re.compile(
     r"#[ \t]*+define[ \t]++(\w++)(?:\\\n|[^\n])*+"
     r"|\b(\w++)\s*+(?:(?:\[[^\]\n]{0,80}\]\s*+)*+=?\s*+\{[^{};]*+\}(?=\s*[;,])"
-    r"|=(?!=)(?:(?<!\w)\([^();]*+\)|[^,;(){}])*+(?=[,;}]))"
+    # A value ends at the next assignment, so that no text is scanned twice.
+    r"|=(?!=)(?:(?<!\w)\([^();]*+\)|[=!<>]=|[^,;(){}=])*+(?=[,;}]))"
 )
 _MOST_ROUNDS = 20
 
@@ -56,7 +57,8 @@ def python_in_use(entry: str, files: Mapping[str, str], with_checks: bool = True
     module, pending, code = ast.Module([], []), {entry}, ""
     while pending := pending & unseen.keys():
         tree = parsed(unseen.pop(pending.pop())) or ast.Module([], [])
-        module.body += tree.body
+        # Another file's constants are read as attributes, as a class's are.
+        module.body += [_as_class(tree)] if module.body else tree.body
         imports = (n for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom))
         names = set(re.findall(r"\w+", " ".join(map(ast.unparse, imports))))
         pending |= {path for path in unseen if PurePosixPath(path).stem in names}
@@ -65,6 +67,13 @@ def python_in_use(entry: str, files: Mapping[str, str], with_checks: bool = True
             if code == (code := ast.unparse(_Pruner(module, with_checks).visit(module))):
                 break
     return code
+
+
+def _as_class(module: ast.Module) -> ast.stmt:
+    (wrapper,) = ast.parse("class imported: pass").body
+    assert isinstance(wrapper, ast.ClassDef)
+    wrapper.body += module.body
+    return wrapper
 
 
 def live_code(path: str, text: str) -> str:
@@ -96,6 +105,12 @@ class _Pruner(ast.NodeTransformer):
                 self.generic_visit(node)
                 self._read = outer
                 return node
+            case ast.ClassDef():
+                # What its body assigns is read as an attribute.
+                outer, self._read = self._read, {name.lstrip(".") for name in self._read_anywhere}
+                self.generic_visit(node)
+                self._read = outer
+                return node
             case ast.Assign(targets, value) if self._is_unread(targets, value):
                 return ast.Pass()
             case ast.AnnAssign(target, _, value) if value and self._is_unread([target], value):
@@ -117,8 +132,9 @@ class _Pruner(ast.NodeTransformer):
         if any(isinstance(part, ast.Call | ast.Subscript) for part in parts):
             return False
         stored = [p for p in parts if isinstance(getattr(p, "ctx", None), ast.Store)]
-        names = {getattr(part, "id", None) or getattr(part, "attr", "") for part in stored}
-        return not names & self._read and not {f".{name}" for name in names} & self._read_anywhere
+        names = {part.id for part in stored if isinstance(part, ast.Name)}
+        attributes = {f".{part.attr}" for part in stored if isinstance(part, ast.Attribute)}
+        return not names & self._read and not attributes & self._read_anywhere
 
 
 def _reads(node: ast.AST) -> set[str]:
