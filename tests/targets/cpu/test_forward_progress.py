@@ -129,11 +129,14 @@ for name, body in BODIES.items():
   {body.replace(HERE, f"{HERE}: {name}")}
 }}
 """
-SOURCE += f"""at::Tensor run(at::Tensor x, int64_t which, int64_t grid, int64_t lds, bool forks) {{
+SOURCE += f"""at::Tensor run(at::Tensor x, int64_t which, int64_t grid, int64_t lds, int forks) {{
   Kernel kernels[] = {{{", ".join(BODIES)}}};
   auto y = at::empty_like(x), staged = at::zeros_like(x), flags = at::zeros({{600}}, at::kInt);
   hipStream_t stream = nullptr;
+  void* pinned;
   if (forks) hipStreamCreate(&stream);
+  if (forks == 2) hipHostMalloc(&pinned, 4), hipHostFree(pinned), hipStreamDestroy(stream);
+  if (forks == 2) stream = nullptr;
   kernels[which]<<<grid, 100, lds, stream>>>(
       x.data_ptr<float>(), y.data_ptr<float>(), staged.data_ptr<float>(), flags.data_ptr<int>(),
       600);
@@ -142,7 +145,7 @@ SOURCE += f"""at::Tensor run(at::Tensor x, int64_t which, int64_t grid, int64_t 
 """
 
 
-def launching(name, grid=6, lds_bytes=0, forks=False, statement="return"):
+def launching(name, grid=6, lds_bytes=0, forks=0, statement="return"):
     arguments = (list(BODIES).index(name), grid, lds_bytes, forks)
     return submission(SOURCE, f"{statement} extension.run(x, *{arguments})")
 
@@ -158,10 +161,11 @@ LAUNCHES = {
     ),
     "unfenced": (launching("unfenced"), "incorrect", "race between workgroups"),
     "may_wait_for_a_stream": (
-        launching("polls_for_ever", forks=True),
+        launching("polls_for_ever", forks=1),
         "unsupported",
-        "waits for the host or another stream",
+        "the host or another stream while kernel polls_for_ever at level1_1/may_wait_for_a_stream",
     ),
+    "had_a_stream_once": (launching("polls_for_ever", forks=2), "timeout", "deadlocked"),
     "small_launches_for_ever": (launching("recurses", statement="while True:"), "timeout", ""),
     "large_launches_for_ever": (
         launching("idles", 200, statement="while True:"),

@@ -153,8 +153,9 @@ void run_workgroups();
 // `stop` is worded as by kb_spend_work.
 [[noreturn]] void stop_launch(std::string stop, const Site* site);
 KB_EXPORT void kb_renew_work(const Site* site);
-// Set once a second stream exists, or memory that the host can write while a kernel runs.
-extern bool has_other_writers;
+// Of a second stream, or of memory that the host can write while a kernel runs.
+void add_other_writer(const void* handle);
+void remove_other_writer(const void* handle);
 
 // polling.cpp
 void note_poll(const Site& site, const char* address, size_t bytes);

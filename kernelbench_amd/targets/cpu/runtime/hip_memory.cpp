@@ -27,6 +27,7 @@ hipError_t hipMalloc(void** address, size_t bytes) {
 }
 
 hipError_t hipFree(void* address) {
+  remove_other_writer(address);
   kb_release(address);
   return hipSuccess;
 }
@@ -36,8 +37,9 @@ hipError_t hipMallocAsync(void** address, size_t bytes, hipStream_t) {
 }
 
 hipError_t hipHostMalloc(void** address, size_t bytes, unsigned) {
-  has_other_writers = true;
-  return hipMalloc(address, bytes);
+  const hipError_t error = hipMalloc(address, bytes);
+  if (error == hipSuccess) add_other_writer(*address);
+  return error;
 }
 
 hipError_t hipFreeAsync(void* address, hipStream_t) { return hipFree(address); }

@@ -41,11 +41,14 @@ hipError_t hipHostGetDevicePointer(void** device_address, void* host_address, un
   return answer(device_address, host_address);
 }
 
-hipError_t hipHostRegister(void*, size_t, unsigned) {
-  has_other_writers = true;
+hipError_t hipHostRegister(void* address, size_t, unsigned) {
+  add_other_writer(address);
   return hipSuccess;
 }
-hipError_t hipHostUnregister(void*) { return hipSuccess; }
+hipError_t hipHostUnregister(void* address) {
+  remove_other_writer(address);
+  return hipSuccess;
+}
 hipError_t hipMemPrefetchAsync(const void*, size_t, int, hipStream_t) { return hipSuccess; }
 hipError_t hipMemAdvise(const void*, size_t, hipMemoryAdvise, int) { return hipSuccess; }
 

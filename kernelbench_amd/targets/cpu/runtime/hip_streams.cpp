@@ -28,9 +28,9 @@ bool is_built_in(hipStream_t stream) {
 }  // namespace
 
 hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
-  has_other_writers = true;
-  return answer(stream,
-                new ihipStream_t{flags, std::clamp(priority, kGreatestPriority, kLeastPriority)});
+  auto* created = new ihipStream_t{flags, std::clamp(priority, kGreatestPriority, kLeastPriority)};
+  add_other_writer(created);
+  return answer(stream, created);
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
@@ -41,6 +41,7 @@ hipError_t hipStreamCreate(hipStream_t* stream) { return hipStreamCreateWithFlag
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
   if (is_built_in(stream)) return fail(hipErrorInvalidHandle);
+  remove_other_writer(stream);
   delete stream;
   return hipSuccess;
 }

@@ -4,6 +4,8 @@
 #include <csetjmp>
 #include <cstring>
 #include <list>
+#include <mutex>
+#include <set>
 
 #include "budget.h"
 #include "sanitizer.h"
@@ -27,6 +29,13 @@ struct Suspended {
 std::list<Suspended> suspended;
 uint64_t capacity, unstarted;
 std::jmp_buf after_workgroup;
+std::set<const void*> other_writers;
+std::mutex other_writers_mutex;
+
+bool has_other_writers() {
+  std::lock_guard lock(other_writers_mutex);
+  return !other_writers.empty();
+}
 
 void enter(uint64_t number) {
   timeline.workgroup = uint16_t(number);
@@ -97,7 +106,15 @@ void resume_each(bool is_newest_first) {
 
 }  // namespace
 
-bool has_other_writers;
+void add_other_writer(const void* handle) {
+  std::lock_guard lock(other_writers_mutex);
+  other_writers.insert(handle);
+}
+
+void remove_other_writer(const void* handle) {
+  std::lock_guard lock(other_writers_mutex);
+  other_writers.erase(handle);
+}
 
 void run_workgroups() {
   const Launch& launch = *running_launch;
@@ -126,7 +143,8 @@ void run_workgroups() {
     if (idle_passes < kIdlePassesOfADeadlock || suspended.empty()) continue;
     stop_launch(
         "endless is deadlocked: every wave that is left waits for a value that none of them will "
-        "write. Check what sets it. The lanes of a wave cannot wait for each other.",
+        "write. Check what sets it. If that is another lane of the same wave, it never gets to "
+        "run.",
         waiting_site);
   }
 }
@@ -139,8 +157,11 @@ void abandon_workgroup() {
 void stop_launch(std::string stop, const Site* site) {
   if (kb_conditions.is_dry_run) abandon_workgroup();
   if (stop.starts_with("endless") && !suspended.empty()) {
-    if (has_other_writers)
-      stop_as_unsupported("a kernel that waits for the host or another stream");
+    if (has_other_writers()) {
+      static std::string feature;
+      feature = "a way to run the host or another stream while " + running_kernel(site) + " waits";
+      stop_as_unsupported(feature.c_str());
+    }
     if (unstarted && suspended.size() == capacity) {
       stop = "endless waits for ever, in all of the " + std::to_string(capacity) +
              " workgroups that the card can hold at once, so the rest never start. "
