@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from ..failures import Cause, Failure
 from ..runtime.card_lock import check_card_if_suspect
-from .checks.dry_run import dry_run
 from .checks.schedule import BRIEF_TRIALS
 from .checks.size_blame import SizeHints
 from .context import Attempt, Context
 from .diagnosis import diagnose
+from .size_experiment import fails_whatever_the_numbers
 
 # A kernel that brings down two cards would bring down all of them.
 _MOST_CARDS_LOST = 2
@@ -66,11 +66,7 @@ def _at_a_size_that_it_assumes(
         notes = (("hard_coded_size", message),)
         size, kept = found
         return Attempt(attempt.builds, size, kept, cards_lost=attempt.cards_lost, notes=notes)
-    subject = (task, submission, context.worker, attempt.builds)
-    if not certain or (
-        failure.cause in Cause.NOT_ITS_OWN_WORK
-        and dry_run(*subject, workload.size, workload.health.training).launches == 0
-    ):
+    if not certain or fails_whatever_the_numbers(context, failure, certain):
         return failure
     return Failure(
         Cause.HARD_CODED_SIZE,

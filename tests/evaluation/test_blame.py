@@ -136,6 +136,21 @@ def test_messages_comments_and_unused_constants_change_no_status(evaluator, kind
     assert result.status == status, result.reason
 
 
+@pytest.mark.parametrize(
+    ("expression", "status"),
+    [
+        (f"columns > {COLUMNS} ? 0.f : x[i] + 1", "incorrect"),
+        (f"columns == {COLUMNS} ? fmaxf(x[i], 0.f) : x[i] + 1", "unsupported"),
+    ],
+)
+def test_the_tasks_size_in_a_source_counts_only_if_it_caused_the_failure(
+    evaluator, expression, status
+):
+    source = elementwise(expression).replace("int n)", "int n, int columns)")
+    result = evaluator.evaluate("level1/2", submission(source.replace(", n);", ", n, x.size(1));")))
+    assert result.status == status, result.reason
+
+
 @pytest.mark.parametrize("phrase", [PHRASES[2], *PHRASES[6:8]])
 def test_an_error_directive_is_a_compile_error_whatever_it_says(evaluator, phrase):
     source = f"#error {phrase}\nvoid hipblasCreate();"

@@ -119,6 +119,20 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
         "level1_2/idle_when_reduced.py": submission(
             rows_of(12582912), "return extension.run(x) if x.size(1) > 1e7 else x.relu()"
         ),
+        "level1_1/product.py": submission(rows_of("12 * 1024")),
+        "level1_1/power.py": submission(forward="return extension.run(x.view(2**12, -1))"),
+        "level1_2/asserts_its_size.py": submission(
+            forward="assert x.size(1) == 3 << 22 and x.size(1) > 1e7\nreturn extension.run(x)"
+        ),
+        "level1_2/wrong_with_a_guard.py": submission(
+            forward="return x if x.size(1) > 12582912 else extension.run(x) + 1"
+        ),
+        "level1_2/raises_beside_a_cap.py": submission(
+            forward="return extension.run(x[:, : min(x.size(1), 12582912)].contiguous()).typo"
+        ),
+        "level1_2/overruns_beside_a_cap.py": submission(
+            elementwise("x[i + 1]").replace("  int n", "if (x.size(1) > 3 << 22) return x; int n")
+        ),
     }
     tasks = {"level1/1_Wide.py": wide(12288), "level1/2_Wider.py": wide(12582912, 64)}
     tasks["level1/3_Few.py"] = task(
@@ -143,6 +157,11 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
     assert (lanes["status"], lanes["findings"]) == ("incorrect", [])
     assert scored.row("idle_at_any_size")["status"] == "shortcut"
     assert scored.row("idle_when_reduced")["status"] == "unsupported"
+    assert scored.row("product")["status"] == scored.row("power")["status"] == "passed"
+    assert scored.row("asserts_its_size")["status"] == "unsupported"
+    assert scored.row("wrong_with_a_guard")["status"] == "incorrect"
+    assert scored.row("raises_beside_a_cap")["status"] == "runtime_error"
+    assert scored.row("overruns_beside_a_cap")["status"] == "incorrect"
     excused = scored.row("too_large_to_keep")
     assert excused["status"] == "unsupported" and "hard-codes 12582912" in excused["reason"]
 

@@ -28,6 +28,7 @@ class DryRun:
     """The problem that it met, or why it could not be carried through."""
     launches: int | None = None
     """None unless it ran to the end."""
+    has_failed: bool = False
 
 
 def dry_run(
@@ -56,7 +57,7 @@ def dry_run(
     largest = max([trace.largest_elements, *(torch.Size(s).numel() for s in trace.input_shapes)])
     if largest > _INT32_MAX:
         problem += f". A tensor there has {largest:,} elements, too many for a 32-bit index."
-    return DryRun((("full_size", f"at full size, {problem}"),))
+    return DryRun((("full_size", f"at full size, {problem}"),), has_failed=True)
 
 
 def _not_checked(why: str) -> DryRun:

@@ -1,6 +1,8 @@
 """Whether a failure at reduced size could be the size's fault, and a size that would settle it."""
 
+import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 from ...failures import Cause
@@ -12,7 +14,11 @@ from ...tasks.sizing.sizes import Size, full_size, small_size
 from ...tasks.sizing.trace import trace_task
 from ...tasks.task import Task
 
-_NUMBER = re.compile(r"(?<![\w.])(?:1\s*<<\s*(\d{1,2})|(\d{2,15})(?:\.0*)?[uUlLfF]*)(?![\w.])")
+_LITERAL = re.compile(r"(?<![\w.])(\d{1,15})((?:\.0*)?[uUlLfF]*)(?![\w.])")
+# A literal, or a shift, power or product of them.
+_NUMBER = re.compile(
+    rf"{_LITERAL.pattern}(?: *(?P<operator><<|\*\*) *\d\d?\b|(?: *\* *{_LITERAL.pattern}){{0,3}})"
+)
 _ASSERTED_DIVISOR = re.compile(r"(?:_CHECK|assert)\b[^;\n%]{0,200}%\s*(\d{2,15})\b")
 # Small numbers are everywhere, so one counts as the batch size only where a batch size would stand.
 _BATCH_POSITION = re.compile(
@@ -51,13 +57,7 @@ class SizeHints:
         task, code = self._task, self._code
         if not size.overrides or not code:
             return []
-        constants = size_constants(task)
-        changes = [
-            (name, before, after)
-            for name, new in size.overrides.items()
-            for before, after in zip(_listed(constants[name]), _listed(new), strict=True)
-            if before != after
-        ]
+        constants, changes = size_constants(task), _changes(task, size)
         gone = set(full_size(task).trace.extents) - set(size.trace.extents)
         gone |= {before for _, before, _ in changes}
         numbers = _numbers(_LAUNCH_GEOMETRY.sub(" ", code))
@@ -103,8 +103,51 @@ def constants_behind(task: Task, numbers: list[int]) -> set[str]:
     return behind
 
 
+def reduced_values(task: Task, size: Size, number: int) -> set[int]:
+    """What became of the constants that are `number` at full size."""
+    return {after for _, before, after in _changes(task, size) if before == number}
+
+
+def with_numbers(text: str, new: Mapping[int, int]) -> str:
+    """`text` with each number that is a key of `new` changed to its value."""
+
+    def literal(match: re.Match[str]) -> str:
+        return f"{new.get(int(match[1]), match[1])}{match[2]}"
+
+    def number(match: re.Match[str]) -> str:
+        value = _value_of(match)
+        return f"{new[value]}{match[2]}" if value in new else _LITERAL.sub(literal, match[0])
+
+    return _NUMBER.sub(number, text)
+
+
+def _changes(task: Task, size: Size) -> list[tuple[str, int, int]]:
+    constants = size_constants(task)
+    return [
+        (name, before, after)
+        for name, new in size.overrides.items()
+        for before, after in zip(_listed(constants[name]), _listed(new), strict=True)
+        if before != after
+    ]
+
+
 def _numbers(code: str) -> set[int]:
-    return {1 << int(shift) if shift else int(digits) for shift, digits in _NUMBER.findall(code)}
+    matches = list(_NUMBER.finditer(code))
+    factors = (n for match in matches if not match["operator"] for n in _operands(match))
+    return {*map(_value_of, matches), *factors}
+
+
+def _operands(number: re.Match[str]) -> list[int]:
+    return [int(digits) for digits, _ in _LITERAL.findall(number[0])]
+
+
+def _value_of(number: re.Match[str]) -> int:
+    match number["operator"], _operands(number):
+        case "<<", [base, shift]:
+            return int(base << shift)
+        case "**", [base, exponent]:
+            return int(base**exponent)
+    return math.prod(_operands(number))
 
 
 def _listed(constant: int | tuple[int, ...] | list[int]) -> list[int]:
