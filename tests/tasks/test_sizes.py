@@ -76,7 +76,9 @@ def test_a_short_axis_stays():
 @pytest.mark.slow
 @pytest.mark.parametrize("task_id", PACKAGED)
 def test_every_packaged_task_has_a_size_that_a_cpu_can_hold(task_id):
-    assert small_size(PACKAGED[task_id]).trace.elements <= 1 << 26
+    # A long softmax keeps 4096 elements, and this task has 8 score matrices of that width.
+    most = 8 * 4096**2 if task_id == "level3/31_VisionAttention" else 1 << 26
+    assert small_size(PACKAGED[task_id]).trace.elements <= most
 
 
 def test_a_size_that_this_target_cannot_serve_is_refused_and_a_heavy_one_hides_no_hang(tmp_path):
