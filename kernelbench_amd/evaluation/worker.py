@@ -16,6 +16,7 @@ from ..runtime.defences import Defence
 from ..runtime.sandbox.client import Sandbox
 from ..settings import Settings
 from ..submissions.submission import Submission
+from ..targets.device_files import may_use_a_card
 
 if TYPE_CHECKING:
     from ..build.build_set import BuildSet
@@ -35,7 +36,10 @@ class Worker:
         self.settings = settings
         self.progress = progress
         self.defences = frozenset(Defence) - (set() if settings.sanitizer else {Defence.SANITIZER})
-        self.sandbox = Sandbox(["kernelbench_amd.runtime.child.preload"], hidden)
+        # Huge pages halve the page faults of emulation, where tensors are in host memory. On a
+        # card, Linux could pause a timed call to make one.
+        huge_pages = not may_use_a_card(settings.target)
+        self.sandbox = Sandbox(["kernelbench_amd.runtime.child.preload"], hidden, huge_pages)
         try:
             # Only now, so that the fork server and this process import torch side by side.
             from ..build.builder import Builder
@@ -46,6 +50,8 @@ class Worker:
             from ..targets.visibility import visible_cards
 
             self.target = select_target(settings.target, settings.arch)
+            if not self.target.is_gpu:
+                self.sandbox.preload("kernelbench_amd.runtime.child.absent_cuda_backend")
             self.builder = Builder(self.target, self.sandbox, settings, progress)
         except BaseException:
             self.sandbox.close()

@@ -14,6 +14,7 @@ from .base import Target
 from .cpu.compiler import CpuCompiler
 from .cuda.nvcc import CudaCompiler
 from .cuda.portability import CudaTarget
+from .device_files import AMD_DEVICE_FILES, nvidia_device_files
 from .rocm import RocmCompiler
 
 
@@ -45,12 +46,10 @@ def target_for_builds(name: str, arch: str, cpu_arch: str) -> Target:
     if (root := _toolkit_root(name)) is None:
         raise UsageError(f"the {name} target's compiler was not found. Set {name.upper()}_HOME.")
     if name == "rocm":
-        devices = (Path("/dev/kfd"), Path("/dev/dri"))
-        return Target(name, "", arch, RocmCompiler.create(root, arch), 0, None, devices)
-    nvidia_devices = (*Path("/dev").glob("nvidia*"), Path("/dev/dxg"))
+        return Target(name, "", arch, RocmCompiler.create(root, arch), 0, None, AMD_DEVICE_FILES)
     arbiter = CpuCompiler.create(cpu_arch) if pinned_toolchain().root.is_dir() else None
     compiler = CudaCompiler.create(root, arch)
-    return CudaTarget(name, "", arch, compiler, 0, None, nvidia_devices, arbiter)
+    return CudaTarget(name, "", arch, compiler, 0, None, nvidia_device_files(), arbiter)
 
 
 def obstacle(name: str) -> str | None:

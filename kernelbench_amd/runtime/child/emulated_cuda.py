@@ -17,7 +17,6 @@ from .emulated_card import CUDA, pretended_answers, stand_ins
 
 _HIP_VERSION = "7.1.0"
 _M_PERTURB = -6
-_FALLBACKS: Any = torch.library.Library("_", "IMPL")  # type: ignore[no-untyped-call]
 
 
 class _CudaMeansCpu(TorchFunctionMode):
@@ -50,6 +49,8 @@ class _CudaMeansCpu(TorchFunctionMode):
 
 def emulate_cuda(arch: str, note_unsupported: Callable[[str], None]) -> None:
     """For the rest of the process. torch's own code gets the truth, and takes its CPU paths."""
+    from .absent_cuda_backend import listeners  # Never on a card: importing it changes torch.
+
     # What torch.compile would make is code for this CPU, which says nothing about the card.
     os.environ["TORCHDYNAMO_DISABLE"] = "1"
     for module, answers in pretended_answers(arch).items():
@@ -68,23 +69,13 @@ def emulate_cuda(arch: str, note_unsupported: Callable[[str], None]) -> None:
     _redirect_autocast()
     _redirect_default_device()
     _redirect_generators()
-    _refuse_the_real_cuda_backend(note_unsupported)
+    listeners.append(note_unsupported)
     _CudaMeansCpu(note_unsupported).__enter__()  # type: ignore[no-untyped-call]
 
 
 def hand_out_zeros() -> None:
     """New memory is then like that of an idle card, and not poisoned as the emulator has it."""
     ctypes.CDLL(None).mallopt(_M_PERTURB, 0xFF)
-
-
-def _refuse_the_real_cuda_backend(note_unsupported: Callable[[str], None]) -> None:
-    """C++ can still name the device "cuda", where a torch with no GPU has no operators."""
-
-    def refuse(operator: Any, *args: Any, **kwargs: Any) -> None:
-        note_unsupported(f"a GPU build of torch ({operator} on the device cuda)")
-        raise NotImplementedError(operator)
-
-    _FALLBACKS.fallback(refuse, "CUDA")
 
 
 def _redirect_autocast() -> None:

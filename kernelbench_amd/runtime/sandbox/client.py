@@ -81,8 +81,11 @@ class ConfinedProcess:
 class Sandbox:
     """A fork server, which starts in the background and has `preload` imported for its children."""
 
-    def __init__(self, preload: Sequence[str], hidden: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, preload: Sequence[str], hidden: Sequence[Path] = (), huge_pages: bool = False
+    ) -> None:
         self._preload = preload
+        self._tuning = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} if huge_pages else {}
         self._hidden = (*hidden, cache_root(), Path.home(), Path.cwd())
         self._start_server()
 
@@ -152,7 +155,7 @@ class Sandbox:
         with theirs:
             self._server = subprocess.Popen(
                 [*python_calling(server.main, import_path()), *arguments],
-                env=scrubbed_environment(),
+                env=scrubbed_environment() | self._tuning,
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=self._server_log,
