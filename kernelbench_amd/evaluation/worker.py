@@ -36,7 +36,7 @@ class Worker:
         self.settings = settings
         self.progress = progress
         self.defences = frozenset(Defence) - (set() if settings.sanitizer else {Defence.SANITIZER})
-        # Huge pages halve the page faults of emulation, where tensors are in host memory. On a
+        # Huge pages spare many page faults in emulation, where tensors are in host memory. On a
         # card, Linux could pause a timed call to make one.
         huge_pages = not may_use_a_card(settings.target)
         self.sandbox = Sandbox(["kernelbench_amd.runtime.child.preload"], hidden, huge_pages)
