@@ -1,5 +1,6 @@
 """The judge's side of a build: the cache, the lean route, and the fall-back to the full one."""
 
+import io
 import os
 import re
 from collections import Counter
@@ -25,6 +26,7 @@ from .build_cache import BuildCache
 from .diagnostics import headline, origin_of, points_into, readable_log
 from .includes import Includes
 from .request import BuildRequest
+from .toolchain.device_code import ArgumentSizes
 from .toolchain.first_error import FirstError
 from .toolchain.resource_report import KernelResources
 
@@ -41,6 +43,8 @@ class Build:
     wave_use: WaveUse
     compiled: Mapping[str, str]
     """The build's files, line for line."""
+    device_code: list[tuple[bytes, ArgumentSizes]]
+    """Of each source that has kernels, in the order in which they are linked."""
 
     def origin(self, path: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
         return origin_of(self.compiled.get(path, ""), line_number, submitted)
@@ -84,9 +88,11 @@ class Builder:
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
     ) -> Build:
         fill = partial(self._fill, compiler, request, submitted)
-        library, report = self._cache.get(_key(compiler, request), fill)
+        joined, report = self._cache.get(_key(compiler, request), fill)
+        library, *codes = map(io.BytesIO(joined).read, report["file_bytes"])
+        device_code = list(zip(codes, (sizes for _, sizes in report["device_code"]), strict=True))
         wave_use = WaveUse(report["wave_use"])
-        return Build(library, report["kernels"], wave_use, _compiled(request, report))
+        return Build(library, report["kernels"], wave_use, _compiled(request, report), device_code)
 
     def _fill(
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
@@ -139,14 +145,9 @@ class Builder:
                 ) from error
             process.end()
             if reply["outcome"] == "built":
-                library = process.scratch / compile_process.LIBRARY_NAME
-                # Flags can have a compiler run anything, so what it left is not trusted either.
-                if library.is_symlink() or not library.is_file():
-                    raise Failure(Cause.BUILD_FAILED, "with these flags the build made no library")
-                if library.stat().st_size > _MAX_LIBRARY_BYTES:
-                    reason = f"the library is larger than {_MAX_LIBRARY_BYTES >> 20} MiB"
-                    raise Failure(Cause.BUILD_FAILED, reason)
-                return library.read_bytes(), reply
+                names = [compile_process.LIBRARY_NAME, *(name for name, _ in reply["device_code"])]
+                files = [_built_file(process.scratch / Path(name).name) for name in names]
+                return b"".join(files), reply | {"file_bytes": list(map(len, files))}
             return b"", reply
 
     def _check_toolchain(self, compiler: Compiler) -> None:
@@ -161,6 +162,16 @@ class Builder:
                 or f"the toolchain cannot build even a known kernel ({problem}). Run "
                 f"`kernelbench-amd doctor`, or delete {cache_root()} to have it installed afresh."
             )
+
+
+def _built_file(path: Path) -> bytes:
+    """Flags can have a compiler run anything, so what it left is not trusted either."""
+    if path.is_symlink() or not path.is_file():
+        raise Failure(Cause.BUILD_FAILED, "with these flags the build made no library")
+    if path.stat().st_size > _MAX_LIBRARY_BYTES:
+        reason = f"the library is larger than {_MAX_LIBRARY_BYTES >> 20} MiB"
+        raise Failure(Cause.BUILD_FAILED, reason)
+    return path.read_bytes()
 
 
 def _key(compiler: Compiler, request: BuildRequest) -> str:

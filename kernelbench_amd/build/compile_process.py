@@ -56,9 +56,11 @@ def _build(order: Order) -> dict[str, Any]:
     except (HarnessError, OSError) as error:
         return {"outcome": "broken", "reason": str(error)}
     kernels = [{**k, "name": torch._C._demangle(str(k["name"]))} for k in compiled.kernels]
+    device_code = [code for code in compiled.device_code if code.argument_sizes]
     return {
         "outcome": "built",
         "kernels": kernels,
         "wave_use": compiled.wave_use,
+        "device_code": [[code.path.name, code.argument_sizes] for code in device_code],
         "added_lines": added,
     }

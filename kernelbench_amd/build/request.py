@@ -18,6 +18,7 @@ _MAX_FILES = 256
 _OURS = re.compile(
     r"--(offload-arch|amdgpu-target|cuda-gpu-arch)=.*|-(mcpu|arch|gencode|std)=.*|-x.+|-c|-W[^l].*"
     r"|-f(no-)?gpu-rdc|-{1,2}save-temps.*|-[DU](__HIP_PLATFORM_\w+|USE_ROCM|TORCH_EXTENSION_NAME)\b.*"
+    r"|--offload-compress.*"
 )
 _OURS_WITH_A_VALUE = ("-x", "-o", "-arch", "-gencode", "--offload-arch")
 _JOINED_TO_THEIR_VALUE = ("-D", "-U", "-I", "-L", "-l")

@@ -7,6 +7,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Literal, Protocol
 
+from ..build.toolchain.device_code import DeviceCode
 from ..build.toolchain.resource_report import KernelResources
 from ..failures import Cause, Failure
 from ..files.cache import Progress
@@ -68,6 +69,7 @@ class Compiled:
     objects: list[Path]
     kernels: list[KernelResources] = field(default_factory=list)
     wave_use: WaveUse = WaveUse.NONE
+    device_code: list[DeviceCode] = field(default_factory=list)
 
 
 def merged(parts: Sequence[Compiled]) -> Compiled:
@@ -75,6 +77,7 @@ def merged(parts: Sequence[Compiled]) -> Compiled:
         [path for part in parts for path in part.objects],
         [kernel for part in parts for kernel in part.kernels],
         max(part.wave_use for part in parts),
+        [code for part in parts for code in part.device_code],
     )
 
 

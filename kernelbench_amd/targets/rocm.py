@@ -12,6 +12,7 @@ from ..build.toolchain.commands import (
     run_compiler,
     side_by_side,
 )
+from ..build.toolchain.device_code import DeviceCode, amd_argument_sizes, section_of
 from ..build.toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
 from ..build.toolchain.torch_build import TorchBuild
 from ..files.cache import Progress, digest, ensure_entry
@@ -55,9 +56,7 @@ class RocmCompiler(GpuCompiler):
         output, precompiled = stem.with_suffix(".o"), self._precompiled(unit)
         command = [*self._command(unit, headers), *unit.flags, "-c", unit.path]
         if not (_may_use_precompiled(unit, headers) and (precompiled / "host.pch").exists()):
-            return Compiled(
-                [output], parse_resource_remarks(run_compiler([*command, "-o", output]))
-            )
+            return _compiled(output, run_compiler([*command, "-o", output]))
         # A header is precompiled for one pass, so these are the two that hipcc would run itself.
         fat_binary, module_id = stem.with_suffix(".hipfb"), digest(unit, stem)
 
@@ -70,7 +69,7 @@ class RocmCompiler(GpuCompiler):
 
         remarks = one_pass("device", "-o", fat_binary)
         one_pass("host", *for_clang_itself("-fcuda-include-gpubinary", fat_binary), "-o", output)
-        return Compiled([output], parse_resource_remarks(remarks))
+        return _compiled(output, remarks)
 
     def _command(self, unit: Unit, headers: Headers) -> list[str | Path]:
         return [
@@ -100,6 +99,12 @@ class RocmCompiler(GpuCompiler):
             side_by_side([partial(run_compiler, command) for command in commands])
         except CompileFailure:
             (folder / "host.pch").unlink(missing_ok=True)
+
+
+def _compiled(output: Path, remarks: str) -> Compiled:
+    bundle = section_of(output, ".hip_fatbin")
+    code = DeviceCode(bundle, amd_argument_sizes(bundle.read_bytes()))
+    return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
 
 
 def _may_use_precompiled(unit: Unit, headers: Headers) -> bool:

@@ -16,6 +16,7 @@ from ...build.toolchain.commands import (
     run_for_setup,
     side_by_side,
 )
+from ...build.toolchain.device_code import DeviceCode, amd_argument_sizes
 from ...build.toolchain.direct_calls import direct_call_arguments
 from ...build.toolchain.install import Toolchain, install_toolchain, pinned_toolchain
 from ...build.toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
@@ -140,7 +141,7 @@ class CpuCompiler:
 
     def _compile_device(self, unit: Unit, headers: Headers, stem: Path, module_id: str) -> Compiled:
         device_ir, host_ir = stem.with_suffix(".amd.ll"), stem.with_suffix(".x86.ll")
-        output = stem.with_suffix(".device.o")
+        output, code_object = stem.with_suffix(".device.o"), stem.with_suffix(".co")
         command = self._command("device", unit, headers, module_id)
         run_compiler([*command, "-S", "-emit-llvm", "-o", device_ir])
         # The IR is optimised already; all that is left is to select instructions.
@@ -148,7 +149,7 @@ class CpuCompiler:
 
         def for_the_card() -> str:
             card = ["--target=amdgcn-amd-amdhsa", f"-mcpu={self.arch}", "-nogpulib", REMARKS_FLAG]
-            return run_compiler([*backend, *card, device_ir, "-o", stem.with_suffix(".co")])
+            return run_compiler([*backend, *card, device_ir, "-o", code_object])
 
         def for_this_cpu() -> str:
             host_ir.write_text(retarget(device_ir.read_text(errors="replace"), module_id))
@@ -162,7 +163,14 @@ class CpuCompiler:
                 ) from failure
 
         remarks, _ = side_by_side([for_the_card, for_this_cpu])
-        return Compiled([output], parse_resource_remarks(remarks))
+        code = DeviceCode(stem.with_suffix(".so"), amd_argument_sizes(code_object.read_bytes()))
+        run_compiler(
+            [
+                *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", output),
+                *(f"-L{self.support}", "-lkb_launch_hooks", "-lkb_emulator", "-o", code.path),
+            ]
+        )
+        return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
 
     def _command(self, side: str, unit: Unit, headers: Headers, module_id: str) -> list[str]:
         defines = tuple(unit.no_half_defines)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...build.toolchain.commands import CompileFailure, Unsupported, run_compiler
+from ...build.toolchain.device_code import DeviceCode, ptx_argument_sizes, section_of
 from ...build.toolchain.first_error import FirstError
 from ...build.toolchain.torch_build import TorchBuild
 from ...files.cache import Progress, ensure_entry
@@ -72,7 +73,8 @@ class CudaCompiler(GpuCompiler):
                 raise Unsupported(reason) from failure
             raise
         ptx = "".join(path.read_text(errors="replace") for path in stem.glob("*.ptx"))
-        return Compiled([output], wave_use=wave_use_in(ptx))
+        code = DeviceCode(section_of(output, ".nv_fatbin"), ptx_argument_sizes(ptx))
+        return Compiled([output], wave_use=wave_use_in(ptx), device_code=[code])
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         # `flags` name ROCm's libraries, which are not here.

@@ -1,0 +1,54 @@
+"""The device code of one source, apart from its host code, so that a replay can load it alone."""
+
+import re
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgpack
+
+from .commands import run_compiler
+
+ArgumentSizes = dict[str, list[int]]
+"""By a kernel's mangled name, the bytes of each of its arguments."""
+
+# An ELF note: the lengths of its name and its content, NT_AMDGPU_METADATA, and its name.
+_METADATA_NOTE = re.compile(rb"\x07\0\0\0(.{4})\x20\0\0\0AMDGPU\0\0", re.DOTALL)
+_PTX_KERNEL = re.compile(r"^(?:\.\w+ )*\.entry ([\w$]+)\(([^)]*)\)", re.MULTILINE)
+_PTX_PARAMETER = re.compile(r"\.param[^,]*? \.[busf](\d+)\b[^,\[]*(?:\[(\d+)\])?")
+
+
+@dataclass(frozen=True)
+class DeviceCode:
+    path: Path
+    argument_sizes: ArgumentSizes
+
+
+def section_of(object_file: Path, section: str) -> Path:
+    """Writes the section beside the object. It is empty if the object has none."""
+    path = object_file.with_suffix(section)
+    run_compiler(["objcopy", "-O", "binary", f"--only-section={section}", object_file, path])
+    return path
+
+
+def amd_argument_sizes(code: bytes) -> ArgumentSizes:
+    """`code` is a code object, or a bundle that holds one."""
+    if (note := _METADATA_NOTE.search(code)) is None:
+        return {}
+    (byte_count,) = struct.unpack("<I", note[1])
+    metadata = msgpack.unpackb(code[note.end() : note.end() + byte_count])
+    return {
+        kernel[".name"]: [
+            argument[".size"]
+            for argument in kernel.get(".args", [])
+            if not argument[".value_kind"].startswith("hidden_")
+        ]
+        for kernel in metadata["amdhsa.kernels"]
+    }
+
+
+def ptx_argument_sizes(ptx: str) -> ArgumentSizes:
+    return {
+        name: [int(bits) // 8 * int(length or 1) for bits, length in _PTX_PARAMETER.findall(listed)]
+        for name, listed in _PTX_KERNEL.findall(ptx)
+    }
