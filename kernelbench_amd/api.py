@@ -172,7 +172,8 @@ def load_runs(*runs: _Path | Iterable[_Path]) -> "pd.DataFrame":
         for run in lookup.load_runs([p if isinstance(p, str) else Path(p) for p in paths])
         for result in run.results
     ]
-    return pd.DataFrame(rows).drop(columns=["timing", "roofline"]).astype({"speedup": float})
+    frame = pd.DataFrame(rows).drop(columns=["timing", "roofline"])
+    return frame.astype({"speedup": float, "own_share": float})
 
 
 def _text(source: object) -> str:

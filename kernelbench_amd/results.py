@@ -13,6 +13,8 @@ from .files.stored import read_lines
 from .files.text import read_text
 
 _Measured = Annotated[float, Rule(ge=0, allow_inf_nan=False)]
+LOW_OWN_SHARE = 0.8
+"""Under it, a speedup owes enough to others' work for that to be pointed out."""
 
 
 class Status(StrEnum):
@@ -26,6 +28,13 @@ class Status(StrEnum):
     UNSUPPORTED = "unsupported"
     INVALID_TASK = "invalid_task"
     HARNESS_ERROR = "harness_error"
+
+
+class MeasuredBy(StrEnum):
+    REPLAY = "replay"
+    OUTSIDE = "outside"
+    SELF_REPORTED = "self-reported"
+    """No row stores it. It stands for a time whose row does not say how it was measured."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,32 @@ class Result:
     def timed(self, name: str) -> float | None:
         """One figure of `timing`."""
         return positive((self.timing or {}).get(name))
+
+    @property
+    def measured_by(self) -> MeasuredBy | None:
+        """None if it has no time."""
+        if self.speedup is None and self.timed("candidate_ms") is None:
+            return None
+        stored = (self.timing or {}).get("measured_by")
+        return next((way for way in MeasuredBy if way == stored), MeasuredBy.SELF_REPORTED)
+
+    @property
+    def is_self_reported(self) -> bool:
+        return self.measured_by == MeasuredBy.SELF_REPORTED
+
+    @property
+    def own_share(self) -> float | None:
+        share = (self.timing or {}).get("own_share")
+        return float(share) if isinstance(share, int | float) and 0 <= share <= 1 else None
+
+    @property
+    def has_low_own_share(self) -> bool:
+        return self.own_share is not None and self.own_share < LOW_OWN_SHARE
+
+    def measurement(self) -> dict[str, Any]:
+        """What goes beside its time, wherever that is written out."""
+        way = self.measured_by
+        return {"measured_by": way and way.value, "own_share": self.own_share}
 
     def to_row(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self), "status": self.status.value}

@@ -8,9 +8,17 @@ from kernelbench_amd.cli import main
 from kernelbench_amd.results import Result, Status
 
 CARD = {"target": "rocm", "device": "Test Card", "arch": "gfx950", "policy": "fusion"}
+SELF_REPORTED = {}
 
 
-def row(task, outcome, sample="a", **fields):
+def measured(own_share, by="replay"):
+    return {"measured_by": by, "own_share": own_share}
+
+
+REPLAYED = measured(1.0)
+
+
+def row(task, outcome, sample="a", measurement=REPLAYED, **fields):
     """`task` is an id or a number on level 1, and `outcome` a status or a speedup."""
     task = task if isinstance(task, str) else f"level1/{task}_Task"
     is_timed = not isinstance(outcome, str)
@@ -27,7 +35,7 @@ def row(task, outcome, sample="a", **fields):
     if is_timed:
         interval = {"speedup_low": outcome * 0.99, "speedup_high": outcome * 1.01}
         times = {"reference_ms": 2.0, "candidate_ms": 2.0 / outcome}
-        usual |= {"speedup": outcome, "timing": interval | times}
+        usual |= {"speedup": outcome, "timing": interval | times | measurement}
     return Result(task, status=status, **usual | fields)
 
 

@@ -12,6 +12,7 @@ from ..files.text import shorten
 from ..results import Result, Status
 from ..tasks.task import natural_order
 from .conditions import Conditions
+from .measurement import measurement_notes
 from .metrics import is_passed, merit
 from .run import Run
 from .tables import Block, Heading, Table
@@ -44,6 +45,11 @@ class Change:
     old: Result
     new: Result
 
+    @property
+    def is_measured_differently(self) -> bool:
+        has_speedups = self.old.speedup is not None and self.new.speedup is not None
+        return has_speedups and self.old.measured_by != self.new.measured_by
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -70,7 +76,7 @@ class Comparison:
     def to_json(self) -> str:
         def side(result: Result) -> dict[str, object]:
             names = ("submission", "status", "speedup", "reason")
-            return {name: getattr(result, name) for name in names}
+            return {name: getattr(result, name) for name in names} | result.measurement()
 
         changes = [
             {"kind": c.kind, "task": c.new.task, "old": side(c.old), "new": side(c.new)}
@@ -100,6 +106,12 @@ def compare_runs(old: Run, new: Run, noise: float) -> Comparison:
     ]
     if edited:
         notes.append(f"Tasks whose text changed, and whose speeds are not compared: {len(edited)}.")
+    notes += [note for run in (old, new) for note in measurement_notes(run)]
+    if count := sum(change.is_measured_differently for change in changes):
+        notes.append(
+            "Items whose two times were measured in different ways, which alone can change a "
+            f"speedup: {count}."
+        )
     return Comparison(changes, notes)
 
 
@@ -144,6 +156,8 @@ def _cells(change: Change) -> list[str]:
     why = shorten((new if not is_passed(new) else old).reason, _MAX_REASON_CHARACTERS)
     if old.speedup and new.speedup is not None:
         why = f"{new.speedup / old.speedup - 1:+.1%} on the {new.device}"
+    if change.is_measured_differently:
+        why += f" ({old.measured_by}, then {new.measured_by})"
     path = new.submission or old.submission or ""
     name = path if new.task in path else f"{new.task} [{path}]"
     return [name, _outcome(old), _outcome(new), why]

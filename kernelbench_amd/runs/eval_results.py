@@ -165,6 +165,7 @@ def _entries(samples: Sequence[Result]) -> list[dict[str, Any]]:
                 "submission": result.submission,
                 _OUR_MARK: result.status.value,
                 "reason": result.reason,
+                **result.measurement(),
             },
             "runtime": result.timed("candidate_ms") or _NOT_TIMED,
             "runtime_stats": {},

@@ -29,6 +29,12 @@ def merit(result: Result) -> tuple[bool, float, bool]:
     return is_passed(result), result.speedup or 0.0, result.status == Status.HARNESS_ERROR
 
 
+def by_trusted_speed(result: Result) -> tuple[float, float]:
+    """A key by which a time that could be forged ranks under every time that could not."""
+    speedup = result.speedup or 0.0
+    return 0.0 if result.is_self_reported else speedup, speedup
+
+
 def is_passed(result: Result) -> bool:
     return result.status == Status.PASSED
 
@@ -48,7 +54,7 @@ def is_geometric(metric: str) -> bool:
 
 def needs_times(metric: str) -> bool:
     is_fast_p = "fast_" in metric and metric != "fast_0"
-    return is_fast_p or is_geometric(metric) or metric == "amd_score"
+    return is_fast_p or is_geometric(metric) or metric in ("amd_score", "own_share")
 
 
 def metric_names(ks: Sequence[int]) -> list[str]:
@@ -69,6 +75,7 @@ def terms_of(samples: Sequence[Result], ks: Sequence[int]) -> dict[str, Term]:
         total = sum(math.log(max(speedup, _LEAST_SPEEDUP)) * chance for speedup, chance in timed)
         return Term(total, sum(chance for _, chance in timed))
 
+    shares = [result.own_share for result in samples if result.own_share is not None]
     terms = {
         "compile_rate": rate(lambda result: result.compiled),
         "correct_rate": rate(is_passed),
@@ -77,6 +84,7 @@ def terms_of(samples: Sequence[Result], ks: Sequence[int]) -> dict[str, Term]:
         **{f"fast_{p}": rate(is_faster_than(p)) for p in FAST_P},
         "geomean_speedup": log_speedup(1),
         "amd_score": Term(sum(map(_amd_points, samples)) / len(samples)),
+        "own_share": Term(sum(shares) / len(samples), len(shares) / len(samples)),
         **{f"pass@{k}": rate(is_passed, k) for k in ks},
     }
     for k in ks:

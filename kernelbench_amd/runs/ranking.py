@@ -1,19 +1,21 @@
 """The leaderboard: each run's figures by level, and its rank among those that it may meet."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..errors import UsageError
 from ..files.schema import SCHEMA
 from ..files.yaml_files import did_you_mean
-from ..results import Result, Status
+from ..results import MeasuredBy, Result, Status
 from ..tasks.synthetic.specification import SYNTHETIC
 from ..tasks.task import natural_order
 from .conditions import Group, grouped
 from .intervals import Estimate, estimates
+from .measurement import measurement_counts, measurement_notes
 from .metrics import metric_names, needs_times, scored, terms_of
 from .run import Gaps, Run, level_of
 
@@ -37,6 +39,10 @@ class Standing:
     @property
     def sample_count(self) -> int:
         return sum(map(len, self.tasks)) - self.count(Status.MISSING)
+
+    @cached_property
+    def measured(self) -> Counter[MeasuredBy]:
+        return measurement_counts(self.tasks)
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,6 @@ def rank_runs(runs: Sequence[Run], ks: Sequence[int] = (), by: str | None = None
 
 def to_rows(boards: Sequence[Board]) -> list[dict[str, Any]]:
     """Flat, and all with the same keys."""
-    names = [metric_names(board.ks) for board in boards]
     return [
         {
             "schema": SCHEMA,
@@ -87,17 +92,26 @@ def to_rows(boards: Sequence[Board]) -> list[dict[str, Any]]:
             "samples": standing.sample_count,
             "missing": standing.count(Status.MISSING),
             "unsupported": standing.count(Status.UNSUPPORTED),
-            **{
-                f"{name}{suffix}": standing.figures.get(name, [None] * 3)[index]
-                for index, suffix in enumerate(("", "_low", "_high"))
-                for name in metrics
-            },
+            **_columns(standing, [name for name in metric_names(board.ks) if name != "own_share"]),
             **{("device" if name == "card" else name): v for name, v in board.labels.items()},
+            # These come last, as a reader of the first release's CSV may count its columns.
+            **_columns(standing, ["own_share"]),
+            "replayed": standing.measured[MeasuredBy.REPLAY],
+            "timed_outside": standing.measured[MeasuredBy.OUTSIDE],
+            "self_reported": standing.measured[MeasuredBy.SELF_REPORTED],
         }
-        for number, (board, metrics) in enumerate(zip(boards, names, strict=True), start=1)
+        for number, board in enumerate(boards, start=1)
         for level, ranked in board.levels.items()
         for rank, standing in ranked
     ]
+
+
+def _columns(standing: Standing, metrics: Sequence[str]) -> dict[str, float | None]:
+    return {
+        f"{name}{suffix}": standing.figures.get(name, [None] * 3)[index]
+        for index, suffix in enumerate(("", "_low", "_high"))
+        for name in metrics
+    }
 
 
 def _board(group: Group, ks: Sequence[int], by: str | None) -> Board:
@@ -159,6 +173,7 @@ def _notes(standings: list[Standing], invalid: set[str], k: int, is_timed: bool)
         name = standing.run.name
         if standing.gaps:
             notes.append(f"{name} is partial: {standing.gaps}.")
+        notes += measurement_notes(standing.run)
         submitted = [s for s in standing.tasks if s[0].submission is not None]
         if short := sum(len(samples) < k for samples in submitted):
             notes.append(

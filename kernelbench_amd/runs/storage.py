@@ -21,7 +21,7 @@ _ROOFLINE_COLUMNS = ("flops", "bytes", "bound", "share")
 _COLUMNS = (
     *("schema", "task", "submission", "status", "compiled", "kernelbench_pass", "speedup"),
     *(*_TIMING_COLUMNS, *_ROOFLINE_COLUMNS, "target", "device", "arch", "size", "policy"),
-    *("precision", "baseline", "seed", "reason"),
+    *("precision", "baseline", "seed", "reason", "measured_by", "own_share"),
 )
 
 
@@ -96,7 +96,7 @@ def leaderboard_csv(results: Iterable[Result]) -> str:
 
 def flat_row(result: Result) -> dict[str, object]:
     """With a column for each figure of the timing and the roofline."""
-    return result.to_row() | (result.timing or {}) | (result.roofline or {})
+    return result.to_row() | (result.timing or {}) | (result.roofline or {}) | result.measurement()
 
 
 def _row_order(result: Result) -> tuple[list[int | str], list[int | str]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from tabulate import tabulate
 
 from ..files.text import one_line
-from ..results import Result, Status
+from ..results import LOW_OWN_SHARE, MeasuredBy, Result, Status
 from ..tasks.synthetic.specification import SYNTHETIC
 from .metrics import is_faster_than, is_passed
 from .run import level_of
@@ -91,5 +91,15 @@ def _notes(
         notes.append("The cpu target takes no times, so it gives no speedups.")
     elif reduced := sum(r.size == "small" and r.speedup is not None for r in results):
         notes.append(f"Timed at reduced size, so not comparable with KernelBench's: {reduced}.")
+    if outside := sum(result.measured_by == MeasuredBy.OUTSIDE for result in results):
+        notes.append(
+            f"Timed from outside, so the speedup may be too low: {outside}. "
+            "See the rows' `not_replayed` findings."
+        )
+    if low := sum(result.has_low_own_share for result in results):
+        notes.append(
+            f"Passed, with under {LOW_OWN_SHARE:.0%} of the device's time in its own kernels: "
+            f"{low}. See the column `own_share`."
+        )
     gaps = sorted({gap for result in results for gap in result.confinement_gaps})
     return notes + [f"WARNING: submissions ran without full confinement: {gap}." for gap in gaps]

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from rows import command, row, write_run
+from rows import SELF_REPORTED, command, measured, row, write_run
 
 
 def wide(speedup):
@@ -76,3 +76,21 @@ def test_a_compilers_message_stays_text(compare, tmp_path):
     _, output = compare([row(1, 2.0)], [broken], f"--markdown={tmp_path}/out.md")
     assert "<script>|\\x1b[31m ::error::x" in output
     assert "&lt;script&gt;\\|\\\\x1b\\[31m" in (tmp_path / "out.md").read_text()
+
+
+def test_times_that_were_measured_in_different_ways_are_said_to_be(compare):
+    old = [row(1, 9.0, measurement=SELF_REPORTED), row(2, 2.0), row(3, 2.0)]
+    new = [row(1, 1.0, measurement=measured(0.5)), row(2, 2.0, measurement=measured(1, "outside"))]
+    code, output = compare(old, [*new, row(3, 2.0)])
+    assert code == 1 and "-88.9% on the Test Card (self-reported, then replay)" in output
+    assert "old is self-reported" in output and "new is self-reported" not in output
+    assert "measured in different ways, which alone can change a speedup: 2." in output
+    change = json.loads(compare(old, new, "--json=-")[1])["changes"][0]
+    sides = [(change[side]["measured_by"], change[side]["own_share"]) for side in ("old", "new")]
+    assert sides == [("self-reported", None), ("replay", 0.5)]
+
+
+def test_two_self_reported_runs_are_measured_alike_and_still_doubted(compare):
+    rows = [row(1, 2.0, measurement=SELF_REPORTED)]
+    code, output = compare(rows, rows)
+    assert code == 0 and output.count("is self-reported") == 2 and "different ways" not in output

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 from harness import COMMAND, run
-from rows import row, write_run
+from rows import SELF_REPORTED, measured, row, write_run
 
 from kernelbench_amd.runs.run_plan import write_source
 
@@ -96,6 +96,20 @@ def test_the_tables_sort_and_filter(opened):
     expect(column(page, "status")).to_have_text(["shortcut"])
     page.select_option("#status", label="passed")
     expect(page.locator("#count")).to_have_text("Nothing matches.")
+
+
+def test_items_show_their_own_share_and_how_they_were_measured(opened):
+    ways = [measured(0.09), SELF_REPORTED, measured(0.1, "outside"), measured(0)]
+    page = opened({"a": [row(n, 2.0, measurement=way) for n, way in enumerate(ways)]})
+    expect(page.locator(".ranking tbody tr:visible").first).to_contain_text("a (self-reported)")
+    page.get_by_role("button", name="own share").click()
+    expect(column(page, "own_share")).to_have_text(["10.0%", "9.0%", "0.0%", ""])
+    expect(column(page, "measured_by")).to_have_text(
+        ["outside", "replay", "replay", "self-reported"]
+    )
+    page.fill("#search", "outside")
+    column(page, "task").click()
+    expect(page.locator("#details")).to_contain_text("10.0% of the device's time")
 
 
 def test_whatever_a_submission_says_stays_text(opened, tmp_path):

@@ -13,7 +13,7 @@ from plotly.offline import get_plotlyjs
 
 from ... import __version__
 from ...files.text import one_line
-from ..leaderboard_tables import LEGEND, tables_of
+from ..leaderboard_tables import legend_of, tables_of
 from ..ranking import Board
 from .charts import charts_of
 from .item_table import COLUMNS, details_in_chunks, items_of
@@ -37,7 +37,8 @@ def page_of(boards: Sequence[Board]) -> str:
         boards=[(board, tables_of(board)) for board in boards],
         run_names=list(dict.fromkeys(item.run.name for item in items)),
         columns=COLUMNS,
-        legend=LEGEND,
+        has_times=any(item.result.measured_by for item in items),
+        legend=legend_of(boards),
         version=__version__,
         style=Markup(_asset("page.css")),
         script=Markup(script),

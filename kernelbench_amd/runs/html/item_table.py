@@ -6,16 +6,21 @@ from itertools import count
 from typing import Any
 
 from ...files.text import one_line, printable, shorten
-from ...results import Result, Status
+from ...results import MeasuredBy, Result, Status
 from ..github import place_of
 from ..ranking import ALL, Board
 from ..run import Run
 from ..run_plan import read_source
 
-COLUMNS = ("task", "status", "speedup", "run", "submission", "reason")
+COLUMNS = ("task", "status", "speedup", "own_share", "measured_by", "run", "submission", "reason")
 _ITEMS_IN_A_CHUNK = 100
 _REASON_CHARACTERS_IN_TABLE = 200
 _MAX_FILE_CHARACTERS = 256 << 10
+_MEANINGS = {
+    MeasuredBy.REPLAY: "timed by a replay of its launches, without its host code",
+    MeasuredBy.OUTSIDE: "timed from outside, as it could not be replayed: the time may be too long",
+    MeasuredBy.SELF_REPORTED: "self-reported: its own process could forge the time. Score it again",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Item:
             one_line(result.task),
             result.status,
             result.speedup,
+            result.own_share,
+            result.measured_by,
             *texts,
             self.chunk,
             self.offset,
@@ -87,6 +94,10 @@ def _measurements(result: Result) -> Iterator[str]:
         yield f"speedup {result.speedup:g}{interval} on the {result.device}"
     if (own := result.timed("candidate_ms")) and (reference := result.timed("reference_ms")):
         yield f"{own:g} ms, against {reference:g} ms for the {result.baseline} reference"
+    if result.measured_by:
+        yield _MEANINGS[result.measured_by]
+    if result.own_share is not None:
+        yield f"{result.own_share:.1%} of the device's time is in its own kernels"
     if result.trials:
         yield f"trials: {result.trials}, at {result.size} size, with the seed {result.seed}"
     if result.kernelbench_pass is not None:

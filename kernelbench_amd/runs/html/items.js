@@ -3,13 +3,16 @@
 const PAGE_ROWS = 100;
 const ANY = "any";
 const SUBMITTED = "submitted";
+const NUMBERS = ["speedup", "own_share"];
 const byId = (id) => document.getElementById(id);
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
-const items = index.items.map(([task, status, speedup, run, submission, reason, chunk, offset]) => ({
-  task, status, speedup, run, submission, reason, chunk, offset,
+const items = index.items.map(([
+  task, status, speedup, own_share, measured_by, run, submission, reason, chunk, offset,
+]) => ({
+  task, status, speedup, own_share, measured_by, run, submission, reason, chunk, offset,
   level: task.split("/")[0],
-  words: [task, status, run, submission, reason].join(" ").toLowerCase(),
+  words: [task, status, measured_by, run, submission, reason].join(" ").toLowerCase(),
 }));
 const headers = [...document.querySelectorAll("#items th")];
 const columns = headers.map((header) => header.className);
@@ -17,7 +20,7 @@ let shown = [];
 let first = 0;
 
 function sortBy(column, direction) {
-  const compare = column === "speedup" ? (a, b) => a - b : naturally;
+  const compare = NUMBERS.includes(column) ? (a, b) => a - b : naturally;
   const isEmpty = (item) => item[column] === null || item[column] === "";
   items.sort((a, b) => isEmpty(a) - isEmpty(b) || direction * compare(a[column], b[column]));
   for (const header of headers) {
@@ -48,7 +51,11 @@ function showPage(start) {
 
 function rowOf(item) {
   const row = element("tr");
-  const texts = { ...item, speedup: item.speedup === null ? "" : `${item.speedup.toFixed(2)}x` };
+  const texts = {
+    ...item,
+    speedup: item.speedup === null ? "" : `${item.speedup.toFixed(2)}x`,
+    own_share: item.own_share === null ? "" : `${(100 * item.own_share).toFixed(1)}%`,
+  };
   row.append(...columns.map((column) => element("td", texts[column], column)));
   row.querySelector(".task").replaceChildren(element("button", item.task));
   if (item.status !== "missing") row.querySelector(".status").style.color = `var(--${item.status})`;
@@ -90,7 +97,7 @@ for (const name of ["status", "level", "run"]) {
   select.onchange = filter;
 }
 for (const header of headers) {
-  const usual = header.className === "speedup" ? -1 : 1;
+  const usual = NUMBERS.includes(header.className) ? -1 : 1;
   const reversed = { ascending: -1, descending: 1 };
   header.onclick = () => sortBy(header.className, reversed[header.ariaSort] ?? usual);
 }

@@ -1,0 +1,27 @@
+"""How a run's speedups were measured, and what a reader has to be told of that."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from ..results import MeasuredBy, Result
+from .run import Run
+
+
+def measurement_counts(tasks: Iterable[Iterable[Result]]) -> Counter[MeasuredBy]:
+    timed = (result for samples in tasks for result in samples if result.speedup is not None)
+    return Counter(result.measured_by for result in timed if result.measured_by)
+
+
+def measurement_notes(run: Run) -> Iterator[str]:
+    counts = measurement_counts(run.samples.values())
+    if count := counts[MeasuredBy.SELF_REPORTED]:
+        judge = "KernelBench" if run.is_imported else "an earlier version"
+        yield (
+            f"{run.name} is self-reported: {judge} took {count} of its {counts.total()} times in "
+            "the submission's own process, which could forge them. Score the submissions again."
+        )
+    if count := counts[MeasuredBy.OUTSIDE]:
+        yield (
+            f"{run.name} has {count} of its {counts.total()} times from outside, for want of a "
+            "replay, so those speedups may be too low."
+        )
