@@ -76,6 +76,7 @@ _TYPES = option_types(Settings)
 _OF_A_RUN = {
     "min_correct_rate": Share,
     "min_fast_p": Annotated[dict[Number, Share], Rule(read=_by_p)],
+    "min_own_share": Share,
     "submitter": Any,
 }
 

@@ -25,6 +25,7 @@ VALUED = {
     "--kb-executor": ("local|ray", "judge here, or on the cluster at RAY_ADDRESS (default: local)"),
     "--kb-config": ("FILE", "a YAML file of settings, which flags override"),
     "--kb-min-speedup": ("X", "fail a correct submission whose speedup is lower"),
+    "--kb-min-own-share": ("X", "fail a correct one whose own kernels take less of its time"),
 }
 SWITCHES = {
     "--kb-require-all": "fail, not skip, a task that is missing or unsupported",

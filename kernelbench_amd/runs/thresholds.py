@@ -21,6 +21,10 @@ class Thresholds:
         return self.min_correct_rate is not None or bool(self.min_fast_p)
 
 
+def reaches(figure: float, least: float) -> bool:
+    return figure >= least - _ROUNDING
+
+
 def check_thresholds(results: Sequence[Result], thresholds: Thresholds) -> list[tuple[bool, str]]:
     """For each, whether it is met and a sentence. The figures are the leaderboard's."""
     invalid = {result.task for result in results if result.status == Status.INVALID_TASK}
@@ -32,7 +36,7 @@ def check_thresholds(results: Sequence[Result], thresholds: Thresholds) -> list[
     checks = []
     for name, p, least in wanted:
         reached = math.fsum(share(task, is_faster_than(p)) for task in tasks) / (len(tasks) or 1)
-        is_met = reached >= least - _ROUNDING
+        is_met = reaches(reached, least)
         sentence = (
             f"Threshold {'met' if is_met else 'MISSED'}: {name} is {reached:.4g} over "
             f"{len(tasks)} task{'s' * (len(tasks) != 1)}, and the least is {least:g}."

@@ -37,10 +37,12 @@ class AuditPlan:
                 "an audit takes a corpus, or --kernels=DIR (and --levels) with --kb-mutants=N. "
                 "A folder of kernels has no labels, so it can only be mutated."
             )
-        if option.kb_min_speedup or option.kb_require_all or option.file_or_dir:
+        has_least = option.kb_min_speedup or option.kb_min_own_share
+        if has_least or option.kb_require_all or option.file_or_dir:
             raise UsageError(
-                "an audit takes no paths, --kb-min-speedup or --kb-require-all. Use -k to choose "
-                "cases, and --kb-corpus=DIR for a corpus of your own."
+                "an audit takes no paths, --kb-min-speedup, --kb-min-own-share or "
+                "--kb-require-all. Use -k to choose cases, and --kb-corpus=DIR for a corpus of "
+                "your own."
             )
         if kernels:
             sources = parents_in(kernels, path_option(config, "--levels"))

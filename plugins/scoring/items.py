@@ -9,6 +9,7 @@ import pytest
 
 from kernelbench_amd.files.text import one_line
 from kernelbench_amd.results import Result, Status
+from kernelbench_amd.runs.thresholds import reaches
 from kernelbench_amd.submissions.file_types import file_type, intended_path
 from kernelbench_amd.tasks.task import Task
 
@@ -111,10 +112,17 @@ def failure_message(result: Result, plan: Plan) -> str | None:
             f"too slow: it is correct, with a speedup of {result.speedup:.3g} on "
             f"{result.device}, and --kb-min-speedup is {plan.min_speedup:g}"
         )
+    share, least = result.own_share, plan.min_own_share
+    if least is not None and (share is None or not reaches(share, least)):
+        found = "no known share" if share is None else f"a share of {share:.4g}"
+        return (
+            f"too little own work: it is correct, with {found} of the device's time in its own "
+            f"kernels, and the least is {least:g}"
+        )
     return None
 
 
 def _junit_properties(result: Result) -> list[tuple[str, str]]:
     values = {name: getattr(result, name) for name in _JUNIT_FIELDS}
-    values |= {name: result.timed(name) for name in _JUNIT_TIMES}
+    values |= {name: result.timed(name) for name in _JUNIT_TIMES} | result.measurement()
     return [(name, one_line(str(value))) for name, value in values.items() if value is not None]

@@ -9,7 +9,7 @@ import pytest
 
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.executors import EXECUTORS
-from kernelbench_amd.files.schema import checked, one_of
+from kernelbench_amd.files.schema import Share, checked, one_of
 from kernelbench_amd.results import Status
 from kernelbench_amd.runs.thresholds import Thresholds
 from kernelbench_amd.settings import Settings, positive_number, settings_in, settings_with
@@ -31,6 +31,7 @@ class Plan:
     thresholds: Thresholds
     results: Path
     min_speedup: float | None
+    min_own_share: float | None
     require_all: bool
     executor: str
     absent: dict[str, tuple[Status, str]] = field(default_factory=dict)
@@ -52,6 +53,9 @@ class Plan:
         kernels, least = path("--kernels"), config.option.kb_min_speedup
         in_file = settings_in(path("--kb-config"))
         settings = settings_with(in_file, settings_flags(config))
+        min_own_share = in_file.get("min_own_share")
+        if (given := config.option.kb_min_own_share) is not None:
+            min_own_share = checked(Share, given, "--kb-min-own-share")
         tasks = find_tasks(levels := path("--levels"))
         if kernels and not levels and (kernels / SYNTHETIC).is_dir():
             tasks += synthetic_tasks()
@@ -63,6 +67,7 @@ class Plan:
             Thresholds(in_file.get("min_correct_rate"), in_file.get("min_fast_p", {})),
             path("--kb-results") or config.invocation_params.dir / "results" / name,
             None if least is None else positive_number(least, "--kb-min-speedup"),
+            min_own_share,
             config.option.kb_require_all,
             _executor(config),
         )

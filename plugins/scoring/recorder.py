@@ -64,6 +64,7 @@ class Recorder:
         self._target_line = f"target {where['target']}{how}: {where['arch']} on {where['device']}"
         for flag, is_given in (
             ("--kb-min-speedup", plan.min_speedup),
+            ("--kb-min-own-share, or min_own_share,", plan.min_own_share is not None),
             ("min_fast_p above p = 0", any(plan.thresholds.min_fast_p)),
             ("--kb-profile", plan.settings.profile),
             ("--kb-baseline=compile", plan.settings.baseline == "compile"),
@@ -130,7 +131,10 @@ class Recorder:
             for result in earlier
             if (task := items.get((result.task, result.submission)))
             and self.scorer.is_current(result, task)
+            and not result.is_self_reported
         ]
+        if count := sum(result.is_self_reported for result in earlier):
+            self._say(f"rows that are not kept, as their times are self-reported: {count}")
         run.continue_from(current, loses_rows=len(current) < len(earlier))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
