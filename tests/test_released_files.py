@@ -13,7 +13,9 @@ import kernelbench_amd as kb
 from kernelbench_amd.audit.audit_folder import read_outcomes
 from kernelbench_amd.audit.corpus import read_corpus
 from kernelbench_amd.files.cache import digest
+from kernelbench_amd.results import read_results
 from kernelbench_amd.runs.run_plan import read_plan
+from kernelbench_amd.runs.storage import leaderboard_csv
 from kernelbench_amd.settings import load_settings
 from kernelbench_amd.submissions.discovery import discover
 from kernelbench_amd.tasks.task import find_tasks
@@ -55,6 +57,16 @@ def test_a_run_opens_and_ranks_as_it_did(capsys):
     assert keeps(ranked["rows"], stored("leaderboard.json")["rows"])
     assert keeps([json.loads(said(capsys, "compare run run --json=-"))], [stored("compare.json")])
     assert "class ModelNew" in said(capsys, "report run --out=-")
+
+
+def test_new_columns_follow_the_old_ones(capsys):
+    written = {
+        "leaderboard.csv": said(capsys, "leaderboard run --csv=-"),
+        "run/leaderboard.csv": leaderboard_csv(read_results(Path("run/results.jsonl"))),
+    }
+    for name, text in written.items():
+        pairs = zip(text.splitlines(), Path(name).read_text("utf-8").splitlines(), strict=True)
+        assert all(now.startswith(f"{before},") for now, before in pairs)
 
 
 def test_the_same_inputs_have_the_same_digests():
@@ -100,3 +112,11 @@ def test_a_training_run_is_still_finished():
     folder = TrainingFolder(load_training("sft", Path("training.yaml"), ["out=trained"]), {})
     assert folder.is_finished
     assert list(folder.rows("metrics.jsonl")) == lines("trained/metrics.jsonl")
+
+
+def test_a_run_that_began_before_own_share_weight_goes_on_only_without_one():
+    record = {"schema": 1, "stage": "grpo", "settings": {"epochs": 1, "steps": 0}}
+    Path("trained/training.json").write_text(json.dumps(record | {"is_finished": True}))
+    assert TrainingFolder(load_training("grpo", None, ["out=trained"]), {}).is_finished
+    with pytest.raises(kb.UsageError, match=r"trained with the own_share_weight 0\.0"):
+        TrainingFolder(load_training("grpo", None, ["out=trained", "own_share_weight=1"]), {})

@@ -49,6 +49,8 @@ class Tally:
     records: Counter[str] = field(default_factory=Counter)
     """By file."""
     repairs: int = 0
+    self_reported: int = 0
+    """Candidates with such a time."""
     judged_on: Counter[str] = field(default_factory=Counter)
     authors: Counter[str] = field(default_factory=Counter)
     included: Counter[str] = field(default_factory=Counter)
@@ -60,6 +62,11 @@ class Tally:
             f"{pairs} verified pairs, {self.repairs} repair turns, "
             f"{self.records[PROMPTS]} RL prompts, {self.records[GROUPS]} scored groups."
         ]
+        if self.self_reported:
+            lines.append(
+                f"{self.self_reported} candidates have self-reported times, which their own "
+                "processes could forge. See the column measured_by, or generate them again."
+            )
         return lines + [f"Left out: {count} {what}." for what, count in self.left_out.items()]
 
 
@@ -183,6 +190,7 @@ def _trials(
                     ScoredCandidate(candidate.submission, result, candidates.get(candidate.parent))
                 )
                 tally.judged_on[f"{result.target} target, {result.device}"] += 1
+                tally.self_reported += result.is_self_reported
                 tally.authors[candidate.model or ""] += 1
     has_pass = any(trial.result.status == Status.PASSED for trial in trials)
     return None if is_invalid and not has_pass else trials

@@ -11,6 +11,7 @@ from ..agents.prompting import PromptFacts, as_reply, feedback, render
 from ..failures import Failure
 from ..files.schema import SCHEMA
 from ..results import Result, Status
+from ..runs.metrics import by_trusted_speed
 from ..submissions.submission import Submission, from_text
 from .advantages import trloo
 from .data import Record
@@ -60,7 +61,7 @@ class TaskRecords:
             "kernels that also failed" for _ in doubted & {trial.kernel for trial in passes}
         )
         passes = [trial for trial in passes if trial.kernel not in doubted and self._fits(trial)]
-        passes.sort(key=lambda trial: -(trial.result.speedup or 0))
+        passes.sort(key=lambda trial: by_trusted_speed(trial.result), reverse=True)
         for trial in _first_of_each(passes, "conditions" if only_fastest else "kernel"):
             yield self._example("pair", trial, [])
         repairs = set()
@@ -79,8 +80,10 @@ class TaskRecords:
     def groups(self, trials: Sequence[ScoredCandidate], reward: Reward) -> Iterator[Record]:
         """Times from different cards are not to be compared."""
         by_conditions = defaultdict(list)
-        # Of a kernel's several verdicts, a failure is the one that counts.
-        ordered = sorted(trials, key=lambda trial: trial.result.status == Status.PASSED)
+        # Of a kernel's several verdicts, a failure is the one that counts, and then a trusted time.
+        ordered = sorted(
+            trials, key=lambda t: (t.result.status == Status.PASSED, t.result.is_self_reported)
+        )
         for trial in _first_of_each(ordered, "kernel"):
             if len(trial.submission.files) == 1:
                 by_conditions[trial.conditions].append(trial)
@@ -90,6 +93,7 @@ class TaskRecords:
                 yield self.prompt(conditions) | {
                     "completions": [as_reply(trial.submission) for trial in group],
                     "statuses": [trial.result.status.value for trial in group],
+                    "measured_by": [trial.result.measured_by or "" for trial in group],
                     "rewards": rewards,
                     "advantages": [turns[0] for turns in trloo([[each] for each in rewards])],
                 }
@@ -112,6 +116,8 @@ class TaskRecords:
             "kind": kind,
             # Not null, from which `datasets` could not tell the column's type.
             "speedup": float(trial.result.speedup or 0),
+            "own_share": trial.result.own_share or 0.0,
+            "measured_by": trial.result.measured_by or "",
         }
 
     def _opening(

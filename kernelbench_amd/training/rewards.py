@@ -9,6 +9,7 @@ from typing import Any
 
 from ..api import Evaluator
 from ..errors import UsageError
+from ..files.schema import Share
 from ..results import Result, Status, positive
 
 _FOR_PASSING = 1.0
@@ -24,6 +25,7 @@ class Reward:
     speedup_cap: float = 3.0
     compile_credit: float = 0.0
     roofline_weight: float = 0.0
+    own_share_weight: Share = 0.0
 
     def __post_init__(self) -> None:
         if not 0 <= self.compile_credit < _FOR_PASSING:
@@ -31,6 +33,8 @@ class Reward:
         for name in ("speedup_cap", "roofline_weight"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise UsageError(f"{name} must be a number, 0 or more.")
+        if not 0 <= self.own_share_weight <= 1:
+            raise UsageError("own_share_weight must be from 0 to 1.")
 
     def __call__(self, result: Result) -> float | None:
         """None where the fault is the harness's, the task's or the target's."""
@@ -43,7 +47,9 @@ class Reward:
             return _FOR_PASSING
         share = positive((result.roofline or {}).get("share")) or 0
         for_speed = min(result.speedup, self.speedup_cap) + self.roofline_weight * min(share, 1)
-        return _FOR_PASSING + for_speed
+        # An unknown share counts as 0, or it would pay to hide a low one.
+        others_share = 1 - (result.own_share or 0)
+        return _FOR_PASSING + for_speed * (1 - self.own_share_weight * others_share)
 
 
 class Smoothing:

@@ -50,6 +50,7 @@ class Turn:
             "status": self.status,
             "reason": self.result.reason if self.result else self.defect,
             "speedup": self.result and self.result.speedup,
+            "own_share": self.result and self.result.own_share,
             "reward": self.reward,
             "smoothed": self.smoothed,
             "advantage": self.advantage,

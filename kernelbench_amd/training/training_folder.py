@@ -15,6 +15,8 @@ METRICS, ROLLOUTS = "metrics.jsonl", "rollouts.jsonl"
 _RECORD = "training.json"
 # A run that has begun may go on with other values of these.
 _MAY_CHANGE = ("out", "data", "epochs", "steps", "save_every", "judge")
+# What a run was trained with, if it began before these were settings.
+_ONCE_FIXED = {"own_share_weight": 0.0}
 # The trainer writes it last.
 _CHECKPOINT_STATE = "trainer_state.json"
 
@@ -33,7 +35,7 @@ class TrainingFolder:
         self.step = max(whole, default=0)
         self.checkpoint = whole.get(self.step)
         if self._earlier and (self.checkpoint or self._earlier.get("is_finished")):
-            now, before = _identity(self._record), _identity(self._earlier)
+            now, before = _identity(self._record), _ONCE_FIXED | _identity(self._earlier)
             if changed := [name for name in now if before.get(name, now[name]) != now[name]]:
                 raise UsageError(
                     f"{self.path} was trained with the {changed[0]} {before[changed[0]]}, and this "

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 from harness import RELU_TASK, elementwise, generate_command, run, submission, task, write_files
-from rows import command, row
+from rows import SELF_REPORTED, command, measured, row
 from scripted_server import fenced, scripted
 
 from kernelbench_amd.agents.archive import Archive
@@ -91,6 +91,24 @@ def test_only_what_passed_and_never_failed_is_a_target(tmp_path, own_task, capsy
     assert export(capsys, tmp_path, "--fastest")[0] == 0
     assert targets(tmp_path) == ["fast = '```'"]
     assert len((tmp_path / "data/earlier-1/sft.jsonl").read_text().splitlines()) == 2
+
+
+def test_a_self_reported_time_is_marked_and_gives_way_to_a_trusted_one(tmp_path, own_task, capsys):
+    archive = archive_with(tmp_path / "a.sqlite", [own_task], [("wrong = 1", "incorrect")])
+    timed = [("old = 1", 9.0, SELF_REPORTED), ("again = 1", 8.0, SELF_REPORTED)]
+    for step, (code, speedup, way) in enumerate([*timed, ("again = 1", 1.5, measured(0.5))]):
+        result = row(own_task.id, speedup, measurement=way)
+        archive.add_candidate("t", own_task, str(step), Submission("a.py", {"a.py": code}), result)
+
+    for text in (export(capsys, tmp_path)[1], (tmp_path / "data/README.md").read_text()):
+        assert "2 candidates have self-reported times" in text
+    pairs = [(r["speedup"], r["own_share"], r["measured_by"]) for r in records(tmp_path, "sft")]
+    assert pairs == [(1.5, 0.5, "replay"), (9, 0, "self-reported")]
+    (group,) = records(tmp_path, "rl_groups")
+    assert group["rewards"] == [0, 2.5, 4]
+    assert group["measured_by"] == ["", "replay", "self-reported"]
+    export(capsys, tmp_path, "--fastest")
+    assert targets(tmp_path) == ["again = 1"]
 
 
 def test_held_out_and_kernelbench_tasks_stay_out_unless_asked_for(tmp_path, capsys):

@@ -7,7 +7,7 @@ import pytest
 from harness import NO_KERNEL, RELU_TASK, run, submission, write_files
 from hypothesis import given
 from hypothesis import strategies as st
-from rows import row
+from rows import SELF_REPORTED, measured, row
 
 from kernelbench_amd import Evaluator, Status, UsageError
 from kernelbench_amd.training import GateReward, Reward, Smoothing, trloo
@@ -36,6 +36,23 @@ def test_the_roofline_term_is_for_passes_and_is_bounded():
     assert reward(row(1, "incorrect", roofline={"share": 1})) == 0
     with pytest.raises(UsageError, match="under the 1 that a pass earns"):
         Reward(compile_credit=1)
+
+
+@pytest.mark.parametrize(
+    ("weight", "expected"), [(0, [3.5, 3.5, 3.5]), (0.5, [3.5, 2.5, 2.25]), (1, [3.5, 1.5, 1])]
+)
+def test_the_own_share_scales_all_that_speed_earns_and_nothing_else(weight, expected):
+    reward = Reward(own_share_weight=weight, roofline_weight=1, compile_credit=0.1)
+    ways = (measured(1), measured(0.2), SELF_REPORTED)
+    passes = [row(1, 2.0, measurement=way, roofline={"share": 0.5}) for way in ways]
+    assert list(map(reward, passes)) == pytest.approx(expected)
+    assert [reward(row(1, status)) for status in ("passed", "incorrect")] == [1, 0.1]
+
+
+@pytest.mark.parametrize("weight", [-0.1, 1.1, math.nan])
+def test_the_own_shares_weight_is_from_0_to_1(weight):
+    with pytest.raises(UsageError, match="from 0 to 1"):
+        Reward(own_share_weight=weight)
 
 
 def test_smoothing_clips_to_the_spread_of_the_last_hundred():

@@ -19,6 +19,11 @@ def test_the_defaults_are_the_papers(capsys):
     assert (grpo["candidates"], grpo["retries"], grpo["speedup_cap"]) == (4, 3, 3)
 
 
+def test_the_own_share_has_no_weight_unless_it_is_given_one(capsys):
+    assert shown(capsys, "grpo")["own_share_weight"] == 0
+    assert shown(capsys, "grpo", "-o", "own_share_weight=50%")["own_share_weight"] == 0.5
+
+
 def test_a_flag_overrides_the_stages_section_and_that_the_top_level(tmp_path, capsys):
     text = "\ufeffSeed: 1\r\nlearning-rate: 1e-5\r\ncandidates: 8\r\nsft:\r\n  seed: 2\r\n"
     file = write_files(tmp_path, {"s.yaml": text}) / "s.yaml"
@@ -42,6 +47,7 @@ def test_what_is_shown_of_an_example_reads_back_the_same(tmp_path, capsys, stage
         ("sft:\n  candidates: 4", "candidates is not a setting here"),
         ("learning_rate: fast", "must be a number"),
         ("candidates: 1", "2 or more"),
+        ("own_share_weight: 2", "own_share_weight must be from 0 to 1"),
         ("judge: ray", "is a section"),
         ("schema: 2", "schema"),
     ],
