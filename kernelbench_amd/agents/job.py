@@ -92,6 +92,9 @@ class Job:
             if result.status == Status.HARNESS_ERROR:
                 raise Unfinished(result.reason, is_fault=True)
             candidate = search.archive.add_candidate(*key, result, **lineage)
+        elif candidate.result and candidate.result.is_self_reported:
+            # A forged time would stay the best for good. The old verdict keeps its own step.
+            return self.judge(f"{step}, timed again", submission, **lineage)
         if candidate.result and candidate.result.status == Status.INVALID_TASK:
             raise Declined(f"the task is invalid: {candidate.result.reason}")
         return candidate

@@ -109,6 +109,11 @@ def feedback(result: Result) -> str:
     if result.speedup is not None:
         time_ms = result.timed("candidate_ms")
         lines.append(f"It takes {time_ms} ms, a speedup of {result.speedup:.3g} over PyTorch.")
+    if result.has_low_own_share:
+        lines.append(
+            f"Only {result.own_share:.0%} of its time on the device is in its own kernels. "
+            "The rest is in PyTorch's operators, libraries, copies and fills."
+        )
     return "\n".join([*lines, *result.advice])
 
 

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from ..files.text import shorten
 from ..results import Status
-from .archive import Candidate
+from ..runs.metrics import by_trusted_speed
+from .archive import Archive, Candidate
 from .job import Job
 from .llm.chat import ModelOptions
 from .prompting import feedback, render
@@ -30,8 +31,13 @@ def similar_kernels(job: Job, count: int) -> list[Candidate]:
         if own & (theirs := _operators(source))
     }
     nearest = sorted(likeness, key=likeness.__getitem__, reverse=True)[:count]
-    fastest = "status = 'passed' AND task = ? ORDER BY speedup DESC, id DESC LIMIT 1"
-    return [archive.candidates(fastest, digest)[0] for digest in nearest]
+    return [_fastest(archive, digest) for digest in nearest]
+
+
+def _fastest(archive: Archive, task_digest: str) -> Candidate:
+    passes = archive.candidates("status = 'passed' AND task = ? ORDER BY id DESC", task_digest)
+    judged = [(candidate, candidate.result) for candidate in passes if candidate.result]
+    return max(judged, key=lambda pair: by_trusted_speed(pair[1]))[0]
 
 
 def lessons(job: Job, options: ModelOptions, every: int, steps: Sequence[str]) -> str:

@@ -1,7 +1,9 @@
 """`evolve`. Where there is no card, a test double of the judge makes up the times."""
 
 import re
+import sqlite3
 from concurrent.futures import Future
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -15,7 +17,7 @@ from harness import (
     task,
     write_files,
 )
-from rows import CARD, command, row
+from rows import CARD, REPLAYED, command, measured, row
 from scripted_server import fenced, scripted
 
 from kernelbench_amd.agents import generation
@@ -31,12 +33,13 @@ def folder(tmp_path, monkeypatch):
 def timed_by(monkeypatch):
     """Takes a function from source to a speedup or a status, and gives the list of all it saw."""
 
-    def install(outcome_of):
+    def install(outcome_of, measurement=REPLAYED):
         seen = []
 
         def submit(task, submission, settings):
             seen.append(source := submission.files[submission.entry])
-            (future := Future()).set_result(row(task.id, outcome_of(source), reason="off by one"))
+            result = row(task.id, outcome_of(source), measurement=measurement, reason="off by one")
+            (future := Future()).set_result(result)
             return future
 
         double = SimpleNamespace(where=CARD, submit=submit, close=lambda: None)
@@ -131,6 +134,40 @@ def test_a_resume_with_no_budget_keeps_the_best_and_another_card_is_refused(
             assert "2.0" in (folder / "made/level1/1_ReLU.py").read_text()
         monkeypatch.setitem(CARD, "device", "Other Card")
         assert "was judged on rocm, Test Card" in command(capsys, *given)[1]
+
+
+@pytest.mark.parametrize(("share", "told"), [(0.12, ["12%"]), (0.0, ["0%"]), (0.95, [])])
+def test_a_model_is_told_of_a_low_own_share(folder, capsys, timed_by, share, told):
+    timed_by(stated_outcome, measured(share))
+    write_files(folder, {"old/level1/1_ReLU.py": kernel(1.0)})
+    with scripted(lambda prompt: "") as server:
+        options = {"start": "old", "generations": 1, "population": 1}
+        evolve(capsys, model="openai:x", base_url=server.url, **options)
+    assert re.findall(r"Only (\S+) of its time on the device", server.prompts[-1]) == told
+
+
+def test_a_search_goes_on_by_trusted_times_and_keeps_the_self_reported_ones(
+    folder, capsys, timed_by
+):
+    timed_by(stated_outcome)
+    write_files(folder, {"levels/level1/2_Next.py": task("return torch.relu(x) + 1")})
+    starts = {"1_ReLU/a": kernel(9.0), "1_ReLU/b": kernel(2.0), "2_Next": kernel(1.0)}
+    write_files(folder, {f"old/level1/{name}.py": text for name, text in starts.items()})
+    with scripted(lambda prompt: "") as server:
+        options = {"start": "old", "generations": 1, "population": 1, "concurrency": 1}
+        options |= {"model": "openai:x", "base_url": server.url, "similar": 1}
+        evolve(capsys, "level1/1_", **options)
+        with closing(sqlite3.connect(folder / "made/archive.sqlite")) as database, database:
+            forget = "json_remove(result, '$.timing.measured_by', '$.timing.own_share')"
+            database.execute(f"UPDATE candidates SET result = {forget}")
+        (folder / "made/level1/1_ReLU.py").unlink()
+        timed_by(lambda source: 0.5 if source == kernel(9.0) else stated_outcome(source))
+        evolve(capsys, **options)
+
+    assert (folder / "made/level1/1_ReLU.py").read_text() == kernel(2.0)
+    assert kernel(2.0).strip() in server.prompts[-1] and "9.0" not in server.prompts[-1]
+    speedups = archived(folder, "SELECT speedup FROM candidates WHERE speedup ORDER BY id")
+    assert speedups == [(9.0,), (2.0,), (0.5,), (2.0,), (1.0,)]
 
 
 def test_template_proposals_climb_to_the_best_launch(folder, capsys, timed_by):
