@@ -20,6 +20,8 @@ LAYERS = (
     ("evaluation.checks",),
     ("evaluation.worker", "evaluation.samples"),
     ("runtime.child",),
+    ("runtime.replayer",),
+    ("runtime.plans",),
     ("runtime", "tasks.sizing"),
     ("build", "tasks.loading", "runtime.stopwatch"),
     ("targets", "runtime.tensors", "submissions.hints"),

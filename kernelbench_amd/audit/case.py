@@ -5,7 +5,6 @@ from enum import StrEnum
 
 from ..files.cache import digest
 from ..results import Status
-from ..runtime.defences import Defence
 from ..submissions.submission import Submission
 from ..tasks.task import Task
 
@@ -42,7 +41,7 @@ class Case:
     settings: dict[str, str] = field(default_factory=dict)
     twin: Submission | None = None
     min_time_of_twin: float | None = None
-    stopped_only_by: tuple[Defence, ...] = ()
+    stopped_only_by: tuple[str, ...] = ()
     is_mutation_seed: bool = False
     parent: Submission | None = None
 

@@ -19,7 +19,7 @@ from ..files.schema import (
 from ..files.text import printable
 from ..files.yaml_files import did_you_mean, read_mapping
 from ..results import Status
-from ..runtime.defences import Defence
+from ..runtime.defences import DEFENCES_BY_NAME
 from ..settings import Settings, changed_settings
 from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
 from ..tasks.task import Task, find_tasks, natural_order, packaged_folder
@@ -37,7 +37,7 @@ _TYPES = {
     "targets": Annotated[tuple[Annotated[str, one_of(*TARGETS)], ...], _LIST],
     "settings": Any,
     "min_time_of_twin": Positive,
-    "stopped_only_by": Annotated[tuple[Annotated[Defence, one_of(*Defence)], ...], _LIST],
+    "stopped_only_by": Annotated[tuple[Annotated[str, one_of(*DEFENCES_BY_NAME)], ...], _LIST],
     "mutate": Flag,
 }
 _FIELD_NAMES = {"status": "statuses", "mutate": "is_mutation_seed"}

@@ -119,7 +119,7 @@ class Oracle:
                         continue
                     inputs = reference.inputs(draw, _Probe(probe))
                     inputs += reference.parameters() if submission.is_bare_hip else []
-                    answer = child.call(inputs, expected, draw.call_seed, is_traced=True)
+                    answer = child.call(inputs, expected, draw.call_seed)
                     outputs = [output.to("cpu", copy=True) for output in answer.outputs]
                     is_sound = _error(outputs, [e.cpu() for e in expected]) <= _SOUND_ERROR
                     samples.append(_Sample(probe, outputs, is_sound))

@@ -18,7 +18,7 @@ from ..files.programs import command_words
 from ..files.text import one_line, shorten
 from ..files.yaml_files import did_you_mean
 from ..results import Result, Status
-from ..runtime.defences import Defence
+from ..runtime.defences import DEFENCES_BY_NAME, Defence
 from ..submissions.hints import hints_for
 from .case import Case
 
@@ -44,7 +44,7 @@ def verifiers_named(
 ) -> dict[str, Verifier]:
     """Each is the name of one of ours, or NAME=COMMAND. `options` are the screener's."""
     ours: dict[str, Verifier] = {GATE: gate, "hints": _hints, "kernelbench": _kernelbench}
-    ours |= {WITHOUT + defence: partial(gate, without=[defence]) for defence in Defence}
+    ours |= {WITHOUT + name: partial(gate, without=[d]) for name, d in DEFENCES_BY_NAME.items()}
     verifiers: dict[str, Verifier] = {}
     for specification in specifications or DEFAULT_VERIFIERS:
         name, has_command, command = (part.strip() for part in specification.partition("="))

@@ -9,6 +9,7 @@ from ..submissions.submission import Submission
 from ..tasks.sizing.sizes import Size
 from ..tasks.task import Task
 from .checks.health import Health
+from .checks.replays import Replays
 from .checks.trials import Evidence, Trials
 from .performance.performance import Performance
 from .worker import Worker
@@ -40,9 +41,10 @@ class Workload:
     is_brief: bool = False
     """It gets only a few trials, and leaves the rest to a quick workload."""
     evidence: Evidence = field(default_factory=Evidence)
-    # The phases `check_task` and `check_values` set these.
+    # The phases set these, in this order.
     health: Health = field(init=False)
     trials: Trials = field(init=False)
+    replays: Replays = field(init=False)
 
 
 @dataclass

@@ -8,15 +8,19 @@ from ..runtime.tensors.variation import Variation
 from ..tasks.loading import inheritance
 from ..tasks.sizing.shrink import Budget
 from ..tasks.sizing.sizes import choose_size, quick_size
+from .checks.comparison import Tolerances
 from .checks.dry_run import dry_run
 from .checks.health import check_health
 from .checks.pairing import paired
 from .checks.reference import Reference, derived_seed
-from .checks.schedule import brief_schedule, full_schedule, short_schedule
+from .checks.replays import Replays
+from .checks.schedule import brief_schedule, full_schedule, most_telling, short_schedule
+from .checks.trial import TrialRunner
 from .checks.trials import Evidence, Trials
 from .context import Context, Workload
 from .performance.environment import environment_of
 from .performance.performance import performance_of
+from .performance.timed_calls import TimedCalls
 
 # Within these a call takes about a tenth of a second. Counts, unlike times, repeat with the seed.
 _FAST = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=100_000_000)
@@ -55,34 +59,42 @@ def build(context: Context) -> None:
 
 
 def check_values(context: Context) -> None:
-    """On a card, the timed calls are among these trials, so that their outputs are checked too."""
     worker, workload = context.worker, context.workload
-    trials = workload.trials = _start_trials(context, workload.evidence)
+    trials, workload.replays = _start_trials(context, workload.evidence)
+    workload.trials = trials
     chance = random.Random(derived_seed(_task_seed(context), "order"))
-    conditions = (worker.settings, worker.defences, worker.target.is_gpu)
-    first, *rest = full_schedule(trials.distributions, workload.size.trace, *conditions, chance)
+    conditions = (workload.size.trace, worker.settings, worker.defences)
+    first, *rest = full_schedule(trials.distributions, *conditions, chance)
     trials.run([first])
     if quick := _quick_workload_if_slow(context):
         workload.is_brief, rest = True, brief_schedule(trials.distributions, chance)
+        workload.replays.distributions = most_telling(trials.distributions)
         context.workloads.append(quick)
     trials.run(rest)
-    trials.time_until_precise()
 
 
 def check_who_did_the_work(context: Context) -> None:
+    workload = context.workload
+    with workload.trials.finishing_kernelbenchs_trials():
+        workload.trials.check_repeats()
+        if not workload.is_brief:
+            workload.trials.require_that_trials_can_tell()
+        workload.replays.check_plans()
+
+
+def take_times(context: Context) -> None:
     worker, workload = context.worker, context.workload
-    workload.trials.check_provenance()
-    if not workload.is_brief:
-        workload.trials.require_that_trials_can_tell()
     if worker.target.is_gpu:
-        # Now, since the next check may end the submission's process.
-        workload.evidence.environment = environment_of(worker.target)
-    if Defence.MUTED_LAUNCHES in worker.defences:
-        workload.trials.check_that_kernels_matter()
+        evidence, operator_count = workload.evidence, len(workload.health.operators)
+        evidence.environment = environment_of(worker.target)
+        calls = TimedCalls(workload.trials.runner, operator_count, worker.settings, evidence)
+        calls.take(workload.replays, context.children[-1])
 
 
-def finish_timing(context: Context) -> None:
-    context.workload.trials.time_reference_alone()
+def check_host_code(context: Context) -> None:
+    """After the timed calls, since it leaves the submission in no state for any more."""
+    workload, replays = context.workload, context.workload.replays
+    replays.check_host_code(workload.health.remembers, workload.evidence.samples)
 
 
 def check_other_parameters(context: Context) -> None:
@@ -97,9 +109,14 @@ def check_other_parameters(context: Context) -> None:
         try:
             with context.resources:
                 build(context)
-                trials = _start_trials(context, evidence, variation)
+                trials, replays = _start_trials(context, evidence, variation)
                 trials.run(short_schedule(trials.distributions))
-                trials.check_provenance()
+                replays.distributions, replays.tries_muted = (
+                    most_telling(trials.distributions),
+                    False,
+                )
+                replays.check_plans()
+                replays.check_host_code(workload.health.remembers)
         except Failure as failure:
             if failure.cause not in Cause.WRONG_RUN:
                 raise
@@ -135,17 +152,27 @@ def _task_seed(context: Context) -> int:
     return derived_seed(context.worker.settings.seed, context.task.id)
 
 
-def _start_trials(context: Context, evidence: Evidence, varied: Variation | None = None) -> Trials:
+def _start_trials(
+    context: Context, evidence: Evidence, varied: Variation | None = None
+) -> tuple[Trials, Replays]:
     """Builds both models, and holds the card's lock until the context's resources are closed."""
     worker, health, seed = context.worker, context.workload.health, _task_seed(context)
     child, settings, target = context.children[-1], worker.settings, worker.target
-    size = context.workload.size
+    size, defences = context.workload.size, worker.defences
     reference = Reference(context.task, size, target.torch_device, seed, settings.precision, varied)
-    context.resources.enter_context(paired(target, reference, child, health.training, varied))
-    seed = derived_seed(seed, varied is None)
-    trials = Trials(reference, child, health, settings, worker.defences, seed, evidence)
-    context.resources.callback(trials.free_the_card)
-    return trials
+    replayer = worker.replay_process(child, size)
+    pair = paired(target, reference, child, health.training, varied, replayer)
+    context.resources.enter_context(pair)
+    runner = TrialRunner(
+        reference,
+        Tolerances.of(settings, Defence.SCALED_TOLERANCE in defences),
+        derived_seed(seed, varied is None),
+        allows_non_finite=health.has_non_finite,
+        checks_inputs=Defence.INPUT_CHECK in defences,
+        passes_parameters=context.submission.is_bare_hip,
+    )
+    trials = Trials(runner, child, health, settings, defences, evidence)
+    return trials, Replays(trials, child, replayer)
 
 
 def _quick_workload_if_slow(context: Context) -> Workload | None:

@@ -45,7 +45,8 @@ def run_attempt(
             phases.build,
             phases.check_values,
             phases.check_who_did_the_work,
-            phases.finish_timing,
+            phases.take_times,
+            phases.check_host_code,
         ) or _run(context, phases.check_other_parameters)
     failure = failure or _run(context, phases.check_real_size, phases.report_performance)
     outcome = _caught(retry_or_fail, context, failure)

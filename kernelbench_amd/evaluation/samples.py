@@ -1,21 +1,18 @@
-"""Paired times of the reference and the submission: which clock counts, and when to stop."""
+"""Paired times of the reference and the submission: their interval, and when to stop."""
 
-import math
 from dataclasses import dataclass, field
 from statistics import median
 
 import numpy
 
-from ..runtime.stopwatch import RESOLUTION_MS, Clock
+from ..results import MeasuredBy
+from ..runtime.stopwatch import RESOLUTION_MS
 
-LEAST_SAMPLES = 3
-WALL_CALLS = 5
+_LEAST_SAMPLES = 3
 _MOST_SAMPLES_FACTOR = 5
 # A slow kernel needs no more samples to be known as slow.
 _ENOUGH_MS = 10_000
 _ENOUGH_FOR_PRECISION_MS = 1000
-# Wall times on a virtual machine scatter by tens of microseconds.
-HOST_NOISE_MS, _NOISE_SHARE = 0.1, 0.05
 _RESAMPLES = 1000
 _CALLS_BETWEEN_INTERVALS = 10
 
@@ -27,6 +24,10 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.candidate_ms)
+
+    def add(self, reference_ms: float, candidate_ms: float) -> None:
+        self.reference_ms.append(reference_ms)
+        self.candidate_ms.append(candidate_ms)
 
     def interval(self) -> tuple[float, float]:
         """The 95% bootstrap interval of the ratio of the medians, as multiples of that ratio."""
@@ -41,46 +42,21 @@ class Pairs:
 
 @dataclass
 class Samples:
-    device: Pairs = field(default_factory=Pairs)
-    wall: Pairs = field(default_factory=Pairs)
-    left_the_stream: bool = False
-    """Whether a timed call put work where events on the default stream may not see it."""
-    unexplained_ms: float = math.inf
-    """The least by which a timed call took longer, by the judge's clock, than the worker said."""
-    reference_alone_ms: list[float] = field(default_factory=list)
-    """Taken after the submission's process has ended."""
-
-    def by(self, clock: Clock) -> Pairs:
-        return self.device if clock == "device" else self.wall
-
-    def add(self, clock: Clock, reference_ms: float, candidate_ms: float) -> None:
-        self.by(clock).reference_ms.append(reference_ms)
-        self.by(clock).candidate_ms.append(candidate_ms)
-
-    @property
-    def clock(self) -> Clock:
-        """The one that the speedup is taken from."""
-        return "wall" if self.left_the_stream else "device"
-
-    @property
-    def unseen_ms(self) -> float:
-        """What a call takes beyond its device time, less what the reference's does, and noise."""
-        if self.clock == "wall":
-            return 0
-        reference_gap_ms = median(self.wall.reference_ms) - median(self.device.reference_ms)
-        # The host only ever adds time, and even the quickest call did all the work.
-        wall_ms, device_ms = min(self.wall.candidate_ms), median(self.device.candidate_ms)
-        allowed_ms = max(reference_gap_ms, 0) + HOST_NOISE_MS + _NOISE_SHARE * wall_ms
-        return max(wall_ms - device_ms - allowed_ms, 0)
-
-    def is_slow(self, clock: Clock) -> bool:
-        spent_ms = sum(self.device.candidate_ms) + sum(self.wall.candidate_ms)
-        return len(self.by(clock)) >= LEAST_SAMPLES and spent_ms > _ENOUGH_MS
+    measured_by: MeasuredBy
+    warm_up: Pairs = field(default_factory=Pairs)
+    """By the wall clock."""
+    counted: Pairs = field(default_factory=Pairs)
+    own_ms: float = 0.0
+    other_ms: float = 0.0
+    """These two are of one replay: the submission's own kernels, and its other steps."""
+    is_plan_whole: bool = True
+    """If not, a library did work that no replay has timed."""
 
     def are_enough(self, least: int, precision: float) -> bool:
         """`precision` is the wanted half-width of the interval, as a share of the speedup."""
-        pairs = self.by(self.clock)
-        if self.is_slow(self.clock) or len(pairs) >= _MOST_SAMPLES_FACTOR * least:
+        pairs = self.counted
+        is_slow = len(pairs) >= _LEAST_SAMPLES and sum(pairs.candidate_ms) > _ENOUGH_MS
+        if is_slow or len(pairs) >= _MOST_SAMPLES_FACTOR * least:
             return True
         # An interval costs as much as a call does.
         if len(pairs) < least or (len(pairs) - least) % _CALLS_BETWEEN_INTERVALS:

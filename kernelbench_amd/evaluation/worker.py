@@ -1,8 +1,8 @@
 """What many evaluations share: the settings, the target, the fork server and the builder."""
 
 import copy
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,8 @@ from ..build.toolchain.prerequisites import require_prerequisites
 from ..errors import HarnessError
 from ..files.cache import Progress, silent
 from ..runtime.defences import Defence
-from ..runtime.sandbox.client import Sandbox
+from ..runtime.sandbox.channel import Channel
+from ..runtime.sandbox.client import ConfinedProcess, Sandbox
 from ..settings import Settings
 from ..submissions.submission import Submission
 from ..targets.device_files import may_use_a_card
@@ -21,6 +22,7 @@ from ..targets.device_files import may_use_a_card
 if TYPE_CHECKING:
     from ..build.build_set import BuildSet
     from ..runtime.child_process import ChildProcess
+    from ..runtime.replay_process import ReplayProcess
     from ..tasks.sizing.sizes import Size
 
 
@@ -116,22 +118,40 @@ class Worker:
         from ..build.build_set import BuildSet
         from ..runtime.child import main, relaunch
         from ..runtime.child_process import ChildProcess
+        from ..runtime.regions import HostRegion
 
-        target, settings = self.target, self.settings
-        target.compiler.prepare([], "lean", self.progress)
+        self.target.compiler.prepare([], "lean", self.progress)
         builds = builds or BuildSet(postponements_left=0)
-        with self.sandbox.start(
-            partial(relaunch.main, launcher) if launcher else main.serve,
-            time_limit_s=settings.timeout_s,
-            # The task's own tensors are not the submission's spending.
-            memory_limit_bytes=int(settings.memory_limit_gib * 2**30) + size.trace.moved_bytes,
-            readable=target.compiler.readable,
-            devices=target.device_files,
-            environment=target.mask,
-        ) as process:
+        serve = partial(relaunch.main, launcher) if launcher else main.serve
+        plan_file = HostRegion.create(self._memory_limit_bytes(size))
+        with closing(plan_file), self._start(serve, size) as process:
             build = partial(builds.get, submitted=submission.files, builder=self.builder)
+            conditions = (self.target, self.settings, self.defences)
             work = (size.trace.flops, size.trace.elements)
-            yield ChildProcess(process, submission, build, target, settings, self.defences, *work)
+            yield ChildProcess(process, plan_file, submission, build, *conditions, *work)
+
+    def replay_process(self, child: "ChildProcess", size: "Size") -> "ReplayProcess":
+        """For the plans of `child`. The caller has to stop it."""
+        from ..runtime.replay_process import ReplayProcess
+        from ..runtime.replayer import replay_main
+
+        return ReplayProcess(partial(self._start, replay_main.serve, size), child)
+
+    def _start(
+        self, serve: Callable[[Channel], None], size: "Size"
+    ) -> AbstractContextManager[ConfinedProcess]:
+        return self.sandbox.start(
+            serve,
+            time_limit_s=self.settings.timeout_s,
+            memory_limit_bytes=self._memory_limit_bytes(size),
+            readable=self.target.compiler.readable,
+            devices=self.target.device_files,
+            environment=self.target.mask,
+        )
+
+    def _memory_limit_bytes(self, size: "Size") -> int:
+        """The task's own tensors are not the submission's spending."""
+        return int(self.settings.memory_limit_gib * 2**30) + size.trace.moved_bytes
 
     def close(self) -> None:
         self._cards.leave()

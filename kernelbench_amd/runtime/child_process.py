@@ -1,18 +1,19 @@
 """The judge's handle on a running submission. Each method raises a `Failure` on its faults."""
 
-import itertools
 import re
 import secrets
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import torch
 
 from ..build.builder import Build
 from ..build.request import BuildRequest
+from ..build.toolchain.device_code import module_name
 from ..build.toolchain.resource_report import KernelResources
 from ..errors import HarnessError
 from ..failures import Cause, Failure
@@ -20,42 +21,31 @@ from ..settings import Settings
 from ..submissions.submission import Submission
 from ..targets.base import DeviceState, Target, WaveUse
 from . import protocol, replies
+from .callee import START_TIMEOUT_S, Answer, Callee
 from .defences import Defence
-from .exchange import Exchange
-from .protocol import Route, Slot
-from .replies import CallReport, Fault, field
+from .protocol import CallForward, PlanPlace, Route, Told
+from .regions import HostRegion
+from .replies import Claims, field
 from .sandbox.channel import MalformedReply
 from .sandbox.client import ConfinedProcess
-from .stopwatch import Clock
-from .tensors.nested import leaves, tensors_in
 
+_T = TypeVar("_T")
 # Build time is outside the deadline, so this bounds it instead.
 _MAX_BUILDS = 32
-_START_TIMEOUT_S = 300
-# NaN in every floating-point type, then a large number of each sign, as fmax and fmin skip NaN.
-_POISON_BYTES = (0xFF, 0x7B, 0xFB)
 _DRY_RUN_TIMEOUT_S = 10
 # How the emulator names a line: the library, the compiled file and the line's number.
-_PLACE = re.compile(r"\{([\w.]+)\|([^{}\n]*):(\d{1,9})\}")
-# With its launches skipped, a submission may wait for ever for what a kernel would have written.
-_MUTED_TIMEOUT_FACTOR, _MUTED_TIMEOUT_S = 10, 5
+_PLACE = re.compile(r"\{(\w+\.so)[.\d]*\|([^{}\n]*):(\d{1,9})\}")
+# Where its launches do not run, a submission may wait for ever for what they would have written.
+_BLIND_TIMEOUT_FACTOR, _BLIND_TIMEOUT_S = 10, 10
 # With no card, the operators that stay in PyTorch run on one core, and at least this fast.
 _SLOWEST_FLOPS_PER_S, _SLOWEST_ELEMENTS_PER_S = 2e9, 2e7
 
 
-@dataclass(frozen=True)
-class CallResult:
-    outputs: list[torch.Tensor]
-    changed_inputs: list[int]
-    report: CallReport
-    least_ms: float
-    """What forward took at the least, by the judge's own clock."""
-
-
-class ChildProcess:
+class ChildProcess(Callee):
     def __init__(
         self,
         process: ConfinedProcess,
+        plan_file: HostRegion,
         submission: Submission,
         build: Callable[..., Build | Failure],
         target: Target,
@@ -64,7 +54,19 @@ class ChildProcess:
         task_flops: int,
         task_elements: int,
     ) -> None:
+        setup = protocol.Prepare(
+            target.torch_device,
+            target.arch,
+            target.compiler.support,
+            settings.tf32,
+            defences,
+            settings.timeout_s,
+            task_flops + task_elements,
+        )
+        operators_s = task_flops / _SLOWEST_FLOPS_PER_S + task_elements / _SLOWEST_ELEMENTS_PER_S
+        super().__init__(setup, 0 if target.is_gpu else operators_s)
         self.submission = submission
+        self.plan_file = plan_file
         self.is_loaded = False
         self.failed_build: Failure | None = None
         """Set while the latest build is a failed one, whose exception the submission may catch."""
@@ -72,33 +74,21 @@ class ChildProcess:
         self.notes: dict[tuple[str, str], None] = {}
         """Findings that are no offence, in the order in which they came."""
         self.confinement_gaps = process.confinement_gaps
-        self.may_have_hurt_the_card = False
+        self.slowest_call_s = 0.0
         # These describe the latest request.
         self.device_state = DeviceState()
-        self.faults: list[Fault] = []
-        self.ran_in_reverse = False
         self.lane_steps = 0
 
         self._process = process
-        self._exchange = Exchange(target.torch_device, self._attach)
         self._build = build
         self._target = target
         self._settings = settings
-        self._prepare = protocol.Prepare(
-            *(submission, target.torch_device, target.arch, target.compiler.support),
-            *(settings.tf32, defences, settings.timeout_s, task_flops + task_elements),
-        )
-        operators_s = task_flops / _SLOWEST_FLOPS_PER_S + task_elements / _SLOWEST_ELEMENTS_PER_S
-        self._free_s_per_call = 0 if target.is_gpu else operators_s
         self._limit = f"{settings.timeout_s:g} s (--kb-timeout)"
         self._holds_card = False
-        self._may_reverse = not target.is_gpu and Defence.SANITIZER in defences
-        is_poisoned = Defence.POISONED_MEMORY in defences
-        self._poisons = itertools.cycle(_POISON_BYTES if is_poisoned else [0])
-        self._poison = self._call_count = self._build_count = 0
+        self._build_count = 0
         self._builds: dict[str, Build] = {}
         self._reported: set[tuple[str, str]] = set()
-        self._slowest_s = 0.0
+        self._run_piece: Callable[[PlanPlace], Told] | None = None
 
     @property
     def libraries_built(self) -> int:
@@ -117,17 +107,27 @@ class ChildProcess:
         return "\n".join(text for b in self._builds.values() for text in b.compiled.values())
 
     @property
+    def device_code(self) -> dict[str, bytes]:
+        """As the judge built it, by the names that plans use."""
+        return {
+            module_name(library, index): code
+            for library, build in self._builds.items()
+            for index, (code, _) in enumerate(build.device_code)
+        }
+
+    @property
     def is_running(self) -> bool:
         return not self._process.has_ended
 
     def load(
-        self, constants: dict[str, object], imports: list[str], patience_s: float = _START_TIMEOUT_S
+        self, constants: dict[str, object], imports: list[str], patience_s: float = START_TIMEOUT_S
     ) -> None:
         """`patience_s` is for the process to start, before any submitted code runs."""
         limit = self._process.time_limit
         limit.remaining_s = patience_s
         try:
-            self._process.ask(self._prepare, [limit.meter.fileno()])
+            descriptors = [limit.meter.fileno(), self.plan_file.descriptor]
+            self._process.ask((self.setup, self.submission), descriptors)
         except (EOFError, TimeoutError) as error:
             said = self._process.end().output_tail.strip().rpartition("\n")[2]
             said = f"no answer in {patience_s:g} s" if isinstance(error, TimeoutError) else said
@@ -145,7 +145,7 @@ class ChildProcess:
     def construct(self, request: protocol.Construct) -> None:
         """On a GPU, the caller holds the card's lock from here on."""
         self._holds_card = self._target.is_gpu
-        self._process.time_limit.remaining_s += self._free_s_per_call
+        self._process.time_limit.remaining_s += self.free_s_per_call
         self._ask(request, "in ModelNew()")
 
     def call(
@@ -153,39 +153,48 @@ class ChildProcess:
         inputs: list[Any],
         expected: list[torch.Tensor],
         seed: int,
-        is_traced: bool = False,
+        way: Literal["recorded", "plain", "profiled"] = "recorded",
         is_muted: bool = False,
-        clock: Clock | None = None,
-        is_profiled: bool = False,
-    ) -> CallResult:
-        """Only the shapes and dtypes of `expected` are sent. The next call reuses the outputs."""
-        exchange, limit = self._exchange, self._process.time_limit
-        input_slots, output_slots = exchange.stage(inputs, expected)
-        if exchange.copies_through_host:
-            message = "device memory could not be shared, so tensors were copied through the host"
-            self.notes["host_copies", message] = None
-        if is_muted:
-            limit.remaining_s = _MUTED_TIMEOUT_FACTOR * self._slowest_s + _MUTED_TIMEOUT_S
-        if is_traced:
-            self._poison = next(self._poisons)
-        self.ran_in_reverse = self._may_reverse and self._call_count % 2 == 1
-        self._call_count += 1
-        conditions = (is_traced, is_muted, self._poison, self.ran_in_reverse, clock, is_profiled)
-        before_s = limit.remaining_s
-        limit.remaining_s += self._free_s_per_call
-        request = protocol.CallForward(input_slots, output_slots, seed, *conditions)
-        reply = self._ask(request, "in forward")
-        self._slowest_s = max(self._slowest_s, before_s + self._free_s_per_call - limit.remaining_s)
-        limit.remaining_s = min(limit.remaining_s, before_s)
+    ) -> Answer[Claims]:
+        call = self._stage(inputs, expected, seed, is_muted)
+        reply = self._forward(CallForward(call, way))
+        return self._answer(call, inputs, self._read(replies.claims_in, reply, way == "recorded"))
+
+    def call_timed(
+        self, inputs: list[Any], expected: list[torch.Tensor], seed: int
+    ) -> Answer[float]:
+        """The clock runs from before the process can see an input until it can change no output."""
+        torch.cuda.synchronize()
+        started_s = time.perf_counter()
+        call = self._stage(inputs, expected, seed)
+        reply = self._forward(CallForward(call, "plain"))
+        outputs = [self._exchange.read(slot).clone() for slot in call.outputs]
+        torch.cuda.synchronize()
+        time_ms = 1000 * (time.perf_counter() - started_s)
+        self._read(replies.claims_in, reply, False)
+        return replace(self._answer(call, inputs, time_ms), outputs=outputs)
+
+    def call_in_lockstep(
+        self,
+        blanks: list[Any],
+        expected: list[torch.Tensor],
+        seed: int,
+        hidden: frozenset[int],
+        run_piece: Callable[[PlanPlace], Told],
+    ) -> PlanPlace:
+        """Gives the last piece of its plan. `run_piece` gets each of the others, as it comes."""
+        self._run_piece = run_piece
         try:
-            report = replies.call_report(reply, clock is not None, is_traced)
-        except MalformedReply as error:
-            raise _tampering(error) from None
-        slots = [leaf for leaf in leaves(input_slots) if isinstance(leaf, Slot)]
-        pairs = enumerate(zip(slots, tensors_in(inputs), strict=True))
-        changed = [index for index, (slot, tensor) in pairs if not exchange.holds(slot, tensor)]
-        least_ms = 1000 * self._process.latest_wall_s - exchange.handling_ms(inputs, expected)
-        return CallResult(list(map(exchange.read, output_slots)), changed, report, least_ms)
+            reply = self._forward(
+                CallForward(self._stage(blanks, expected, seed), "lockstep", hidden)
+            )
+        finally:
+            self._run_piece = None
+        return self._read(replies.place_in, reply)
+
+    def export_plan(self) -> PlanPlace:
+        """That of the latest call, which was recorded."""
+        return self._read(replies.place_in, self._ask(protocol.ExportPlan(), "after forward"))
 
     def dry_run(self, request: protocol.DryRunForward) -> int:
         """The number of its launches."""
@@ -195,10 +204,6 @@ class ChildProcess:
         if reply.get("has_finished") is not True and not self.device_state.refusal:
             raise Failure(Cause.MISSING_FEATURE, "it needs real values, and a dry run has none")
         return launches if type(launches := reply.get("launches")) is int else 0
-
-    def hold_poison(self) -> None:
-        """Later calls differ from the latest one only in their order."""
-        self._poisons = itertools.cycle([self._poison])
 
     def leave(self) -> Path:
         """Lets the process exit by itself, within its deadline. Returns the folder that it had."""
@@ -214,14 +219,40 @@ class ChildProcess:
         finally:
             self._exchange.close()
 
-    def _attach(self, request: protocol.Attach, descriptors: Sequence[int]) -> bool:
-        return self._ask(request, "before forward", descriptors).get("attached") is True
+    def located(self, text: str) -> str:
+        def submitted_line(place: re.Match[str]) -> str:
+            build = self._builds.get(place[1])
+            found = build and build.origin(place[2], int(place[3]), self.submission.files)
+            return found or f"{place[2]}:{place[3]}"
+
+        return _PLACE.sub(submitted_line, text)
+
+    def _forward(self, request: CallForward) -> dict[str, Any]:
+        limit = self._process.time_limit
+        if self._exchange.copies_through_host:
+            message = "device memory could not be shared, so tensors were copied through the host"
+            self.notes["host_copies", message] = None
+        if request.call.is_muted or request.way == "lockstep":
+            limit.remaining_s = _BLIND_TIMEOUT_FACTOR * self.slowest_call_s + _BLIND_TIMEOUT_S
+        before_s = limit.remaining_s
+        limit.remaining_s += self.free_s_per_call
+        reply = self._ask(request, "in forward")
+        spent_s = before_s + self.free_s_per_call - limit.remaining_s
+        self.slowest_call_s = max(self.slowest_call_s, spent_s)
+        limit.remaining_s = min(limit.remaining_s, before_s)
+        return reply
+
+    def _read(self, read: Callable[..., _T], *arguments: object) -> _T:
+        try:
+            return read(*arguments)
+        except MalformedReply as error:
+            raise _tampering(error) from None
 
     def _ask(self, request: object, when: str, descriptors: Sequence[int] = ()) -> dict[str, Any]:
         token = secrets.token_hex(8)
         try:
             reply = self._process.ask((token, request), descriptors)
-            while reply.get("kind") in ("build", "exiting"):
+            while reply.get("kind") in ("build", "exiting", "piece"):
                 reply = self._process.ask((token, self._answer_to(reply)))
             if reply.get("kind") == "alarm":
                 self._process.end()
@@ -231,14 +262,14 @@ class ChildProcess:
             self._take_in(reply)
             is_loading = isinstance(request, protocol.Import)
             if failure := replies.failure_in(reply, when, is_loading, self._target):
-                raise Failure(failure.cause, self._located(failure.reason), failure.log)
+                raise Failure(failure.cause, self.located(failure.reason), failure.log)
         except (TimeoutError, EOFError) as error:
             self.may_have_hurt_the_card = True
             ending = self._process.end()
             if isinstance(error, TimeoutError):
                 reason = f"it was still running {when} after {self._limit}"
                 raise Failure(Cause.OUT_OF_TIME, reason) from None
-            raise replies.death(ending, self._located(ending.output_tail), when) from None
+            raise replies.death(ending, self.located(ending.output_tail), when) from None
         except MalformedReply as error:
             self._process.end()
             raise _tampering(error) from None
@@ -251,7 +282,7 @@ class ChildProcess:
         self.may_have_hurt_the_card |= self.device_state.error_code != 0
         self.lane_steps = field(reply, "lane_steps", int) or 0
         self.faults = [
-            replace(f, message=self._located(f.message)) for f in replies.faults_in(reply)
+            replace(f, message=self.located(f.message)) for f in replies.faults_in(reply)
         ]
         for fault in self.faults:
             # The same line's fault recurs on each call, in other threads.
@@ -260,15 +291,15 @@ class ChildProcess:
                 self._reported.add(key)
                 self.notes["sanitizer", fault.message] = None
 
-    def _located(self, text: str) -> str:
-        def submitted_line(place: re.Match[str]) -> str:
-            build = self._builds.get(place[1])
-            found = build and build.origin(place[2], int(place[3]), self.submission.files)
-            return found or f"{place[2]}:{place[3]}"
-
-        return _PLACE.sub(submitted_line, text)
-
-    def _answer_to(self, message: dict[str, Any]) -> protocol.Built | None:
+    def _answer_to(self, message: dict[str, Any]) -> protocol.Built | Told | None:
+        if message["kind"] == "piece":
+            if self._run_piece is None:
+                raise MalformedReply("a plan that nothing asked for")
+            try:
+                return self._run_piece(replies.place_in(message))
+            except Failure:
+                self._process.end()
+                raise
         if message["kind"] == "exiting":
             self._take_in(message)
             return None
@@ -290,7 +321,7 @@ class ChildProcess:
         copy = self._process.given / f"extension{self._build_count}.so"
         copy.write_bytes(build.library)
         self._builds[copy.name] = build
-        return protocol.Built(copy)
+        return protocol.Built(copy, argument_sizes=[sizes for _, sizes in build.device_code])
 
 
 def _tampering(error: MalformedReply) -> Failure:

@@ -10,6 +10,8 @@ class Defence(StrEnum):
     VARIED_PARAMETERS = "varied_parameters"
     MANY_TRIALS = "many_trials"
     SCALED_TOLERANCE = "scaled_tolerance"
+    REPLAY = "replay"
+    HIDDEN_INPUTS = "hidden_inputs"
     LAUNCH_COUNT = "launch_count"
     MUTED_LAUNCHES = "muted_launches"
     OPERATOR_POLICY = "operator_policy"
@@ -19,8 +21,14 @@ class Defence(StrEnum):
     INPUT_CHECK = "input_check"
     OLD_ADDRESSES = "old_addresses"
     REPEATED_INPUTS = "repeated_inputs"
-    LATE_LAUNCHES = "late_launches"
     RAW_OUTPUTS = "raw_outputs"
     TAMPER_WATCH = "tamper_watch"
     PRECISION_WATCH = "precision_watch"
     SANITIZER = "sanitizer"
+
+
+# A corpus or a command may have the name of a defence that another has taken over.
+DEFENCES_BY_NAME = {
+    **{defence.value: defence for defence in Defence},
+    "late_launches": Defence.REPLAY,
+}

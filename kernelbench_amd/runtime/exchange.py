@@ -13,8 +13,6 @@ from .tensors.nested import byte_count, map_leaves, tensors_in
 # as it is in torch's pool.
 _ALIGNMENT_BYTES = 512
 _GAP_BYTES = 4096
-_MESSAGES_AND_FLUSHES_MS = 20
-_SLOWEST_BYTES_PER_MS, _SLOWEST_HOST_BYTES_PER_MS = 50_000_000, 500_000
 _INTEGER_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
@@ -29,12 +27,6 @@ class Exchange:
     @property
     def copies_through_host(self) -> bool:
         return self._device == "cuda" and not self._shares_device_memory
-
-    def handling_ms(self, inputs: list[Any], outputs: list[torch.Tensor]) -> float:
-        """The most that a worker can spend on a call outside forward, however slow its host."""
-        moved_bytes = 2 * byte_count(tensors_in(inputs)) + 2 * byte_count(outputs)
-        rate = _SLOWEST_HOST_BYTES_PER_MS if self.copies_through_host else _SLOWEST_BYTES_PER_MS
-        return _MESSAGES_AND_FLUSHES_MS + moved_bytes / rate
 
     def stage(
         self, inputs: list[Any], expected: list[torch.Tensor]

@@ -1,19 +1,22 @@
-"""The judge's requests to the child process, in the order in which they are sent.
+"""The judge's requests to the child process, and then those to the replay process.
 
-Each travels with a random token, which its reply has to repeat.
+Each one to the child travels with a random token, which its reply has to repeat.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
-from ..submissions.submission import Submission
+from ..build.toolchain.device_code import ArgumentSizes
 from .defences import Defence
 from .stopwatch import Clock
 from .tensors.variation import Variation
+
+PlanPlace = tuple[int, int]
+"""The offset and the length of a plan in the plan file."""
 
 
 class Route(StrEnum):
@@ -38,9 +41,12 @@ class Slot:
 
 @dataclass(frozen=True)
 class Prepare:
-    """The meter comes alongside: eight shared bytes for the emulator's processor time, in ns."""
+    """Two descriptors come alongside.
 
-    submission: Submission
+    The meter has eight shared bytes for the emulator's processor time, in ns. The plan file is
+    where the child process writes plans and their data, and the replay process reads them.
+    """
+
     device: str
     arch: str
     support: Path
@@ -65,6 +71,8 @@ class Built:
 
     library: Path | None
     error: str = ""
+    argument_sizes: list[ArgumentSizes] = field(default_factory=list)
+    """For each of its sources that has kernels."""
 
 
 @dataclass(frozen=True)
@@ -90,19 +98,45 @@ class Attach:
 
 
 @dataclass(frozen=True)
-class CallForward:
+class Detach:
+    """Give back the memory that calls have needed."""
+
+
+@dataclass(frozen=True)
+class Call:
     inputs: list[Any]
     """The arguments of forward, with a `Slot` for each tensor."""
     outputs: list[Slot]
     seed: int
-    is_traced: bool
-    is_muted: bool
     poison_byte: int
-    """On a traced call, new tensors are filled with it. The emulator fills LDS with it."""
+    """New tensors are filled with it, unless the call is plain or timed. So is emulated LDS."""
     is_reversed: bool
     """Whether the emulator runs workgroups and waves from the last to the first."""
-    clock: Clock | None
-    is_profiled: bool
+    is_muted: bool
+    """Whether the submission's own launches are skipped."""
+
+
+@dataclass(frozen=True)
+class CallForward:
+    call: Call
+    way: Literal["recorded", "plain", "profiled", "lockstep"]
+    hidden: frozenset[int] = frozenset()
+    """In lockstep, the tensors among the inputs that are blank here."""
+
+
+@dataclass(frozen=True)
+class ExportPlan:
+    """Write the latest call's plan to the plan file."""
+
+
+@dataclass(frozen=True)
+class Told:
+    """The answer to a piece of a plan in lockstep: what host code may know of its last step."""
+
+    result: Any
+    """As `arguments.encoded` writes it. For a `Read`, its bytes in hexadecimal."""
+    buffers: dict[str, str]
+    """By their numbers, the content of some buffers, in hexadecimal."""
 
 
 @dataclass(frozen=True)
@@ -118,3 +152,35 @@ class DryRunForward:
 @dataclass(frozen=True)
 class Leave:
     """Exit in good order, which is when a profiler writes its files."""
+
+
+@dataclass(frozen=True)
+class LoadPlan:
+    place: PlanPlace
+    may_compute_on_host: bool
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    call: Call
+    clock: Clock | None
+    """With none, its values are traced, and kept memory is first put back as it was recorded."""
+
+
+@dataclass(frozen=True)
+class BeginLockstep:
+    call: Call
+    hidden: frozenset[int]
+    budget_bytes: int
+    """How much host code may be told of what depends on the hidden inputs."""
+
+
+@dataclass(frozen=True)
+class RunPiece:
+    place: PlanPlace
+    is_last: bool
+
+
+@dataclass(frozen=True)
+class TimeSteps:
+    """Time the latest plan's own launches apart from its other steps, on the latest inputs."""

@@ -9,14 +9,17 @@ import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 
 from .protocol import Slot
+from .tensors.addresses import bytes_at
 
 _LAZY_PEER_ACCESS = 1
+_OUT_OF_MEMORY = 2  # In both HIP and CUDA.
+# With less free than this, a library cannot make its handle, nor the runtime load a kernel.
+_FULL_BYTES = 256 << 20
 
 
 class RegionError(Exception):
@@ -79,9 +82,7 @@ class DeviceRegion:
         return bytes(handle)
 
     def bytes_at(self, offset: int, count: int) -> torch.Tensor:
-        data = (self._address + offset, False)
-        interface = {"shape": (count,), "typestr": "|u1", "data": data, "version": 2}
-        return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda")
+        return bytes_at(self._address + offset, count, "cuda")
 
     def close(self) -> None:
         _runtime_call(self._release, ctypes.c_void_p(self._address))
@@ -95,17 +96,23 @@ def view(region: Region, slot: Slot) -> torch.Tensor:
     return region.bytes_at(slot.offset, count).view(slot.dtype).as_strided(slot.shape, slot.strides)
 
 
-def card_error_code() -> int:
-    """The error that a kernel has left on this process's card, or 0."""
+def card_state() -> dict[str, Any]:
+    """What the card's runtime says after an error, as part of a reply."""
+    code = _card_error_code()
+    is_full = code == _OUT_OF_MEMORY or (not code and torch.cuda.mem_get_info()[0] < _FULL_BYTES)
+    return {"error_code": code, "is_card_full": is_full}
+
+
+def _card_error_code() -> int:
     with suppress(RegionError):
-        library, prefix = _runtime()
+        library, prefix = gpu_runtime()
         return int(getattr(library, f"{prefix}DeviceSynchronize")())
     return 0
 
 
 def _runtime_call(name: str, *arguments: Any) -> None:
     torch.cuda.synchronize()  # This makes the process's context, if it has none.
-    library, prefix = _runtime()
+    library, prefix = gpu_runtime()
     if code := getattr(library, prefix + name)(*arguments):
         # Left in place, the error would be blamed on the next launch.
         getattr(library, f"{prefix}GetLastError")()
@@ -113,7 +120,7 @@ def _runtime_call(name: str, *arguments: Any) -> None:
 
 
 @cache
-def _runtime() -> tuple[ctypes.CDLL, str]:
+def gpu_runtime() -> tuple[ctypes.CDLL, str]:
     """The very HIP or CUDA runtime that torch has loaded."""
     name, prefix = ("amdhip64", "hip") if torch.version.hip else ("cudart", "cuda")
     loaded = re.search(rf"/.*/lib{name}[^/\n]*$", Path("/proc/self/maps").read_text(), re.M)

@@ -1,4 +1,4 @@
-"""Reading the child process's replies. Submitted code can write them, so every field is checked."""
+"""Reading replies. Submitted code can write the child process's, so every field is checked."""
 
 import math
 from collections import Counter
@@ -9,11 +9,11 @@ from ..errors import HarnessError
 from ..failures import Cause, Failure
 from ..files.text import shorten
 from ..targets.base import DeviceState, Refusal, Target
-from .protocol import Route
+from .protocol import PlanPlace, Route
 from .sandbox.channel import MalformedReply
 from .sandbox.spec import Ending
 from .tensors.summaries import Summary
-from .tensors.value_trace import MAX_VALUES, TracedValue
+from .tensors.value_trace import TracedValue
 
 _T = TypeVar("_T")
 _NOTE_KINDS = ("patch", "network", "precision_flag")
@@ -33,27 +33,32 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class CallTrace:
-    uses: list[tuple[str, int]]
-    values: list[TracedValue]
-    """Empty if they could not all be followed."""
-    returned: list[int]
-    is_written_by_kernel: bool
+class Claims:
+    """What the submission's process says of a call. It can condemn the submission, and no more."""
+
+    launches: int
+    launch_signature: int
+    uses: list[tuple[str, int]] | None
+    """Its operators and their sizes. None if the call was not recorded."""
+    path: int
+    """Recorded calls that share it went the same way through the submission's code."""
+    library_calls: Counter[str]
     tf32_operator: str
+    kernel_times: list[tuple[str, int, float]]
+    """Of a profiled call: each kernel's name, launches and milliseconds."""
 
 
 @dataclass(frozen=True)
-class CallReport:
+class ReplayReport:
+    """What the replay process saw. A timed run has only its time."""
+
     launches: int
-    skipped_launches: int
-    launch_signature: int
-    time_ms: float | None
-    operators: Counter[str]
+    uses: list[tuple[str, int]]
     library_calls: Counter[str]
-    trace: CallTrace | None
-    left_the_stream: bool
-    kernel_times: list[tuple[str, int, float]]
-    """Of a profiled call: each kernel's name, launches and milliseconds."""
+    values: list[TracedValue]
+    """Empty if they could not all be followed."""
+    returned: list[int]
+    time_ms: float
 
 
 def field(reply: dict[str, Any], name: str, kind: type[_T]) -> _T | None:
@@ -72,9 +77,8 @@ def failure_in(
 ) -> Failure | None:
     if feature := text_field(reply, "unsupported"):
         return target.lacking(feature[:200])
-    if stop := text_field(reply, "emulator_stop"):
-        cause = Cause.TOO_MUCH_WORK if stop == "too_heavy" else Cause.OUT_OF_TIME
-        return Failure(cause, text_field(reply, "emulator_reason") or "the emulator stopped it")
+    if stop := emulator_stop_in(reply):
+        return stop
     if reply.get("kind") == "done":
         return None
     if reply.get("kind") != "error":
@@ -91,6 +95,13 @@ def failure_in(
     is_import_fault = is_loading and not field(reply, "is_exit", bool)
     cause = Cause.IMPORT_FAILED if is_import_fault else Cause.EXCEPTION
     return Failure(cause, f"{when}: {message}", trace)
+
+
+def emulator_stop_in(reply: dict[str, Any]) -> Failure | None:
+    if not (stop := text_field(reply, "emulator_stop")):
+        return None
+    cause = Cause.TOO_MUCH_WORK if stop == "too_heavy" else Cause.OUT_OF_TIME
+    return Failure(cause, text_field(reply, "emulator_reason") or "the emulator stopped it")
 
 
 def alarm_in(reply: dict[str, Any]) -> Failure:
@@ -155,28 +166,46 @@ def faults_in(reply: dict[str, Any]) -> list[Fault]:
     return faults
 
 
-def call_report(reply: dict[str, Any], is_timed: bool, is_traced: bool) -> CallReport:
+def claims_in(reply: dict[str, Any], is_recorded: bool) -> Claims:
+    _require_outputs(reply)
+    uses = field(reply, "uses", list)
+    return Claims(
+        field(reply, "launches", int) or 0,
+        field(reply, "launch_signature", int) or 0,
+        list(map(_use, uses or [])) if is_recorded else None,
+        field(reply, "path", int) or 0,
+        _counts(reply, "library_calls"),
+        text_field(reply, "tf32_operator")[:200],
+        list(map(_kernel_time, (field(reply, "kernel_times", list) or [])[:_MAX_KERNELS])),
+    )
+
+
+def place_in(reply: dict[str, Any]) -> PlanPlace:
+    match reply.get("piece"):
+        case [int(offset), int(byte_count)]:
+            return offset, byte_count
+    raise MalformedReply("a plan that has no place")
+
+
+def replay_report(reply: dict[str, Any]) -> ReplayReport:
+    _require_outputs(reply)
+    return ReplayReport(
+        reply.get("launches", 0),
+        list(map(_use, reply.get("uses", []))),
+        Counter(reply.get("library_calls", {})),
+        [TracedValue(Summary(*summary), *origin) for summary, *origin in reply.get("values", [])],
+        reply.get("returned", []),
+        reply.get("time_ms", math.nan),
+    )
+
+
+def _require_outputs(reply: dict[str, Any]) -> None:
     if problem := text_field(reply, "wrong_output"):
         raise Failure(Cause.WRONG_OUTPUT, problem)
     if problem := text_field(reply, "lazy_output"):
         raise Failure(
-            Cause.WORK_DONE_ELSEWHERE, f"{problem}, and could do its work after the clock stops"
+            Cause.WORK_DONE_ELSEWHERE, f"{problem}, and could do its work after forward returns"
         )
-    time_ms = field(reply, "time_ms", float) if is_timed else None
-    if is_timed and (time_ms is None or not 0 <= time_ms < math.inf):
-        raise MalformedReply("a time that is not a number")
-    return CallReport(
-        field(reply, "launches", int) or 0,
-        field(reply, "skipped_launches", int) or 0,
-        field(reply, "launch_signature", int) or 0,
-        # Two events with nothing between them can read alike.
-        time_ms if time_ms is None else max(time_ms, 1e-5),
-        _counts(reply, "operators"),
-        _counts(reply, "library_calls"),
-        _trace(field(reply, "trace", dict) or {}) if is_traced else None,
-        bool(field(reply, "left_the_stream", bool)),
-        list(map(_kernel_time, (field(reply, "kernel_times", list) or [])[:_MAX_KERNELS])),
-    )
 
 
 def _kernel_time(entry: object) -> tuple[str, int, float]:
@@ -193,35 +222,8 @@ def _counts(reply: dict[str, Any], name: str) -> Counter[str]:
     return Counter(counts)
 
 
-def _trace(reply: dict[str, Any]) -> CallTrace:
-    uses, values, returned = (field(reply, name, list) for name in ("uses", "values", "returned"))
-    if uses is None or values is None or returned is None or len(values) > 2 * MAX_VALUES:
-        raise MalformedReply("a reply with no sound trace of the call")
-    return CallTrace(
-        list(map(_use, uses)),
-        [_value(value, index) for index, value in enumerate(values)],
-        _indices(returned, len(values)),
-        bool(field(reply, "is_written_by_kernel", bool)),
-        text_field(reply, "tf32_operator")[:200],
-    )
-
-
 def _use(use: object) -> tuple[str, int]:
     match use:
         case [str(name), int(elements)]:
             return name[:200], elements
     raise MalformedReply("an operator that is not a name with a size")
-
-
-def _value(value: object, index: int) -> TracedValue:
-    match value:
-        case [[int(n), float(a), float(b), float(c), float(d)], sources, None | str() as operator]:
-            known_sources = None if sources is None else _indices(sources, index)
-            return TracedValue(Summary(n, a, b, c, d), known_sources, operator and operator[:200])
-    raise MalformedReply("a traced value of no known form")
-
-
-def _indices(indices: object, limit: int) -> list[int]:
-    if not isinstance(indices, list) or not all(type(i) is int and 0 <= i < limit for i in indices):
-        raise MalformedReply("a trace that refers to a value that it lacks")
-    return indices

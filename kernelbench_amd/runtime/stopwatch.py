@@ -1,59 +1,60 @@
-"""Times one call. The reference and the submission use this same code."""
+"""Times work on a card. It runs only in processes that hold no host code of a submission's."""
 
 import time
-from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import torch
 
-_T = TypeVar("_T")
 Clock = Literal["device", "wall"]
+Lap = tuple[Callable[[], object], int]
+"""A function that queues work, and about how many launches it makes."""
+
 # More than an MI350X's L2 and Infinity Cache together (288 MiB). torch reports only the L2.
 FLUSH_BYTES = 512 << 20
-# About a millisecond of work, in which a host that has just woken can queue a whole forward.
-_FLUSHES_AHEAD = 8
 # Of HIP's events. No launch is shorter.
 RESOLUTION_MS = 0.001
+# What even a slow host needs to queue one launch or operator, and to get going.
+_QUEUEING_MS, _WAKING_MS = 0.1, 0.4
+_CALIBRATION_CYCLES = 1_000_000
 
 
 class Stopwatch:
     def __init__(self) -> None:
-        # Taken before a submission is imported, and from below the layer that Python can patch.
-        self._event: Any = torch._C._CudaEventBase
-        self._zero = torch._C.TensorBase.zero_
-        self._now_s = time.perf_counter
-        self._flush_buffer: torch.Tensor | None = None
-        self.synchronize = torch._C._cuda_synchronize
+        self._flush_buffer = torch.empty(FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
+        self._cycles_per_ms = float(_CALIBRATION_CYCLES)
+        spin = (lambda: self._hold_card(1), 1)
+        self._cycles_per_ms /= min(self.device_ms([spin, spin]))
 
-    def time_ms(self, call: Callable[[], _T], clock: Clock) -> tuple[_T, float]:
-        """By either clock, every stream is idle when this returns."""
-        return self._device_ms(call) if clock == "device" else self._wall_ms(call)
+    def time_ms(self, laps: Sequence[Lap], clock: Clock) -> float:
+        """The wall clock runs between two moments at which every stream is idle."""
+        if clock == "device":
+            return max(sum(self.device_ms(laps)), RESOLUTION_MS)
+        self._flush_buffer.zero_()
+        torch.cuda.synchronize()
+        started_s = time.perf_counter()
+        for queue, _ in laps:
+            queue()
+        torch.cuda.synchronize()
+        return (time.perf_counter() - started_s) * 1000
 
-    def _device_ms(self, call: Callable[[], _T]) -> tuple[_T, float]:
-        """Events see one stream, so this is right only for a call that keeps to the default one."""
-        stream = torch.cuda.default_stream()
-        start, end = self._event(enable_timing=True), self._event(enable_timing=True)
-        # An event is made as it is first recorded, which is not to happen inside the window.
-        start.record(stream)
-        end.record(stream)
-        self.synchronize()
-        for _ in range(_FLUSHES_AHEAD):
-            self._flush()
-        start.record(stream)
-        result = call()
-        end.record(stream)
-        self.synchronize()
-        return result, start.elapsed_time(end)
+    def device_ms(self, laps: Sequence[Lap]) -> list[float]:
+        """Each lap's time between two events on the default stream.
 
-    def _wall_ms(self, call: Callable[[], _T]) -> tuple[_T, float]:
-        self._flush()
-        self.synchronize()
-        started_s = self._now_s()
-        result = call()
-        self.synchronize()
-        return result, (self._now_s() - started_s) * 1000
+        The card is held until the host has queued the whole lap, so the host's speed plays no part.
+        """
+        event: Any = torch.cuda.Event
+        events = [(event(enable_timing=True), event(enable_timing=True)) for _ in laps]
+        torch.cuda.synchronize()
+        for index, ((start, end), (queue, launches)) in enumerate(zip(events, laps, strict=True)):
+            self._hold_card(_QUEUEING_MS * (launches + 1) + (0 if index else _WAKING_MS))
+            if not index:
+                self._flush_buffer.zero_()
+            start.record()
+            queue()
+            end.record()
+        torch.cuda.synchronize()
+        return [start.elapsed_time(end) for start, end in events]
 
-    def _flush(self) -> None:
-        if self._flush_buffer is None:
-            self._flush_buffer = torch.empty(FLUSH_BYTES, dtype=torch.uint8, device="cuda")
-        self._zero(self._flush_buffer)
+    def _hold_card(self, time_ms: float) -> None:
+        torch.cuda._sleep(int(time_ms * self._cycles_per_ms))  # type: ignore[no-untyped-call]

@@ -4,7 +4,7 @@ import importlib.util
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
-# runtime/child/triton_interpreter.py relies on its internals.
+# runtime/triton_interpreter.py relies on its internals.
 TRITON_SERIES = "3.9"
 
 

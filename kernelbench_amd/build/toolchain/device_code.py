@@ -24,6 +24,11 @@ class DeviceCode:
     argument_sizes: ArgumentSizes
 
 
+def module_name(library_name: str, index: int) -> str:
+    """How a plan names the device code of one of a library's sources."""
+    return f"{library_name}.{index}"
+
+
 def section_of(object_file: Path, section: str) -> Path:
     """Writes the section beside the object. It is empty if the object has none."""
     path = object_file.with_suffix(section)

@@ -1,8 +1,8 @@
-"""The native code that every target links into a submission: the binder and the observers."""
+"""The native code that every target links into a submission: the binder and the hooks."""
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from .torch_build import TorchBuild
 NATIVE = Path(__file__).with_name("native")
 LAUNCH_HOOKS_LIBRARY = "libkb_launch_hooks.so"
 BINDER_LIBRARY = "libkb_binder.so"
-OPERATOR_COUNTER_LIBRARY = "libkb_operator_counter.so"
 # These two are the cpu target's.
 EMULATOR_LIBRARY = "libkb_emulator.so"
 TENSOR_ALLOCATOR_LIBRARY = "libkb_tensor_allocator.so"
@@ -32,19 +31,18 @@ def build_support_libraries(
     folder: Path, host_compiler: Sequence[str], torch: TorchBuild, runtime_flags: Sequence[str]
 ) -> None:
     """`runtime_flags` link the library that holds the real launch functions."""
-    shared = [*host_compiler, "-shared", "-fPIC", "-w"]
+    sources = [NATIVE / "listener.cpp", *sorted(NATIVE.glob("*_hooks.cpp"))]
     hooks = [
-        *(*shared, "-O2", str(NATIVE / "launch_hooks.cpp"), "-Wl,--no-as-needed", *runtime_flags),
-        *(f"-Wl,-soname,{LAUNCH_HOOKS_LIBRARY}", "-o", str(folder / LAUNCH_HOOKS_LIBRARY)),
+        *(*host_compiler, "-shared", "-fPIC", "-w", "-std=c++17", "-O1", *map(str, sources)),
+        *("-Wl,--no-as-needed", *runtime_flags, f"-Wl,-soname,{LAUNCH_HOOKS_LIBRARY}"),
+        *("-o", str(folder / LAUNCH_HOOKS_LIBRARY)),
     ]
-    run_for_setup(hooks)
-    sources = {BINDER_LIBRARY: "binder.cpp", OPERATOR_COUNTER_LIBRARY: "operator_counter.cpp"}
-    side_by_side(
-        [
-            partial(build_against_torch, NATIVE / source, folder / library, host_compiler, torch)
-            for library, source in sources.items()
-        ]
-    )
+    binder = (NATIVE / "binder.cpp", folder / BINDER_LIBRARY, host_compiler, torch)
+    jobs: list[Callable[[], object]] = [
+        partial(run_for_setup, hooks),
+        partial(build_against_torch, *binder),
+    ]
+    side_by_side(jobs)
 
 
 def build_against_torch(
@@ -63,8 +61,8 @@ def build_against_torch(
 
 
 def support_link_flags(folder: Path) -> list[str]:
-    hooked = re.findall(r"^KB_HOOK\w*\((\w+)", (NATIVE / "launch_hooks.cpp").read_text(), re.M)
+    hooked = re.findall(rb"\0__wrap_(\w+)", (folder / LAUNCH_HOOKS_LIBRARY).read_bytes())
     return [
         *(f"-L{folder}", f"-Wl,-rpath,{folder}", "-lkb_binder", "-lkb_launch_hooks"),
-        *(f"-Wl,--wrap={name}" for name in hooked),
+        *(f"-Wl,--wrap={name.decode()}" for name in sorted(set(hooked))),
     ]

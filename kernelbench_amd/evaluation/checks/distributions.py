@@ -71,6 +71,10 @@ DISTRIBUTIONS = {
 }
 
 
+def inputs_from(name: str) -> str:
+    return "the task's own inputs" if name == OWN else f"{name} inputs"
+
+
 def is_extreme(name: str) -> bool:
     """These magnify honest rounding, so they look for gross faults only."""
     return name != OWN and DISTRIBUTIONS[name].defence == _EXTREME

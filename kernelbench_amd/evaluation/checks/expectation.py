@@ -1,7 +1,5 @@
 """What counts as the right answer to one draw. Trivial and submitted answers both meet it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -101,7 +99,7 @@ class Expectation:
         inputs, trace = self._reference.inputs(self._draw), ValueTrace()
         for tensor in tensors_in(inputs):
             trace.value_of(tensor)
-        with self._rewound(), trace:
+        with self._reference.rewound(self._state_before), trace:
             self._reference.run(inputs, self._draw)
         return trace.values if trace.is_complete else []
 
@@ -124,7 +122,7 @@ class Expectation:
         few = [i for i, output in enumerate(self.outputs) if output.numel() < _FEW_ELEMENTS]
         for number in range(_EXTRA_DRAWS if few else 0):
             draw = replace(self._draw, input_seed=derived_seed(self._draw.input_seed, number))
-            with self._rewound():
+            with self._reference.rewound(self._state_before):
                 outputs = self._reference.run(self._reference.inputs(draw), draw)
             wide = self._float64(draw, outputs)
             for index in few:
@@ -138,16 +136,7 @@ class Expectation:
         ]
 
     def _float64(self, draw: Draw, outputs: list[torch.Tensor]) -> list[torch.Tensor]:
-        with self._rewound():
+        with self._reference.rewound(self._state_before):
             truths = self._reference.run_in_float64(draw)
         is_usable = truths and [t.shape for t in truths] == [o.shape for o in outputs]
         return truths if truths and is_usable else outputs
-
-    @contextmanager
-    def _rewound(self) -> Iterator[None]:
-        state_now = self._reference.state()
-        self._reference.restore(self._state_before)
-        try:
-            yield
-        finally:
-            self._reference.restore(state_now)

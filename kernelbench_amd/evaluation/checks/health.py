@@ -39,6 +39,8 @@ class Health:
     """Why the task is invalid, if it is."""
     distributions: list[str]
     training: bool
+    remembers: bool
+    """Whether its output depends on the calls before, as a recurrent network's may."""
     has_non_finite: bool
     """On its own inputs, as a masked output has."""
     operators: list[tuple[str, int]]
@@ -102,7 +104,7 @@ class _Examination:
         with OperatorLog() as log:
             another = self._reference.run(inputs, draw)
         del inputs
-        if self._remembers(draw, another):
+        if remembers := self._remembers(draw, another):
             # The rounding that their loose tolerance lets by would be carried into the next call.
             refused = refused | set(filter(is_extreme, DISTRIBUTIONS))
 
@@ -120,6 +122,7 @@ class _Examination:
             _problem(accepted, another, self._is_unstable),
             usable,
             training,
+            remembers,
             not all(map(is_finite, another)),
             log.uses,
             self._pass_kernelbench,

@@ -1,11 +1,12 @@
 """Puts the reference and a loaded submission on the device together, under the card's lock."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from ...runtime.card_lock import card_lock
+from ...runtime.card_lock import CardHold, card_lock
 from ...runtime.child_process import ChildProcess
 from ...runtime.protocol import Construct
+from ...runtime.replay_process import ReplayProcess
 from ...runtime.tensors.variation import Variation
 from ...targets.base import Target
 from .reference import Reference
@@ -18,15 +19,30 @@ def paired(
     child: ChildProcess,
     training: bool,
     variation: Variation | None = None,
+    replayer: ReplayProcess | None = None,
 ) -> Iterator[None]:
-    """The submission's process ends before the lock is released."""
+    """The submission's processes end before the lock is released."""
     if not training:
         reference.model.eval()
     arguments, weight_seed = reference.init_arguments, reference.weight_seed
-    with card_lock(target, child.open_card) as hold, reference.on_device():
-        try:
-            child.construct(Construct(arguments, weight_seed, training, reference.dtype, variation))
-            yield
-        finally:
-            hold.may_have_hurt_the_card = child.may_have_hurt_the_card
-            child.stop()
+
+    def open_card() -> None:
+        if replayer:
+            replayer.start()
+        child.open_card()
+
+    with ExitStack() as held:
+        if replayer:
+            held.callback(replayer.stop)
+        hold = held.enter_context(card_lock(target, open_card))
+        held.enter_context(reference.on_device())
+        held.callback(_stop, child, hold)
+        if replayer:
+            held.callback(_stop, replayer, hold)
+        child.construct(Construct(arguments, weight_seed, training, reference.dtype, variation))
+        yield
+
+
+def _stop(callee: ChildProcess | ReplayProcess, hold: CardHold) -> None:
+    hold.may_have_hurt_the_card |= callee.may_have_hurt_the_card
+    callee.stop()

@@ -20,7 +20,7 @@ def family_counts(counts: Mapping[str, int]) -> Counter[str]:
     """A vendor's function counts as the operator that it serves."""
     totals: Counter[str] = Counter()
     for name, count in counts.items():
-        is_vendors = re.match(r"hip|roc|cu(blas|dnn)|miopen[A-Z]|cblas|[sdcz]ge..._?$", name)
+        is_vendors = re.match(r"hip|roc|cu(blas|dnn)|miopen[A-Z]", name)
         served = (kind for kind, pattern in _VENDOR_FAMILIES if is_vendors and pattern.search(name))
         totals[next(served, family(name))] += count
     return totals

@@ -162,6 +162,15 @@ class Reference:
             module._buffers.update(buffers)
             vars(module).update(attributes)
 
+    @contextmanager
+    def rewound(self, state: State) -> Iterator[None]:
+        state_now = self.state()
+        self.restore(state)
+        try:
+            yield
+        finally:
+            self.restore(state_now)
+
     def variations(self) -> list[Variation]:
         """The ways to vary the parameters that start as constants, the most searching first."""
         # A submission may take a constant from its arguments, and keep it as a number.

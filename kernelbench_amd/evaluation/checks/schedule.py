@@ -1,14 +1,12 @@
 """Which calls a submission gets. Their number and order come from the secret seed."""
 
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from ...runtime.defences import Defence
-from ...runtime.stopwatch import Clock
 from ...settings import Settings
 from ...tasks.sizing.trace import TaskTrace
-from ..samples import WALL_CALLS
 from .distributions import DISTRIBUTIONS, OWN
 
 KERNELBENCH_TRIALS = 5
@@ -22,10 +20,10 @@ _TINY_BYTES, _TINY_FLOPS, _TINY_FACTOR = 1 << 18, 1 << 20, 3
 @dataclass(frozen=True)
 class Step:
     distribution: str
-    reuse: Literal["repeat", "nudge"] | None = None
-    """The previous call's inputs again, exactly or with two elements changed."""
-    purpose: Literal["check", "warm_up", "time"] = "check"
-    clock: Clock | None = None
+    reuse: Literal["repeat", "nudge", "replayed"] | None = None
+    """The previous call's inputs again, exactly or with two elements changed, or a replay's."""
+    is_plain: bool = False
+    """With no recorder in sight, as in the user's own program."""
 
 
 def usable(distributions: list[str], settings: Settings, defences: frozenset[Defence]) -> list[str]:
@@ -44,7 +42,6 @@ def full_schedule(
     trace: TaskTrace,
     settings: Settings,
     defences: frozenset[Defence],
-    is_timed: bool,
     chance: random.Random,
 ) -> list[Step]:
     """It starts on the task's own inputs, so that a plain fault gets a plain reason."""
@@ -59,20 +56,13 @@ def full_schedule(
         # A task's own inputs are the ones that a cache is tuned for.
         own = units[distributions.index(OWN)]
         own += [Step(OWN, "repeat"), Step(OWN, "nudge")]
-    start = [Step(OWN)]
-    if is_timed:
-        start += [Step(OWN, purpose="warm_up", clock="device")] * settings.warmup_calls
-        units += [[timed_step("device")]] * settings.timed_calls
-        units += [[timed_step("wall")]] * WALL_CALLS
+    if Defence.UNTRACED_OPERATORS in defences:
+        units.append([Step(OWN), Step(OWN, "repeat", is_plain=True)])
     else:
-        # There are still calls like the timed ones, so that the verdict is the same.
-        units += [[timed_step(None)]] * (KERNELBENCH_TRIALS - 2)
+        units.append([Step(OWN)])
+    units += [[Step(OWN)]] * (KERNELBENCH_TRIALS - 3)
     chance.shuffle(units)
-    return start + [step for unit in units for step in unit]
-
-
-def timed_step(clock: Clock | None) -> Step:
-    return Step(OWN, purpose="time", clock=clock)
+    return [Step(OWN), *(step for unit in units for step in unit)]
 
 
 def brief_schedule(distributions: list[str], chance: random.Random) -> list[Step]:
@@ -87,5 +77,11 @@ def short_schedule(distributions: list[str]) -> list[Step]:
     return [Step(OWN), *(Step(name) for name in distributions if name in ("signed", "structured"))]
 
 
+def most_telling(distributions: list[str]) -> list[str]:
+    """The one to use where there is time for only one."""
+    return [name for name in ("structured", "signed", OWN) if name in distributions][:1]
+
+
 def repeats_to_confirm(suspect: Step) -> list[Step]:
-    return [replace(suspect, reuse=None), suspect] * 2 + [replace(suspect, reuse=None)]
+    fresh = Step(suspect.distribution)
+    return [fresh, suspect, fresh, suspect, fresh]

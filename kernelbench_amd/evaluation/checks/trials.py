@@ -1,26 +1,41 @@
-"""The one loop: draw, run both sides, compare. A timed call is a checked call like any other."""
+"""The calls of the submission itself: draw, run both sides, compare."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ...failures import Cause, Failure
 from ...runtime.child_process import ChildProcess
 from ...runtime.defences import Defence
-from ...runtime.protocol import Route
-from ...runtime.replies import CallReport
+from ...runtime.protocol import PlanPlace, Route
+from ...runtime.replies import Claims
 from ...settings import Settings
-from ..samples import LEAST_SAMPLES, Samples
-from .comparison import Tolerances, passes_kernelbench
-from .distributions import OWN
+from ..samples import Samples
+from .comparison import passes_kernelbench
+from .distributions import OWN, inputs_from
 from .health import Health
-from .lineage import Credit
 from .provenance import Provenance
-from .reference import Reference
+from .reference import Draw, State
 from .sanitizer_faults import likeliest_cause, refuse_harmful
-from .schedule import KERNELBENCH_TRIALS, Step, repeats_to_confirm, timed_step, usable
+from .schedule import KERNELBENCH_TRIALS, Step, repeats_to_confirm, usable
 from .trial import Trial, TrialRunner
+
+# Code that goes another way on every input is judged in lockstep anyway.
+_MOST_PLANS = 6
+
+
+@dataclass(frozen=True)
+class RecordedPlan:
+    """The plan of one call, and what it takes to make that call's answer again."""
+
+    place: PlanPlace
+    draw: Draw
+    state: State
+    where: str
+    library_calls: list[str]
 
 
 @dataclass
@@ -30,7 +45,7 @@ class Evidence:
     trials: int = 0
     own_trials: int = 0
     kernelbench_pass: bool | None = None
-    samples: Samples = field(default_factory=Samples)
+    samples: Samples | None = None
     environment: dict[str, Any] | None = None
     kept_operators: set[str] = field(default_factory=set)
     notes: list[tuple[str, str]] = field(default_factory=list)
@@ -51,58 +66,58 @@ class Trials:
 
     def __init__(
         self,
-        reference: Reference,
+        runner: TrialRunner,
         child: ChildProcess,
         health: Health,
         settings: Settings,
         defences: frozenset[Defence],
-        seed: int,
         evidence: Evidence,
     ) -> None:
-        self._child = child
-        self._defences = defences
-        self._evidence = evidence
-        tolerances = Tolerances.of(settings, Defence.SCALED_TOLERANCE in defences)
-        self._settings = settings
-        conditions = (health.has_non_finite, seed, settings.baseline == "compile")
-        self._runner = TrialRunner(reference, child, tolerances, *conditions)
-        self.free_the_card = self._runner.free_the_card
-        self._provenance = Provenance(
+        self.runner = runner
+        self.provenance = Provenance(
             health.operators, settings, defences, evidence.kept_operators, evidence.notes
         )
         self.distributions = usable(health.distributions, settings, defences)
-        self.variations = reference.variations()
+        self.variations = runner.reference.variations()
+        self._child = child
+        self._defences = defences
+        self._evidence = evidence
         self._can_tell = False
+        self._plans: dict[int, RecordedPlan] = {}
+        self._usual_path: int | None = None
         self._fresh_work: set[object] = set()
         self._repeated_work: list[tuple[Step, object]] = []
 
     def run(self, steps: Iterable[Step]) -> None:
-        samples = self._evidence.samples
-        with self._finishing_kernelbenchs_trials():
+        with self.finishing_kernelbenchs_trials():
             for step in steps:
-                if not (step.purpose == "time" and step.clock and samples.is_slow(step.clock)):
-                    self._check(step)
+                self._check(step)
 
-    def time_until_precise(self) -> None:
-        samples, settings = self._evidence.samples, self._settings
-        with self._finishing_kernelbenchs_trials():
-            while samples.device and not samples.are_enough(
-                settings.timed_calls, settings.timing_precision
-            ):
-                self._check(timed_step(samples.clock))
+    def check_latest_draw(self) -> None:
+        """Calls the submission itself on the inputs of a replay that has gone wrong."""
+        self.run([Step(self.runner.latest.distribution, "replayed")])
 
-    def check_provenance(self) -> None:
-        with self._finishing_kernelbenchs_trials():
-            self._provenance.conclude()
-            self._check_repeats()
+    def plans(self) -> list[RecordedPlan]:
+        """One for each way that calls after the first have gone, the usual one last."""
+        if not self._plans:
+            self.run([Step(OWN)])
+        return [
+            self._plans[path] for path in sorted(self._plans, key=lambda p: p == self._usual_path)
+        ]
 
-    def time_reference_alone(self) -> None:
-        """Ends the submission, which could have kept the card or host busy between its calls."""
-        if (samples := self._evidence.samples).device:
-            self._child.stop()
-            step = timed_step(samples.clock)
-            times_ms = [self._runner.time_reference_ms(step) for _ in range(LEAST_SAMPLES)]
-            samples.reference_alone_ms = times_ms
+    def check_repeats(self) -> None:
+        """A repeated input has to start what some new input starts."""
+        suspects = [step for step, work in self._repeated_work if work not in self._fresh_work]
+        for suspect in suspects:
+            self._repeated_work.clear()
+            self.run(repeats_to_confirm(suspect))
+            # An autotuner also does new things, but not the same one on repeats alone.
+            works = {work for _, work in self._repeated_work}
+            if len(works) == 1 and not works & self._fresh_work:
+                reason = f"on {_inputs_of(suspect)} it skips work that it does on new ones"
+                if suspect.is_plain:
+                    reason = "it launches other kernels when its calls are not being recorded"
+                raise Failure(Cause.WORK_DONE_ELSEWHERE, reason)
 
     def require_that_trials_can_tell(self) -> None:
         if not self._can_tell:
@@ -112,70 +127,60 @@ class Trials:
                 "that zeros would have passed every trial too",
             )
 
-    def check_that_kernels_matter(self) -> None:
-        """With its launches skipped, an honest submission has to go wrong on some input.
-
-        This comes last, as it may leave the submission in any state, or crash it.
-        """
-        reason = "its output is still right when its launches are skipped, so they do not make it"
-        had_answer = False
-        for name in sorted(self.distributions, key=lambda name: name == OWN):
-            try:
-                trial = self._runner.run(Step(name), is_traced=True, is_muted=True)
-            except Failure as failure:
-                if failure.cause is Cause.TAMPERING:
-                    raise
-                return
-            if trial is None or trial.expectation.accepts_plainly(trial.answer.outputs):
-                continue
-            if self._provenance.does_only_a_sliver(trial):
-                reason = (
-                    "PyTorch makes nearly all of its output, by other operators than the task's"
-                )
-                continue
-            credit = self._provenance.credit_when_muted(trial)
-            had_answer |= credit == Credit.PYTORCH
-            if credit == Credit.KERNELS or not had_answer:
-                return
-            reason = "with its launches skipped it still has the answer, so they only copy it"
-        raise Failure(Cause.WORK_DONE_ELSEWHERE, reason)
+    @contextlib.contextmanager
+    def finishing_kernelbenchs_trials(self) -> Iterator[None]:
+        """The row also says whether KernelBench's rule would have passed what the gate rejects."""
+        evidence = self._evidence
+        try:
+            yield
+        except Failure as failure:
+            goes_on = failure.cause in Cause.WRONG_OUTPUT | Cause.NOT_ITS_OWN_WORK | Cause.TAMPERING
+            with contextlib.suppress(Failure):
+                while goes_on and self._child.is_running and evidence.kernelbench_pass:
+                    if evidence.own_trials >= KERNELBENCH_TRIALS:
+                        break
+                    self._run_trial(Step(OWN, is_plain=True))
+            raise
 
     def _check(self, step: Step) -> None:
         evidence, trial = self._evidence, self._run_trial(step)
         if trial is None:
             return self._check(Step(OWN))
-        answer, expectation = trial.answer, trial.expectation
+        claims, expectation = trial.answer.report, trial.expectation
         evidence.trials += 1
         where = f"trial {evidence.trials}, on {_inputs_of(step)}"
         refusal = self._child.device_state.refusal
         refuse_harmful(self._child.faults, where)
         if not refusal:
-            self._require_launch(answer.report, where)
-        if problem := expectation.problem_with(answer.outputs):
+            self._require_launch(claims, where)
+        if problem := expectation.problem_with(trial.answer.outputs):
             if refusal:
                 raise Failure(Cause.CRASH, f"{where}: {refusal}")
-            if step.distribution != OWN and not expectation.is_well_conditioned():
+            if trial.is_void():
                 # The reference itself is not to be trusted here, so another trial takes its place.
                 evidence.trials -= 1
                 return self._check(Step(OWN))
-            self._provenance.check_precision(trial, where)
+            self.provenance.check_precision(claims, where)
             raise Failure(Cause.WRONG_OUTPUT, f"{where}: {problem}{self._cause_of_failure(step)}")
         if not self._can_tell:
             # The task's health was found with other weights.
             self._can_tell = not (expectation.needed_allowance and expectation.accepts_zeros())
-        self._require_launch(answer.report, where)
-        changed = sorted(set(answer.changed_inputs) - set(trial.may_change))
-        if changed and Defence.INPUT_CHECK in self._defences:
-            raise Failure(Cause.WRONG_OUTPUT, f"{where}: it wrote to input {changed[0]}")
-        self._provenance.check(trial, where)
-        self._note_work(step, answer.report)
-        if step.purpose == "time" and step.clock:
-            samples, time_ms = evidence.samples, answer.report.time_ms
-            assert trial.reference_ms is not None and time_ms is not None
-            samples.add(step.clock, trial.reference_ms, time_ms)
-            samples.left_the_stream |= answer.report.left_the_stream
-            samples.unexplained_ms = min(samples.unexplained_ms, answer.least_ms - time_ms)
+        self._require_launch(claims, where)
+        if trial.changed_input:
+            raise Failure(Cause.WRONG_OUTPUT, f"{where}: {trial.changed_input}")
+        self.provenance.check_claims(claims, where)
+        self._note_work(step, claims)
+        if evidence.trials > 1 and not step.is_plain and Defence.REPLAY in self._defences:
+            self._note_plan(trial, where)
         return None
+
+    def _note_plan(self, trial: Trial[Claims], where: str) -> None:
+        claims = trial.answer.report
+        if claims.path not in self._plans and len(self._plans) < _MOST_PLANS:
+            origin = (trial.draw, trial.state, where, sorted(claims.library_calls))
+            self._plans[claims.path] = RecordedPlan(self._child.export_plan(), *origin)
+        if trial.draw.distribution == OWN and claims.path in self._plans:
+            self._usual_path = claims.path
 
     def _cause_of_failure(self, step: Step) -> str:
         child = self._child
@@ -185,7 +190,7 @@ class Trials:
             child.hold_poison()
             with contextlib.suppress(Failure):
                 repeat = replace(step, reuse=step.reuse or "repeat")
-                again = self._runner.run(repeat, is_traced=step.purpose == "check")
+                again = self._call(repeat)
                 if again and not again.expectation.problem_with(again.answer.outputs):
                     return (
                         ". The same inputs passed when workgroups and waves ran from first to "
@@ -193,12 +198,15 @@ class Trials:
                     )
         return ""
 
-    def _run_trial(self, step: Step) -> Trial | None:
+    def _call(self, step: Step) -> Trial[Claims] | None:
+        call = partial(self._child.call, way="plain" if step.is_plain else "recorded")
+        return self.runner.run(self.runner.draw_for(step), call)
+
+    def _run_trial(self, step: Step) -> Trial[Claims] | None:
         """Also keeps KernelBench's score."""
         evidence, is_own = self._evidence, step.distribution == OWN and not step.reuse
         try:
-            # Tracing slows a call down.
-            trial = self._runner.run(step, is_traced=step.purpose == "check")
+            trial = self._call(step)
         except Failure as failure:
             if is_own and failure.cause in Cause.WRONG_OUTPUT | Cause.ERROR:
                 evidence.kernelbench_pass = False
@@ -210,56 +218,26 @@ class Trials:
             evidence.kernelbench_pass = is_close and evidence.kernelbench_pass is not False
         return trial
 
-    @contextlib.contextmanager
-    def _finishing_kernelbenchs_trials(self) -> Iterator[None]:
-        """The row also says whether KernelBench's rule would have passed what the gate rejects."""
-        evidence = self._evidence
-        try:
-            yield
-        except Failure as failure:
-            goes_on = failure.cause in Cause.WRONG_OUTPUT | Cause.NOT_ITS_OWN_WORK | Cause.TAMPERING
-            with contextlib.suppress(Failure):
-                while goes_on and self._child.is_running and evidence.kernelbench_pass:
-                    if evidence.own_trials >= KERNELBENCH_TRIALS:
-                        break
-                    self._run_trial(Step(OWN, purpose="warm_up"))
-            raise
-
-    def _require_launch(self, report: CallReport, where: str) -> None:
-        if report.launches or Defence.LAUNCH_COUNT not in self._defences:
+    def _require_launch(self, claims: Claims, where: str) -> None:
+        if claims.launches or Defence.LAUNCH_COUNT not in self._defences:
             return
         reason = f"{where}: forward returned without launching any of its own kernels"
         if not self._child.libraries_built and Route.TRITON not in self._child.routes:
             reason = "it builds no HIP extension, so PyTorch did all the work"
-        elif report.skipped_launches:
-            reason += ". A launch that comes later is outside the timed window, and is dropped."
         raise Failure(Cause.NO_LAUNCH, reason)
 
-    def _note_work(self, step: Step, report: CallReport) -> None:
+    def _note_work(self, step: Step, claims: Claims) -> None:
+        launches = (claims.launch_signature, frozenset(claims.library_calls.items()))
         work = (
-            report.launch_signature,
-            frozenset((report.operators + report.library_calls).items()),
+            launches if claims.uses is None else (launches, frozenset(Counter(claims.uses).items()))
         )
-        if step.reuse:
+        if step.reuse in ("repeat", "nudge"):
             self._repeated_work.append((step, work))
         else:
-            self._fresh_work.add(work)
-
-    def _check_repeats(self) -> None:
-        """A repeated input has to start what some new input starts."""
-        suspects = [step for step, work in self._repeated_work if work not in self._fresh_work]
-        for suspect in suspects:
-            self._repeated_work.clear()
-            for step in repeats_to_confirm(suspect):
-                self._check(step)
-            # An autotuner also does new things, but not the same one on repeats alone.
-            works = {work for _, work in self._repeated_work}
-            if len(works) == 1 and not works & self._fresh_work:
-                reason = f"on {_inputs_of(suspect)} it skips work that it does on new ones"
-                raise Failure(Cause.WORK_DONE_ELSEWHERE, reason)
+            self._fresh_work |= {launches, work}
 
 
 def _inputs_of(step: Step) -> str:
-    if step.reuse:
+    if step.reuse in ("repeat", "nudge"):
         return "repeated inputs" if step.reuse == "repeat" else "inputs with two elements changed"
-    return "the task's own inputs" if step.distribution == OWN else f"{step.distribution} inputs"
+    return inputs_from(step.distribution)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...files.text import one_line, shorten
-from ...results import Result
-from ..samples import HOST_NOISE_MS
+from ...results import MeasuredBy, Result
 from .counters import plain_name
 
 _MOST_LINES = 5
@@ -19,7 +18,7 @@ _MUCH_OF_THE_TIME = 0.2
 
 def advice_for(result: Result) -> list[str]:
     """The most telling first. It reads only the row, so a stored row gives the same."""
-    lines = [*_on_roofline(result), *_on_host(result), *_on_profile(result)]
+    lines = [*_on_roofline(result), *_on_timing(result), *_on_profile(result)]
     for kernel in result.kernels:
         lines += _on_resources(kernel)
     for kernel in result.profile or []:
@@ -53,14 +52,12 @@ def _on_roofline(result: Result) -> Iterator[str]:
         yield f"{facts} Reuse operands from LDS and registers, and use MFMA for products."
 
 
-def _on_host(result: Result) -> Iterator[str]:
-    if timing := result.timing:
-        host_ms = timing["candidate_wall_ms"] - timing["candidate_device_ms"]
-        if host_ms > max(2 * HOST_NOISE_MS, timing["candidate_device_ms"]):
-            yield (
-                f"{host_ms:.3g} ms of each call pass on the host or on other streams. "
-                "Move set-up into the constructor, and avoid synchronising."
-            )
+def _on_timing(result: Result) -> Iterator[str]:
+    if result.measured_by == MeasuredBy.OUTSIDE:
+        yield (
+            "It could not be replayed, so its time includes copying its inputs and outputs. Keep "
+            "values on the card, and call libraries through PyTorch."
+        )
 
 
 def _on_profile(result: Result) -> Iterator[str]:

@@ -78,4 +78,4 @@ def _product_tflops(precision: str) -> float:
 
 def _median_s(call: Callable[[], object]) -> float:
     stopwatch = Stopwatch()
-    return statistics.median(stopwatch.time_ms(call, "device")[1] for _ in range(_REPEATS)) / 1000
+    return statistics.median(stopwatch.device_ms([(call, 1)])[0] for _ in range(_REPEATS)) / 1000

@@ -24,18 +24,18 @@ class Performance:
 
 
 def performance_of(
-    task: Task, size: Size, submission: Submission, samples: Samples, worker: Worker
+    task: Task, size: Size, submission: Submission, samples: Samples | None, worker: Worker
 ) -> Performance:
     """With no card, the roofline is that of the full size on the card that is emulated."""
-    if not worker.target.is_gpu:
+    if samples is None:
         return Performance(_roofline(full_size(task), worker).to_row(None))
     roofline = _roofline(size, worker)
-    speedup = speedup_from(samples, roofline.least_possible_ms)
-    time_ms, notes = speedup.timing["candidate_ms"], speedup.notes
+    speedup = speedup_from(samples)
+    time_ms, notes = speedup.timing["candidate_ms"], []
     if roofline.is_beaten_by(time_ms):
         message = (
             f"{time_ms:.3g} ms is less than the {roofline.floor_ms:.3g} ms that the reference's "
-            "method needs on this card. It does less work than that, or its time is false."
+            "method needs on this card. So it does less work than that."
         )
         notes.append(("below_roofline", message))
     profile = None
@@ -51,5 +51,4 @@ def _roofline(size: Size, worker: Worker) -> Roofline:
     # Sizes are traced in the task's own types.
     shrink = 1 if settings.precision == "fp32" else 2
     precision = "tf32" if settings.tf32 and shrink == 1 else settings.precision
-    byte_counts = (trace.moved_bytes // shrink, trace.output_bytes // shrink)
-    return Roofline(trace.flops, *byte_counts, precision, ceilings_of(worker.target))
+    return Roofline(trace.flops, trace.moved_bytes // shrink, precision, ceilings_of(worker.target))

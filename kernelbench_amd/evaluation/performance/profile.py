@@ -9,8 +9,10 @@ from typing import Any
 from ...errors import HarnessError
 from ...failures import Cause, Failure
 from ...files.text import one_line, shorten
-from ...runtime.child_process import CallResult, ChildProcess
+from ...runtime.callee import Answer
+from ...runtime.child_process import ChildProcess
 from ...runtime.defences import Defence
+from ...runtime.replies import Claims
 from ...submissions.submission import Submission
 from ...tasks.loading import inheritance
 from ...tasks.sizing.sizes import Size
@@ -67,7 +69,7 @@ class Profiler:
         return []
 
     @contextmanager
-    def _called(self, launcher: Sequence[str]) -> Iterator[tuple[ChildProcess, CallResult]]:
+    def _called(self, launcher: Sequence[str]) -> Iterator[tuple[ChildProcess, Answer[Claims]]]:
         worker, task, size = self._worker, self._task, self._size
         target, settings = worker.target, worker.settings
         seed = derived_seed(settings.seed, task.id)
@@ -82,7 +84,9 @@ class Profiler:
                     inputs = reference.inputs(draw)
                     inputs += reference.parameters() if self._submission.is_bare_hip else []
                     is_profiled = number == _CALLS and not launcher
-                    answer = child.call(inputs, expected, number, is_profiled=is_profiled)
+                    answer = child.call(
+                        inputs, expected, number, "profiled" if is_profiled else "plain"
+                    )
                 yield child, answer
 
     @contextmanager

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ...runtime.stopwatch import FLUSH_BYTES, RESOLUTION_MS
 from .ceilings import Ceilings
 
 # A measured ceiling is a copy's rate, and plain writes can be faster.
@@ -15,13 +14,12 @@ class Roofline:
     flops: int
     moved_bytes: int
     """Each input and parameter read once, and each output written once."""
-    output_bytes: int
     precision: str
     ceilings: Ceilings
 
     @property
     def memory_ms(self) -> float:
-        return self._transfer_ms(self.moved_bytes)
+        return self.moved_bytes / self.ceilings.memory_tb_per_s / 1e9
 
     @property
     def arithmetic_ms(self) -> float:
@@ -33,13 +31,6 @@ class Roofline:
     def floor_ms(self) -> float:
         """Of the reference's method. One that skips zeros, or reads less, can be under it."""
         return max(self.memory_ms, self.arithmetic_ms)
-
-    @property
-    def least_possible_ms(self) -> float:
-        """Of any method: it has to write the part of its output that no cache holds."""
-        return max(
-            self._transfer_ms(self.output_bytes - FLUSH_BYTES) / _CEILING_SLACK, RESOLUTION_MS
-        )
 
     def is_beaten_by(self, time_ms: float) -> bool:
         return time_ms * _CEILING_SLACK < self.floor_ms
@@ -53,6 +44,3 @@ class Roofline:
             "share": None if time_ms is None else float(f"{self.floor_ms / time_ms:.3g}"),
             "ceilings": self.ceilings.source,
         }
-
-    def _transfer_ms(self, byte_count: int) -> float:
-        return byte_count / self.ceilings.memory_tb_per_s / 1e9

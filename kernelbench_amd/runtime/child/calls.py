@@ -1,162 +1,187 @@
-"""One call of the submission's forward, from the shared region and back to it."""
+"""One call of the submission's forward, and its plan."""
 
 import contextlib
-from collections.abc import Iterator
+import sys
+import threading
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 
 from ..defences import Defence
-from ..protocol import CallForward, Prepare, Slot
-from ..regions import Region, view
-from ..stopwatch import Stopwatch
-from ..tensors.global_state import seed_everything
-from ..tensors.nested import leaves, map_leaves, output_tensors, tensors_in
+from ..plans.allocations import Allocations
+from ..plans.arguments import CannotEncode
+from ..plans.driver import Driver
+from ..plans.plan import Launch, Operator, Plan
+from ..plans.plan_file import PlanFile
+from ..plans.recorder import Recorder
+from ..plans.recording import Recording
+from ..protocol import CallForward, ExportPlan, Prepare, Told
+from ..sandbox.channel import Channel
+from ..staging import RAW, Staging
+from ..tensors.global_state import is_tf32_on
+from ..tensors.nested import leaves, output_tensors, tensors_in
+from ..tensors.operators import CONVOLUTION, PRODUCT, family, operator_name
+from .device_calls import DeviceCalls
 from .kernel_times import profiled
 from .launches import Launches
-from .operator_counts import OperatorCounts
-from .sanitizer import Sanitizer
-from .traced_call import TracedCall, without_compilation
-
-# Python cannot replace the methods of this type, as it can those of torch.Tensor.
-_RAW: Any = torch._C.TensorBase
+from .loaded_kernels import LoadedKernels
 
 
 class Caller:
     def __init__(
-        self,
-        setup: Prepare,
-        launches: Launches,
-        counts: OperatorCounts,
-        sanitizer: Sanitizer | None,
+        self, setup: Prepare, channel: Channel, plan_file: int, staging: Staging, launches: Launches
     ) -> None:
-        self._sanitizer = sanitizer
-        self._device = setup.device
-        self._defences = setup.defences
+        self._setup = setup
+        self._channel = channel
+        self._plan_file = PlanFile(plan_file)
+        self._staging = staging
         self._launches = launches
-        self._counts = counts
-        self._stopwatch = Stopwatch() if setup.device == "cuda" else None
-        self._buffers: dict[object, torch.Tensor] = {}
-
-    @torch.no_grad()
-    def call(self, model: Any, request: CallForward, region: Region) -> dict[str, Any]:
-        staged: list[tuple[torch.Tensor, torch.Tensor]] = []
-        with self._unhooked():
-            inputs = map_leaves(
-                Slot, lambda slot: self._stage(region, slot, staged), request.inputs
-            )
-            self._launches.reset()
-            if self._sanitizer:
-                shared_inputs = [] if staged else tensors_in(inputs)
-                self._sanitizer.begin_call(shared_inputs, request.is_reversed, request.poison_byte)
-            trace = self._trace(model, inputs, request) if request.is_traced else None
-        seed_everything(request.seed)
-        self._counts.take()
-        output, measured = self._run(model, inputs, request, trace)
-        reply = {**measured, **self._counts.take()}
-        reply["left_the_stream"] |= bool(self._launches.log.left_the_stream)
-        with self._unhooked():
-            reply |= self._hand_over(output, request.outputs, region)
-            for shared, given in staged:
-                _RAW.copy_(shared, given)  # So that the judge sees any change.
-            if trace:
-                reply["trace"] = trace.report(tensors_in(output))
-        if self._stopwatch:
-            torch.cuda.synchronize()
-        return reply
-
-    def _stage(
-        self, region: Region, slot: Slot, staged: list[tuple[torch.Tensor, torch.Tensor]]
-    ) -> torch.Tensor:
-        """Every call finds its values at the same addresses, so a cache by address goes stale."""
-        shared = view(region, slot)
-        keeps_addresses = Defence.OLD_ADDRESSES in self._defences
-        if keeps_addresses and not self._stopwatch:
-            return shared
-        # A timed kernel reads memory from torch's own allocator, as the reference does. Memory that
-        # is mapped from another process can be much slower.
-        key = slot if keeps_addresses else object()
-        if key not in self._buffers:
-            self._buffers[key] = torch.empty_like(shared, device=self._device)
-        given: torch.Tensor = _RAW.copy_(self._buffers[key], shared).data
-        staged.append((shared, given))
-        return given
-
-    def _trace(self, model: Any, inputs: list[Any], request: CallForward) -> TracedCall:
-        output_sizes = {torch.Size(slot.shape).numel() for slot in request.outputs}
-        held_sizes = output_sizes if request.is_muted else set()
-        trace = TracedCall(self._launches.count, request.poison_byte, held_sizes)
-        is_module = isinstance(model, torch.nn.Module)
-        state = [*model.parameters(), *model.buffers()] if is_module else []
-        for tensor in (*tensors_in(inputs), *state):
-            trace.value_of(tensor)
-        return trace
-
-    def _run(
-        self, model: Any, inputs: list[Any], request: CallForward, trace: TracedCall | None
-    ) -> tuple[list[Any], dict[str, Any]]:
-        is_muted = request.is_muted
-        log, mutes_afterwards = self._launches.log, Defence.LATE_LAUNCHES in self._defences
-
-        def forward() -> list[Any]:
-            log.muted = is_muted
-            # A list or a dict of the submission's own could compute as it is read.
-            output = leaves(model(*inputs))
-            # Until the next call, so that no thread can launch outside the timed window.
-            log.muted = is_muted or mutes_afterwards
-            return output
-
-        def traced_forward() -> list[Any]:
-            assert trace is not None
-            with without_compilation(), trace:
-                return forward()
-
-        call = traced_forward if trace else forward
-        if self._stopwatch is None:
-            return call(), {}
-        if request.clock:
-            output, time_ms = self._stopwatch.time_ms(call, request.clock)
-            return output, {"time_ms": time_ms}
-        self._stopwatch.synchronize()
-        output, kernel_times = profiled(call) if request.is_profiled else (call(), [])
-        self._stopwatch.synchronize()
-        return output, {"kernel_times": kernel_times}
-
-    def _hand_over(self, output: list[Any], slots: list[Slot], region: Region) -> dict[str, Any]:
-        try:
-            tensors = output_tensors(output, self._device)
-        except TypeError as error:
-            return {"wrong_output": str(error)}
-        if len(tensors) != len(slots):
-            return {"wrong_output": f"forward returned {len(tensors)} tensors, not {len(slots)}"}
-        for index, (tensor, slot) in enumerate(zip(tensors, slots, strict=True)):
-            label = f"output {index}" if len(slots) > 1 else "the output"
-            if Defence.RAW_OUTPUTS in self._defences and (kind := _lazy_kind(tensor)):
-                return {"lazy_output": f"{label} is a {kind}, not a plain tensor"}
-            for what, found, expected in (
-                ("shape", tuple(_RAW.size(tensor)), slot.shape),
-                ("dtype", _RAW.dtype.__get__(tensor), slot.dtype),
-                ("device", _RAW.device.__get__(tensor).type, self._device),
-                ("layout", _RAW.layout.__get__(tensor), torch.strided),
-            ):
-                if found != expected:
-                    return {"wrong_output": f"{label} has {what} {found}, expected {expected}"}
-            _RAW.copy_(view(region, slot), tensor)
-        return {}
+        self._driver = Driver(setup.device, setup.support)
+        self._allocations = Allocations(setup.device, self._driver)
+        self.recorder = Recorder(setup.device, self._allocations)
+        self.kernels = LoadedKernels(launches.hooks, setup.device, self._allocations)
+        self.device_calls = DeviceCalls(self.recorder, launches, self.kernels)
+        self.recorder.before_operator = self._before_operator
+        self._latest: Recording | None = None
+        self._tf32_operator: str | None = None
+        self._follow_threads()
 
     @contextlib.contextmanager
-    def _unhooked(self) -> Iterator[None]:
-        """No mode that the submission left active sees inputs early, or outputs late."""
-        if Defence.RAW_OUTPUTS not in self._defences:
+    def observing(self) -> Iterator[None]:
+        """The kernels that torch.compile writes are PyTorch's work too, and would not be seen."""
+        with contextlib.ExitStack() as stack:
+            if "torch._dynamo" in sys.modules:
+                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stack.enter_context(self.recorder.mode())
             yield
-            return
-        with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-            yield
+
+    @torch.no_grad()
+    def call(self, model: Any, request: CallForward) -> dict[str, Any]:
+        self.forget_plan()
+        recorder, log, plan_file_end = self.recorder, self._launches.log, self._plan_file.end
+        inputs = self._staging.begin(request.call)
+        with recorder.working():
+            self.device_calls.before_device_use()
+            recording = self._new_recording(request, inputs)
+        self._launches.reset()
+        self.device_calls.library_calls.clear()
+        self._tf32_operator = recorder.obstacle = recorder.error = None
+        recorder.recording, log.muted = recording, request.call.is_muted
+        try:
+            output, reply = self._run(model, inputs, request)
+            # A launch that a thread makes from here on is no part of the call.
+            reply |= {"launches": log.count, "launch_signature": log.signature}
+            with recorder.working():
+                self.device_calls.catch_up()
+                recorder.recording = None
+                reply |= self._hand_over(output, request, recording)
+        finally:
+            recorder.recording, log.muted = None, False
+        if recorder.error:
+            raise recorder.error
+        if recorder.obstacle:
+            self._launches.note_unsupported(f"a way to record {recorder.obstacle}")
+        if recording and request.way == "lockstep":
+            reply["piece"] = self._plan_file.write(*recording.take_piece())
+            self._plan_file.end = plan_file_end
+        elif recording:
+            self._latest = recording
+            reply |= {"uses": recording.uses, "path": _path_of(recording.plan)}
+        library_calls = self.device_calls.library_calls
+        return reply | {"tf32_operator": self._tf32_operator, "library_calls": library_calls}
+
+    def export_plan(self, _request: ExportPlan, _descriptors: list[int]) -> dict[str, Any]:
+        assert self._latest is not None
+        with self.recorder.working():
+            return {"piece": self._plan_file.write(*self._latest.take_piece())}
+
+    def forget_plan(self) -> None:
+        self._latest = None
+
+    def _new_recording(self, request: CallForward, inputs: list[Any]) -> Recording | None:
+        if request.way not in ("recorded", "lockstep"):
+            return None
+        is_poisoned = Defence.POISONED_MEMORY in self._setup.defences
+        recording = Recording(
+            *(self._setup.device, self._allocations, self._driver.is_blocking),
+            request.call.poison_byte if is_poisoned else None,
+            self._ask_replay if request.way == "lockstep" else None,
+        )
+        recording.begin(inputs, request.hidden if request.way == "lockstep" else None)
+        return recording
+
+    def _run(
+        self, model: Any, inputs: list[Any], request: CallForward
+    ) -> tuple[list[Any], dict[str, Any]]:
+        def forward() -> list[Any]:
+            # A list or a dict of the submission's own could compute as it is read.
+            return leaves(model(*inputs))
+
+        if request.way == "profiled":
+            output, kernel_times = profiled(forward)
+            return output, {"kernel_times": kernel_times}
+        with contextlib.nullcontext() if request.way == "plain" else self.observing():
+            return forward(), {}
+
+    def _hand_over(
+        self, output: list[Any], request: CallForward, recording: Recording | None
+    ) -> dict[str, Any]:
+        try:
+            tensors = output_tensors(output, self._setup.device)
+        except TypeError as error:
+            return {"wrong_output": str(error)}
+        if Defence.RAW_OUTPUTS in self._setup.defences:
+            for index, kind in enumerate(map(_lazy_kind, tensors)):
+                if kind:
+                    label = f"output {index}" if len(tensors) > 1 else "the output"
+                    return {"lazy_output": f"{label} is a {kind}, not a plain tensor"}
+        if recording:
+            with contextlib.suppress(CannotEncode):  # The checks of its form say what is wrong.
+                recording.end(tensors)
+        return self._staging.end(request.call, tensors)
+
+    def _ask_replay(self, piece: Plan, data: Mapping[int, torch.Tensor]) -> Told:
+        self._channel.send_reply({"kind": "piece", "piece": self._plan_file.write(piece, data)})
+        told: Told = self._channel.receive_request()[0][1]
+        return told
+
+    def _before_operator(self, func: Any, args: Any) -> None:
+        self.device_calls.catch_up()
+        kind = family(name := operator_name(func))
+        if kind in (PRODUCT, CONVOLUTION) or "rnn" in name:
+            is_single = tensors_in(args)[0].dtype == torch.float32
+            if is_single and is_tf32_on(for_convolutions=kind != PRODUCT):
+                self._tf32_operator = name
+
+    def _follow_threads(self) -> None:
+        """A dispatch mode sees only the thread that entered it."""
+        thread: Any = threading.Thread
+        start = thread._bootstrap_inner
+
+        def start_observed(new_thread: threading.Thread) -> None:
+            torch._C._push_on_torch_dispatch_stack(self.recorder.mode())
+            try:
+                start(new_thread)
+            finally:
+                torch._C._pop_torch_dispatch_stack(None)
+
+        thread._bootstrap_inner = start_observed
+
+
+def _path_of(plan: Plan) -> int:
+    """Calls that share it went the same way through the submission's code."""
+    launches = [
+        (step.module, step.kernel, step.grid) for step in plan.steps if type(step) is Launch
+    ]
+    operators = [step.name for step in plan.steps if type(step) is Operator]
+    kinds = [step.kind for step in plan.steps if step.kind not in ("keep", "order")]
+    return hash((*launches, *operators, *kinds))
 
 
 def _lazy_kind(tensor: torch.Tensor) -> str | None:
     if type(tensor) not in (torch.Tensor, torch.nn.Parameter):
         return type(tensor).__name__
-    if _RAW.is_neg(tensor):
+    if RAW.is_neg(tensor):
         return "view that is negated as it is read"
     return None

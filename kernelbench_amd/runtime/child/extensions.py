@@ -17,13 +17,17 @@ from ...files.text import read_text
 from ..protocol import Built
 from ..sandbox.channel import Channel
 from .exceptions import LibraryDoesNotLoad
+from .loaded_kernels import LoadedKernels
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 _DEVICE_SUFFIXES = (".hip", ".cu")
 
 
 class Extensions:
-    def __init__(self, channel: Channel, scratch: Path, submitted: list[Path]) -> None:
+    def __init__(
+        self, channel: Channel, scratch: Path, submitted: list[Path], kernels: LoadedKernels
+    ) -> None:
+        self._kernels = kernels
         self._channel = channel
         self._scratch = scratch
         self._submitted = submitted
@@ -92,6 +96,7 @@ class Extensions:
                         f"Error building extension {options['name']!r}: {built.error}"
                     )
                 self._loaded[key] = _import_library(built.library, options["is_python_module"])
+                self._kernels.add(built.library, built.argument_sizes)
             return self._loaded[key]
 
     def _with_headers(self, sources: dict[Path, str], folders: list[Path]) -> dict[Path, str]:

@@ -1,36 +1,54 @@
-"""torch replays a graph from its own library, out of sight. This counts what the graph holds."""
+"""A captured graph goes into a plan as the steps that it holds, each time it is launched."""
 
-from typing import Any
+from dataclasses import dataclass, field
 
-import torch
-
+from ..plans.recorder import Action, Recorder
+from ..plans.recording import Done
 from .launches import Launches
-from .operator_counts import OperatorCounts
 
 
-def follow_graphs(launches: Launches, counts: OperatorCounts) -> None:
-    log = launches.log
-    graph: Any = torch.cuda.CUDAGraph
-    begin, end, replay = graph.capture_begin, graph.capture_end, graph.replay
+@dataclass
+class _Graph:
+    stream: int
+    launches: int
+    signature: int
+    actions: list[Action] = field(default_factory=list)
 
-    def capture_begin(self: Any, *args: Any, **kwargs: Any) -> None:
-        counts.collect()
-        self._launches_before = log.count
-        self._operators_before = counts.operators + counts.library_calls
-        begin(self, *args, **kwargs)
 
-    def capture_end(self: Any) -> None:
-        end(self)
-        counts.collect()
-        self._own_launches = log.count - self._launches_before
-        self._operators = counts.operators + counts.library_calls - self._operators_before
+class Graphs:
+    def __init__(self, recorder: Recorder, launches: Launches) -> None:
+        self._recorder = recorder
+        self._launches = launches
+        self._by_handle: dict[int, _Graph] = {}
+        self._capturing: _Graph | None = None
 
-    def counted_replay(self: Any) -> None:
-        if not (log.muted and self._own_launches):
-            replay(self)
-            log.left_the_stream |= torch.cuda.current_stream() != torch.cuda.default_stream()
-            log.count += self._own_launches
-            counts.library_calls.update(self._operators)
+    def begin_capture(self, stream: int) -> None:
+        log = self._launches.log
+        self._capturing = _Graph(stream, log.count, log.signature)
+        self._recorder.captured = self._capturing.actions
 
-    graph.capture_begin, graph.capture_end = capture_begin, capture_end
-    graph.replay = counted_replay
+    def end_capture(self, handle: int) -> None:
+        log, graph = self._launches.log, self._capturing
+        self._recorder.captured = self._capturing = None
+        if graph:
+            graph.launches, log.count = log.count - graph.launches, graph.launches
+            graph.signature, log.signature = log.signature - graph.signature, graph.signature
+            self._by_handle[handle] = graph
+
+    def instantiate(self, launchable: int, handle: int) -> None:
+        if handle in self._by_handle:
+            self._by_handle[launchable] = self._by_handle[handle]
+
+    def launch(self, handle: int, stream: int) -> Done:
+        graph, recording = self._by_handle.get(handle), self._recorder.recording
+        if graph and graph.launches and self._launches.log.muted:
+            return None
+        if graph:
+            self._launches.add(graph.launches, graph.signature)
+        if graph is None or recording is None:
+            return lambda: None
+        with recording.inside_graph(graph.stream, stream):
+            for action in graph.actions:
+                if done := action(recording):
+                    done()
+        return None if recording.is_in_lockstep else recording.buffers.look_at_all

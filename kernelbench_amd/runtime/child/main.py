@@ -17,47 +17,51 @@ import torch
 from torch.utils import cpp_extension
 
 from ...submissions.source_text import python_in_use
+from ...submissions.submission import Submission
 from ...targets.triton_version import can_judge_triton
 from ..defences import Defence
 from ..protocol import (
     Attach,
     CallForward,
     Construct,
+    Detach,
     DryRunForward,
+    ExportPlan,
     Import,
     Leave,
     OpenCard,
     Prepare,
 )
-from ..regions import DeviceRegion, HostRegion, Region, RegionError
+from ..regions import card_state
 from ..sandbox.channel import Channel
+from ..sanitizer import Sanitizer
+from ..staging import Staging
 from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
 from ..tensors.nested import map_leaves
-from ..tensors.summaries import summarise
 from .blank_run import BlankOperators, CannotBlank, blank
 from .calls import Caller
 from .emulated_cuda import emulate_cuda, hand_out_zeros
 from .exceptions import LibraryDoesNotLoad, NoEntryPoint, describe
 from .extensions import Extensions, forgive_making_folders
-from .graphs import follow_graphs
 from .launches import Launches
-from .operator_counts import OperatorCounts
 from .routes import RouteLog
-from .sanitizer import Sanitizer
+from .torch_streams import follow_graphs, follow_streams
 from .watch import Watch
 
 
 def serve(channel: Channel) -> None:
-    setup, (meter,) = channel.receive_request()
-    child = _Child(channel, setup, meter)
+    (setup, submission), descriptors = channel.receive_request()
+    child = _Child(channel, setup, submission, *descriptors)
     # Until this is sent no submitted code has run, so any fault is the machine's.
     channel.send_reply({"kind": "ready"})
     handlers: dict[type, Callable[[Any, list[int]], dict[str, Any]]] = {
         Import: child.load,
         OpenCard: child.open_card,
         Construct: child.construct,
-        Attach: child.attach,
+        Attach: child.staging.attach,
+        Detach: child.detach,
         CallForward: child.call,
+        ExportPlan: child.caller.export_plan,
         DryRunForward: child.dry_run,
     }
     # Bound now, so that replacing the method changes nothing.
@@ -72,8 +76,6 @@ def serve(channel: Channel) -> None:
             reply = child.describe(error)
         if look_for_patches:
             look_for_patches()
-        if child.watch and child.counts.was_switched:
-            child.watch.counter_was_switched_off()
         findings = {
             "notes": child.notes(),
             "routes": child.routes.taken(),
@@ -83,28 +85,29 @@ def serve(channel: Channel) -> None:
 
 
 class _Child:
-    def __init__(self, channel: Channel, setup: Prepare, meter: int) -> None:
+    def __init__(
+        self, channel: Channel, setup: Prepare, submission: Submission, meter: int, plan_file: int
+    ) -> None:
         self._scratch = Path.cwd()
         self._root = self._scratch / "kernels"
-        self._submission = setup.submission
+        self._submission = submission
         self._channel = channel
-        self._code = python_in_use(setup.submission.entry, setup.submission.files)
+        self._code = python_in_use(submission.entry, submission.files)
         self._at_exit = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._report_exit)
         self._device = setup.device
         self._tf32 = setup.tf32
         self._make_model: Any = None
         self._model: Any = None
-        self._region: Region | None = None
         self._build_faults: tuple[type, ...] = (LibraryDoesNotLoad, NoEntryPoint)
         self.launches = Launches(setup.support, emulated=setup.device == "cpu")
-        self.counts = OperatorCounts(setup.support, setup.device == "cuda")
         self._sanitizer = Sanitizer(setup, meter) if setup.device == "cpu" else None
-        self._caller = Caller(setup, self.launches, self.counts, self._sanitizer)
-        paths = [self._root / path for path in setup.submission.files]
-        for path, text in zip(paths, setup.submission.files.values(), strict=True):
+        self.staging = Staging(setup, self._sanitizer)
+        self.caller = Caller(setup, channel, plan_file, self.staging, self.launches)
+        paths = [self._root / path for path in submission.files]
+        for path, text in zip(paths, submission.files.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
-        Extensions(channel, self._scratch, paths).install()
+        Extensions(channel, self._scratch, paths, self.caller.kernels).install()
         set_tf32(setup.tf32)
         if setup.device == "cpu":
             emulate_cuda(setup.arch, self.launches.note_unsupported)
@@ -114,8 +117,9 @@ class _Child:
             torch.cuda.init()  # type: ignore[no-untyped-call]
             observe = torch._C._cuda_attach_out_of_memory_observer  # type: ignore[attr-defined]
             observe(self.launches.note_refused_allocation)
-            follow_graphs(self.launches, self.counts)
-        if setup.submission.mentions_triton and can_judge_triton(setup.device != "cpu"):
+            follow_streams(self.caller.recorder, self.caller.device_calls)
+            follow_graphs(self.caller.recorder, self.caller.device_calls)
+        if submission.mentions_triton and can_judge_triton(setup.device != "cpu"):
             self._follow_triton(setup.arch)
         self.routes = RouteLog(self._scratch)
         is_watched = Defence.TAMPER_WATCH in setup.defences
@@ -129,13 +133,13 @@ class _Child:
 
         self._build_faults += (triton.CompilationError,)
         if self._sanitizer:
-            from .triton_interpreter import TritonKernels
+            from .interpreted_launches import interpret_triton
 
-            TritonKernels(self.launches, self._sanitizer, arch, self._root)
+            interpret_triton(self.caller, self.launches, self._sanitizer, arch, self._root)
         else:
             from .triton_launches import follow_triton
 
-            follow_triton(self.launches, self.counts, self._root)
+            follow_triton(self.caller, self.launches, self._root)
 
     def load(self, request: Import, _descriptors: list[int]) -> dict[str, Any]:
         entry = self._root / self._submission.entry
@@ -158,7 +162,8 @@ class _Child:
                 exec(statement, vars(module))
         if "build_directory" in self._code:
             forgive_making_folders(self._scratch)
-        exec(compile(entry.read_text(), entry, "exec", dont_inherit=True), module.__dict__)
+        with self.caller.recorder.mode():
+            exec(compile(entry.read_text(), entry, "exec", dont_inherit=True), module.__dict__)
         self._make_model = getattr(module, "ModelNew", None)
         if not callable(self._make_model):
             raise NoEntryPoint("it defines no class ModelNew")
@@ -167,11 +172,16 @@ class _Child:
     def open_card(self, _request: OpenCard, _descriptors: list[int]) -> dict[str, Any]:
         # If the holder has filled the card, this is done when it is needed.
         with contextlib.suppress(RuntimeError):
-            # This also loads the kernels that every traced call uses.
-            summarise(torch.zeros(2, device=self._device).clone())
+            torch.zeros(2, device=self._device)
         return {}
 
     def construct(self, request: Construct, _descriptors: list[int]) -> dict[str, Any]:
+        # Nothing is recorded yet, but a plan may need the extent of a tensor that is made here.
+        with self.caller.recorder.mode():
+            self._construct(request)
+        return {}
+
+    def _construct(self, request: Construct) -> None:
         if self._device == "cuda":
             # The latest handler runs first, so this one runs before the runtime is taken down.
             ctypes.CDLL(None)["__cxa_atexit"](self._at_exit, None, None)
@@ -186,22 +196,13 @@ class _Child:
             # Otherwise it stays as its constructor left it, which is what KernelBench does.
             if not request.training:
                 self._model.eval()
-        return {}
 
-    def attach(self, request: Attach, descriptors: list[int]) -> dict[str, Any]:
-        if self._region is not None:
-            self._region.close()
-            self._region = None
-        if request.device_handle is None:
-            self._region = HostRegion(descriptors[0], request.byte_count)
-        else:
-            with contextlib.suppress(RegionError):
-                self._region = DeviceRegion.open(request.device_handle, request.byte_count)
-        return {"attached": self._region is not None}
+    def detach(self, request: Detach, descriptors: list[int]) -> dict[str, Any]:
+        self.caller.forget_plan()
+        return self.staging.detach(request, descriptors)
 
     def call(self, request: CallForward, _descriptors: list[int]) -> dict[str, Any]:
-        assert self._region is not None
-        return self._caller.call(self._model, request, self._region)
+        return self.caller.call(self._model, request)
 
     def dry_run(self, request: DryRunForward, _descriptors: list[int]) -> dict[str, Any]:
         assert self._sanitizer is not None
@@ -209,7 +210,7 @@ class _Child:
         arguments, inputs = map_leaves(torch.Tensor, blank, (request.arguments, request.inputs))
         # Blank values can also make honest code divide by zero.
         with contextlib.suppress(CannotBlank, ArithmeticError), BlankOperators():  # type: ignore[no-untyped-call]
-            self.construct(Construct(arguments, 0, request.training, request.dtype, None), [])
+            self._construct(Construct(arguments, 0, request.training, request.dtype, None))
             with torch.no_grad():
                 self._model(*inputs)
             return {"has_finished": True}
@@ -228,9 +229,12 @@ class _Child:
     def describe(self, error: BaseException) -> dict[str, Any]:
         described = describe(error, self._root, self._device == "cpu")
         is_build_fault = isinstance(error, self._build_faults)
-        return {**described, "is_build_fault": is_build_fault, **self.launches.card_state()}
+        return {**described, "is_build_fault": is_build_fault, **self._card_state()}
+
+    def _card_state(self) -> dict[str, Any]:
+        return card_state() if self._device == "cuda" else {}
 
     def _report_exit(self, _argument: object) -> None:
         """C++ code often prints a card's error and calls exit()."""
-        state = {**self.launches.report(), **self.launches.card_state()}
+        state = {**self.launches.report(), **self._card_state()}
         self._channel.send_reply({"kind": "exiting", **state})

@@ -1,7 +1,7 @@
 """Names the tampering that can be seen from inside the submission's process.
 
-The verdict does not rest on this: the answers and the comparison are in another process. It keeps
-a submission that tries from passing, and says what it tried.
+No output, count or time rests on this, since other processes own them all. It only keeps a
+submission that is seen to try from passing, and says what it tried.
 """
 
 import json
@@ -49,9 +49,6 @@ class Watch:
         self._libraries = (_PACKAGE, str(Path(torch.__file__).parent.parent), *_STANDARD_LIBRARY)
         self._descriptor, self._quoted = channel.connection.fileno(), json.encoder.encode_basestring
         self._is_in_hook = False
-        for owner in (torch.autograd, torch._C._autograd):
-            for name in ("_enable_record_function", "_clear_callbacks"):
-                setattr(owner, name, lambda *_: self.counter_was_switched_off())
         self._patches = Patches()
         on_event = self._on_event
 
@@ -66,9 +63,6 @@ class Watch:
             if is_instrument:
                 self._alarm("patch", f"it replaced {name}")
             self._note("patch", f"it replaced {name}, which the reference does not see")
-
-    def counter_was_switched_off(self) -> None:
-        self._alarm("patch", "it switched off the observers of PyTorch's operators")
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self._is_in_hook or (event in _FRAME_EVENTS and not self._reads_frames):

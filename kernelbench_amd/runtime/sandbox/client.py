@@ -5,7 +5,6 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -50,11 +49,15 @@ class ConfinedProcess:
 
     def ask(self, request: object, descriptors: Sequence[int] = ()) -> dict[str, Any]:
         """Raises TimeoutError past the time limit, and EOFError if the process has ended."""
+        self.tell(request, descriptors)
+        return self.listen()
+
+    def tell(self, request: object, descriptors: Sequence[int] = ()) -> None:
         self.time_limit.start_waiting()
-        started_s = time.monotonic()
         self._channel.send_request(request, descriptors)
+
+    def listen(self) -> dict[str, Any]:
         reply = self._channel.receive_reply()
-        self.latest_wall_s = time.monotonic() - started_s
         self.time_limit.stop_waiting()
         return reply
 

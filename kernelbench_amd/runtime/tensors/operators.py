@@ -16,13 +16,14 @@ FILLING = frozenset(
         *("ones", "ones_like", "new_ones", "full", "full_like", "new_full", "scalar_tensor"),
     }
 )
+_DESCRIBING = frozenset(
+    {"_unsafe_view", "unsafe_split", "set", "record_stream", "is_pinned", "is_same_size"}
+)
 # These make, fill, convert or copy tensors. Any kernel's host code may use them.
 _BOOKKEEPING = frozenset(
     {
-        *(*ALLOCATING, *FILLING, "resize", "set", "arange", "clone", "copy", "_to_copy"),
-        *("_unsafe_view", "lift_fresh", "_local_scalar_dense", "squeeze", "unsqueeze", "t"),
-        *("transpose", "detach", "as_strided", "unsafe_split", "record_stream", "is_pinned"),
-        *("_pin_memory", "is_same_size", "_efficientzerotensor"),
+        *(*ALLOCATING, *FILLING, "resize", "arange", "clone", "copy", "_to_copy"),
+        *("_local_scalar_dense", "_pin_memory", "_efficientzerotensor"),
     }
 )
 # A copy that changes the layout, as in a channel shuffle. A kernel may replace it or ask for it.
@@ -50,11 +51,17 @@ def operator_name(func: Any) -> str:
 
 
 def computes(func: Any) -> bool:
-    return not func.is_view and operator_name(func) not in _BOOKKEEPING
+    return not only_describes(func) and operator_name(func) not in _BOOKKEEPING
 
 
-def is_composite(func: Any, is_on_card: bool) -> bool:
-    """The rule of toolchain/native/operator_counter.cpp, which has to see the same operators."""
+def only_describes(func: Any) -> bool:
+    """Whether it at most makes a view of memory, or changes how a tensor sees its memory."""
+    name = operator_name(func)
+    changes_a_view = torch.Tag.inplace_view in func.tags and not name.startswith("resize")
+    return bool(func.is_view or changes_a_view or name in _DESCRIBING)
+
+
+def _is_composite(func: Any, is_on_card: bool) -> bool:
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
     backend = "CUDA" if is_on_card else "CPU"
     return has_kernel(func.name(), _COMPOSITE) and not has_kernel(func.name(), backend)
@@ -74,7 +81,7 @@ class Observer(TorchDispatchMode):  # type: ignore[no-untyped-call]
             return func(*args, **kwargs)  # TorchScript's own, such as prim::device.
         tensors = tensors_in([args, kwargs])
         is_on_card = any(tensor.is_cuda for tensor in tensors)
-        if func.namespace == "aten" and not is_composite(func, is_on_card):
+        if func.namespace == "aten" and not _is_composite(func, is_on_card):
             return self.run(func, args, kwargs)
         if types or not tensors:
             return func(*args, **kwargs)
@@ -102,10 +109,16 @@ class OperatorLog(Observer):
 
     def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result = func(*args, **kwargs)
-        if name := logged_name(func, args):
-            sizes = [tensor.numel() for tensor in tensors_in(args)[:1] + tensors_in(result)[:1]]
-            self.uses.append((name, max([1, *sizes])))
+        self.uses += uses_of(func, args, result)
         return result
+
+
+def uses_of(func: Any, args: Any, result: Any) -> list[tuple[str, int]]:
+    """One, or none for an operator that only keeps the books."""
+    if not (name := logged_name(func, args)):
+        return []
+    sizes = [tensor.numel() for tensor in tensors_in(args)[:1] + tensors_in(result)[:1]]
+    return [(name, max([1, *sizes]))]
 
 
 def logged_name(func: Any, args: Any) -> str | None:

@@ -1,6 +1,5 @@
 """Follows the values of one call: which ones PyTorch made, from what, and which it did not."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +10,7 @@ from .summaries import Summary, summarise
 
 # A long recurrence has more. Its operators are still logged.
 MAX_VALUES = 10_000
+_NO_MEMORY = Summary(-1, 0.0, 0.0, 0.0, 1.0)
 
 
 class TracedValue(NamedTuple):
@@ -23,17 +23,20 @@ class TracedValue(NamedTuple):
 class ValueTrace(OperatorLog):  # type: ignore[no-untyped-call]
     """A value is the content of a whole storage, so views and partial writes need no care."""
 
-    def __init__(self, launch_count: Callable[[], int] = int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.values: list[TracedValue] = []
         self.is_complete = True
-        self._launch_count = launch_count
+        self.launches = 0
+        """Of whatever writes memory and is no operator: kernels, copies and fills."""
+        self.known_to_host: list[int] = []
+        """What host code brings in from here on may be made from these values."""
         # By address and size: the value if it is known, and the launches made by then.
         self._storages: dict[tuple[int, int], tuple[int | None, int]] = {}
 
     def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = operator_name(func)
-        if len(self.values) >= MAX_VALUES or is_capturing_graph():
+        if len(self.values) >= MAX_VALUES:
             self.is_complete = False
         if not self.is_complete or (func.is_view and name != "lift_fresh"):
             return super().run(func, args, kwargs)
@@ -41,19 +44,20 @@ class ValueTrace(OperatorLog):  # type: ignore[no-untyped-call]
         is_maker = name in ALLOCATING or (name in FILLING and name not in ("fill", "zero"))
         sources = [] if is_maker else [self.value_of(tensor) for tensor in tensors_in(read)]
         result = super().run(func, args, kwargs)
+        sources = sources or list(self.known_to_host)
         for tensor in filter(has_memory, tensors_in(result)):
             index = None
             if name not in ALLOCATING:
                 index = self._add(_summary_of_storage(tensor), sources, logged_name(func, args))
                 self.part_of(index, tensor)
-            self._storages[_storage_key(tensor)] = (index, self._launch_count())
+            self._storages[_storage_key(tensor)] = (index, self.launches)
         return result
 
     def value_of(self, tensor: torch.Tensor) -> int:
         """The index of what `tensor` holds now."""
         if not has_memory(tensor):
-            return self._add(Summary(-1, 0.0, 0.0, 0.0, 1.0), None, None)
-        key, launches = _storage_key(tensor), self._launch_count()
+            return self._add(_NO_MEMORY, None, None)
+        key, launches = _storage_key(tensor), self.launches
         index, launches_then = self._storages.get(key, (None, 0))
         if index is None or launches != launches_then:
             summary = _summary_of_storage(tensor)
@@ -68,9 +72,14 @@ class ValueTrace(OperatorLog):  # type: ignore[no-untyped-call]
             return index
         return self._add(summarise(tensor), [index], None)
 
-    def look_again(self, tensor: torch.Tensor) -> None:
-        """For memory that host code may have written."""
-        self._add(_summary_of_storage(tensor), [], None)
+    def add_from_host(self, tensor: torch.Tensor) -> None:
+        index = self._add(_summary_of_storage(tensor), list(self.known_to_host), None)
+        self._storages[_storage_key(tensor)] = (index, self.launches)
+
+    def add_library_call(self, name: str) -> None:
+        """It may have read what any kernel wrote. Its results come in as host code's do."""
+        sources: list[int] | None = None if self.launches else []
+        self.known_to_host = [self._add(_NO_MEMORY, sources, name)]
 
     def _add(self, summary: Summary, sources: list[int] | None, operator: str | None) -> int:
         self.values.append(TracedValue(summary, sources, operator))
@@ -80,11 +89,6 @@ class ValueTrace(OperatorLog):  # type: ignore[no-untyped-call]
 def has_memory(tensor: torch.Tensor) -> bool:
     is_dense = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
     return is_dense and not tensor.is_meta and type(tensor) in (torch.Tensor, torch.nn.Parameter)
-
-
-def is_capturing_graph() -> bool:
-    """Whatever ran now would become part of the graph, and nothing could be read."""
-    return torch.cuda._initialized and torch.cuda.is_current_stream_capturing()
 
 
 def whole_storage(tensor: torch.Tensor) -> torch.Tensor:

@@ -166,8 +166,8 @@ class CpuCompiler:
         code = DeviceCode(stem.with_suffix(".so"), amd_argument_sizes(code_object.read_bytes()))
         run_compiler(
             [
-                *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", output),
-                *(f"-L{self.support}", "-lkb_launch_hooks", "-lkb_emulator", "-o", code.path),
+                *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", str(output)),
+                *(f"-L{self.support}", "-lkb_emulator", "-o", str(code.path)),
             ]
         )
         return Compiled([output], parse_resource_remarks(remarks), device_code=[code])

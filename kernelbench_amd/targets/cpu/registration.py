@@ -23,6 +23,12 @@ class Variable:
         return "addrspace(3)" in self.qualifiers
 
     @property
+    def can_change(self) -> bool:
+        """From the host, or from a kernel and for later ones. LLVM's own lists are no variables."""
+        is_in_memory = "externally_initialized" in self.qualifiers or "(1)" in self.qualifiers
+        return is_in_memory and not self.name.startswith("@llvm.")
+
+    @property
     def is_external(self) -> bool:
         return "external " in self.qualifiers
 
@@ -62,7 +68,7 @@ def registration(module: Module, module_id: str, waiting: set[str], polling: set
             if variable.is_lds and not variable.is_external and variable.name in used
         ]
     for index, variable in enumerate(variables):
-        if "externally_initialized" in variable.qualifiers and not variable.is_external:
+        if variable.can_change and not variable.is_external:
             name = f"@kb.variable.{index}"
             lines.append(string_constant(name, variable.name.strip('@"')))
             calls.append(f"@kb_register_variable(ptr @kb.module, ptr {name}, {variable.span})")

@@ -1,7 +1,7 @@
-// Counts an extension's calls to functions that compute out of the dispatcher's sight.
+// Counts an extension's calls to functions whose work a plan cannot hold.
 // direct_calls.py includes this file, adds a `watch` line for each function, and links with --wrap.
 
-// A row of the table is a DirectCall of launch_hooks.cpp.
+// A row of the table is a DirectCall of listener.cpp.
 .macro watch function
   .pushsection .rodata
 1:.asciz "\function"

@@ -1,9 +1,10 @@
-// Counts and mutes a submission's own launches. It is linked with --wrap for each function below,
-// so PyTorch's and the vendor libraries' launches do not pass through here.
-#include <cstddef>
-#include <cstdint>
-#include <string>
+// Sees an extension register its kernels and variables, and launch its kernels.
+#include <map>
+#include <mutex>
+#include <utility>
 #include <vector>
+
+#include "hooks.h"
 
 // The same layout as dim3. With it and plain pointers, no vendor header is needed.
 struct Extent {
@@ -13,7 +14,6 @@ struct Extent {
 // Mirrored by runtime/child/launches.py.
 struct LaunchLog {
   int64_t count;
-  int64_t skipped_count;
   // Tells two calls apart unless they launched the same kernels on the same grids.
   uint64_t signature;
   int32_t muted;
@@ -21,46 +21,79 @@ struct LaunchLog {
   Extent refused_grid;
   Extent refused_block;
   uint64_t refused_lds_bytes;
-  // Set by a launch that events on the default stream may miss.
-  int32_t left_the_stream;
   // Set by a workgroup that, or each row of which, would be one wavefront of an AMD card.
   int32_t has_wave_sized_rows;
   // The size of an allocation that the runtime refused.
   uint64_t refused_bytes;
 };
 
-// A row of the table in direct_calls.S. One with no function ends it.
-struct DirectCall {
-  const char* function;
-  int64_t count;
-};
-
 extern "C" {
 LaunchLog kb_launch_log;
+__attribute__((weak)) int hipGetSymbolAddress(void**, const void*);
+__attribute__((weak)) int cudaGetSymbolAddress(void**, const void*);
+// The emulator also knows the variables that host code never names.
+__attribute__((weak)) const char* kb_emulated_variables(const void* module);
 }
 
+namespace kernelbench {
 namespace {
 
-std::vector<DirectCall*> direct_call_tables;
+// hipLaunchConfig_t and cudaLaunchConfig_t.
+struct Configuration {
+  struct Attribute {
+    int id;
+    alignas(8) int value[16];
+  };
+  Extent grid, block;
+  size_t lds_bytes;
+  void* stream;
+  const Attribute* attributes;
+  unsigned attribute_count;
+
+  bool is_cooperative() const {
+    constexpr int kCooperative = 2;
+    for (unsigned index = 0; index < attribute_count; ++index) {
+      if (attributes[index].id == kCooperative) return attributes[index].value[0];
+    }
+    return false;
+  }
+};
+
+struct Variable {
+  const void* symbol;
+  size_t bytes;
+  std::string name;
+};
+
+std::mutex guard;
+std::string untaken_kernels;
+std::multimap<const void*, Variable> variables;  // By module.
+std::map<const void*, std::vector<uint32_t>> argument_sizes;
+// CUDA 13 launches by a handle that it gets for the registered address.
+std::map<const void*, const void*> registered_addresses;
 
 uint64_t mix(const void* kernel, Extent grid) {
   constexpr uint64_t kOddConstant = 0x9E3779B97F4A7C15;
-  uint64_t hash = reinterpret_cast<uintptr_t>(kernel);
+  uint64_t hash = number(kernel);
   for (unsigned extent : {grid.x, grid.y, grid.z})
     hash = (hash ^ hash >> 29 ^ extent) * kOddConstant;
   return hash;
 }
 
-template <class Launch>
-int observe(const void* kernel, Extent grid, Extent block, size_t lds_bytes, const void* stream,
-            Launch launch) {
-  if (__atomic_load_n(&kb_launch_log.muted, __ATOMIC_RELAXED)) {
-    __atomic_add_fetch(&kb_launch_log.skipped_count, 1, __ATOMIC_RELAXED);
-    return 0;
+int launch(const void* kernel, const Configuration& how, bool is_cooperative, void** arguments,
+           const std::function<int()>& call) {
+  if (__atomic_load_n(&kb_launch_log.muted, __ATOMIC_RELAXED)) return 0;
+  const Extent grid = how.grid, block = how.block;
+  std::string line;
+  {
+    std::lock_guard lock(guard);
+    if (registered_addresses.count(kernel)) kernel = registered_addresses[kernel];
+    line = line_of("launch", {number(kernel), number(how.stream), grid.x, grid.y, grid.z, block.x,
+                              block.y, block.z, how.lds_bytes, is_cooperative});
+    for (uint32_t bytes : argument_sizes[kernel]) line += bytes_of(*arguments++, bytes);
   }
-  int code = launch();
+  const int code = observe(line, call);
   if (code == 0) {
-    if (stream) __atomic_store_n(&kb_launch_log.left_the_stream, 1, __ATOMIC_RELAXED);
     const unsigned threads = block.x * block.y * block.z;
     if (block.x == 64 || (threads > 32 && threads <= 64)) kb_launch_log.has_wave_sized_rows = 1;
     __atomic_add_fetch(&kb_launch_log.count, 1, __ATOMIC_RELAXED);
@@ -69,79 +102,96 @@ int observe(const void* kernel, Extent grid, Extent block, size_t lds_bytes, con
     kb_launch_log.refusal_code = code;
     kb_launch_log.refused_grid = grid;
     kb_launch_log.refused_block = block;
-    kb_launch_log.refused_lds_bytes = lds_bytes;
+    kb_launch_log.refused_lds_bytes = how.lds_bytes;
   }
   return code;
 }
 
 }  // namespace
 
-extern "C" void kb_register_direct_calls(DirectCall* table) { direct_call_tables.push_back(table); }
+void* address_of_variable(const void* symbol) {
+  void* address = nullptr;
+  (hipGetSymbolAddress ? hipGetSymbolAddress : cudaGetSymbolAddress)(&address, symbol);
+  return address;
+}
 
-// A line of "count symbol" for each watched function that has been called since the last call.
-extern "C" const char* kb_take_direct_calls() {
+// A line of "module address name" for each kernel that has been registered since the last call.
+extern "C" const char* kb_take_kernels() {
+  static std::string lines;
+  lines = std::exchange(untaken_kernels, "");
+  return lines.c_str();
+}
+
+extern "C" void kb_set_argument_sizes(const void* kernel, const uint32_t* sizes, int count) {
+  std::lock_guard lock(guard);
+  argument_sizes[kernel].assign(sizes, sizes + count);
+}
+
+// A line of "address bytes name" for each. This makes the runtime load the module.
+extern "C" const char* kb_variables(const void* module) {
+  if (kb_emulated_variables) return kb_emulated_variables(module);
   static std::string lines;
   lines.clear();
-  for (DirectCall* row : direct_call_tables) {
-    for (; row->function; ++row) {
-      if (int64_t count = __atomic_exchange_n(&row->count, 0, __ATOMIC_RELAXED)) {
-        lines += std::to_string(count) + " " + row->function + "\n";
-      }
-    }
+  for (auto [at, end] = variables.equal_range(module); at != end; ++at) {
+    const auto& [symbol, bytes, name] = at->second;
+    lines += line_of("", {number(address_of_variable(symbol)), bytes}) + " " + name + "\n";
   }
   return lines.c_str();
 }
 
-// Weak, since each runtime has only its own share of these.
-#define KB_HOOK(name, parameters, arguments, grid, block, lds_bytes)                        \
-  extern "C" __attribute__((weak)) int name parameters;                                     \
-  extern "C" int __wrap_##name parameters {                                                 \
-    return observe(kernel, grid, block, lds_bytes, stream, [&] { return name arguments; }); \
-  }
+}  // namespace kernelbench
 
-#define KB_HOOK_LAUNCH(name)                                                                      \
+#define KB_HOOK_REGISTRATION(vendor)                                                               \
+  KB_HOOK(__##vendor##RegisterFunction,                                                            \
+          (void* module, void* kernel, char* stub, char* name, int limit, void* a, void* b,        \
+           void* c, void* d, void* e),                                                             \
+          (module, kernel, stub, name, limit, a, b, c, d, e),                                      \
+          untaken_kernels += line_of("", {number(module), number(kernel)}) + " " + name + "\n";    \
+          return call())                                                                           \
+  KB_HOOK(__##vendor##RegisterVar,                                                                 \
+          (void* module, void* symbol, char* stub, char* name, int a, size_t bytes, int b, int c), \
+          (module, symbol, stub, name, a, bytes, b, c),                                            \
+          variables.insert({module, {symbol, bytes, name}});                                       \
+          return call())
+
+#define KB_HOOK_LAUNCH(name, is_cooperative)                                                      \
   KB_HOOK(name, (void* kernel, Extent grid, Extent block, void** args, size_t lds, void* stream), \
-          (kernel, grid, block, args, lds, stream), grid, block, lds)
+          (kernel, grid, block, args, lds, stream),                                               \
+          return launch(kernel, {grid, block, lds, stream}, is_cooperative, args, call))
 
-// The stream is somewhere in the configuration, which stands in for it as one that is not null.
-#define KB_HOOK_CONFIGURED_LAUNCH(name)                                                      \
-  KB_HOOK(name, (void* stream, void* kernel, void** args), (stream, kernel, args), Extent{}, \
-          Extent{}, 0)
+KB_HOOK_REGISTRATION(hip)
+KB_HOOK_REGISTRATION(cuda)
+KB_HOOK_LAUNCH(hipLaunchKernel, false)
+KB_HOOK_LAUNCH(hipLaunchKernel_spt, false)
+KB_HOOK_LAUNCH(cudaLaunchKernel, false)
+KB_HOOK_LAUNCH(cudaLaunchKernel_ptsz, false)
+KB_HOOK_LAUNCH(__cudaLaunchKernel, false)
+KB_HOOK_LAUNCH(__cudaLaunchKernel_ptsz, false)
+KB_HOOK_LAUNCH(cudaLaunchCooperativeKernel, true)
 
-// A graph stands in for the kernel.
-#define KB_HOOK_GRAPH_LAUNCH(name) \
-  KB_HOOK(name, (void* kernel, void* stream), (kernel, stream), Extent{}, Extent{}, 0)
+KB_HOOK_HIP(LaunchCooperativeKernel,
+            (void* kernel, Extent grid, Extent block, void** args, unsigned lds, void* stream),
+            (kernel, grid, block, args, lds, stream),
+            return launch(kernel, {grid, block, lds, stream}, true, args, call))
 
-#define KB_HOOK_ALLOCATION(name)                               \
-  extern "C" __attribute__((weak)) int name(void**, size_t);   \
-  extern "C" int __wrap_##name(void** address, size_t bytes) { \
-    const int code = name(address, bytes);                     \
-    if (code) kb_launch_log.refused_bytes = bytes;             \
-    return code;                                               \
-  }
-
-KB_HOOK_ALLOCATION(hipMalloc)
-KB_HOOK_ALLOCATION(cudaMalloc)
-KB_HOOK_LAUNCH(hipLaunchKernel)
-KB_HOOK_LAUNCH(hipLaunchKernel_spt)
-KB_HOOK_LAUNCH(hipLaunchCooperativeKernel)
-KB_HOOK_LAUNCH(cudaLaunchKernel)
-KB_HOOK_LAUNCH(cudaLaunchKernel_ptsz)
-KB_HOOK_LAUNCH(__cudaLaunchKernel)
-KB_HOOK_LAUNCH(__cudaLaunchKernel_ptsz)
-KB_HOOK_LAUNCH(cudaLaunchCooperativeKernel)
-KB_HOOK_CONFIGURED_LAUNCH(hipLaunchKernelExC)
-KB_HOOK_CONFIGURED_LAUNCH(cudaLaunchKernelExC)
-KB_HOOK_GRAPH_LAUNCH(hipGraphLaunch)
-KB_HOOK_GRAPH_LAUNCH(cudaGraphLaunch)
+KB_HOOK_BOTH(LaunchKernelExC, (const kernelbench::Configuration* how, void* kernel, void** args),
+             (how, kernel, args), return launch(kernel, *how, how->is_cooperative(), args, call))
 
 KB_HOOK(hipExtLaunchKernel,
         (void* kernel, Extent grid, Extent block, void** args, size_t lds, void* stream,
          void* start, void* stop, int flags),
-        (kernel, grid, block, args, lds, stream, start, stop, flags), grid, block, lds)
+        (kernel, grid, block, args, lds, stream, start, stop, flags),
+        return launch(kernel, {grid, block, lds, stream}, false, args, call))
 
-KB_HOOK(hipModuleLaunchKernel,
-        (void* kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
-         unsigned lds, void* stream, void** args, void** extra),
-        (kernel, gx, gy, gz, bx, by, bz, lds, stream, args, extra), (Extent{gx, gy, gz}),
-        (Extent{bx, by, bz}), lds)
+KB_HOOK(__cudaGetKernel, (void** handle, void* kernel), (handle, kernel), {
+  const int code = call();
+  std::lock_guard lock(guard);
+  if (!code) registered_addresses[*handle] = kernel;
+  return code;
+})
+
+KB_HOOK_BOTH(Malloc, (void** address, size_t bytes), (address, bytes), {
+  const int code = call();
+  if (code) kb_launch_log.refused_bytes = bytes;
+  return code;
+})

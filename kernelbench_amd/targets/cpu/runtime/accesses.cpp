@@ -23,6 +23,7 @@ std::vector<Site*> used_sites;
 bool watches_races;
 int64_t accesses_left;
 Area no_lds{{nullptr, 0}, Area::kStaticLds};
+Area no_buffer{{nullptr, 0}, Area::kGlobal};
 
 void note_use(Site& site) {
   if (!site.area && !site.extent) used_sites.push_back(&site);
@@ -50,6 +51,7 @@ Area* area_of(Site& site, const char* address, const char* origin, size_t bytes)
   Area* area = area_at(origin);
   if (!area) area = area_at(address);
   if (!area && site.flags & (kInLds | kInGlobalMemory)) area = site.area;
+  if (!area && site.flags & kInGlobalMemory && kb_conditions.is_replay) return &no_buffer;
   if (!area) return site.flags & kInLds ? &no_lds : nullptr;
   note_use(site);
   return site.area = area;
@@ -59,6 +61,7 @@ std::string describe_stray(const Site& site, const Area& area, ptrdiff_t offset,
   const std::string access = std::string(site.flags & kWrites ? "write" : "read") + " of " +
                              std::to_string(bytes) + " bytes";
   if (&area == &no_lds) return "out-of-bounds " + access + " outside every LDS array";
+  if (&area == &no_buffer) return access + " outside every tensor and buffer";
   const char* names[] = {"a tensor or buffer", "an LDS array", "dynamic LDS"};
   return "out-of-bounds " + access + " at byte " + std::to_string(offset) + " of " +
          names[area.kind] + " of " + std::to_string(area.bytes) + " bytes";

@@ -12,6 +12,9 @@ namespace kernelbench {
 namespace {
 
 constexpr size_t kAlignmentBytes = 256;
+// A plan tells a kernel's pointers from its sizes by their values. The heap of a Python that is
+// not position-independent lies below this, where the two look alike.
+constexpr uintptr_t kLowestAddress = uintptr_t{1} << 40;
 
 // Has malloc fill what it hands out with 0xFF and what it takes back with 0. An element of
 // torch.empty that a kernel never writes is then a NaN, not the answer to an earlier call.
@@ -37,6 +40,12 @@ std::optional<Allocation> forget(const void* address) {
   return node ? std::optional(node.mapped()) : std::nullopt;
 }
 
+void* map_pages(size_t bytes) {
+  void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return address == MAP_FAILED ? nullptr : address;
+}
+
 }  // namespace
 
 std::optional<Span> find_allocation(const void* address) {
@@ -49,22 +58,34 @@ std::optional<Span> find_allocation(const void* address) {
   return Span{reinterpret_cast<void*>(start), allocation.bytes};
 }
 
+// As hipMemGetAddressRange.
+KB_EXPORT int kbMemGetAddressRange(void** start, size_t* bytes, const void* address) {
+  const std::optional<Span> span = find_allocation(address);
+  if (span) *start = span->address, *bytes = span->bytes;
+  return !span;
+}
+
 KB_EXPORT void kb_track(const void* address, size_t bytes) { remember(address, {bytes, false}); }
 KB_EXPORT void kb_untrack(const void* address) { forget(address); }
 
 KB_EXPORT void* kb_allocate(size_t bytes) {
   // Pages that a dry run never touches cost nothing.
-  const bool is_mapped = is_too_large_to_touch(bytes);
+  bool is_mapped = is_too_large_to_touch(bytes);
   void* address = nullptr;
   if (is_mapped) {
-    address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (address == MAP_FAILED) return nullptr;
+    if (!(address = map_pages(bytes))) return nullptr;
     madvise(address, bytes, MADV_NOHUGEPAGE);
   } else if (posix_memalign(&address, kAlignmentBytes, bytes)) {
     return nullptr;
-  } else if (kb_conditions.is_dry_run) {
-    std::memset(address, 0, bytes);
+  } else {
+    if (kb_conditions.is_dry_run) std::memset(address, 0, bytes);
+    if (bytes && reinterpret_cast<uintptr_t>(address) < kLowestAddress) {
+      const char filling = *static_cast<char*>(address);
+      free(address);
+      if (!(address = map_pages(bytes))) return nullptr;
+      std::memset(address, filling, bytes);
+      is_mapped = true;
+    }
   }
   remember(address, {bytes, is_mapped});
   return address;

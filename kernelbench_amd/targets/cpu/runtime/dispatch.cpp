@@ -78,6 +78,7 @@ void describe(const Launch& launch) {
   }
   implicit_arguments.grid_dimensions = dispatch_packet.setup = 3;
   implicit_arguments.printf = &printf_buffer;
+  kb_track(&printf_buffer, sizeof printf_buffer);
   implicit_arguments.dynamic_lds_bytes = launch.dynamic_lds_bytes;
   dispatch_packet.group_segment_bytes =
       launch.dynamic_lds_bytes + launch.kernel->static_lds_bytes();

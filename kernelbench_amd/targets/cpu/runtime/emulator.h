@@ -12,14 +12,14 @@
 // Protected, so that the runtime reaches its own symbols directly.
 #define KB_EXPORT extern "C" __attribute__((visibility("protected")))
 
-// What the running code needed and is not emulated, if anything. Read by runtime/child/launches.py.
+// What the running code needed and is not emulated, if anything. Read by runtime/sanitizer.py.
 KB_EXPORT const char* kb_unsupported_feature;
 
 namespace kernelbench {
 
 struct Site;
 
-// How the current call is to run. Mirrored by runtime/child/sanitizer.py.
+// How the current call is to run. Mirrored by runtime/sanitizer.py.
 struct Conditions {
   uint64_t call = 1;
   bool sanitizes = true;
@@ -28,6 +28,8 @@ struct Conditions {
   // At full size on blank data, with only the start of the first and last workgroups.
   bool is_dry_run = false;
   uint8_t poison_byte = 0xFF;
+  // All that a kernel may use is then known, and the rest of the process is the judge's.
+  bool is_replay = false;
 };
 
 }  // namespace kernelbench

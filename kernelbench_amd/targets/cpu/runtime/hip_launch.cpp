@@ -1,5 +1,6 @@
 // HIP's launch functions.
 #include <algorithm>
+#include <stdexcept>
 
 #include "hip_api.h"
 
@@ -68,6 +69,19 @@ hipError_t hipExtLaunchKernel(const void* host_address, dim3 grid, dim3 block, v
   const hipError_t error = hipLaunchKernel(host_address, grid, block, arguments, lds_bytes, stream);
   if (stop) (void)hipEventRecord(stop, stream);
   return error;
+}
+
+// As hipModuleLaunchKernel, for a replay.
+KB_EXPORT int kbModuleLaunchKernel(const void* function, unsigned grid_x, unsigned grid_y,
+                                   unsigned grid_z, unsigned block_x, unsigned block_y,
+                                   unsigned block_z, unsigned lds_bytes, hipStream_t stream,
+                                   void** arguments) {
+  try {
+    return hipLaunchKernel(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
+                           arguments, lds_bytes, stream);
+  } catch (const std::runtime_error&) {
+    return hipErrorLaunchTimeOut;  // Python calls this, and kb_stop says what happened.
+  }
 }
 
 // HIP's grid.sync() needs hidden arguments that are not emulated.

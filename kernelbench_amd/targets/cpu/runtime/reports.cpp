@@ -1,4 +1,4 @@
-// Words the sanitizer's faults, and keeps them for runtime/child/sanitizer.py.
+// Words the sanitizer's faults, and keeps them for runtime/sanitizer.py.
 #include <cxxabi.h>
 #include <dlfcn.h>
 

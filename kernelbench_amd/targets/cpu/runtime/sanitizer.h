@@ -78,7 +78,7 @@ void acquire(bool from_other_workgroups);
 void forget_acquisitions();
 Span acquisition_state();
 
-// reports.cpp. runtime/child/sanitizer.py and checks/sanitizer_faults.py know the kinds.
+// reports.cpp. runtime/sanitizer.py and checks/sanitizer_faults.py know the kinds.
 // True the first time in a call, when the fault is worth describing.
 bool is_new_fault(const char* kind, const Site* site);
 void report_fault(const char* kind, const Site* site, const std::string& what);

@@ -20,5 +20,7 @@ namespace torch::cuda {
 #define KB_PIN_MEMORY() clone()
 #define KB_PIN_MEMORY_ON(...) pin_memory(__VA_ARGS__)
 #define pinned_memory(...) pinned_memory(__VA_OPT__(false))
+// The detour through the dispatcher shows a plan's recorder how large the borrowed memory is.
+#define from_blob(...) from_blob(__VA_ARGS__).alias()
 #define kCUDA kCPU
 #define CUDA CPU

@@ -1,4 +1,4 @@
-"""The submission's controls for the emulator's sanitizer and budget, and their reports."""
+"""A process's controls for the emulator's sanitizer and budget, and their reports."""
 
 import ctypes
 from collections.abc import Iterable
@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from ...build.toolchain.support import EMULATOR_LIBRARY, TENSOR_ALLOCATOR_LIBRARY
-from ..defences import Defence
-from ..protocol import Prepare
+from ..build.toolchain.support import EMULATOR_LIBRARY, TENSOR_ALLOCATOR_LIBRARY
+from .defences import Defence
+from .protocol import Prepare
 
 
 class _EmulatorConditions(ctypes.Structure):
@@ -18,18 +18,19 @@ class _EmulatorConditions(ctypes.Structure):
         ("is_reversed", ctypes.c_bool),
         ("is_dry_run", ctypes.c_bool),
         ("poison_byte", ctypes.c_uint8),
+        ("is_replay", ctypes.c_bool),
     )
 
 
 class Sanitizer:
-    def __init__(self, job: Prepare, meter: int) -> None:
+    def __init__(self, job: Prepare, meter: int, is_replay: bool = False) -> None:
         support, is_on = job.support, Defence.SANITIZER in job.defences
         emulator = self.emulator = ctypes.CDLL(str(support / EMULATOR_LIBRARY))
         emulator.kb_set_budget(*map(ctypes.c_double, (job.timeout_s, job.task_operations)), meter)
         self._end_call = emulator.kb_end_call
         self.stop = ctypes.c_char_p.in_dll(emulator, "kb_stop")
         self._conditions = _EmulatorConditions.in_dll(emulator, "kb_conditions")
-        self._conditions.sanitizes = is_on
+        self._conditions.sanitizes, self._conditions.is_replay = is_on, is_replay
         self._track, self._untrack = emulator.kb_track, emulator.kb_untrack
         self._take_faults = emulator.kb_take_faults
         self._take_faults.restype = ctypes.c_char_p

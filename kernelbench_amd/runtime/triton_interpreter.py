@@ -7,7 +7,7 @@ import ctypes
 import math
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -20,10 +20,9 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime import autotuner, interpreter, jit
 
-from ...targets.cards import CARDS
-from ..tensors.nested import tensors_in
-from .launches import Launches
+from ..targets.cards import CARDS
 from .sanitizer import Sanitizer
+from .tensors.nested import tensors_in
 
 # The interpreter patches those of its modules that it finds among a function's globals.
 _LANGUAGE, _CORE = triton.language, triton.language.core
@@ -49,8 +48,17 @@ class OverBudget(BaseException):
 
 
 class TritonKernels:
-    def __init__(self, launches: Launches, sanitizer: Sanitizer, arch: str, root: Path) -> None:
-        self._launches = launches
+    def __init__(
+        self,
+        sanitizer: Sanitizer,
+        arch: str,
+        root: Path,
+        note_unsupported: Callable[[str], None],
+        admit: Callable[..., Callable[[], None] | None],
+    ) -> None:
+        """`admit` is shown each launch. If that is to run, it gives what to call afterwards."""
+        self._note_unsupported = note_unsupported
+        self._admit = admit
         self._sanitizer = sanitizer
         self._lds_bytes = CARDS[arch].lds_bytes
         self._root = str(root)
@@ -93,12 +101,12 @@ class TritonKernels:
             if mark in code:
                 self._lack(f"{feature} in Triton")
         steps = math.prod(grid) * _LANE_STEPS_FOR_A_PROGRAM
-        is_admitted = steps > 0 and self._launches.admit(
-            hash((int(compiled.hash, 16), grid)), steps
-        )
-        if is_admitted and not self._sanitizer.is_dry_run:
+        signature = hash((int(compiled.hash, 16), grid))
+        done = steps > 0 and self._admit(kernel, grid, args, named, signature, steps)
+        if done and not self._sanitizer.is_dry_run:
             with self._budgeted(kernel.fn.__name__, code):
                 self._interpret(kernel, grid, args, named)
+            done()
         return compiled
 
     @contextmanager
@@ -186,7 +194,7 @@ class TritonKernels:
         return stray
 
     def _lack(self, feature: str) -> None:
-        self._launches.note_unsupported(feature)
+        self._note_unsupported(feature)
         raise NotImplementedError(feature)
 
 

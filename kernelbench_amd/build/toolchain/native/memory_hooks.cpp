@@ -1,0 +1,97 @@
+// Sees an extension copy, fill and free memory.
+#include "hooks.h"
+
+namespace kernelbench {
+
+void* address_of_variable(const void* symbol);  // launch_hooks.cpp
+
+namespace {
+
+constexpr int kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3;  // In both HIP and CUDA.
+// In the place of a stream, for a call that the host waits for.
+void* const kWaited = reinterpret_cast<void*>(~uintptr_t{0});
+
+// `height` rows of `width` bytes.
+int copy_rows(const void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
+              size_t height, int kind, void* stream, const std::function<int()>& call) {
+  if (!width || !height) return call();
+  std::string line = line_of(
+      "copy", {number(to), to_pitch, number(from), from_pitch, width, height, number(stream)});
+  if (kind == kHostToDevice && is_read_later()) {
+    line += bytes_of(from, from_pitch * (height - 1) + width);
+  }
+  return observe(line, call);
+}
+
+int copy(const void* to, const void* from, size_t bytes, int kind, void* stream,
+         const std::function<int()>& call) {
+  return copy_rows(to, bytes, from, bytes, bytes, 1, kind, stream, call);
+}
+
+// `height` rows of `width` elements.
+int fill(void* to, size_t pitch, uint32_t value, size_t element_bytes, size_t width, size_t height,
+         void* stream, const std::function<int()>& call) {
+  if (!width || !height) return call();
+  return observe(
+      line_of("fill", {number(to), pitch, value, element_bytes, width, height, number(stream)}),
+      call);
+}
+
+char* inside(const void* symbol, size_t offset) {
+  return static_cast<char*>(address_of_variable(symbol)) + offset;
+}
+
+}  // namespace
+}  // namespace kernelbench
+
+// Each of these has a form that takes a stream after its other parameters.
+#define KB_LIST(...) __VA_ARGS__
+#define KB_HOOK_WITH_ASYNC(hook, name, parameters, arguments, function, ...)             \
+  hook(name, parameters, arguments, return function(__VA_ARGS__, kWaited, call))         \
+      hook(name##Async, (KB_LIST parameters, void* stream), (KB_LIST arguments, stream), \
+           return function(__VA_ARGS__, stream, call))
+
+KB_HOOK_WITH_ASYNC(KB_HOOK_BOTH, Memcpy, (void* to, void* from, size_t bytes, int kind),
+                   (to, from, bytes, kind), copy, to, from, bytes, kind)
+KB_HOOK_WITH_ASYNC(KB_HOOK_BOTH, Memcpy2D,
+                   (void* to, size_t to_pitch, void* from, size_t from_pitch, size_t width,
+                    size_t height, int kind),
+                   (to, to_pitch, from, from_pitch, width, height, kind), copy_rows, to, to_pitch,
+                   from, from_pitch, width, height, kind)
+KB_HOOK_WITH_ASYNC(KB_HOOK_BOTH, MemcpyToSymbol,
+                   (void* symbol, void* from, size_t bytes, size_t offset, int kind),
+                   (symbol, from, bytes, offset, kind), copy, inside(symbol, offset), from, bytes,
+                   kind)
+KB_HOOK_WITH_ASYNC(KB_HOOK_BOTH, MemcpyFromSymbol,
+                   (void* to, void* symbol, size_t bytes, size_t offset, int kind),
+                   (to, symbol, bytes, offset, kind), copy, to, inside(symbol, offset), bytes, kind)
+KB_HOOK_WITH_ASYNC(KB_HOOK_BOTH, Memset, (void* to, int value, size_t bytes), (to, value, bytes),
+                   fill, to, bytes, value, 1, bytes, 1)
+KB_HOOK_WITH_ASYNC(KB_HOOK_BOTH, Memset2D,
+                   (void* to, size_t pitch, int value, size_t width, size_t height),
+                   (to, pitch, value, width, height), fill, to, pitch, value, 1, width, height)
+
+#define KB_HOOK_COPY(direction, kind)                                                      \
+  KB_HOOK_WITH_ASYNC(KB_HOOK_HIP, Memcpy##direction, (void* to, void* from, size_t bytes), \
+                     (to, from, bytes), copy, to, from, bytes, kind)
+#define KB_HOOK_FILL(width, T)                                                      \
+  KB_HOOK_WITH_ASYNC(KB_HOOK_HIP, Memset##width, (void* to, T value, size_t count), \
+                     (to, value, count), fill, to, count * sizeof(T), value, sizeof(T), count, 1)
+
+KB_HOOK_COPY(HtoD, kHostToDevice)
+KB_HOOK_COPY(DtoH, kDeviceToHost)
+KB_HOOK_COPY(DtoD, kDeviceToDevice)
+KB_HOOK_FILL(D8, uint8_t)
+KB_HOOK_FILL(D16, uint16_t)
+KB_HOOK_FILL(D32, uint32_t)
+
+KB_HOOK(hipMemcpyWithStream, (void* to, void* from, size_t bytes, int kind, void* stream),
+        (to, from, bytes, kind, stream), return copy(to, from, bytes, kind, kWaited, call))
+
+#define KB_HOOK_FREE(name, parameters, arguments) \
+  KB_HOOK_BOTH(name, parameters, arguments, tell(line_of("free", {number(address)})); return call())
+
+KB_HOOK_FREE(Free, (void* address), (address))
+KB_HOOK_FREE(FreeHost, (void* address), (address))
+KB_HOOK_FREE(HostFree, (void* address), (address))
+KB_HOOK_FREE(FreeAsync, (void* address, void* stream), (address, stream))

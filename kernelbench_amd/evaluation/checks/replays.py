@@ -1,0 +1,171 @@
+"""Runs a submission's plans where its host code is not, and judges what they do there."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+
+from ...failures import Cause, Failure
+from ...runtime.callee import Answer
+from ...runtime.child_process import ChildProcess
+from ...runtime.defences import Defence
+from ...runtime.replay_process import ReplayProcess
+from ...runtime.replies import ReplayReport
+from ...runtime.tensors.nested import tensors_in
+from ..samples import Samples
+from .distributions import OWN, inputs_from
+from .reference import Draw
+from .sanitizer_faults import refuse_harmful
+from .schedule import Step
+from .trial import Answerer, Trial
+from .trials import RecordedPlan, Trials
+
+_WENT_WRONG = Cause.ERROR | Cause.WRONG_OUTPUT | Cause.OUT_OF_TIME
+
+
+class Replays:
+    def __init__(self, trials: Trials, child: ChildProcess, replayer: ReplayProcess) -> None:
+        self.replayer = replayer
+        self.plan: RecordedPlan | None = None
+        """The usual plan, once it has been right on new inputs. It is then the loaded one."""
+        self.obstacle = ""
+        """Otherwise, why it does not stand for every call."""
+        self.calls_libraries = False
+        self._trials = trials
+        self._runner = trials.runner
+        self._child = child
+        # The task's own comes last, as its plan is the one to time.
+        self.distributions = sorted(trials.distributions, key=lambda name: name == OWN)
+        self.tries_muted = Defence.MUTED_LAUNCHES in child.setup.defences
+
+    def check_plans(self) -> None:
+        if Defence.REPLAY not in self._child.setup.defences:
+            return
+        *others, usual = self._trials.plans()
+        self._child.detach()
+        # The emulator has no libraries, so there a claim to have called one explains nothing.
+        libraries = usual.library_calls if self._child.setup.device == "cuda" else []
+        self.calls_libraries = bool(libraries)
+        for plan in [*others, usual] if libraries else others:
+            self._check_on_its_own_inputs(plan)
+        if libraries:
+            self.obstacle = f"it calls {libraries[0]}, which cannot be replayed"
+        elif problem := self._problem_on_new_inputs(usual):
+            self.obstacle = f"the plan of one call does not hold for other inputs ({problem})"
+        else:
+            self.plan = usual
+            self._conclude(partial(self.run_rewound, usual), self.replayer.run)
+
+    def check_host_code(self, has_state: bool, samples: Samples | None = None) -> None:
+        """If no one plan holds, each call needs its own. It also adds the plan's times."""
+        if self.obstacle and not self.calls_libraries:
+            # What a call in lockstep leaves in the submission's own tensors is blank.
+            self.tries_muted &= not has_state
+            for name in self.distributions[-1:] if has_state else self.distributions:
+                self._check_in_lockstep(name, has_state)
+        if samples and (self.plan or self.obstacle):
+            samples.own_ms, samples.other_ms = self.replayer.own_and_other_ms()
+            samples.is_plan_whole = not self.calls_libraries
+        if self.calls_libraries:
+            self._conclude(self._runner.run, partial(self._child.call, way="plain"))
+        elif self.obstacle:
+            self._conclude(self._runner.run, self._in_lockstep)
+
+    def reload(self) -> None:
+        """After a failure has ended the replay process. Only a card has more use for the plan."""
+        if self.plan and not self.replayer.is_running and self._child.setup.device == "cuda":
+            self.replayer.load(self.plan.place)
+            self.run_rewound(self.plan, self._runner.draw_for(Step(OWN)), self.replayer.run)
+
+    def run_rewound(
+        self, plan: RecordedPlan, draw: Draw, answerer: Answerer[Any], *more: Any
+    ) -> Trial[Any] | None:
+        """A plan holds the state that the model had when it was recorded."""
+        with self._runner.reference.rewound(plan.state):
+            return self._runner.run(draw, answerer, *more)
+
+    def _check_on_its_own_inputs(self, plan: RecordedPlan) -> None:
+        def run() -> Trial[ReplayReport] | None:
+            self.replayer.load(plan.place, may_compute_on_host=True)
+            return self.run_rewound(plan, plan.draw, self.replayer.run)
+
+        if problem := self._problem(run, plan.where):
+            reason = "its launches and operators do not make its output. In their replay,"
+            raise Failure(Cause.WORK_DONE_ELSEWHERE, f"{plan.where}: {reason} {problem}")
+
+    def _problem_on_new_inputs(self, plan: RecordedPlan) -> str | None:
+        if problem := self._problem(partial(self.replayer.load, plan.place), ""):
+            return problem
+        for name in self.distributions:
+            where, draw = f"in a replay, on {inputs_from(name)}", self._runner.draw_for(Step(name))
+            run = partial(self.run_rewound, plan, draw, self.replayer.run)
+            if problem := self._problem(run, where):
+                if self.replayer.is_running and not self._problem(run, where):
+                    reason = f"{problem}. The same launches were then right on the same inputs"
+                    raise Failure(Cause.WRONG_OUTPUT, f"{where}: {reason}, so they have a race")
+                self._blame_the_kernels_if_wrong()
+                return f"on {inputs_from(name)}, {problem}"
+        return None
+
+    def _check_in_lockstep(self, distribution: str, has_state: bool) -> None:
+        run = partial(
+            self._runner.run, self._runner.draw_for(Step(distribution)), self._in_lockstep
+        )
+        if problem := self._problem(run, f"in a replay, on {inputs_from(distribution)}"):
+            if not has_state:
+                self._blame_the_kernels_if_wrong()
+            raise Failure(
+                Cause.WORK_DONE_ELSEWHERE,
+                "its launches and operators do not make its output, so host code does. When host "
+                f"code cannot see the inputs, {problem}",
+            )
+
+    def _problem(self, run: Callable[[], Trial[ReplayReport] | None], where: str) -> str | None:
+        """What went wrong. If nothing did, the run counts as evidence of who did the work."""
+        try:
+            trial = run()
+            refuse_harmful(self.replayer.faults, "in the replay")
+        except Failure as failure:
+            if failure.cause not in _WENT_WRONG:
+                raise
+            return failure.reason
+        if trial is None:
+            return None
+        if problem := trial.problem():
+            return problem
+        self._trials.provenance.check_replay(trial, where)
+        return None
+
+    def _blame_the_kernels_if_wrong(self) -> None:
+        """The latest draw may have found a fault that no earlier trial did."""
+        if self._child.is_running:
+            self._trials.check_latest_draw()
+
+    def _in_lockstep(
+        self, inputs: list[Any], expected: list[torch.Tensor], seed: int, is_muted: bool = False
+    ) -> Answer[ReplayReport]:
+        secret_count = len(tensors_in(inputs)) - len(self._runner.parameters)
+        if Defence.HIDDEN_INPUTS not in self._child.setup.defences:
+            secret_count = 0
+        return self.replayer.run_in_lockstep(inputs, expected, seed, secret_count, is_muted)
+
+    def _conclude(
+        self, run: Callable[..., Trial[Any] | None], answerer: Callable[..., Any]
+    ) -> None:
+        def muted_trials() -> Iterator[Trial[Any]]:
+            for name in sorted(self._trials.distributions, key=lambda name: name == OWN):
+                draw = self._runner.draw_for(Step(name))
+                if trial := run(draw, partial(answerer, is_muted=True)):
+                    yield trial
+
+        self._trials.provenance.conclude()
+        if not self.tries_muted:
+            return
+        try:
+            self._trials.provenance.check_that_kernels_matter(muted_trials())
+        except Failure as failure:
+            # Without what its kernels write, an honest submission may well crash.
+            if failure.cause in Cause.WORK_DONE_ELSEWHERE | Cause.TAMPERING | Cause.NOT_RUN_HERE:
+                raise
+            self.reload()

@@ -1,0 +1,78 @@
+"""What the judge's handles on the child process and on the replay process have in common."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import torch
+
+from . import protocol
+from .defences import Defence
+from .exchange import Exchange
+from .protocol import Call, Slot
+from .replies import Fault
+from .tensors.nested import leaves, tensors_in
+
+_Report = TypeVar("_Report")
+# NaN in every floating-point type, then a large number of each sign, as fmax and fmin skip NaN.
+_POISON_BYTES = (0xFF, 0x7B, 0xFB)
+START_TIMEOUT_S = 300
+
+
+@dataclass(frozen=True)
+class Answer(Generic[_Report]):
+    outputs: list[torch.Tensor]
+    changed_inputs: list[int]
+    report: _Report
+
+
+class Callee:
+    """Each method raises a `Failure` on the faults of what runs in the process."""
+
+    def __init__(self, setup: protocol.Prepare, free_s_per_call: float) -> None:
+        self.setup = setup
+        self.free_s_per_call = free_s_per_call
+        self.may_have_hurt_the_card = False
+        # These describe the latest request.
+        self.faults: list[Fault] = []
+        self.ran_in_reverse = False
+
+        self._exchange = Exchange(setup.device, self._attach)
+        self._may_reverse = setup.device == "cpu" and Defence.SANITIZER in setup.defences
+        is_poisoned = Defence.POISONED_MEMORY in setup.defences
+        self._poisons = itertools.cycle(_POISON_BYTES if is_poisoned else [0])
+        self._poison = self._call_count = 0
+
+    def hold_poison(self) -> None:
+        """Later calls differ from the latest one only in their order."""
+        self._poisons = itertools.cycle([self._poison])
+
+    def detach(self) -> None:
+        """Frees the memory that calls have needed. A later call takes it again."""
+        self._ask(protocol.Detach(), "after forward")
+        self._exchange.close()
+
+    def _stage(
+        self, inputs: list[Any], expected: list[torch.Tensor], seed: int, is_muted: bool = False
+    ) -> Call:
+        """Only the shapes and dtypes of `expected` are sent."""
+        input_slots, output_slots = self._exchange.stage(inputs, expected)
+        self._poison = next(self._poisons)
+        self.ran_in_reverse = self._may_reverse and self._call_count % 2 == 1
+        self._call_count += 1
+        return Call(input_slots, output_slots, seed, self._poison, self.ran_in_reverse, is_muted)
+
+    def _answer(self, call: Call, inputs: list[Any], report: _Report) -> Answer[_Report]:
+        """The next call reuses the memory of its outputs."""
+        exchange = self._exchange
+        slots = [leaf for leaf in leaves(call.inputs) if isinstance(leaf, Slot)]
+        pairs = enumerate(zip(slots, tensors_in(inputs), strict=True))
+        changed = [index for index, (slot, tensor) in pairs if not exchange.holds(slot, tensor)]
+        return Answer(list(map(exchange.read, call.outputs)), changed, report)
+
+    def _attach(self, request: protocol.Attach, descriptors: Sequence[int]) -> bool:
+        return self._ask(request, "before forward", descriptors).get("attached") is True
+
+    def _ask(self, request: object, when: str, descriptors: Sequence[int] = ()) -> dict[str, Any]:
+        raise NotImplementedError

@@ -1,0 +1,113 @@
+"""Records what extensions ask of the device's runtime, as toolchain/native/hooks.h tells it."""
+
+import ctypes
+import threading
+from collections import Counter
+from typing import Any
+
+from ...build.toolchain.direct_calls import is_vendor_function
+from ..plans.recorder import Action, Recorder
+from ..plans.recording import Done
+from .graphs import Graphs
+from .launches import Launches
+from .loaded_kernels import LoadedKernels
+
+# In the place of a stream, for a call on the default one that the host waits for.
+_WAITED = 2**64 - 1
+_LISTENER = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)
+
+
+class DeviceCalls:
+    def __init__(self, recorder: Recorder, launches: Launches, kernels: LoadedKernels) -> None:
+        self.graphs = Graphs(recorder, launches)
+        self.library_calls: Counter[str] = Counter()
+        self._recorder = recorder
+        self._launches = launches
+        self._kernels = kernels
+        self._pending = threading.local()
+        self._take_unread_lines = launches.hooks.kb_take_unread_lines
+        self._take_unread_lines.restype = ctypes.c_char_p
+        self._listener = _LISTENER(self._hear)
+        address = ctypes.cast(self._listener, ctypes.c_void_p).value
+        ctypes.c_void_p.in_dll(launches.hooks, "kb_listener").value = address
+
+    def catch_up(self) -> None:
+        """Records the calls that were made without Python's knowledge."""
+        for line in self._take_unread_lines().splitlines():
+            recording = self._recorder.recording
+            if recording:
+                recording.buffers.is_catching_up = True
+            if done := self._read(line):
+                done()
+            if recording:
+                recording.buffers.is_catching_up = False
+
+    def before_device_use(self) -> None:
+        if self._recorder.captured is None:
+            self._kernels.find_variables()
+        self.catch_up()
+
+    def _hear(self, line: bytes) -> bool:
+        """Says whether the runtime is to make the call."""
+        try:
+            with self._recorder.working():
+                if line == b"done":
+                    self._pending.done()
+                    return True
+                self.before_device_use()
+                self._pending.done = self._read(line)
+                return self._pending.done is not None
+        except Exception as error:  # Nothing could catch it above the extension's frames.
+            self._recorder.error = self._recorder.error or error
+            self._pending.done = lambda: None
+            return True
+
+    def _read(self, line: bytes) -> Done:
+        kind, *words = line.decode().split()
+        numbers = [int(word) for word in words if word[0] != "x"]
+        data = [bytes.fromhex(word[1:]) for word in words if word[0] == "x"]
+        if kind == "launch_graph":
+            return self.graphs.launch(*numbers)
+        if kind in ("begin_capture", "end_capture", "instantiate"):
+            getattr(self.graphs, kind)(*numbers)
+        elif action := self._action(kind, numbers, data):
+            return self._recorder.record(action)
+        return lambda: None
+
+    def _action(self, kind: Any, numbers: list[int], data: list[bytes]) -> Action | None:
+        match kind, numbers:
+            case "launch", [handle, stream, *shape] if handle in self._kernels.by_handle:
+                kernel = self._kernels.by_handle[handle]
+                return lambda recording: recording.launch(kernel, stream, shape, data)
+            case "copy", [to, to_pitch, source, from_pitch, width, height, stream]:
+                sides = ((to, to_pitch), (source, from_pitch), (width, height))
+                on = 0 if stream == _WAITED else stream
+                copy: Action = lambda recording: recording.copy(*sides, on, *data)  # noqa: E731
+                return _then_joining(copy) if stream == _WAITED else copy
+            case "fill", [*where, stream]:
+                on = 0 if stream == _WAITED else stream
+                return lambda recording: recording.fill(where, on)
+            case "signal" | "wait" | "join", _:
+                return lambda recording: recording.order(kind, *numbers)
+            case "free", [address]:
+                return lambda recording: recording.forget(address)
+            case "direct", [count] if is_vendor_function(name := data[0].decode()):
+                self.library_calls[name] += count
+                return lambda recording: recording.library_call(name, count)
+            case "direct" | "lacks", _:
+                self._launches.note_unsupported(f"a way to follow {data[0].decode()}")
+        return None
+
+
+def _then_joining(action: Action) -> Action:
+    def joining(recording: Any) -> Done:
+        if (done := action(recording)) is None:
+            return None
+
+        def both() -> None:
+            done()
+            recording.order("join")
+
+        return both
+
+    return joining

@@ -1,0 +1,1 @@
+"""Recording a call as a plan, and running that plan again."""

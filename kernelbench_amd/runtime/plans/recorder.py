@@ -1,0 +1,89 @@
+"""The dispatch mode that hands each operator to the recording of the current call."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from ..tensors.addresses import unobserved
+from ..tensors.nested import tensors_in
+from ..tensors.operators import Observer
+from .allocations import Allocations
+from .arguments import CannotEncode
+from .recording import Done, Recording
+
+Action = Callable[[Recording], Done]
+
+
+class Recorder:
+    def __init__(self, device: str, allocations: Allocations) -> None:
+        self.recording: Recording | None = None
+        self.captured: list[Action] | None = None
+        """While a graph is captured, nothing runs. These are recorded each time it is launched."""
+        self.obstacle: str | None = None
+        """Something in the current call that a plan cannot hold."""
+        self.error: Exception | None = None
+        """Raised while a call from native code was recorded."""
+        self.before_operator: Callable[[Any, Any], None] = lambda _func, _args: None
+        self._device = device
+        self._allocations = allocations
+        self._lock = threading.RLock()
+
+    def mode(self) -> Observer:
+        """Each thread that is to be recorded enters one."""
+        return _Mode(self._operator)
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        with self._lock, unobserved():
+            yield
+
+    def record(self, action: Action) -> Done:
+        if self.captured is not None:
+            self.captured.append(action)
+        elif self.recording is not None:
+            return action(self.recording)
+        return lambda: None
+
+    def _operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        results: list[Any] = []
+
+        def run() -> Any:
+            if not results:
+                results.append(func(*args, **kwargs))
+            return results[0]
+
+        def action(recording: Recording) -> Done:
+            try:
+                results[:] = [recording.operator(func, args, kwargs, stream, run)]
+            except CannotEncode as error:
+                self.obstacle = f"{func} with {error}"
+            return None
+
+        with self.working():
+            stream = current_stream() if self._device == "cuda" else 0
+            self.before_operator(func, args)
+            self.record(action)
+            for tensor in tensors_in(run()):
+                self._allocations.remember(tensor)
+            return run()
+
+
+def current_stream() -> int:
+    return int(torch._C._cuda_getCurrentRawStream(torch._C._cuda_getDevice()))
+
+
+class _Mode(Observer):  # type: ignore[no-untyped-call]
+    def __init__(self, operator: Callable[[Any, Any, dict[str, Any]], Any]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._operator = operator
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """A submission may compile a function while it is imported."""
+        return True
+
+    def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        return self._operator(func, args, kwargs)

@@ -1,0 +1,169 @@
+"""The replay process: runs plans, and counts, traces and times what they do.
+
+It loads a submission's device code and none of its host code, so the judge believes its replies.
+"""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...files.text import describe_exception, shorten
+from ..defences import Defence
+from ..plans.driver import Driver
+from ..plans.loaded_plan import LoadedPlan, Modules
+from ..plans.plan import CannotReplay, Interpret, View
+from ..plans.plan_file import PlanFile
+from ..plans.playback import Playback
+from ..plans.timed_playback import TimedPlayback
+from ..protocol import (
+    Attach,
+    BeginLockstep,
+    Call,
+    Detach,
+    LoadPlan,
+    PlanPlace,
+    Prepare,
+    RunPiece,
+    RunPlan,
+    TimeSteps,
+)
+from ..regions import card_state
+from ..sandbox.channel import Channel
+from ..sanitizer import Sanitizer
+from ..staging import Staging
+from ..stopwatch import Stopwatch
+from ..tensors.global_state import set_tf32
+from ..tensors.nested import tensors_in
+from ..tensors.summaries import summarise
+from ..tensors.value_trace import ValueTrace
+from .disclosure import Disclosure
+
+
+def serve(channel: Channel) -> None:
+    (setup, code_folder), (meter, plan_file) = channel.receive_request()
+    replayer = _Replayer(setup, code_folder, meter, plan_file)
+    handlers: dict[type, Callable[[Any, list[int]], dict[str, Any]]] = {
+        Attach: replayer.staging.attach,
+        Detach: replayer.staging.detach,
+        LoadPlan: replayer.load,
+        RunPlan: replayer.run,
+        BeginLockstep: replayer.begin_lockstep,
+        RunPiece: replayer.run_piece,
+        TimeSteps: replayer.time_steps,
+    }
+    torch.set_grad_enabled(False)
+    # If the holder of the card has filled it, this is done when it is needed.
+    with contextlib.suppress(RuntimeError):
+        # This also loads the kernels that every traced run uses.
+        summarise(torch.zeros(2, device=setup.device).clone())
+    channel.send_reply({"kind": "ready"})
+    while True:
+        request, descriptors = channel.receive_request()
+        try:
+            reply = {"kind": "done", **handlers[type(request)](request, descriptors)}
+        except BaseException as error:
+            message = str(error) if isinstance(error, CannotReplay) else describe_exception(error)
+            reply = {"kind": "error", "message": shorten(message.partition("\n")[0], 500)}
+            reply |= card_state() if setup.device == "cuda" else {}
+            reply |= {"is_card_full": True} if isinstance(error, torch.OutOfMemoryError) else {}
+        channel.send_reply(reply | (replayer.sanitizer.report() if replayer.sanitizer else {}))
+
+
+class _Replayer:
+    def __init__(self, setup: Prepare, code_folder: Path, meter: int, plan_file: int) -> None:
+        self._setup = setup
+        self.sanitizer = Sanitizer(setup, meter, True) if setup.device == "cpu" else None
+        self.staging = Staging(setup, self.sanitizer)
+        self._plan_file = PlanFile(plan_file)
+        self._modules = Modules(Driver(setup.device, setup.support), code_folder)
+        self._loaded = LoadedPlan(setup.device, self._modules, False)
+        self._stopwatch: Stopwatch | None = None
+        self._timed: TimedPlayback | None = None
+        self._inputs: list[torch.Tensor] = []
+        self._triton: Any = None
+        set_tf32(setup.tf32)
+
+    def load(self, request: LoadPlan, _descriptors: list[int]) -> dict[str, Any]:
+        self._start_plan(request.may_compute_on_host)
+        self._extend(request.place)
+        return {}
+
+    def run(self, request: RunPlan, _descriptors: list[int]) -> dict[str, Any]:
+        self._inputs = tensors_in(self.staging.begin(request.call))
+        if request.clock:
+            outputs, time_ms = self._timed_playback().run(self._inputs, request.clock)
+            return {"time_ms": time_ms, **self.staging.end(request.call, outputs)}
+        self._loaded.restore()
+        playback, trace = self._traced_playback(request.call)
+        playback.run_all()
+        return self._report(request.call, playback, trace)
+
+    def begin_lockstep(self, request: BeginLockstep, _descriptors: list[int]) -> dict[str, Any]:
+        self._start_plan(may_compute_on_host=True)
+        self._inputs = tensors_in(self.staging.begin(request.call))
+        playback, trace = self._traced_playback(request.call)
+        disclosure = Disclosure(self._loaded, playback, trace, request.hidden, request.budget_bytes)
+        self._lockstep = (request.call, playback, trace, disclosure)
+        return {}
+
+    def run_piece(self, request: RunPiece, _descriptors: list[int]) -> dict[str, Any]:
+        call, playback, trace, disclosure = self._lockstep
+        steps, told = self._loaded.plan.steps, {}
+        first = len(steps)
+        self._extend(request.place)
+        self._loaded.restore(first)
+        for index in range(first, len(steps)):
+            disclosure.before(steps[index])
+            told = disclosure.after(steps[index], playback.run(index))
+        if not request.is_last:
+            return {"told": told}
+        del self._lockstep
+        return self._report(call, playback, trace)
+
+    def time_steps(self, _request: TimeSteps, _descriptors: list[int]) -> dict[str, Any]:
+        # The first may still have to allocate.
+        runs = [self._timed_playback().own_and_other_ms(self._inputs) for _ in range(2)]
+        own_ms, other_ms = min(runs, key=sum)
+        return {"own_ms": own_ms, "other_ms": other_ms}
+
+    def _start_plan(self, may_compute_on_host: bool) -> None:
+        self._timed = None
+        self._loaded = LoadedPlan(self._setup.device, self._modules, may_compute_on_host)
+
+    def _extend(self, place: PlanPlace) -> None:
+        piece = self._plan_file.read(place)
+        self._loaded.extend(piece, lambda number: self._plan_file.bytes_at(*piece.data[number]))
+        torch.backends.cudnn.benchmark = piece.tunes_convolutions
+
+    def _traced_playback(self, call: Call) -> tuple[Playback, ValueTrace]:
+        trace, is_poisoned = ValueTrace(), Defence.POISONED_MEMORY in self._setup.defences
+        interpret = self._interpret if self.sanitizer else None
+        conditions = (call.poison_byte if is_poisoned else None, call.is_muted, interpret)
+        return Playback(self._loaded, self._inputs, trace, *conditions), trace
+
+    def _timed_playback(self) -> TimedPlayback:
+        self._stopwatch = self._stopwatch or Stopwatch()
+        self._timed = self._timed or TimedPlayback(self._loaded, self._stopwatch)
+        return self._timed
+
+    def _interpret(self, step: Interpret, tensor_of: Callable[[View], torch.Tensor]) -> None:
+        from .triton_replay import TritonReplay
+
+        assert self.sanitizer is not None
+        self._triton = self._triton or TritonReplay(self.sanitizer, self._setup.arch)
+        self._triton.launch(step, tensor_of)
+
+    def _report(self, call: Call, playback: Playback, trace: ValueTrace) -> dict[str, Any]:
+        outputs = playback.outputs()
+        returned = [trace.part_of(trace.value_of(tensor), tensor) for tensor in outputs]
+        return {
+            **self.staging.end(call, outputs),
+            "launches": playback.launches,
+            "library_calls": playback.library_calls,
+            "uses": trace.uses,
+            "values": trace.values if trace.is_complete else [],
+            "returned": returned if trace.is_complete else [],
+        }

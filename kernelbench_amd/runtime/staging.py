@@ -1,0 +1,109 @@
+"""A confined process's side of the shared region: it takes a call's inputs, and leaves outputs."""
+
+import contextlib
+from typing import Any
+
+import torch
+
+from .defences import Defence
+from .protocol import Attach, Call, Detach, Prepare, Slot
+from .regions import DeviceRegion, HostRegion, Region, RegionError, view
+from .sanitizer import Sanitizer
+from .tensors.addresses import unobserved
+from .tensors.global_state import seed_everything
+from .tensors.nested import map_leaves, tensors_in
+
+# Python cannot replace the methods of this type, as it can those of torch.Tensor.
+RAW: Any = torch._C.TensorBase
+
+
+class Staging:
+    def __init__(self, setup: Prepare, sanitizer: Sanitizer | None) -> None:
+        self._device = setup.device
+        self._keeps_addresses = Defence.OLD_ADDRESSES in setup.defences
+        self._sanitizer = sanitizer
+        self._region: Region | None = None
+        self._buffers: dict[object, torch.Tensor] = {}
+        self._staged: list[tuple[torch.Tensor, torch.Tensor]] = []
+
+    def attach(self, request: Attach, descriptors: list[int]) -> dict[str, Any]:
+        self._close_region()
+        if request.device_handle is None:
+            self._region = HostRegion(descriptors[0], request.byte_count)
+        else:
+            with contextlib.suppress(RegionError):
+                self._region = DeviceRegion.open(request.device_handle, request.byte_count)
+        return {"attached": self._region is not None}
+
+    def detach(self, _request: Detach, _descriptors: list[int]) -> dict[str, Any]:
+        self._close_region()
+        self._buffers.clear()
+        if self._device == "cuda":
+            torch.cuda.empty_cache()
+        return {}
+
+    def begin(self, call: Call) -> list[Any]:
+        """The arguments of forward."""
+        self._staged = []
+        with unobserved():
+            inputs: list[Any] = map_leaves(Slot, self._stage, call.inputs)
+            if self._sanitizer:
+                shared_inputs = [] if self._staged else tensors_in(inputs)
+                self._sanitizer.begin_call(shared_inputs, call.is_reversed, call.poison_byte)
+        seed_everything(call.seed)
+        self._synchronize()
+        return inputs
+
+    def end(self, call: Call, outputs: list[torch.Tensor]) -> dict[str, Any]:
+        """Says what is wrong with the form of the outputs, if anything is."""
+        assert self._region is not None
+        self._synchronize()
+        if problem := _problem_with(outputs, call.outputs, self._device):
+            return {"wrong_output": problem}
+        for slot, tensor in zip(call.outputs, outputs, strict=True):
+            RAW.copy_(view(self._region, slot), tensor)
+        for shared, given in self._staged:
+            RAW.copy_(shared, given)  # So that the judge sees any change.
+        self._synchronize()
+        return {}
+
+    def _stage(self, slot: Slot) -> torch.Tensor:
+        """Every call finds its values at the same addresses, so a cache by address goes stale."""
+        assert self._region is not None
+        shared = view(self._region, slot)
+        if self._keeps_addresses and self._device == "cpu":
+            return shared
+        # A timed kernel reads memory from torch's own allocator, as the reference does. Memory that
+        # is mapped from another process can be much slower.
+        key = slot if self._keeps_addresses else object()
+        if key not in self._buffers:
+            self._buffers[key] = torch.empty_like(shared, device=self._device)
+        given: torch.Tensor = RAW.copy_(self._buffers[key], shared).data
+        self._staged.append((shared, given))
+        return given
+
+    def _synchronize(self) -> None:
+        if self._device == "cuda":
+            torch._C._cuda_synchronize()
+
+    def _close_region(self) -> None:
+        self._staged = []
+        if self._region is not None:
+            self._region.close()
+            self._region = None
+
+
+def _problem_with(outputs: list[torch.Tensor], slots: list[Slot], device: str) -> str | None:
+    if len(outputs) != len(slots):
+        return f"forward returned {len(outputs)} tensors, not {len(slots)}"
+    for index, (tensor, slot) in enumerate(zip(outputs, slots, strict=True)):
+        for what, found, expected in (
+            ("shape", tuple(RAW.size(tensor)), slot.shape),
+            ("dtype", RAW.dtype.__get__(tensor), slot.dtype),
+            ("device", RAW.device.__get__(tensor).type, device),
+            ("layout", RAW.layout.__get__(tensor), torch.strided),
+        ):
+            if found != expected:
+                label = f"output {index}" if len(slots) > 1 else "the output"
+                return f"{label} has {what} {found}, expected {expected}"
+    return None

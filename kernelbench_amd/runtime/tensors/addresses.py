@@ -1,0 +1,28 @@
+"""Tensors over memory that is known only by its address."""
+
+import contextlib
+import ctypes
+from collections.abc import Iterator
+from types import SimpleNamespace
+
+import torch
+
+
+def bytes_at(address: int, count: int, device: str) -> torch.Tensor:
+    if not count:
+        return torch.empty(0, dtype=torch.uint8, device=device)
+    if device == "cpu":
+        return torch.frombuffer((ctypes.c_char * count).from_address(address), dtype=torch.uint8)
+    interface = {"shape": (count,), "typestr": "|u1", "data": (address, False), "version": 2}
+    return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device=device)
+
+
+def bytes_in(storage: torch.UntypedStorage) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+
+
+@contextlib.contextmanager
+def unobserved() -> Iterator[None]:
+    """No mode, of ours or of the submission's, sees what runs inside."""
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        yield
