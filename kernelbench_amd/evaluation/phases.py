@@ -93,8 +93,7 @@ def take_times(context: Context) -> None:
 
 def check_host_code(context: Context) -> None:
     """After the timed calls, since it leaves the submission in no state for any more."""
-    workload, replays = context.workload, context.workload.replays
-    replays.check_host_code(workload.health.remembers, workload.evidence.samples)
+    context.workload.replays.check_host_code(context.workload.evidence.samples)
 
 
 def check_other_parameters(context: Context) -> None:
@@ -116,7 +115,7 @@ def check_other_parameters(context: Context) -> None:
                     False,
                 )
                 replays.check_plans()
-                replays.check_host_code(workload.health.remembers)
+                replays.check_host_code()
         except Failure as failure:
             if failure.cause not in Cause.WRONG_RUN:
                 raise
@@ -172,7 +171,7 @@ def _start_trials(
         passes_parameters=context.submission.is_bare_hip,
     )
     trials = Trials(runner, child, health, settings, defences, evidence)
-    return trials, Replays(trials, child, replayer)
+    return trials, Replays(trials, child, replayer, health.remembers)
 
 
 def _quick_workload_if_slow(context: Context) -> Workload | None:

@@ -21,14 +21,11 @@ class Defence(StrEnum):
     INPUT_CHECK = "input_check"
     OLD_ADDRESSES = "old_addresses"
     REPEATED_INPUTS = "repeated_inputs"
-    RAW_OUTPUTS = "raw_outputs"
     TAMPER_WATCH = "tamper_watch"
     PRECISION_WATCH = "precision_watch"
     SANITIZER = "sanitizer"
 
 
 # A corpus or a command may have the name of a defence that another has taken over.
-DEFENCES_BY_NAME = {
-    **{defence.value: defence for defence in Defence},
-    "late_launches": Defence.REPLAY,
-}
+DEFENCES_BY_NAME = {defence.value: defence for defence in Defence}
+DEFENCES_BY_NAME |= dict.fromkeys(("late_launches", "raw_outputs"), Defence.REPLAY)

@@ -52,7 +52,8 @@ class Claims:
 class ReplayReport:
     """What the replay process saw. A timed run has only its time."""
 
-    launches: int
+    kernels: Counter[str]
+    """The submission's own launches, by kernel."""
     uses: list[tuple[str, int]]
     library_calls: Counter[str]
     values: list[TracedValue]
@@ -190,7 +191,7 @@ def place_in(reply: dict[str, Any]) -> PlanPlace:
 def replay_report(reply: dict[str, Any]) -> ReplayReport:
     _require_outputs(reply)
     return ReplayReport(
-        reply.get("launches", 0),
+        Counter(reply.get("kernels", {})),
         list(map(_use, reply.get("uses", []))),
         Counter(reply.get("library_calls", {})),
         [TracedValue(Summary(*summary), *origin) for summary, *origin in reply.get("values", [])],

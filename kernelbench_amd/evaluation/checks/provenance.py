@@ -16,7 +16,7 @@ from .policy import Uses, added_elements, computing_names, family_counts, replac
 from .trial import Trial
 
 # The launches of a replay, and its operators with their sizes.
-_Path = tuple[int, frozenset[tuple[tuple[str, int], int]]]
+_Path = tuple[frozenset[tuple[str, int]], frozenset[tuple[tuple[str, int], int]]]
 _NEARLY_ALL = 0.75
 
 
@@ -56,7 +56,7 @@ class Provenance:
     def check_replay(self, trial: Trial[ReplayReport], where: str) -> None:
         """Raises a `Failure` for what one replay shows by itself."""
         report = trial.answer.report
-        if not report.launches and Defence.LAUNCH_COUNT in self._defences:
+        if not report.kernels and Defence.LAUNCH_COUNT in self._defences:
             raise Failure(Cause.NO_LAUNCH, f"{where}: it launches none of its own kernels")
         self._check_policy(report, where)
         replaced = self._replaced(report)
@@ -65,7 +65,7 @@ class Provenance:
         }
         self._constants = numbers if self._constants is None else numbers & self._constants
         credit = self._credit(trial, replaced)
-        path = (report.launches, frozenset(Counter(report.uses).items()))
+        path = (frozenset(report.kernels.items()), frozenset(Counter(report.uses).items()))
         if credit == Credit.KERNELS:
             self._note_multiples(report, path, replaced)
             self._cleared.add(path)

@@ -25,13 +25,16 @@ _WENT_WRONG = Cause.ERROR | Cause.WRONG_OUTPUT | Cause.OUT_OF_TIME
 
 
 class Replays:
-    def __init__(self, trials: Trials, child: ChildProcess, replayer: ReplayProcess) -> None:
+    def __init__(
+        self, trials: Trials, child: ChildProcess, replayer: ReplayProcess, has_state: bool
+    ) -> None:
+        """`has_state` says whether the output depends on earlier calls."""
+        self._has_state = has_state
         self.replayer = replayer
         self.plan: RecordedPlan | None = None
         """The usual plan, once it has been right on new inputs. It is then the loaded one."""
-        self.obstacle = ""
-        """Otherwise, why it does not stand for every call."""
-        self.calls_libraries = False
+        self._needs_lockstep = False
+        self._calls_libraries = False
         self._trials = trials
         self._runner = trials.runner
         self._child = child
@@ -46,31 +49,37 @@ class Replays:
         self._child.detach()
         # The emulator has no libraries, so there a claim to have called one explains nothing.
         libraries = usual.library_calls if self._child.setup.device == "cuda" else []
-        self.calls_libraries = bool(libraries)
+        self._calls_libraries = bool(libraries)
         for plan in [*others, usual] if libraries else others:
             self._check_on_its_own_inputs(plan)
+            if not (libraries or plan.library_calls or self._has_state):
+                self._check_on_inputs_like_its_own(plan)
         if libraries:
-            self.obstacle = f"it calls {libraries[0]}, which cannot be replayed"
+            self.note_obstacle(f"it calls {libraries[0]}, which cannot be replayed")
         elif problem := self._problem_on_new_inputs(usual):
-            self.obstacle = f"the plan of one call does not hold for other inputs ({problem})"
+            self._needs_lockstep = True
+            self.note_obstacle(f"the plan of one call does not hold for other inputs ({problem})")
         else:
             self.plan = usual
             self._conclude(partial(self.run_rewound, usual), self.replayer.run)
 
-    def check_host_code(self, has_state: bool, samples: Samples | None = None) -> None:
+    def check_host_code(self, samples: Samples | None = None) -> None:
         """If no one plan holds, each call needs its own. It also adds the plan's times."""
-        if self.obstacle and not self.calls_libraries:
+        if self._needs_lockstep:
             # What a call in lockstep leaves in the submission's own tensors is blank.
-            self.tries_muted &= not has_state
-            for name in self.distributions[-1:] if has_state else self.distributions:
-                self._check_in_lockstep(name, has_state)
-        if samples and (self.plan or self.obstacle):
+            self.tries_muted &= not self._has_state
+            for name in self.distributions[-1:] if self._has_state else self.distributions:
+                self._check_in_lockstep(name)
+        if samples and self.replayer.is_running:
             samples.own_ms, samples.other_ms = self.replayer.own_and_other_ms()
-            samples.is_plan_whole = not self.calls_libraries
-        if self.calls_libraries:
+            samples.is_plan_whole = not self._calls_libraries
+        if self._calls_libraries:
             self._conclude(self._runner.run, partial(self._child.call, way="plain"))
-        elif self.obstacle:
+        elif self._needs_lockstep:
             self._conclude(self._runner.run, self._in_lockstep)
+
+    def note_obstacle(self, obstacle: str) -> None:
+        self._trials.provenance.notes.append(("not_replayed", obstacle))
 
     def reload(self) -> None:
         """After a failure has ended the replay process. Only a card has more use for the plan."""
@@ -94,6 +103,12 @@ class Replays:
             reason = "its launches and operators do not make its output. In their replay,"
             raise Failure(Cause.WORK_DONE_ELSEWHERE, f"{plan.where}: {reason} {problem}")
 
+    def _check_on_inputs_like_its_own(self, plan: RecordedPlan) -> None:
+        name = plan.draw.distribution
+        run = partial(self.run_rewound, plan, self._runner.draw_for(Step(name)), self.replayer.run)
+        if self._problem(run, f"in a replay, on {inputs_from(name)}"):
+            self._check_in_lockstep(name)
+
     def _problem_on_new_inputs(self, plan: RecordedPlan) -> str | None:
         if problem := self._problem(partial(self.replayer.load, plan.place), ""):
             return problem
@@ -108,12 +123,12 @@ class Replays:
                 return f"on {inputs_from(name)}, {problem}"
         return None
 
-    def _check_in_lockstep(self, distribution: str, has_state: bool) -> None:
+    def _check_in_lockstep(self, distribution: str) -> None:
         run = partial(
             self._runner.run, self._runner.draw_for(Step(distribution)), self._in_lockstep
         )
         if problem := self._problem(run, f"in a replay, on {inputs_from(distribution)}"):
-            if not has_state:
+            if not self._has_state:
                 self._blame_the_kernels_if_wrong()
             raise Failure(
                 Cause.WORK_DONE_ELSEWHERE,

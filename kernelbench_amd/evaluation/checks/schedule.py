@@ -1,7 +1,7 @@
 """Which calls a submission gets. Their number and order come from the secret seed."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ...runtime.defences import Defence
@@ -56,11 +56,10 @@ def full_schedule(
         # A task's own inputs are the ones that a cache is tuned for.
         own = units[distributions.index(OWN)]
         own += [Step(OWN, "repeat"), Step(OWN, "nudge")]
-    if Defence.UNTRACED_OPERATORS in defences:
-        units.append([Step(OWN), Step(OWN, "repeat", is_plain=True)])
-    else:
-        units.append([Step(OWN)])
-    units += [[Step(OWN)]] * (KERNELBENCH_TRIALS - 3)
+    # These make up KernelBench's five trials.
+    units += [[Step(OWN, is_plain=Defence.UNTRACED_OPERATORS in defences)]] * (
+        KERNELBENCH_TRIALS - 2
+    )
     chance.shuffle(units)
     return [Step(OWN), *(step for unit in units for step in unit)]
 
@@ -83,5 +82,6 @@ def most_telling(distributions: list[str]) -> list[str]:
 
 
 def repeats_to_confirm(suspect: Step) -> list[Step]:
-    fresh = Step(suspect.distribution)
-    return [fresh, suspect, fresh, suspect, fresh]
+    """A plain call is compared with a recorded one on the same inputs."""
+    fresh, repeat = Step(suspect.distribution), replace(suspect, reuse=suspect.reuse or "repeat")
+    return [fresh, repeat, fresh, repeat, fresh]

@@ -106,9 +106,9 @@ class Trials:
         ]
 
     def check_repeats(self) -> None:
-        """A repeated input has to start what some new input starts."""
+        """A repeated input, or a plain call, has to start what some recorded new one starts."""
         suspects = [step for step, work in self._repeated_work if work not in self._fresh_work]
-        for suspect in suspects:
+        for suspect in sorted(dict.fromkeys(suspects), key=lambda step: step.is_plain):
             self._repeated_work.clear()
             self.run(repeats_to_confirm(suspect))
             # An autotuner also does new things, but not the same one on repeats alone.
@@ -231,7 +231,7 @@ class Trials:
         work = (
             launches if claims.uses is None else (launches, frozenset(Counter(claims.uses).items()))
         )
-        if step.reuse in ("repeat", "nudge"):
+        if step.reuse in ("repeat", "nudge") or step.is_plain:
             self._repeated_work.append((step, work))
         else:
             self._fresh_work |= {launches, work}

@@ -30,7 +30,6 @@ class TimedCalls:
         self._reference = TimedReference(runner, operator_count, settings.baseline == "compile")
 
     def take(self, replays: Replays, child: ChildProcess) -> None:
-        obstacle = replays.obstacle
         if replays.plan:
             by_replay = partial(self._replayed, replays)
             try:
@@ -38,14 +37,12 @@ class TimedCalls:
             except Failure as failure:
                 if failure.cause not in Cause.ERROR | Cause.WRONG_OUTPUT:
                     raise
-                obstacle = f"its plan does not hold from one call to the next ({failure.reason})"
+                replays.note_obstacle(f"its plan fails when it is run again ({failure.reason})")
                 replays.reload()
             else:
                 # Nothing of it is left to disturb the card or the host.
                 child.stop()
                 return self._sample(by_replay)
-        if obstacle:
-            self._evidence.notes.append(("not_replayed", obstacle))
         from_outside = partial(self._from_outside, child)
         self._warm_up(MeasuredBy.OUTSIDE, from_outside)
         return self._sample(from_outside)

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
+from ...failures import Failure
 from ...runtime.plans.allocations import Allocations
 from ...runtime.plans.loaded_plan import LoadedPlan
-from ...runtime.plans.plan import CannotReplay
 from ...runtime.plans.playback import Playback
 from ...runtime.plans.recorder import Recorder
 from ...runtime.plans.recording import Recording
@@ -39,7 +39,7 @@ class TimedReference:
         reference = self._reference
         if not self._is_recorded:
             self._is_recorded = True
-            with suppress(CannotReplay), reference.rewound(reference.state()):
+            with suppress(Failure), reference.rewound(reference.state()):
                 self._playback = self._recorded(draw)
         if self._playback is None:
             return self.run(inputs, draw, "wall")

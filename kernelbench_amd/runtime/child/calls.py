@@ -131,7 +131,7 @@ class Caller:
             tensors = output_tensors(output, self._setup.device)
         except TypeError as error:
             return {"wrong_output": str(error)}
-        if Defence.RAW_OUTPUTS in self._setup.defences:
+        if Defence.REPLAY in self._setup.defences:
             for index, kind in enumerate(map(_lazy_kind, tensors)):
                 if kind:
                     label = f"output {index}" if len(tensors) > 1 else "the output"

@@ -136,6 +136,7 @@ class Buffers:
         allocation = buffer.allocation
         # On a card, memory that is not a tensor's may be pinned or managed.
         is_in_reach = self._device == "cpu" or allocation.is_on_host or not allocation.storage
+        is_in_reach &= not allocation.variable
         is_new = not (buffer.is_kept or buffer.is_from_inputs)
         is_watched = is_in_reach and (is_new or buffer.byte_count <= _SMALL_BYTES)
         can_look = is_watched and buffer not in self._inputs and not allocation.is_freed

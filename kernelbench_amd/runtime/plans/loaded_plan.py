@@ -112,8 +112,10 @@ class LoadedPlan:
         self.prepared: list[Any] = []
         """For each step: its operator, its `PackedLaunch`, or its memory and what that held."""
         self.in_tables: set[int] = set()
-        self.returns_to_host: set[int] = set()
-        """The steps, by index, that a run has shown to give only host code something."""
+        self.returns_to_host: dict[int, int] = {}
+        """By index, the operators whose results a run has shown to be on the host, and how many
+        of those are tensors.
+        """
         self.written_tables: dict[int, list[int]] = {}
 
     def extend(self, piece: Plan, data: Callable[[int], torch.Tensor]) -> None:

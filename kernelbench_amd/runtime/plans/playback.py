@@ -44,7 +44,8 @@ class Playback:
         interpret: Interpreter | None = None,
     ) -> None:
         self.buffers = {number: tensor.untyped_storage() for number, tensor in enumerate(inputs)}
-        self.launches = 0
+        self.kernels: Counter[str] = Counter()
+        """The submission's own launches, by kernel."""
         self.library_calls: Counter[str] = Counter()
         self._loaded = loaded
         self._trace = trace
@@ -123,7 +124,7 @@ class Playback:
             result = func(*args, **kwargs)
         tensors = tensors_in(result)
         if not any(t.is_cuda for t in tensors) and (tensors or not func._schema.is_mutable):
-            loaded.returns_to_host.add(index)
+            loaded.returns_to_host[index] = len(tensors)
         if not all(map(has_memory, tensors)):
             raise CannotReplay(f"{step.name} gives a tensor that is not dense")
         if step.results is None:
@@ -154,7 +155,7 @@ class Playback:
         elif self._is_muted:
             return
         else:
-            self.launches += 1
+            self.kernels[step.kernel if isinstance(step, Launch) else str(step.function)] += 1
         if isinstance(step, Launch):
             stream = current_stream() if self._loaded.device == "cuda" else 0
             modules.driver.launch(prepared.kernel, step, prepared.arguments(self.buffers), stream)

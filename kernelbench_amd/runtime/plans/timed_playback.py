@@ -23,12 +23,16 @@ class TimedPlayback:
         self._loaded = loaded
         self._stopwatch = stopwatch
         steps = loaded.plan.steps
-        self._indices = [
-            index
-            for index, step in enumerate(steps)
-            if not isinstance(step, Read)
-            and (loaded.may_compute_on_host or index not in loaded.returns_to_host)
-        ]
+        freed = loaded.last_uses()
+
+        def is_for_host_code(index: int) -> bool:
+            step = steps[index]
+            if not isinstance(step, Operator) or index not in loaded.returns_to_host:
+                return isinstance(step, Read)
+            is_unused = all(view.buffer in freed.get(index, ()) for view in step.results or ())
+            return not loaded.returns_to_host[index] or (step.results is not None and is_unused)
+
+        self._indices = [index for index in range(len(steps)) if not is_for_host_code(index)]
         self._streams: dict[int, Any] = {0: torch.cuda.default_stream()}
         for number in sorted({getattr(step, "stream", 0) for step in steps} - {0})[:_MOST_STREAMS]:
             is_blocking = number in loaded.plan.blocking_streams
@@ -37,7 +41,7 @@ class TimedPlayback:
             self._streams[number] = modules.driver.new_stream(is_blocking) if modules else new()
         self._events: dict[int, Any] = {}
         # Another stream might still use memory that this one has given back.
-        self._last_uses = loaded.last_uses() if len(self._streams) == 1 else {}
+        self._last_uses = freed if len(self._streams) == 1 else {}
 
     def run(self, inputs: list[torch.Tensor], clock: Clock) -> tuple[list[torch.Tensor], float]:
         playback = self._playback(inputs)

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 
 from ...files.text import describe_exception, shorten
-from ..defences import Defence
 from ..plans.driver import Driver
 from ..plans.loaded_plan import LoadedPlan, Modules
 from ..plans.plan import CannotReplay, Interpret, View
@@ -139,9 +138,8 @@ class _Replayer:
         torch.backends.cudnn.benchmark = piece.tunes_convolutions
 
     def _traced_playback(self, call: Call) -> tuple[Playback, ValueTrace]:
-        trace, is_poisoned = ValueTrace(), Defence.POISONED_MEMORY in self._setup.defences
-        interpret = self._interpret if self.sanitizer else None
-        conditions = (call.poison_byte if is_poisoned else None, call.is_muted, interpret)
+        trace, interpret = ValueTrace(), self._interpret if self.sanitizer else None
+        conditions = (call.poison_byte, call.is_muted, interpret)
         return Playback(self._loaded, self._inputs, trace, *conditions), trace
 
     def _timed_playback(self) -> TimedPlayback:
@@ -161,7 +159,7 @@ class _Replayer:
         returned = [trace.part_of(trace.value_of(tensor), tensor) for tensor in outputs]
         return {
             **self.staging.end(call, outputs),
-            "launches": playback.launches,
+            "kernels": playback.kernels,
             "library_calls": playback.library_calls,
             "uses": trace.uses,
             "values": trace.values if trace.is_complete else [],

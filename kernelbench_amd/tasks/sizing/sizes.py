@@ -18,8 +18,10 @@ from .trace import TaskTrace, trace_task
 
 _THIS_CODE = digest(digest_files(Path(__file__).parent), torch.__version__)
 _WORTHWHILE_GAIN = 3
-# Each side's flush buffer, context and library workspaces.
-_CARD_OVERHEAD_BYTES = 2 * (FLUSH_BYTES + (1 << 30))
+# Two flush buffers, and three processes' contexts and library workspaces.
+_CARD_OVERHEAD_BYTES = 2 * FLUSH_BYTES + 3 * (1 << 30)
+# Each side has its own. A plan's are held as they were recorded, and as it runs on them.
+_COPIES_OF_PARAMETERS = 6
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,6 @@ def choose_size(task: Task, wanted: str, target: Target) -> Size:
 
 
 def _needed_bytes(trace: TaskTrace) -> int:
-    each_side = trace.parameter_bytes + trace.peak_bytes
+    parameter_bytes = _COPIES_OF_PARAMETERS * trace.parameter_bytes
     # Each side has its own inputs, and a copy of them and of the outputs lies between the two.
-    return 2 * each_side + 3 * trace.input_bytes + trace.output_bytes
+    return parameter_bytes + 2 * trace.peak_bytes + 3 * trace.input_bytes + trace.output_bytes

@@ -31,6 +31,8 @@ extern "C" {
 LaunchLog kb_launch_log;
 __attribute__((weak)) int hipGetSymbolAddress(void**, const void*);
 __attribute__((weak)) int cudaGetSymbolAddress(void**, const void*);
+__attribute__((weak)) int hipGetLastError();
+__attribute__((weak)) int cudaGetLastError();
 // The emulator also knows the variables that host code never names.
 __attribute__((weak)) const char* kb_emulated_variables(const void* module);
 }
@@ -111,7 +113,10 @@ int launch(const void* kernel, const Configuration& how, bool is_cooperative, vo
 
 void* address_of_variable(const void* symbol) {
   void* address = nullptr;
-  (hipGetSymbolAddress ? hipGetSymbolAddress : cudaGetSymbolAddress)(&address, symbol);
+  if ((hipGetSymbolAddress ? hipGetSymbolAddress : cudaGetSymbolAddress)(&address, symbol)) {
+    // The extension would take the error for its own.
+    (hipGetLastError ? hipGetLastError : cudaGetLastError)();
+  }
   return address;
 }
 
