@@ -65,25 +65,18 @@ class GpuCompiler:
         operators = self.torch.operator_includes(unit.text) if lean and prelude else []
         return [*lean, *self.torch.compile_flags, *prelude, *operators]
 
+    @property
+    def torch_link_flags(self) -> list[str]:
+        folder = self.torch.root / "lib"
+        present = [name for name in self.torch_libraries if (folder / f"lib{name}.so").exists()]
+        return self.torch.link_flags(*present)
+
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
-        present = [
-            name for name in self.torch_libraries if any(self.torch.root.glob(f"lib/lib{name}.so"))
-        ]
         run_compiler(
             [
-                *(
-                    self.host_compiler,
-                    "-shared",
-                    *map(str, objects),
-                    *direct_call_arguments(objects, self.native, library),
-                    *support_link_flags(self.support),
-                ),
-                *(
-                    *self.torch.link_flags(*present),
-                    *self.runtime_flags,
-                    *flags,
-                    "-o",
-                    str(library),
-                ),
+                *(self.host_compiler, "-shared", *objects),
+                *direct_call_arguments(objects, self.native, library),
+                *support_link_flags(self.support),
+                *(*self.torch_link_flags, *self.runtime_flags, *flags, "-o", library),
             ]
         )

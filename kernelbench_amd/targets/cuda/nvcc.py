@@ -1,11 +1,14 @@
 """The cuda target's compiler: nvcc, with HIP's names mapped to CUDA's."""
 
+import os
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from ...build.toolchain.commands import CompileFailure, Unsupported, run_compiler
+from ...build.toolchain.commands import CompileFailure, Unsupported, run_compiler, run_for_setup
 from ...build.toolchain.device_code import DeviceCode, ptx_argument_sizes, section_of
 from ...build.toolchain.first_error import FirstError
 from ...build.toolchain.torch_build import TorchBuild
@@ -15,9 +18,12 @@ from ..base import Compiled, Headers, Unit
 from ..forwarding_headers import HIP_STREAM_HEADERS, forwarding_headers
 from ..gpu_compiler import GpuCompiler
 from ..rocm_libraries import rocm_provides
+from .apart import Commands, compile_apart
+from .halves import NotSeparable
 from .portability import wave_use_in, why_nvcc_cannot
 
 _SHIMS = Path(__file__).with_name("shims")
+_PRELUDE = "prelude.h"
 _MAPPED_HIP_HEADERS = (
     *("hip_runtime", "hip_runtime_api", "hip_common", "hip_vector_types", "hip_fp16", "hip_bf16"),
     *("hip_cooperative_groups", "math_functions", "device_functions"),
@@ -43,29 +49,63 @@ class CudaCompiler(GpuCompiler):
     def lacks(self, name: str) -> bool:
         return name.startswith("hip/") or rocm_provides(name, self.torch.include)
 
+    @property
+    def _precompiled(self) -> Path:
+        return self.precompiled_root / f"cuda-{self.identity}"
+
+    @property
+    def _empty_libraries(self) -> Path:
+        return self.native.parent / f"empty-libraries-{self.identity}"
+
+    @property
+    def readable(self) -> Sequence[Path]:
+        return (*super().readable, self.precompiled_root)
+
     def prepare(self, units: Sequence[Unit], headers: Headers, progress: Progress) -> None:
         super().prepare(units, headers, progress)
         ensure_entry(self._headers, self._write_headers, progress)
+        ensure_entry(self._empty_libraries, self._write_empty_libraries, progress)
+        if any(_may_use_precompiled(unit, headers) for unit in units):
+            ensure_entry(self._precompiled, partial(self._precompile, progress), progress)
 
     def compile(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
+        if _may_use_precompiled(unit, headers):
+            # Only the whole source, as it was written, can be found at fault.
+            with suppress(NotSeparable, CompileFailure):
+                return self._compile_quickly(unit, stem)
+        return self._compile_whole(unit, headers, stem)
+
+    def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
+        # `flags` name ROCm's libraries, which are not here.
+        super().link(objects, (), library)
+
+    @property
+    def torch_link_flags(self) -> list[str]:
+        """The linker would spend most of its time on torch's symbols, which the loader resolves."""
+        return [
+            *(f"-Wl,-rpath,{self.torch.root / 'lib'}", "-Wl,--push-state,--no-as-needed"),
+            *(*sorted(map(str, self._empty_libraries.iterdir())), "-Wl,--pop-state"),
+        ]
+
+    def _compile_quickly(self, unit: Unit, stem: Path) -> Compiled:
+        host = [
+            *(*self._precompiling_command, "-include", self._precompiled / _PRELUDE),
+            *(*self.torch.operator_includes(unit.text), *_own_flags(unit)),
+        ]
+        if not unit.has_device_code:
+            run_compiler([*host, "-c", unit.path, "-o", stem.with_suffix(".o")])
+            return Compiled([stem.with_suffix(".o")])
+        device = [*self._nvcc(unit), "-std=c++20", *self._include_flags, *_own_flags(unit)]
+        return compile_apart(unit, stem, Commands(device, host, self._gcc, self._headers))
+
+    def _compile_whole(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
         output = stem.with_suffix(".o")
-        command: list[str | Path] = [self.host_compiler, "-fPIC", "-fvisibility=hidden"]
+        command = [*self._gcc, "-O3"]
         if unit.has_device_code:
             stem.mkdir()
-            command = [
-                *(self.driver, "-x", "cu", f"-arch={self.arch}", "-ccbin", self.host_compiler),
-                *("--expt-relaxed-constexpr", "--extended-lambda", "--keep", "--keep-dir", stem),
-                *("-Xcompiler", "-fPIC,-fvisibility=hidden"),
-                *(["--use_fast_math"] if "-ffast-math" in unit.flags else []),
-            ]
-        # torch's headers include cuBLAS's and cuSPARSE's, which a slim toolkit leaves to pip.
-        folders = [self.root / "include", *sorted(self.torch.root.parent.glob("nvidia/*/include"))]
-        command += [
-            *("-O3", "-w", f"-I{self._headers}", *(w for f in folders for w in ("-isystem", f))),
-            *(*self.source_flags(unit, headers), "-include", "hip_on_cuda.h"),
-            # The other flags are clang's, and mean nothing to nvcc.
-            *(flag for flag in unit.flags if flag.startswith(("-D", "-U", "-I"))),
-        ]
+            command = [*self._nvcc(unit), "--extended-lambda", "--keep", "--keep-dir", stem]
+        command += [*self._include_flags, *self.source_flags(unit, headers)]
+        command += ["-include", "hip_on_cuda.h", *_own_flags(unit)]
         try:
             run_compiler([*command, "-c", unit.path, "-o", output])
         except CompileFailure as failure:
@@ -76,9 +116,41 @@ class CudaCompiler(GpuCompiler):
         code = DeviceCode(section_of(output, ".nv_fatbin"), ptx_argument_sizes(ptx))
         return Compiled([output], wave_use=wave_use_in(ptx), device_code=[code])
 
-    def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
-        # `flags` name ROCm's libraries, which are not here.
-        super().link(objects, (), library)
+    @property
+    def _gcc(self) -> list[str | Path]:
+        return [self.host_compiler, "-fPIC", "-fvisibility=hidden", "-w"]
+
+    def _nvcc(self, unit: Unit) -> list[str | Path]:
+        return [
+            *(self.driver, "-x", "cu", f"-arch={self.arch}", "-ccbin", self.host_compiler),
+            *("--expt-relaxed-constexpr", "-Xcompiler", "-fPIC,-fvisibility=hidden", "-O3", "-w"),
+            *(["--use_fast_math"] if "-ffast-math" in unit.flags else []),
+        ]
+
+    @property
+    def _include_flags(self) -> list[str | Path]:
+        # torch's headers include cuBLAS's and cuSPARSE's, which a slim toolkit leaves to pip.
+        folders = [self.root / "include", *sorted(self.torch.root.parent.glob("nvidia/*/include"))]
+        return [f"-I{self._headers}", *(word for f in folders for word in ("-isystem", f))]
+
+    @property
+    def _precompiling_command(self) -> list[str | Path]:
+        """g++ reads the header's text instead if a source's own flags would change its meaning."""
+        lean = self.source_flags(Unit("", "", ()), "lean")
+        return [*self._gcc, "-O0", *self._include_flags, *lean]
+
+    def _precompile(self, progress: Progress, folder: Path) -> None:
+        """Leaves only the header's text if this g++ cannot, and builds are then only slower."""
+        progress("precompiling the lean torch headers")
+        header = folder / _PRELUDE
+        header.write_text(f'#include "{self.native / _PRELUDE}"\n#include <hip_on_cuda.h>\n')
+        with suppress(CompileFailure):
+            run_compiler([*self._precompiling_command, "-x", "c++-header", header])
+
+    def _write_empty_libraries(self, folder: Path) -> None:
+        for name in (f"lib{f[2:]}.so" for f in super().torch_link_flags if f.startswith("-l")):
+            empty = (self.host_compiler, "-shared", "-nostdlib", "-x", "assembler", os.devnull)
+            run_for_setup([*empty, f"-Wl,-soname,{name}", "-o", folder / name])
 
     def _write_headers(self, folder: Path) -> None:
         destinations = {f"hip/{name}.h": "hip_on_cuda.h" for name in _MAPPED_HIP_HEADERS}
@@ -95,6 +167,19 @@ class CudaCompiler(GpuCompiler):
         }
         lines = [f"#define {hip} {cuda}\n" for hip, cuda in sorted(names.items())]
         (folder / "hip_names.h").write_text("".join(lines))
+
+
+def _may_use_precompiled(unit: Unit, headers: Headers) -> bool:
+    # Such a member may have no definition, and then it links only where it is optimised away.
+    may_need_optimiser = re.search(r"\b(?:struct|class)\b", unit.text) and re.search(
+        r"\b(?:static\s+const|const\s+static)\b", unit.text
+    )
+    return headers == "lean" and unit.uses_torch and not may_need_optimiser
+
+
+def _own_flags(unit: Unit) -> list[str]:
+    """The other flags are clang's, and mean nothing to nvcc."""
+    return [flag for flag in unit.flags if flag.startswith(("-D", "-U", "-I"))]
 
 
 def _bare_code_of(file: str) -> str:

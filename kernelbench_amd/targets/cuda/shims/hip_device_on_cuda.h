@@ -1,7 +1,9 @@
 // What HIP's device code has and CUDA's lacks.
 #pragma once
 
+#ifndef KB_WITHOUT_COOPERATIVE_GROUPS
 #include <cooperative_groups.h>
+#endif
 
 #include <type_traits>
 

@@ -2,8 +2,10 @@
 // that differs only in its prefix; this file holds the rest.
 #pragma once
 
+#ifndef KB_WITHOUT_16_BIT_FLOATS
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#endif
 #include <cuda_runtime.h>
 
 #include <cassert>

@@ -1,0 +1,144 @@
+"""Compiles a source's kernels apart from its host code, so that nvcc never reads torch's headers.
+
+nvcc makes only a fat binary, and g++ compiles the host code with a precompiled header. The kernels
+that g++ leaves undefined are then registered under the names that nvcc gave them.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ...build.toolchain.commands import Command, run_compiler, side_by_side
+from ...build.toolchain.device_code import DeviceCode, ptx_argument_sizes
+from ...submissions.cpp_text import bare_cpp
+from ..base import Compiled, Unit
+from .halves import DEVICE_KEYWORD, Halves, NotSeparable, halves_of
+from .portability import wave_use_in
+
+# These headers take nvcc longer than most kernels do. By the macro that leaves them out, the words
+# of a source that may need them.
+_OPTIONAL_HEADERS = {
+    "KB_WITHOUT_16_BIT_FLOATS": re.compile(r"half|bfloat|[bf][fp]16|\b__h|\bh2?[a-z]{3,5}\d*\s*\("),
+    "KB_WITHOUT_COOPERATIVE_GROUPS": re.compile(r"cooperative_groups|\bcuda\s*::"),
+}
+# torch's headers bring these, so a kernel may use them without an #include.
+_STANDARD_HEADERS = ("algorithm", "array", "limits", "utility")
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Each lacks only its input, its output and what this module adds."""
+
+    device: Command
+    host: Command
+    plain_host: Command
+    """With none of torch's headers and none of the source's flags."""
+    shims: Path
+
+
+def compile_apart(unit: Unit, stem: Path, commands: Commands) -> Compiled:
+    """Raises `NotSeparable` or `CompileFailure`, and neither says that the source is wrong."""
+    halves = halves_of(Path(unit.path).read_text())
+    _require_self_contained(unit, halves)
+    folder = stem.with_suffix(".apart")
+    folder.mkdir()
+    host_object, fat_binary = folder / "host.o", stem.with_suffix(".fatbin")
+    compile_host = partial(_compile_host, unit, halves, commands.host, host_object)
+    compile_device = partial(_compile_device, unit, halves, commands.device, folder, fat_binary)
+    kernels_used = partial(_kernels_used_by, host_object, halves)
+    if halves.has_kernel_templates:
+        # Only the host code can say which of their instances there are.
+        compile_host()
+        compile_device(kernels_used().values())
+    else:
+        side_by_side([compile_host, partial(compile_device, ())])
+    ptx = "".join(path.read_text(errors="replace") for path in folder.glob("*.ptx"))
+    code = DeviceCode(fat_binary, ptx_argument_sizes(ptx))
+    pairs = _paired(kernels_used(), _source_names(code.argument_sizes))
+    registration = _register(pairs, fat_binary, folder, commands)
+    return Compiled([registration, host_object], wave_use=wave_use_in(ptx), device_code=[code])
+
+
+def _require_self_contained(unit: Unit, halves: Halves) -> None:
+    if DEVICE_KEYWORD.search(" ".join(unit.flags)):
+        raise NotSeparable("a flag may mark device code")
+    # Another source would call nvcc's stub for the kernel, and there is none.
+    for path in Path().rglob("*"):
+        is_another = path.is_file() and path != Path(unit.path)
+        if is_another and halves.kernel_names & set(re.findall(r"\w+", bare_cpp(path.read_text()))):
+            raise NotSeparable(f"{path} names one of its kernels")
+
+
+def _compile_host(unit: Unit, halves: Halves, command: Command, output: Path) -> None:
+    source = _write(output.with_suffix(".cpp"), unit, halves.host)
+    run_compiler([*command, "-include", "host_half.h", "-c", source, "-o", output])
+
+
+def _kernels_used_by(host_object: Path, halves: Halves) -> dict[str, str]:
+    """Their source names, by their symbols."""
+    listing = run_compiler(["nm", "--undefined-only", "--portability", host_object])
+    names = _source_names(re.findall(r"^(\S+) U", listing, re.MULTILINE))
+    return {s: name for s, name in names.items() if _last_identifier(name) in halves.kernel_names}
+
+
+def _compile_device(
+    unit: Unit, halves: Halves, command: Command, folder: Path, output: Path, used: Iterable[str]
+) -> None:
+    uses = "".join(f"\nvoid* kb_use_{n} = (void*)&{name};" for n, name in enumerate(used))
+    source = _write(folder / "device.cu", unit, halves.device + "\n" + uses)
+    words = " ".join((bare_cpp(halves.device), uses, *unit.flags))
+    flags = [f"-D{macro}" for macro, need in _OPTIONAL_HEADERS.items() if not need.search(words)]
+    headers = [*(_STANDARD_HEADERS if re.search(r"\bstd\b", words) else ()), "cfloat"]
+    flags += [word for name in (*headers, "hip_on_cuda.h") for word in ("-include", name)]
+    run_compiler(
+        [*command, *flags, "--keep", "--keep-dir", folder, "-fatbin", source, "-o", output]
+    )
+
+
+def _write(path: Path, unit: Unit, text: str) -> Path:
+    name = unit.path.replace("\\", "\\\\").replace('"', '\\"')
+    path.write_text(f'#line 1 "{name}"\n{text}\n')
+    return path
+
+
+def _source_names(symbols: Iterable[str]) -> dict[str, str]:
+    """As a source would write each function's address, such as `ops::scale<float, 4>`."""
+    symbols = list(symbols)
+    names = run_compiler(["c++filt", "--no-params", *symbols]).splitlines()
+    bare = (re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", name) for name in names)
+    return dict(zip(symbols, bare, strict=True))
+
+
+def _last_identifier(name: str) -> str:
+    return name.partition("<")[0].rpartition(":")[2]
+
+
+def _paired(used: Mapping[str, str], compiled: Mapping[str, str]) -> dict[str, str | None]:
+    """By nvcc's name for each kernel, the host's symbol for it, if the host uses it.
+
+    The two can differ, as for a template or a static kernel, so the source names are compared.
+    """
+    pairs: dict[str, str | None] = dict.fromkeys(compiled)
+    for symbol, name in used.items():
+        # The C library's `exp` is not a kernel of that name.
+        matches = [k for k in compiled if compiled[k] == name and (k == name) == (symbol == name)]
+        if len(matches) != 1 or pairs[matches[0]]:
+            raise NotSeparable(f"{name} is not the name of one kernel")
+        pairs[matches[0]] = symbol
+    return pairs
+
+
+def _register(
+    pairs: Mapping[str, str | None], fat_binary: Path, folder: Path, commands: Commands
+) -> Path:
+    lines = []
+    for index, (kernel, symbol) in enumerate(pairs.items()):
+        symbol = symbol or f"kb_{fat_binary.stem}_unused_{index}"
+        lines.append(f'KB_KERNEL({index}, "{symbol}", "{kernel}")\n')
+    source, output = folder / "registration.cpp", folder / "registration.o"
+    source.write_text("".join(lines) + "KB_END_OF_KERNELS\n")
+    flags = [f'-DKB_FAT_BINARY="{fat_binary}"', "-include", commands.shims / "registration.h"]
+    run_compiler([*commands.plain_host, *flags, "-c", source, "-o", output])
+    return output

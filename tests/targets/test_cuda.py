@@ -1,0 +1,161 @@
+"""The cuda target's builds, which need nvcc and no card."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from harness import BINDING, elementwise, run, write_files
+
+from kernelbench_amd.build.builder import Builder
+from kernelbench_amd.build.request import BuildRequest
+from kernelbench_amd.build.toolchain.commands import CompileFailure
+from kernelbench_amd.errors import UsageError
+from kernelbench_amd.evaluation.worker import Worker
+from kernelbench_amd.failures import Cause, Failure
+from kernelbench_amd.files.cache import silent
+from kernelbench_amd.settings import Settings
+from kernelbench_amd.targets.cuda.halves import NotSeparable, halves_of
+from kernelbench_amd.targets.selection import target_for_builds
+
+HERE = Path(__file__).parent
+TORCH = "#include <torch/types.h>\n"
+KERNEL = "__global__ void k(float* x) { *x = 1; }\n"
+
+
+@pytest.fixture(scope="module")
+def cuda():
+    try:
+        return replace(target_for_builds("cuda", "sm_90", "gfx950"), arbiter=None)
+    except UsageError:
+        pytest.skip("needs nvcc")
+
+
+@pytest.fixture
+def first_unit(cuda, tmp_path, monkeypatch):
+    """Writes the files of a build, as its confined process does."""
+
+    def write(files, flags=()):
+        monkeypatch.chdir(write_files(tmp_path / "source", files))
+        units = request_for(files, flags).units
+        cuda.compiler.prepare(units, "lean", silent)
+        return units[0]
+
+    return write
+
+
+def request_for(files, flags=()):
+    return BuildRequest("ext", files, list(files), list(flags), [], [], with_cuda=True)
+
+
+def without_unnamed_namespace(text):
+    """nvcc names it after the file."""
+    return re.sub(r"\d+_GLOBAL__N__\w+?(?=7unnamed)", "", text)
+
+
+def kernels_in(folder):
+    (ptx,) = folder.glob("*.ptx")
+    # Labels are numbered by the place of their kernel in the file.
+    text = re.sub(r"//.*|(?<=__BB)\d+", "", without_unnamed_namespace(ptx.read_text()))
+    return sorted(re.findall(r"\.entry .*?^}", text, re.DOTALL | re.MULTILINE))
+
+
+def test_both_halves_keep_their_lines_and_only_one_has_torch():
+    source = (HERE / "launches.hip").read_text()
+    halves = halves_of(source)
+    for half in (halves.device, halves.host):
+        assert half.splitlines().index("#define STEPS 3") == source.splitlines().index(
+            "#define STEPS 3"
+        )
+        assert half.count("\n") == source.count("\n")
+    assert "torch" not in halves.device and "threadIdx" not in halves.host
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "#ifdef __CUDA_ARCH__\n#define N 1\n#endif",
+        '#include "kernels.h"',
+        "#include <ATen/cuda/Atomic.cuh>",
+        "#define ENTRY __global__",
+        "#define END }",
+        "__constant__ float weights[4];",
+        "__device__ float total(0.f);",
+        "struct Op { __device__ float operator()(); };",
+        "void f() { auto g = [] __device__() {}; }",
+        "__global__ void halves(at::Half* x) {}",
+        "__global__ void k(double* x) {}",
+        "template <class T = float> __global__ void fill(T value) {}",
+        "torch::Tensor exp(torch::Tensor); torch::Tensor erf(float) {}\n"
+        "__global__ void e(float* x) { *x = erf(*x); }",
+    ],
+)
+def test_a_source_is_not_cut_if_that_could_change_its_meaning(rest):
+    halves_of(TORCH + KERNEL)
+    with pytest.raises(NotSeparable):
+        halves_of(TORCH + KERNEL + rest)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [(), ("-ffast-math", "-DNDEBUG")])
+def test_apart_and_whole_give_the_same_kernels_and_launches(cuda, first_unit, tmp_path, flags):
+    compiler = cuda.compiler
+    unit = first_unit({"k.hip": (HERE / "launches.hip").read_text()}, flags)
+    apart = compiler.compile(unit, "lean", tmp_path / "quick")
+    whole = compiler._compile_whole(unit, "lean", tmp_path / "whole")
+    assert not (tmp_path / "quick").exists()
+    assert kernels_in(tmp_path / "quick.apart") == kernels_in(tmp_path / "whole")
+    assert apart.wave_use == whole.wave_use
+
+    def launches(compiled):
+        runtime = [f"-I{compiler.root}/include", HERE / "printing_cuda_runtime.cpp"]
+        libraries = compiler.torch.link_flags()[:3]
+        linked = run([compiler.host_compiler, *compiled.objects, *runtime, *libraries], tmp_path)
+        assert linked.returncode == 0, linked.stdout
+        return without_unnamed_namespace(run(["./a.out"], tmp_path).stdout).splitlines()
+
+    lines = launches(apart)
+    assert lines == launches(whole)
+    assert lines[1:3] == ["8 kernels", "_Z5plainPff 3,3 256 16 0x20 0x1000 1"]
+    assert len(lines) == 9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "void f() { k(nullptr); }",
+        "void g(int) {} void f() { g<<<1, 1>>>(1); }",
+        "__device__ int g(int) { return 1; } int g(long) { return 2; } int f() { return g(1); }",
+        "int g(int) { return 1; } __device__ int g(long) { return 2; }\n"
+        "__global__ void e(int* x) { *x = g(1); }",
+        "template <int N> __global__ void e() { static_assert(N); }\n"
+        "inline void f() { if (false) e<0><<<1, 1>>>(); }",
+    ],
+)
+def test_the_halves_refuse_what_nvcc_would(cuda, first_unit, tmp_path, rest):
+    unit = first_unit({"k.hip": TORCH + KERNEL + rest})
+    with pytest.raises(CompileFailure):
+        cuda.compiler._compile_quickly(unit, tmp_path / "unit")
+
+
+@pytest.mark.slow
+def test_a_kernel_that_another_source_names_keeps_nvccs_stub(cuda, first_unit, tmp_path):
+    unit = first_unit({"k.hip": TORCH + KERNEL, "main.cpp": "void k(float*);"})
+    compiled = cuda.compiler.compile(unit, "lean", tmp_path / "unit")
+    assert " T _Z1kPf" in run(["nm", *compiled.objects], tmp_path).stdout
+
+
+@pytest.mark.slow
+def test_a_confined_build_gives_device_code_or_the_line_of_the_error(cuda):
+    with Worker(Settings(target="cpu")) as worker:
+        builder = Builder(cuda, worker.sandbox, worker.settings, silent)
+        files = {"k.hip": elementwise() + BINDING}
+        built = builder.build(request_for(files), files)
+        ((code, sizes),) = built.device_code
+        assert code[:4] == bytes.fromhex("50ed55ba") and code in built.library and len(sizes) == 1
+        assert b"__wrap_cudaLaunchKernel" in built.library and b"launch_of" in built.library
+        files = {"k.hip": f"{TORCH}{KERNEL}__global__ void e() {{ undeclared(); }}"}
+        with pytest.raises(Failure, match=r"k\.hip:3: error") as refusal:
+            builder.build(request_for(files), files)
+        assert refusal.value.cause is Cause.BUILD_FAILED
