@@ -74,9 +74,9 @@ class GpuCompiler:
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         run_compiler(
             [
-                *(self.host_compiler, "-shared", *objects),
+                *(self.host_compiler, "-shared", *map(str, objects)),
                 *direct_call_arguments(objects, self.native, library),
                 *support_link_flags(self.support),
-                *(*self.torch_link_flags, *self.runtime_flags, *flags, "-o", library),
+                *(*self.torch_link_flags, *self.runtime_flags, *flags, "-o", str(library)),
             ]
         )

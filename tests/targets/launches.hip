@@ -21,6 +21,7 @@ __global__ void __launch_bounds__(256) plain(float* __restrict__ x, float a) {
   *x = __shfl_down(tile[threadIdx.x], 1) + __half2float(__float2half(a)) + '}' + __LINE__;
 }
 
+#define hidden renamed_by_a_macro
 static __global__ void hidden(float* x, float a) { *x = pow(a, 2) + abs(a); }
 extern "C" __global__ void unmangled(float* x, float a) { *x = min(a, 1.0); }
 __global__ void never_launched(float* x, float a) { *x = a * blocks_for(100); }
@@ -45,6 +46,7 @@ void launch_all(const torch::Tensor& tensor) {
   unmangled<<<1, 1>>>(x + 1, min(-1, 1u));
   unnamed<<<1, 256>>>(x, __LINE__);
   LAUNCH(4);
+  AT_DISPATCH_FLOATING_TYPES(torch::kDouble, "", [&] { ops::scale<scalar_t, 6><<<1, 1>>>(0, 7); });
   if (false) LAUNCH(5);
 }
 

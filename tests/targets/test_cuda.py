@@ -63,10 +63,9 @@ def kernels_in(folder):
 def test_both_halves_keep_their_lines_and_only_one_has_torch():
     source = (HERE / "launches.hip").read_text()
     halves = halves_of(source)
+    line = source.splitlines().index("#define STEPS 3")
     for half in (halves.device, halves.host):
-        assert half.splitlines().index("#define STEPS 3") == source.splitlines().index(
-            "#define STEPS 3"
-        )
+        assert half.splitlines()[line] == "#define STEPS 3"
         assert half.count("\n") == source.count("\n")
     assert "torch" not in halves.device and "threadIdx" not in halves.host
 
@@ -86,8 +85,7 @@ def test_both_halves_keep_their_lines_and_only_one_has_torch():
         "__global__ void halves(at::Half* x) {}",
         "__global__ void k(double* x) {}",
         "template <class T = float> __global__ void fill(T value) {}",
-        "torch::Tensor exp(torch::Tensor); torch::Tensor erf(float) {}\n"
-        "__global__ void e(float* x) { *x = erf(*x); }",
+        "torch::Tensor erf(float) {}\n__global__ void e(float* x) { *x = erf(*x); }",
     ],
 )
 def test_a_source_is_not_cut_if_that_could_change_its_meaning(rest):
@@ -116,8 +114,8 @@ def test_apart_and_whole_give_the_same_kernels_and_launches(cuda, first_unit, tm
 
     lines = launches(apart)
     assert lines == launches(whole)
-    assert lines[1:3] == ["8 kernels", "_Z5plainPff 3,3 256 16 0x20 0x1000 1"]
-    assert len(lines) == 9
+    assert lines[1:3] == ["10 kernels", "_Z5plainPff 3,3 256 16 0x20 0x1000 1"]
+    assert len(lines) == 10
 
 
 @pytest.mark.slow

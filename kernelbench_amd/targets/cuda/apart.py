@@ -25,6 +25,8 @@ _OPTIONAL_HEADERS = {
 }
 # torch's headers bring these, so a kernel may use them without an #include.
 _STANDARD_HEADERS = ("algorithm", "array", "limits", "utility")
+# The symbol of a template's instance spells its return type, which is kernelbench::Kernel.
+_INSTANCE_MARK = "11kernelbench6Kernel"
 
 
 @dataclass(frozen=True)
@@ -40,34 +42,36 @@ class Commands:
 
 def compile_apart(unit: Unit, stem: Path, commands: Commands) -> Compiled:
     """Raises `NotSeparable` or `CompileFailure`, and neither says that the source is wrong."""
+    if DEVICE_KEYWORD.search(" ".join(unit.flags)):
+        raise NotSeparable("a flag may mark device code")
     halves = halves_of(Path(unit.path).read_text())
-    _require_self_contained(unit, halves)
     folder = stem.with_suffix(".apart")
     folder.mkdir()
     host_object, fat_binary = folder / "host.o", stem.with_suffix(".fatbin")
     compile_host = partial(_compile_host, unit, halves, commands.host, host_object)
     compile_device = partial(_compile_device, unit, halves, commands.device, folder, fat_binary)
-    kernels_used = partial(_kernels_used_by, host_object, halves)
     if halves.has_kernel_templates:
         # Only the host code can say which of their instances there are.
         compile_host()
-        compile_device(kernels_used().values())
+        undefined = _undefined_in(host_object)
+        compile_device([name for symbol, name in undefined.items() if _INSTANCE_MARK in symbol])
     else:
         side_by_side([compile_host, partial(compile_device, ())])
+        undefined = _undefined_in(host_object)
     ptx = "".join(path.read_text(errors="replace") for path in folder.glob("*.ptx"))
     code = DeviceCode(fat_binary, ptx_argument_sizes(ptx))
-    pairs = _paired(kernels_used(), _source_names(code.argument_sizes))
-    registration = _register(pairs, fat_binary, folder, commands)
+    kernels = _source_names(code.argument_sizes)
+    _require_unknown_to_other_files(unit, kernels.values())
+    registration = _register(_paired(undefined, kernels), fat_binary, folder, commands)
     return Compiled([registration, host_object], wave_use=wave_use_in(ptx), device_code=[code])
 
 
-def _require_self_contained(unit: Unit, halves: Halves) -> None:
-    if DEVICE_KEYWORD.search(" ".join(unit.flags)):
-        raise NotSeparable("a flag may mark device code")
-    # Another source would call nvcc's stub for the kernel, and there is none.
+def _require_unknown_to_other_files(unit: Unit, names: Iterable[str]) -> None:
+    """Another source would call nvcc's stub for the kernel, and there is none."""
+    words = {name.partition("<")[0].rpartition(":")[2] for name in names}
     for path in Path().rglob("*"):
         is_another = path.is_file() and path != Path(unit.path)
-        if is_another and halves.kernel_names & set(re.findall(r"\w+", bare_cpp(path.read_text()))):
+        if is_another and words & set(re.findall(r"\w+", bare_cpp(path.read_text()))):
             raise NotSeparable(f"{path} names one of its kernels")
 
 
@@ -76,11 +80,10 @@ def _compile_host(unit: Unit, halves: Halves, command: Command, output: Path) ->
     run_compiler([*command, "-include", "host_half.h", "-c", source, "-o", output])
 
 
-def _kernels_used_by(host_object: Path, halves: Halves) -> dict[str, str]:
-    """Their source names, by their symbols."""
+def _undefined_in(host_object: Path) -> dict[str, str]:
+    """The source names, by their symbols."""
     listing = run_compiler(["nm", "--undefined-only", "--portability", host_object])
-    names = _source_names(re.findall(r"^(\S+) U", listing, re.MULTILINE))
-    return {s: name for s, name in names.items() if _last_identifier(name) in halves.kernel_names}
+    return _source_names(re.findall(r"^(\S+) U", listing, re.MULTILINE))
 
 
 def _compile_device(
@@ -111,19 +114,17 @@ def _source_names(symbols: Iterable[str]) -> dict[str, str]:
     return dict(zip(symbols, bare, strict=True))
 
 
-def _last_identifier(name: str) -> str:
-    return name.partition("<")[0].rpartition(":")[2]
-
-
-def _paired(used: Mapping[str, str], compiled: Mapping[str, str]) -> dict[str, str | None]:
+def _paired(undefined: Mapping[str, str], kernels: Mapping[str, str]) -> dict[str, str | None]:
     """By nvcc's name for each kernel, the host's symbol for it, if the host uses it.
 
     The two can differ, as for a template or a static kernel, so the source names are compared.
     """
-    pairs: dict[str, str | None] = dict.fromkeys(compiled)
-    for symbol, name in used.items():
+    pairs: dict[str, str | None] = dict.fromkeys(kernels)
+    for symbol, name in undefined.items():
+        if name not in kernels.values() and _INSTANCE_MARK not in symbol:
+            continue
         # The C library's `exp` is not a kernel of that name.
-        matches = [k for k in compiled if compiled[k] == name and (k == name) == (symbol == name)]
+        matches = [k for k in kernels if kernels[k] == name and (k == name) == (symbol == name)]
         if len(matches) != 1 or pairs[matches[0]]:
             raise NotSeparable(f"{name} is not the name of one kernel")
         pairs[matches[0]] = symbol
@@ -139,6 +140,6 @@ def _register(
         lines.append(f'KB_KERNEL({index}, "{symbol}", "{kernel}")\n')
     source, output = folder / "registration.cpp", folder / "registration.o"
     source.write_text("".join(lines) + "KB_END_OF_KERNELS\n")
-    flags = [f'-DKB_FAT_BINARY="{fat_binary}"', "-include", commands.shims / "registration.h"]
+    flags = [f'-DKB_FAT_BINARY="{fat_binary}"', "-include", str(commands.shims / "registration.h")]
     run_compiler([*commands.plain_host, *flags, "-c", source, "-o", output])
     return output

@@ -22,9 +22,11 @@ _TORCH_NAMESPACE = re.compile(r"\s*using\s+namespace\s+(?:torch|at|c10)\b")
 DEVICE_KEYWORD = re.compile(r"\b__(?:global|device|constant|managed|shared)__\b")
 # A raw string would escape _LITERAL, and each half would count for itself.
 _NOT_READ = re.compile(r'R"|__COUNTER__')
+# The literal of `extern "C" {` is masked.
 _SCOPE = re.compile(r"\s*(?:(?:inline\s+)?namespace\b[\w\s:]*|extern\s*)")
 _FUNCTION_HEAD = re.compile(r"\)\s*+(?:noexcept\s*+)?(?:->[^=]*+)?$")
 _LAMBDA = re.compile(r"=\s*\[")
+# Between the two groups can come attributes such as `__launch_bounds__(256)`.
 _KERNEL = re.compile(r"\b(void)\s+(?:__\w+\s*(?:\([^;{}]*?\)\s*)?)*?(?!__)(\w+)\s*[(<]")
 _SPECIALISATION = re.compile(r"template\s*<\s*>")
 _DEFAULT_TYPE = re.compile(r"\b(?:class|typename)\s*\w*\s*=")
@@ -43,7 +45,6 @@ class Halves:
     device: str
     host: str
     """Its kernels are only declared, and it launches them as shims/host_half.h describes."""
-    kernel_names: frozenset[str]
     has_kernel_templates: bool
 
 
@@ -117,7 +118,7 @@ def halves_of(source: str) -> Halves:
         host.replace(*launch.span(1), " >(")
         host.replace(*launch.span(2), ")")
     has_templates = any(re.search(r"\btemplate\b", head) for head in kernels.values())
-    halves = Halves(device.text(), host.text(), frozenset(kernels), has_templates)
+    halves = Halves(device.text(), host.text(), has_templates)
     if found := DEVICE_KEYWORD.search(_masked(halves.host)):
         raise NotSeparable(f"it has {found[0]} elsewhere than on or in a plain function")
     # With the function gone, its name could find another one.
@@ -150,7 +151,8 @@ def _hide_device_code(head: str, part: _Declaration, host: _Half) -> str | None:
         # A launch would deduce a type where the kernel's address takes the default.
         case ["__global__"] if (kernel := _KERNEL.search(head)) and not _DEFAULT_TYPE.search(head):
             name = kernel[2]
-            host.replace(*(part.start + n for n in kernel.span(1)), "::kernelbench::Kernel")
+            result = part.start + kernel.start(1)
+            host.replace(result, result + len("void"), "::kernelbench::Kernel")
             if is_function:
                 host.cut(part.body, part.end, ";")
         case ["__device__"] if is_function:
@@ -158,7 +160,7 @@ def _hide_device_code(head: str, part: _Declaration, host: _Half) -> str | None:
                 host.cut(part.body, part.end, "= delete;")
         case _:
             return None
-    host.replace(*(part.start + n for n in keywords[0].span()), "")
+    host.replace(part.start + keywords[0].start(), part.start + keywords[0].end(), "")
     return name
 
 
