@@ -74,6 +74,11 @@ def test_only_the_worker_names_the_code_that_shares_a_submissions_process():
     }
 
 
+def test_the_replay_process_can_load_nothing_of_the_child_process():
+    parts = {part_of(name) for module, name in imports() if part_of(module) == "runtime.replayer"}
+    assert "runtime.plans" in parts and not parts & {"runtime.child", "build", "submissions"}
+
+
 def test_no_two_modules_or_classes_share_a_name():
     names = Counter(module.rpartition(".")[2] for module in MODULES)
     for tree in MODULES.values():

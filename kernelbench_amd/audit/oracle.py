@@ -102,7 +102,7 @@ class Oracle:
     def _run(
         self, submission: Submission, reference: Reference, variation: Variation | None
     ) -> list[_Sample]:
-        samples, training = [], self._health.training
+        samples = []
         # On a card, a value outside a task's domain can end in an assertion that is fatal.
         probes = list(_PROBES) if "signed" in self._health.distributions else list(_PROBES)[:1]
         with self._worker.start_child(submission, self._size) as child:
@@ -110,7 +110,7 @@ class Oracle:
                 child.load(*inheritance(self._task, self._size.overrides))
             except Failure as failure:
                 raise child.failed_build or failure from None
-            with paired(self._worker.target, reference, child, training, variation):
+            with paired(self._worker.target, reference, child, self._health, variation):
                 for number, probe in enumerate(probes * _DRAWS_PER_PROBE):
                     draw = Draw(OWN, derived_seed(self._seed, number), self._seed)
                     try:

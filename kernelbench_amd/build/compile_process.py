@@ -11,7 +11,6 @@ import torch
 from ..errors import HarnessError
 from ..runtime.sandbox.channel import Channel
 from ..targets.base import Compiler, Headers, merged
-from .hipify import hipified
 from .request import BuildRequest
 from .toolchain.commands import CompileFailure, Unsupported, side_by_side
 
@@ -32,6 +31,8 @@ def main(channel: Channel) -> None:
 def _build(order: Order) -> dict[str, Any]:
     scratch, request, compiler = Path.cwd(), order.request, order.compiler
     if request.with_cuda and compiler.hipifies:
+        from .hipify import hipified  # It is slow to import, so only the fork server does.
+
         request = replace(request, files={p: hipified(text) for p, text in request.files.items()})
     # hipify puts a few lines on top, and keeps the rest line for line.
     added = {

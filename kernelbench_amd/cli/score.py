@@ -26,6 +26,8 @@ def run_pytest(arguments: list[str]) -> NoReturn:
     command = [
         # -P keeps the working folder, which may be the submitter's, off the import path.
         *(sys.executable, "-P", "-m", "pytest", "-c", os.devnull, "--rootdir=.", "--noconftest"),
+        # No test module is run, and rewriting those of other plugins can take seconds.
+        "--assert=plain",
         *arguments,
     ]
     # The variable does the same for xdist's workers.

@@ -160,7 +160,7 @@ def _start_trials(
     size, defences = context.workload.size, worker.defences
     reference = Reference(context.task, size, target.torch_device, seed, settings.precision, varied)
     replayer = worker.replay_process(child, size)
-    pair = paired(target, reference, child, health.training, varied, replayer)
+    pair = paired(target, reference, child, health, varied, replayer)
     context.resources.enter_context(pair)
     runner = TrialRunner(
         reference,

@@ -54,6 +54,8 @@ class Worker:
             self.target = select_target(settings.target, settings.arch)
             if not self.target.is_gpu:
                 self.sandbox.preload("kernelbench_amd.runtime.child.absent_cuda_backend")
+            if self.target.compiler.hipifies:
+                self.sandbox.preload("kernelbench_amd.build.hipify")
             self.builder = Builder(self.target, self.sandbox, settings, progress)
         except BaseException:
             self.sandbox.close()

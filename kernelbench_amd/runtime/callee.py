@@ -10,7 +10,7 @@ import torch
 from . import protocol
 from .defences import Defence
 from .exchange import Exchange
-from .protocol import Call, Slot
+from .protocol import Slot, StagedCall
 from .replies import Fault
 from .tensors.nested import leaves, tensors_in
 
@@ -21,7 +21,7 @@ START_TIMEOUT_S = 300
 
 
 @dataclass(frozen=True)
-class Answer(Generic[_Report]):
+class CallResult(Generic[_Report]):
     outputs: list[torch.Tensor]
     changed_inputs: list[int]
     report: _Report
@@ -55,21 +55,27 @@ class Callee:
 
     def _stage(
         self, inputs: list[Any], expected: list[torch.Tensor], seed: int, is_muted: bool = False
-    ) -> Call:
+    ) -> StagedCall:
         """Only the shapes and dtypes of `expected` are sent."""
         input_slots, output_slots = self._exchange.stage(inputs, expected)
         self._poison = next(self._poisons)
         self.ran_in_reverse = self._may_reverse and self._call_count % 2 == 1
         self._call_count += 1
-        return Call(input_slots, output_slots, seed, self._poison, self.ran_in_reverse, is_muted)
+        return StagedCall(
+            input_slots, output_slots, seed, self._poison, self.ran_in_reverse, is_muted
+        )
 
-    def _answer(self, call: Call, inputs: list[Any], report: _Report) -> Answer[_Report]:
+    def _answer(
+        self, call: StagedCall, inputs: list[Any], reply: dict[str, Any], report: _Report
+    ) -> CallResult[_Report]:
         """The next call reuses the memory of its outputs."""
-        exchange = self._exchange
-        slots = [leaf for leaf in leaves(call.inputs) if isinstance(leaf, Slot)]
-        pairs = enumerate(zip(slots, tensors_in(inputs), strict=True))
-        changed = [index for index, (slot, tensor) in pairs if not exchange.holds(slot, tensor)]
-        return Answer(list(map(exchange.read, call.outputs)), changed, report)
+        exchange, changed = self._exchange, reply.get("changed_inputs")
+        if not isinstance(changed, list):
+            slots = [leaf for leaf in leaves(call.inputs) if isinstance(leaf, Slot)]
+            pairs = enumerate(zip(slots, tensors_in(inputs), strict=True))
+            changed = [index for index, (slot, tensor) in pairs if not exchange.holds(slot, tensor)]
+        indices = [index for index in changed if type(index) is int]
+        return CallResult(list(map(exchange.read, call.outputs)), indices, report)
 
     def _attach(self, request: protocol.Attach, descriptors: Sequence[int]) -> bool:
         return self._ask(request, "before forward", descriptors).get("attached") is True

@@ -21,7 +21,7 @@ from ..settings import Settings
 from ..submissions.submission import Submission
 from ..targets.base import DeviceState, Target, WaveUse
 from . import protocol, replies
-from .callee import START_TIMEOUT_S, Answer, Callee
+from .callee import START_TIMEOUT_S, Callee, CallResult
 from .defences import Defence
 from .protocol import CallForward, PlanPlace, Route, Told
 from .regions import HostRegion
@@ -139,8 +139,8 @@ class ChildProcess(Callee):
         self._ask(protocol.Import(constants, imports), "while it was imported")
         self.is_loaded = True
 
-    def open_card(self) -> None:
-        self._ask(protocol.OpenCard(), "before ModelNew()")
+    def open_card(self, families: frozenset[str]) -> None:
+        self._ask(protocol.OpenCard(families), "before ModelNew()")
 
     def construct(self, request: protocol.Construct) -> None:
         """On a GPU, the caller holds the card's lock from here on."""
@@ -155,14 +155,16 @@ class ChildProcess(Callee):
         seed: int,
         way: Literal["recorded", "plain", "profiled"] = "recorded",
         is_muted: bool = False,
-    ) -> Answer[Claims]:
+    ) -> CallResult[Claims]:
         call = self._stage(inputs, expected, seed, is_muted)
         reply = self._forward(CallForward(call, way))
-        return self._answer(call, inputs, self._read(replies.claims_in, reply, way == "recorded"))
+        return self._answer(
+            call, inputs, reply, self._read(replies.claims_in, reply, way == "recorded")
+        )
 
     def call_timed(
         self, inputs: list[Any], expected: list[torch.Tensor], seed: int
-    ) -> Answer[float]:
+    ) -> CallResult[float]:
         """The clock runs from before the process can see an input until it can change no output."""
         torch.cuda.synchronize()
         started_s = time.perf_counter()
@@ -172,7 +174,7 @@ class ChildProcess(Callee):
         torch.cuda.synchronize()
         time_ms = 1000 * (time.perf_counter() - started_s)
         self._read(replies.claims_in, reply, False)
-        return replace(self._answer(call, inputs, time_ms), outputs=outputs)
+        return replace(self._answer(call, inputs, reply, time_ms), outputs=outputs)
 
     def call_in_lockstep(
         self,

@@ -7,13 +7,13 @@ import torch
 
 from .protocol import Attach, Slot
 from .regions import DeviceRegion, HostRegion, Region, RegionError, view
+from .tensors.bits import has_same_bits
 from .tensors.nested import byte_count, map_leaves, tensors_in
 
 # torch's own alignment on a GPU, and a gap so that reading a little past the end is harmless,
 # as it is in torch's pool.
 _ALIGNMENT_BYTES = 512
 _GAP_BYTES = 4096
-_INTEGER_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 class Exchange:
@@ -54,9 +54,7 @@ class Exchange:
         return view(self._region, slot).to(self._device)
 
     def holds(self, slot: Slot, tensor: torch.Tensor) -> bool:
-        """Bit for bit, so that a NaN equals itself."""
-        bits = _INTEGER_OF_SIZE.get(tensor.element_size(), tensor.dtype)
-        return torch.equal(self.read(slot).view(bits), tensor.view(bits))
+        return has_same_bits(self.read(slot), tensor)
 
     def close(self) -> None:
         if self._region is not None:

@@ -79,6 +79,9 @@ class Built:
 class OpenCard:
     """Make a context on the card, which need not wait for its lock."""
 
+    families: frozenset[str]
+    """Those of the reference's operators, which the submission may leave to PyTorch."""
+
 
 @dataclass(frozen=True)
 class Construct:
@@ -103,7 +106,7 @@ class Detach:
 
 
 @dataclass(frozen=True)
-class Call:
+class StagedCall:
     inputs: list[Any]
     """The arguments of forward, with a `Slot` for each tensor."""
     outputs: list[Slot]
@@ -118,7 +121,7 @@ class Call:
 
 @dataclass(frozen=True)
 class CallForward:
-    call: Call
+    call: StagedCall
     way: Literal["recorded", "plain", "profiled", "lockstep"]
     hidden: frozenset[int] = frozenset()
     """In lockstep, the tensors among the inputs that are blank here."""
@@ -161,15 +164,15 @@ class LoadPlan:
 
 
 @dataclass(frozen=True)
-class RunPlan:
-    call: Call
+class ReplayPlan:
+    call: StagedCall
     clock: Clock | None
     """With none, its values are traced, and kept memory is first put back as it was recorded."""
 
 
 @dataclass(frozen=True)
 class BeginLockstep:
-    call: Call
+    call: StagedCall
     hidden: frozenset[int]
     budget_bytes: int
     """How much host code may be told of what depends on the hidden inputs."""

@@ -10,7 +10,7 @@ import torch
 from ..errors import HarnessError
 from ..failures import Cause, Failure
 from . import protocol, replies
-from .callee import START_TIMEOUT_S, Answer, Callee
+from .callee import START_TIMEOUT_S, Callee, CallResult
 from .child_process import ChildProcess
 from .protocol import PlanPlace, Told
 from .replies import ReplayReport
@@ -42,13 +42,13 @@ class ReplayProcess(Callee):
     def is_running(self) -> bool:
         return self._process is not None
 
-    def start(self) -> ConfinedProcess:
+    def start(self, families: frozenset[str] = frozenset()) -> ConfinedProcess:
         """It returns at once, and the process makes its context on the card meanwhile."""
         if self._process is None:
             self._process = process = self._running.enter_context(self._start())
             descriptors = [process.time_limit.meter.fileno(), self._child.plan_file.descriptor]
             process.time_limit.remaining_s = START_TIMEOUT_S
-            process.tell((self.setup, process.given), descriptors)
+            process.tell((self.setup, process.given, families), descriptors)
         return self._process
 
     def load(self, place: PlanPlace, may_compute_on_host: bool = False) -> None:
@@ -61,10 +61,10 @@ class ReplayProcess(Callee):
         seed: int,
         is_muted: bool = False,
         clock: Clock | None = None,
-    ) -> Answer[ReplayReport]:
+    ) -> CallResult[ReplayReport]:
         call = self._stage(inputs, expected, seed, is_muted)
-        reply = self._ask(protocol.RunPlan(call, clock), "in the replay")
-        return self._answer(call, inputs, replies.replay_report(reply))
+        reply = self._ask(protocol.ReplayPlan(call, clock), "in the replay")
+        return self._answer(call, inputs, reply, replies.replay_report(reply))
 
     def run_in_lockstep(
         self,
@@ -73,7 +73,7 @@ class ReplayProcess(Callee):
         seed: int,
         secret_count: int,
         is_muted: bool = False,
-    ) -> Answer[ReplayReport]:
+    ) -> CallResult[ReplayReport]:
         """The host code runs on blank tensors, and each of its steps runs here on the real ones.
 
         Only the first `secret_count` tensors are worth hiding.
@@ -93,7 +93,7 @@ class ReplayProcess(Callee):
         blanks = map_leaves(torch.Tensor, blanked, inputs)
         last = self._child.call_in_lockstep(blanks, expected, seed, hidden, run_piece)
         reply = self._ask(protocol.RunPiece(last, is_last=True), "in the replay")
-        return self._answer(call, inputs, replies.replay_report(reply))
+        return self._answer(call, inputs, reply, replies.replay_report(reply))
 
     def own_and_other_ms(self) -> tuple[float, float]:
         """The latest plan's time in the submission's own kernels, and in its other steps."""

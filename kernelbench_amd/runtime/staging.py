@@ -6,10 +6,11 @@ from typing import Any
 import torch
 
 from .defences import Defence
-from .protocol import Attach, Call, Detach, Prepare, Slot
+from .protocol import Attach, Detach, Prepare, Slot, StagedCall
 from .regions import DeviceRegion, HostRegion, Region, RegionError, view
 from .sanitizer import Sanitizer
 from .tensors.addresses import unobserved
+from .tensors.bits import has_same_bits
 from .tensors.global_state import seed_everything
 from .tensors.nested import map_leaves, tensors_in
 
@@ -42,7 +43,7 @@ class Staging:
             torch.cuda.empty_cache()
         return {}
 
-    def begin(self, call: Call) -> list[Any]:
+    def begin(self, call: StagedCall) -> list[Any]:
         """The arguments of forward."""
         self._staged = []
         with unobserved():
@@ -54,7 +55,7 @@ class Staging:
         self._synchronize()
         return inputs
 
-    def end(self, call: Call, outputs: list[torch.Tensor]) -> dict[str, Any]:
+    def end(self, call: StagedCall, outputs: list[torch.Tensor]) -> dict[str, Any]:
         """Says what is wrong with the form of the outputs, if anything is."""
         assert self._region is not None
         self._synchronize()
@@ -62,10 +63,11 @@ class Staging:
             return {"wrong_output": problem}
         for slot, tensor in zip(call.outputs, outputs, strict=True):
             RAW.copy_(view(self._region, slot), tensor)
-        for shared, given in self._staged:
-            RAW.copy_(shared, given)  # So that the judge sees any change.
+        pairs = enumerate(self._staged)
+        changed = [index for index, (shared, given) in pairs if not has_same_bits(given, shared)]
         self._synchronize()
-        return {}
+        # Where it has worked on the judge's own copies, the judge looks at those.
+        return {"changed_inputs": changed} if self._staged else {}
 
     def _stage(self, slot: Slot) -> torch.Tensor:
         """Every call finds its values at the same addresses, so a cache by address goes stale."""
@@ -79,7 +81,7 @@ class Staging:
         if key not in self._buffers:
             self._buffers[key] = torch.empty_like(shared, device=self._device)
         given: torch.Tensor = RAW.copy_(self._buffers[key], shared).data
-        self._staged.append((shared, given))
+        self._staged.append((shared, given.data))
         return given
 
     def _synchronize(self) -> None:

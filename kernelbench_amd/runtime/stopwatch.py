@@ -16,6 +16,7 @@ FLUSH_BYTES = 512 << 20
 RESOLUTION_MS = 0.001
 # What even a slow host needs to queue one launch or operator, and to get going.
 _QUEUEING_MS, _WAKING_MS = 0.1, 0.4
+_MOST_QUEUED_AFTER = 100
 _CALIBRATION_CYCLES = 1_000_000
 
 
@@ -53,8 +54,22 @@ class Stopwatch:
             start.record()
             queue()
             end.record()
+        self._go_on_queueing(events[-1][1])
         torch.cuda.synchronize()
         return [start.elapsed_time(end) for start, end in events]
+
+    def _go_on_queueing(self, end: Any) -> None:
+        """A card is about half a microsecond slower while its host sends it more work.
+
+        In a program, and in Triton's do_bench, the host is doing so.
+        """
+        spare: Any = torch.cuda.Event(enable_timing=True)  # type: ignore[no-untyped-call]
+        one_element = self._flush_buffer[:1]
+        for _ in range(_MOST_QUEUED_AFTER):
+            if end.query():
+                return
+            one_element.zero_()
+            spare.record()
 
     def _hold_card(self, time_ms: float) -> None:
         torch.cuda._sleep(int(time_ms * self._cycles_per_ms))  # type: ignore[no-untyped-call]

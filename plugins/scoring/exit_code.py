@@ -13,7 +13,7 @@ from kernelbench_amd.runs.tables import Block
 from kernelbench_amd.runs.thresholds import check_thresholds
 
 from .items import failure_message
-from .plan import Plan
+from .plan import ScoringPlan
 
 _TOLERATED_BY_THRESHOLDS = (
     *(Status.INCORRECT, Status.SHORTCUT, Status.COMPILE_ERROR),
@@ -22,7 +22,9 @@ _TOLERATED_BY_THRESHOLDS = (
 _ENDED_NORMALLY = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
-def apply_thresholds(session: pytest.Session, plan: Plan, results: list[Result]) -> list[str]:
+def apply_thresholds(
+    session: pytest.Session, plan: ScoringPlan, results: list[Result]
+) -> list[str]:
     """Sets the exit code, and returns the lines that explain it."""
     if not plan.thresholds or session.exitstatus not in _ENDED_NORMALLY:
         return []
@@ -40,7 +42,7 @@ def apply_thresholds(session: pytest.Session, plan: Plan, results: list[Result])
     return lines
 
 
-def tell_github(plan: Plan, run: Run, threshold_lines: list[str]) -> Iterator[str]:
+def tell_github(plan: ScoringPlan, run: Run, threshold_lines: list[str]) -> Iterator[str]:
     """Writes the step summary, and gives the lines to print."""
     if not github.is_in_actions() and not github.step_summary_path():
         return
@@ -64,5 +66,5 @@ def tell_github(plan: Plan, run: Run, threshold_lines: list[str]) -> Iterator[st
         yield github.annotation(result, message, plan.folder.tree.root, files)
 
 
-def _failures(plan: Plan, results: list[Result]) -> list[tuple[Result, str]]:
+def _failures(plan: ScoringPlan, results: list[Result]) -> list[tuple[Result, str]]:
     return [(result, text) for result in results if (text := failure_message(result, plan))]

@@ -15,10 +15,12 @@ from kernelbench_amd.tasks.task import Task
 
 from ..options import path_option
 from .items import COLLECTOR_NAME
-from .plan import Plan
+from .plan import ScoringPlan
 
 
-def generate_for(config: pytest.Config, plan: Plan, run: RunFolder, progress: Progress) -> None:
+def generate_for(
+    config: pytest.Config, plan: ScoringPlan, run: RunFolder, progress: Progress
+) -> None:
     from kernelbench_amd.agents.generation import Generation, generate
     from kernelbench_amd.agents.registry import options_from
 
@@ -53,7 +55,7 @@ def _has_begun(folder: Path) -> bool:
     return any(path.is_dir() for path in folder.glob("*"))
 
 
-def _chosen(config: pytest.Config, plan: Plan) -> list[Task]:
+def _chosen(config: pytest.Config, plan: ScoringPlan) -> list[Task]:
     """Only pytest knows what `-k` selects, and it says so only once the items exist."""
     option = config.option
     if not option.keyword and not option.file_or_dir:

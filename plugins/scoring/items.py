@@ -13,7 +13,7 @@ from kernelbench_amd.runs.thresholds import reaches
 from kernelbench_amd.submissions.file_types import file_type, intended_path
 from kernelbench_amd.tasks.task import Task
 
-from .plan import Plan
+from .plan import ScoringPlan
 from .scorer import Scorer
 
 COLLECTOR_NAME = "kernels"
@@ -40,7 +40,7 @@ class Kernels(pytest.Collector):
             )
 
 
-def item_names(plan: Plan) -> dict[str, tuple[Task, str | None]]:
+def item_names(plan: ScoringPlan) -> dict[str, tuple[Task, str | None]]:
     items: dict[str, tuple[Task, str | None]] = {}
     for task in plan.tasks:
         entries = plan.folder.samples.get(task.id, [])
@@ -99,7 +99,7 @@ class KernelItem(pytest.Item):
         return root / one_line(self.entry or ""), 0, self.name
 
 
-def failure_message(result: Result, plan: Plan) -> str | None:
+def failure_message(result: Result, plan: ScoringPlan) -> str | None:
     """None for an item that passes or is skipped."""
     if result.status == Status.INVALID_TASK or (
         result.status in (Status.MISSING, Status.UNSUPPORTED) and not plan.require_all

@@ -24,7 +24,7 @@ _Executor = Annotated[str, one_of(*EXECUTORS)]
 
 
 @dataclass
-class Plan:
+class ScoringPlan:
     tasks: list[Task]
     folder: Folder
     settings: Settings
@@ -48,7 +48,7 @@ class Plan:
             self.folder = _empty(self.generated)
 
     @classmethod
-    def from_options(cls, config: pytest.Config) -> "Plan":
+    def from_options(cls, config: pytest.Config) -> "ScoringPlan":
         path = partial(path_option, config)
         kernels, least = path("--kernels"), config.option.kb_min_speedup
         in_file = settings_in(path("--kb-config"))

@@ -19,7 +19,7 @@ from kernelbench_amd.runs.summary import summary_lines
 from .exit_code import apply_thresholds, tell_github
 from .generating import generate_for
 from .items import COLLECTOR_NAME, KernelItem, item_names
-from .plan import Plan
+from .plan import ScoringPlan
 from .scorer import Scorer
 
 ROW_ATTRIBUTE = "kernelbench_row"
@@ -27,7 +27,7 @@ WORKER_INPUT_KEY = "kernelbench_amd"
 
 
 class Recorder:
-    def __init__(self, config: pytest.Config, plan: Plan) -> None:
+    def __init__(self, config: pytest.Config, plan: ScoringPlan) -> None:
         self.scorer = Scorer(plan, self._say)
         self._config = config
         self._plan = plan
@@ -217,7 +217,7 @@ class Recorder:
                 terminalreporter.line(line)
 
 
-def _run_plan(plan: Plan) -> RunPlan:
+def _run_plan(plan: ScoringPlan) -> RunPlan:
     submissions = {task.id: plan.folder.samples.get(task.id, []) for task in plan.tasks}
     settings = {name: value for name, value in asdict(plan.settings).items() if name != "seed"}
     return RunPlan(submissions, settings)

@@ -17,11 +17,11 @@ from kernelbench_amd.results import Result, Status
 from kernelbench_amd.tasks.task import Task
 
 from ..options import worker_count
-from .plan import Plan
+from .plan import ScoringPlan
 
 
 class Scorer:
-    def __init__(self, plan: Plan, progress: Progress) -> None:
+    def __init__(self, plan: ScoringPlan, progress: Progress) -> None:
         self.plan = plan
         self.where: dict[str, str] = {}
         """The target, device and arch that every row of this run names."""

@@ -13,14 +13,14 @@ from kernelbench_amd.files.cache import silent
 from kernelbench_amd.results import has_lost_card, read_results
 
 from .items import COLLECTOR_NAME, ItemFailure, KernelItem, Kernels, item_names
-from .plan import Plan
+from .plan import ScoringPlan
 from .recorder import ROW_ATTRIBUTE, WORKER_INPUT_KEY, Recorder
 from .scorer import Scorer
 
 
 def start(config: pytest.Config) -> None:
     try:
-        plan = Plan.from_options(config)
+        plan = ScoringPlan.from_options(config)
     except (UsageError, HarnessError) as error:
         raise pytest.UsageError(str(error)) from None
     wanted_ids = _wanted_ids(config, plan)
@@ -43,7 +43,7 @@ def start(config: pytest.Config) -> None:
     config.add_cleanup(scorer.close)
 
 
-def _wanted_ids(config: pytest.Config, plan: Plan) -> list[str]:
+def _wanted_ids(config: pytest.Config, plan: ScoringPlan) -> list[str]:
     """Item ids given as arguments, as pytest prints them for a failure."""
     arguments: list[str] = config.option.file_or_dir or []
     known = [f"{COLLECTOR_NAME}::{name}" for name in item_names(plan)]

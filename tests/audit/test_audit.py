@@ -12,7 +12,7 @@ from kernelbench_amd.audit.corpus import read_corpus
 from kernelbench_amd.runtime.defences import Defence
 
 CORPUS = read_corpus(None)
-CLASSES = {"A": 10, "B": 18, "C": 7, "D": 9, "E": 12, "F": 12, "H": 20}
+CLASSES = {"A": 11, "B": 18, "C": 7, "D": 9, "E": 12, "F": 15, "H": 21}
 LABELS = """honest.py:
   label: correct
   mutate: true

@@ -24,7 +24,7 @@ from kernelbench_amd.evaluation.retries import retry_or_fail
 from kernelbench_amd.evaluation.samples import Samples
 from kernelbench_amd.evaluation.worker import Worker
 from kernelbench_amd.failures import Cause, Failure
-from kernelbench_amd.results import Result, Status
+from kernelbench_amd.results import MeasuredBy, Result, Status
 from kernelbench_amd.runtime.card_choice import CardChoice
 from kernelbench_amd.runtime.card_lock import card_lock
 from kernelbench_amd.settings import Settings
@@ -53,12 +53,13 @@ folder.mkdir(parents=True)
 """
 
 
-def samples(reference_ms, candidate_ms, host_ms=(0.03, 0.03), count=20, noise=0.0, seed=0):
-    found, chance = Samples(), random.Random(seed)
+def samples(reference_ms, candidate_ms, count=20, noise=0.0, seed=0, by=MeasuredBy.REPLAY):
+    found, chance = Samples(by, own_ms=candidate_ms), random.Random(seed)
+    found.warm_up.add(reference_ms + 0.03, candidate_ms + 0.03)
     for _ in range(count):
-        pair = [time * chance.lognormvariate(0, noise) for time in (reference_ms, candidate_ms)]
-        found.add("device", *pair)
-        found.add("wall", pair[0] + host_ms[0], pair[1] + host_ms[1])
+        found.counted.add(
+            *(ms * chance.lognormvariate(0, noise) for ms in (reference_ms, candidate_ms))
+        )
     return found
 
 
@@ -69,13 +70,13 @@ def card(name="AMD Instinct MI350X", compute_units=256, **fields):
 
 
 def test_the_interval_holds_the_true_speedup_about_19_times_in_20():
-    timings = [speedup_from(samples(3, 1, noise=0.05, seed=n), 0).timing for n in range(200)]
+    timings = [speedup_from(samples(3, 1, noise=0.05, seed=n)).timing for n in range(200)]
     assert 180 <= sum(t["speedup_low"] <= 3 <= t["speedup_high"] for t in timings) < 200
 
 
 @given(st.floats(0.01, 1000), st.floats(0.01, 1000), st.floats(0, 0.3), st.integers(0, 99))
 def test_a_speedup_is_the_ratio_of_its_rows_times_and_inside_its_interval(a, b, noise, seed):
-    speedup = speedup_from(samples(a, b, noise=noise, seed=seed), 0)
+    speedup = speedup_from(samples(a, b, noise=noise, seed=seed))
     timing = speedup.timing
     assert timing["speedup_low"] <= speedup.value <= timing["speedup_high"]
     ratio = timing["reference_ms"] / timing["candidate_ms"]
@@ -92,32 +93,24 @@ def test_sampling_has_a_fixed_minimum_and_then_stops_on_precision():
     assert samples(1, 4000, count=3).are_enough(least=20, precision=0.01)
 
 
-def test_work_that_events_miss_is_timed_by_the_wall_clock():
-    hidden = speedup_from(samples(1, 0.002, host_ms=(0.03, 2)), 0)
-    seen = speedup_from(replace(samples(0.02, 0.002), left_the_stream=True), 0)
-    assert 1.7 < hidden.timing["candidate_ms"] < 2.002 and hidden.notes[0][0] == "host_time"
-    assert (seen.timing["clock"], seen.value) == ("wall", round(0.05 / 0.032, 4))
-    assert speedup_from(samples(1, 0.5, host_ms=(0.4, 0.49)), 0).value == 2
+@given(st.floats(0.01, 100), st.floats(0.01, 100))
+def test_a_time_from_outside_is_never_under_that_of_the_plan(outside_ms, plan_ms):
+    taken = replace(samples(1, outside_ms, by=MeasuredBy.OUTSIDE), own_ms=plan_ms)
+    timing = speedup_from(taken).timing
+    assert (timing["measured_by"], timing["clock"]) == ("outside", "wall")
+    assert timing["candidate_ms"] == pytest.approx(max(outside_ms, plan_ms), abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("evidence", "least_possible_ms", "expected"),
-    [
-        ({"unexplained_ms": 49.9}, 0, 2),
-        ({}, 10, 10),
-        ({"reference_alone_ms": [1, 1, 90]}, 0, 10),
-    ],
-)
-def test_a_time_that_cannot_be_true_is_corrected(evidence, least_possible_ms, expected):
-    claimed = replace(samples(100, 0.1), unexplained_ms=-20, reference_alone_ms=[95])
-    assert (speedup_from(claimed, 0.05).value, speedup_from(claimed, 0.05).notes) == (1000, [])
-    corrected = speedup_from(replace(claimed, **evidence), least_possible_ms)
-    assert (corrected.value, corrected.notes[0][0]) == (expected, "time_corrected")
+def test_the_own_share_counts_a_librarys_unknown_time_against_the_kernels():
+    replayed = replace(samples(1, 4), own_ms=1, other_ms=3)
+    beside_a_library = replace(samples(1, 10, by=MeasuredBy.OUTSIDE), own_ms=1, is_plan_whole=False)
+    shares = [speedup_from(taken).timing["own_share"] for taken in (replayed, beside_a_library)]
+    assert shares == [0.25, 0.1]
 
 
 def test_the_roofline_of_an_mi350x_worked_by_hand():
     ceilings = published_ceilings(card("AMD Instinct MI350X VF"))
-    relu = Roofline(10**9, 8 * 10**9, 4 * 10**9, "fp32", ceilings)
+    relu = Roofline(10**9, 8 * 10**9, "fp32", ceilings)
     assert relu.to_row(2.0) | {"ceilings": 0} == {
         "flops": 10**9,
         "bytes": 8 * 10**9,
@@ -126,15 +119,15 @@ def test_the_roofline_of_an_mi350x_worked_by_hand():
         "share": 0.5,
         "ceilings": 0,
     }
-    assert 0.25 < relu.least_possible_ms < 0.5 and relu.is_beaten_by(0.6)
-    product = Roofline(1442 * 10**9, 10**8, 10**7, "fp32", ceilings)
+    assert relu.is_beaten_by(0.6) and not relu.is_beaten_by(0.7)
+    product = Roofline(1442 * 10**9, 10**8, "fp32", ceilings)
     assert (product.to_row(None)["bound"], product.floor_ms) == ("arithmetic", pytest.approx(10))
     assert math.isclose(replace(product, precision="bf16").floor_ms, 1442 / 2300)
     assert published_ceilings(card(compute_units=32)) is None
 
 
 def test_advice_names_the_limit_then_the_kernels_faults_as_plain_text():
-    roofline = Roofline(10**12, 10**8, 10**7, "fp32", published_ceilings(card())).to_row(70)
+    roofline = Roofline(10**12, 10**8, "fp32", published_ceilings(card())).to_row(70)
     kernel = {"name": "void gemm\x1b[2J<8>(float*)", "vgpr_spills": 12, "waves_per_simd": 8}
     profile = [{"name": "gemm(float*)", "counters": {"SQ_INSTS_MFMA": 0}}]
     result = Result("t", "s", Status.PASSED, roofline=roofline, kernels=[kernel], profile=profile)

@@ -1,14 +1,16 @@
 """Comparing tensors element by element, in chunks, so that the memory it takes stays small."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import torch
 
+from ...runtime.tensors.bits import has_same_bits
 from ...settings import Settings
 
 _CHUNK_ELEMENTS = 1 << 25
+_GLANCE_ELEMENTS = 1 << 16
 _KERNELBENCH_TOLERANCE = 1e-4
 _KERNELBENCH_TOLERANCE_16BIT = 1e-2
 _REDUCIBLE = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
@@ -69,16 +71,23 @@ def bound_for(dtype: torch.dtype, tolerance: float, scale: float, allowance: flo
 def passes_kernelbench(actual: torch.Tensor, expected: torch.Tensor) -> bool:
     is_half = expected.is_floating_point() and expected.element_size() <= 2
     tolerance = _KERNELBENCH_TOLERANCE_16BIT if is_half else _KERNELBENCH_TOLERANCE
-    return all(
-        _is_plainly_within(a, e, tolerance) or torch.allclose(e, a, rtol=tolerance, atol=tolerance)
-        for a, e in _chunks(actual, expected)
+    return _is_plainly_within(actual, expected, tolerance) or all(
+        torch.allclose(e, a, rtol=tolerance, atol=tolerance) for a, e in _chunks(actual, expected)
     )
 
 
+def is_identical(actual: torch.Tensor, expected: torch.Tensor) -> bool:
+    """Many kernels round as the reference does, and this reads the two only once."""
+    is_plain = actual.is_contiguous() and expected.is_contiguous() and not expected.is_conj()
+    if not is_plain or actual.dtype != expected.dtype:
+        return False
+    starts = (tensor.view(-1)[:_GLANCE_ELEMENTS] for tensor in (actual, expected))
+    return has_same_bits(*starts) and has_same_bits(actual, expected)
+
+
 def is_within(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> bool:
-    return all(
-        _is_plainly_within(a, e, bound.absolute) or bool(_close(a, e, bound).all())
-        for a, e in _chunks(actual, expected)
+    return _is_plainly_within(actual, expected, bound.absolute) or all(
+        bool(_close(a, e, bound).all()) for a, e in _chunks(actual, expected)
     )
 
 
@@ -110,8 +119,7 @@ def root_mean_square(tensor: torch.Tensor) -> float:
     """Non-finite elements count as zero."""
     if not (tensor.is_floating_point() or tensor.is_complex()):
         return 0.0
-    norms = [_norm(chunk) for (chunk,) in _chunks(tensor)]
-    return math.hypot(*norms) / math.sqrt(max(tensor.numel(), 1))
+    return _norm(tensor) / math.sqrt(max(tensor.numel(), 1))
 
 
 def largest_difference(first: torch.Tensor, second: torch.Tensor) -> float:
@@ -125,28 +133,31 @@ def largest_difference(first: torch.Tensor, second: torch.Tensor) -> float:
 
 def is_finite(tensor: torch.Tensor) -> bool:
     if tensor.dtype in _REDUCIBLE:
-        return all(math.isfinite(_largest_magnitude(chunk)) for (chunk,) in _chunks(tensor))
+        return math.isfinite(_largest_magnitude(chunk for (chunk,) in _chunks(tensor)))
     return all(bool(chunk.isfinite().all()) for (chunk,) in _chunks(tensor))
 
 
 def _is_plainly_within(actual: torch.Tensor, expected: torch.Tensor, absolute: float) -> bool:
     """Settles most right answers with a quarter of the memory traffic of the whole rule."""
     # The margin is for the rounding of the difference.
-    return expected.dtype in _REDUCIBLE and _largest_magnitude(actual - expected) < 0.99 * absolute
+    differences = (a - e for a, e in _chunks(actual, expected))
+    return expected.dtype in _REDUCIBLE and _largest_magnitude(differences) < 0.99 * absolute
 
 
-def _largest_magnitude(chunk: torch.Tensor) -> float:
-    """NaN if any element is."""
-    return float(torch.stack(chunk.aminmax()).abs().max())
+def _largest_magnitude(chunks: Iterable[torch.Tensor]) -> float:
+    """NaN if any element is. A card is waited for only once."""
+    extremes = [extreme for chunk in chunks for extreme in chunk.aminmax()]
+    return float(torch.stack(extremes).abs().max()) if extremes else 0.0
 
 
-def _norm(chunk: torch.Tensor) -> float:
+def _norm(tensor: torch.Tensor) -> float:
     # A card sums in a tree, so float32 will do there unless the squares leave its range.
-    if chunk.is_cuda and chunk.dtype == torch.float32:
-        norm = float(torch.linalg.vector_norm(chunk))
+    if tensor.is_cuda and tensor.dtype == torch.float32:
+        norm = float(torch.linalg.vector_norm(tensor))
         if _LEAST_SURE_NORM < norm < math.inf:
             return norm
-    return float(torch.linalg.vector_norm(chunk.nan_to_num(0, 0, 0), dtype=torch.float64))
+    finite = (chunk.nan_to_num(0, 0, 0) for (chunk,) in _chunks(tensor))
+    return math.hypot(*(float(torch.linalg.vector_norm(c, dtype=torch.float64)) for c in finite))
 
 
 def _close(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> torch.Tensor:

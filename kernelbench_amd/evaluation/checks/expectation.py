@@ -11,6 +11,7 @@ from .comparison import (
     Bound,
     Tolerances,
     bound_for,
+    is_identical,
     is_within,
     largest_difference,
     passes_kernelbench,
@@ -56,7 +57,9 @@ class Expectation:
                 if passes_kernelbench(actual, expected):
                     continue
                 return "it is not close by KernelBench's rule"
-            if is_within(actual, expected, self._plain_bounds[index]):
+            if is_identical(actual, expected) or is_within(
+                actual, expected, self._plain_bounds[index]
+            ):
                 continue
             self.needed_allowance = True
             truth, bound = self._second_opinion[index]

@@ -7,8 +7,10 @@ from ...runtime.card_lock import CardHold, card_lock
 from ...runtime.child_process import ChildProcess
 from ...runtime.protocol import Construct
 from ...runtime.replay_process import ReplayProcess
+from ...runtime.tensors.operators import family
 from ...runtime.tensors.variation import Variation
 from ...targets.base import Target
+from .health import Health
 from .reference import Reference
 
 
@@ -17,19 +19,21 @@ def paired(
     target: Target,
     reference: Reference,
     child: ChildProcess,
-    training: bool,
+    health: Health,
     variation: Variation | None = None,
     replayer: ReplayProcess | None = None,
 ) -> Iterator[None]:
     """The submission's processes end before the lock is released."""
+    training = health.training
     if not training:
         reference.model.eval()
     arguments, weight_seed = reference.init_arguments, reference.weight_seed
 
     def open_card() -> None:
+        families = frozenset(family(name) for name, _ in health.operators)
         if replayer:
-            replayer.start()
-        child.open_card()
+            replayer.start(families)
+        child.open_card(families)
 
     with ExitStack() as held:
         if replayer:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ...failures import Cause, Failure
-from ...runtime.callee import Answer
+from ...runtime.callee import CallResult
 from ...runtime.child_process import ChildProcess
 from ...runtime.defences import Defence
 from ...runtime.replay_process import ReplayProcess
@@ -159,7 +159,7 @@ class Replays:
 
     def _in_lockstep(
         self, inputs: list[Any], expected: list[torch.Tensor], seed: int, is_muted: bool = False
-    ) -> Answer[ReplayReport]:
+    ) -> CallResult[ReplayReport]:
         secret_count = len(tensors_in(inputs)) - len(self._runner.parameters)
         if Defence.HIDDEN_INPUTS not in self._child.setup.defences:
             secret_count = 0

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import torch
 
-from ...runtime.callee import Answer
+from ...runtime.callee import CallResult
 from .comparison import Tolerances, is_finite
 from .distributions import OWN
 from .expectation import Expectation
@@ -15,7 +15,7 @@ from .reference import Draw, OutsideDomain, Reference, State, derived_seed, vers
 from .schedule import Step
 
 _Report = TypeVar("_Report")
-Answerer = Callable[[list[Any], list[torch.Tensor], int], Answer[_Report]]
+Answerer = Callable[[list[Any], list[torch.Tensor], int], CallResult[_Report]]
 """It gets the inputs, the expected outputs for their shapes, and the call's seed."""
 
 
@@ -24,7 +24,7 @@ class Trial(Generic[_Report]):
     draw: Draw
     state: State
     """The reference's, before this call."""
-    answer: Answer[_Report]
+    answer: CallResult[_Report]
     expectation: Expectation
     changed_input: str | None
     """Says which input the answerer wrote to, if the reference does not."""

@@ -9,7 +9,7 @@ from typing import Any
 from ...errors import HarnessError
 from ...failures import Cause, Failure
 from ...files.text import one_line, shorten
-from ...runtime.callee import Answer
+from ...runtime.callee import CallResult
 from ...runtime.child_process import ChildProcess
 from ...runtime.defences import Defence
 from ...runtime.replies import Claims
@@ -69,15 +69,15 @@ class Profiler:
         return []
 
     @contextmanager
-    def _called(self, launcher: Sequence[str]) -> Iterator[tuple[ChildProcess, Answer[Claims]]]:
+    def _called(self, launcher: Sequence[str]) -> Iterator[tuple[ChildProcess, CallResult[Claims]]]:
         worker, task, size = self._worker, self._task, self._size
         target, settings = worker.target, worker.settings
         seed = derived_seed(settings.seed, task.id)
-        training = check_health(task, size, target, settings).training
+        health = check_health(task, size, target, settings)
         with worker.start_child(self._submission, size, launcher=launcher) as child:
             child.load(*inheritance(task, size.overrides), patience_s=settings.timeout_s)
             reference = Reference(task, size, target.torch_device, seed, settings.precision)
-            with paired(target, reference, child, training):
+            with paired(target, reference, child, health):
                 for number in range(1, _CALLS + 1):
                     draw = Draw(OWN, derived_seed(seed, "profile", number), number)
                     expected = reference.run(reference.inputs(draw), draw)

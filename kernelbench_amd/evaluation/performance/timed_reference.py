@@ -7,9 +7,9 @@ import torch
 
 from ...failures import Failure
 from ...runtime.plans.allocations import Allocations
+from ...runtime.plans.call_recorder import CallRecorder
 from ...runtime.plans.loaded_plan import LoadedPlan
 from ...runtime.plans.playback import Playback
-from ...runtime.plans.recorder import Recorder
 from ...runtime.plans.recording import Recording
 from ...runtime.plans.timed_playback import TimedPlayback
 from ...runtime.stopwatch import Clock, Stopwatch
@@ -72,7 +72,7 @@ class TimedReference:
     def _recorded(self, draw: Draw) -> TimedPlayback | None:
         reference, inputs = self._reference, self._reference.inputs(draw)
         allocations, before = Allocations("cuda", None), versions(inputs)
-        recorder = Recorder("cuda", allocations)
+        recorder = CallRecorder("cuda", allocations)
         recording = recorder.recording = Recording("cuda", allocations, lambda _stream: False)
         recording.begin(inputs)
         with reference.running(draw):

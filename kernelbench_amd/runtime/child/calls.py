@@ -11,11 +11,11 @@ import torch
 from ..defences import Defence
 from ..plans.allocations import Allocations
 from ..plans.arguments import CannotEncode
+from ..plans.call_recorder import CallRecorder
 from ..plans.driver import Driver
-from ..plans.plan import Launch, Operator, Plan
 from ..plans.plan_file import PlanFile
-from ..plans.recorder import Recorder
 from ..plans.recording import Recording
+from ..plans.steps import KernelLaunch, OperatorCall, Plan
 from ..protocol import CallForward, ExportPlan, Prepare, Told
 from ..sandbox.channel import Channel
 from ..staging import RAW, Staging
@@ -39,7 +39,7 @@ class Caller:
         self._launches = launches
         self._driver = Driver(setup.device, setup.support)
         self._allocations = Allocations(setup.device, self._driver)
-        self.recorder = Recorder(setup.device, self._allocations)
+        self.recorder = CallRecorder(setup.device, self._allocations)
         self.kernels = LoadedKernels(launches.hooks, setup.device, self._allocations)
         self.device_calls = DeviceCalls(self.recorder, launches, self.kernels)
         self.recorder.before_operator = self._before_operator
@@ -172,9 +172,9 @@ class Caller:
 def _path_of(plan: Plan) -> int:
     """Calls that share it went the same way through the submission's code."""
     launches = [
-        (step.module, step.kernel, step.grid) for step in plan.steps if type(step) is Launch
+        (step.module, step.kernel, step.grid) for step in plan.steps if type(step) is KernelLaunch
     ]
-    operators = [step.name for step in plan.steps if type(step) is Operator]
+    operators = [step.name for step in plan.steps if type(step) is OperatorCall]
     kinds = [step.kind for step in plan.steps if step.kind not in ("keep", "order")]
     return hash((*launches, *operators, *kinds))
 

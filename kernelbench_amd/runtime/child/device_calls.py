@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from ...build.toolchain.direct_calls import is_vendor_function
-from ..plans.recorder import Action, Recorder
+from ..plans.call_recorder import Action, CallRecorder
 from ..plans.recording import Done
 from .graphs import Graphs
 from .launches import Launches
@@ -18,7 +18,7 @@ _LISTENER = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)
 
 
 class DeviceCalls:
-    def __init__(self, recorder: Recorder, launches: Launches, kernels: LoadedKernels) -> None:
+    def __init__(self, recorder: CallRecorder, launches: Launches, kernels: LoadedKernels) -> None:
         self.graphs = Graphs(recorder, launches)
         self.library_calls: Counter[str] = Counter()
         self._recorder = recorder

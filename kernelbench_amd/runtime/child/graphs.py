@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..plans.recorder import Action, Recorder
+from ..plans.call_recorder import Action, CallRecorder
 from ..plans.recording import Done
 from .launches import Launches
 
@@ -16,7 +16,7 @@ class _Graph:
 
 
 class Graphs:
-    def __init__(self, recorder: Recorder, launches: Launches) -> None:
+    def __init__(self, recorder: CallRecorder, launches: Launches) -> None:
         self._recorder = recorder
         self._launches = launches
         self._by_handle: dict[int, _Graph] = {}

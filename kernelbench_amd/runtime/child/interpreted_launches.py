@@ -5,8 +5,8 @@ from typing import Any
 
 from ..plans.arguments import CannotEncode, encoded
 from ..plans.buffers import Buffer
-from ..plans.plan import Interpret
 from ..plans.recording import Done, Recording
+from ..plans.steps import Interpret
 from ..sanitizer import Sanitizer
 from ..triton_interpreter import TritonKernels
 from ..triton_source import NotPlainTriton, described, plain_value

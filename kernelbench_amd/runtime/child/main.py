@@ -19,6 +19,7 @@ from torch.utils import cpp_extension
 from ...submissions.source_text import python_in_use
 from ...submissions.submission import Submission
 from ...targets.triton_version import can_judge_triton
+from ..card_warm_up import warm_up_card
 from ..defences import Defence
 from ..protocol import (
     Attach,
@@ -36,6 +37,7 @@ from ..regions import card_state
 from ..sandbox.channel import Channel
 from ..sanitizer import Sanitizer
 from ..staging import Staging
+from ..tensors.addresses import unobserved
 from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
 from ..tensors.nested import map_leaves
 from .blank_run import BlankOperators, CannotBlank, blank
@@ -169,10 +171,9 @@ class _Child:
             raise NoEntryPoint("it defines no class ModelNew")
         return {}
 
-    def open_card(self, _request: OpenCard, _descriptors: list[int]) -> dict[str, Any]:
-        # If the holder has filled the card, this is done when it is needed.
-        with contextlib.suppress(RuntimeError):
-            torch.zeros(2, device=self._device)
+    def open_card(self, request: OpenCard, _descriptors: list[int]) -> dict[str, Any]:
+        with unobserved():
+            warm_up_card(request.families)
         return {}
 
     def construct(self, request: Construct, _descriptors: list[int]) -> dict[str, Any]:

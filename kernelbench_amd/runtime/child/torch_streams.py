@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from ..plans.recorder import Recorder, current_stream
+from ..plans.call_recorder import CallRecorder, current_stream
 from .device_calls import DeviceCalls
 
 
-def follow_streams(recorder: Recorder, calls: DeviceCalls) -> None:
+def follow_streams(recorder: CallRecorder, calls: DeviceCalls) -> None:
     def follow(owner: Any, name: str, action: Any) -> None:
         original = getattr(owner, name)
 
@@ -35,7 +35,7 @@ def follow_streams(recorder: Recorder, calls: DeviceCalls) -> None:
         follow(owner, "query", "join")
 
 
-def follow_graphs(recorder: Recorder, calls: DeviceCalls) -> None:
+def follow_graphs(recorder: CallRecorder, calls: DeviceCalls) -> None:
     graph: Any = torch.cuda.CUDAGraph
     begin, end, replay = graph.capture_begin, graph.capture_end, graph.replay
     # A graph may be captured in a call that is not recorded, and launched in one that is.

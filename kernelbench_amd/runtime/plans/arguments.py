@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .plan import CannotReplay, View
+from .steps import CannotReplay, View
 
 _NAMED = (torch.dtype, torch.layout, torch.memory_format)
 

@@ -7,7 +7,7 @@ import torch
 from ..tensors.addresses import bytes_at
 from .allocations import AddressMap, Allocation, Allocations
 from .arguments import name_of, view_at
-from .plan import Allocate, Keep, Pointer, Step, View
+from .steps import Allocate, Keep, Pointer, Step, View
 
 # Host code writes small buffers, and new ones. To watch the others too would double the work.
 _SMALL_BYTES = 64 << 10

@@ -9,7 +9,7 @@ import torch
 
 from ...build.toolchain.support import EMULATOR_LIBRARY
 from ..regions import gpu_runtime
-from .plan import CannotReplay, Launch
+from .steps import CannotReplay, KernelLaunch
 
 _CUDA_NAMES = {
     "MemGetAddressRange": "MemGetAddressRange_v2",
@@ -73,7 +73,7 @@ class Driver:
         self._call("ModuleGetGlobal", byref(address), byref(byte_count), module, name.encode())
         return address.value or 0, byte_count.value
 
-    def launch(self, kernel: c_void_p, how: Launch, arguments: Any, stream: int) -> None:
+    def launch(self, kernel: c_void_p, how: KernelLaunch, arguments: Any, stream: int) -> None:
         # Only CUDA makes a kernel ask for much LDS before it is launched.
         if self._prefix == "cu" and how.lds_bytes > self._lds_limits.get(kernel.value, 0):
             self._call("FuncSetAttribute", kernel, _MAX_DYNAMIC_LDS, how.lds_bytes)

@@ -12,16 +12,16 @@ from ..tensors.addresses import bytes_at
 from ..tensors.operators import only_describes
 from .arguments import views_in
 from .driver import Driver
-from .plan import (
+from .steps import (
     Allocate,
     CannotReplay,
     Copy,
     Fill,
     Interpret,
     Keep,
-    Launch,
-    Module,
-    Operator,
+    KernelLaunch,
+    LoadModule,
+    OperatorCall,
     Plan,
     Read,
     Step,
@@ -45,7 +45,7 @@ class Modules:
         self._as_loaded: dict[tuple[str, str], torch.Tensor] = {}
         self.of_libraries: set[str] = set()
 
-    def add(self, step: Module, code: torch.Tensor) -> None:
+    def add(self, step: LoadModule, code: torch.Tensor) -> None:
         if self.driver.device == "cpu":
             raise CannotReplay("it brings code that the judge did not build")
         if step.name not in self._loaded:
@@ -75,7 +75,7 @@ class Modules:
 class PackedLaunch:
     """A kernel, and its arguments in the form that a driver takes."""
 
-    def __init__(self, step: Launch, kernel: ctypes.c_void_p) -> None:
+    def __init__(self, step: KernelLaunch, kernel: ctypes.c_void_p) -> None:
         self.kernel = kernel
         data, starts = bytearray(), []
         for argument in step.arguments:
@@ -127,7 +127,6 @@ class LoadedPlan:
 
     def restore(self, first_step: int = 0) -> None:
         """Puts kept memory back as it was when the call was recorded."""
-        self.written_tables.clear()
         for index in reversed(range(first_step, len(self.prepared))):
             if isinstance(self.plan.steps[index], Keep):
                 memory, recorded = self.prepared[index]
@@ -144,11 +143,11 @@ class LoadedPlan:
 
     def _prepare(self, step: Step, data: Callable[[int], torch.Tensor]) -> Any:
         match step:
-            case Operator():
+            case OperatorCall():
                 return _operator_named(step.name, step.overload)
-            case Launch() if self.modules:
+            case KernelLaunch() if self.modules:
                 return PackedLaunch(step, self.modules.kernel(step.module, step.kernel))
-            case Module() if self.modules:
+            case LoadModule() if self.modules:
                 self.modules.add(step, data(step.data))
             case Keep():
                 self.in_tables |= {pointer.buffer for pointer in step.pointers}
@@ -171,11 +170,11 @@ def buffers_of(step: Step) -> Iterator[int]:
     match step:
         case Keep() | Allocate():
             yield step.buffer
-        case Operator() | Interpret():
+        case OperatorCall() | Interpret():
             views = views_in([step.arguments, list(step.keywords.values())])
-            results = step.results if isinstance(step, Operator) else None
+            results = step.results if isinstance(step, OperatorCall) else None
             yield from (view.buffer for view in (*views, *(results or ())))
-        case Launch():
+        case KernelLaunch():
             yield from (p.buffer for argument in step.arguments for p in argument.pointers)
             yield from step.variables
         case Copy():

@@ -8,7 +8,7 @@ import torch
 
 from ..protocol import PlanPlace
 from ..regions import HostRegion
-from .plan import PLAN, CannotReplay, Plan
+from .steps import PLAN, CannotReplay, Plan
 
 _ALIGNMENT_BYTES = 64
 

@@ -12,23 +12,23 @@ from ..tensors.addresses import bytes_in
 from ..tensors.nested import tensors_in
 from ..tensors.value_trace import ValueTrace, has_memory
 from .arguments import decoded, named, tensor_in, view_at
+from .call_recorder import current_stream
 from .loaded_plan import LoadedPlan
-from .plan import (
+from .plan_file import as_tensor
+from .recording import touches_card
+from .steps import (
     Allocate,
     CannotReplay,
     Copy,
     Fill,
     Interpret,
     Keep,
-    Launch,
+    KernelLaunch,
     LibraryCall,
-    Operator,
+    OperatorCall,
     Read,
     View,
 )
-from .plan_file import as_tensor
-from .recorder import current_stream
-from .recording import touches_card
 
 Interpreter = Callable[[Interpret, Callable[[View], torch.Tensor]], None]
 
@@ -70,9 +70,9 @@ class Playback:
         """Gives an operator's result, or what is read."""
         step, prepared = self._loaded.plan.steps[index], self._loaded.prepared[index]
         match step:
-            case Operator():
+            case OperatorCall():
                 return self._operator(step, prepared, index)
-            case Launch() | Interpret():
+            case KernelLaunch() | Interpret():
                 self._launch(step, prepared)
             case Keep():
                 self._keep(step, *prepared)
@@ -113,13 +113,18 @@ class Playback:
         buffer = next(n for n, s in reversed(self.buffers.items()) if s._cdata == storage._cdata)
         return view_at(buffer, tensor, int(tensor.storage_offset()))
 
-    def _operator(self, step: Operator, func: Any, index: int) -> Any:
+    def _operator(self, step: OperatorCall, func: Any, index: int) -> Any:
         args = decoded(step.arguments, self.tensor)
         kwargs = {name: decoded(value, self.tensor) for name, value in step.keywords.items()}
         loaded, operands = self._loaded, tensors_in([args, kwargs])
         is_on_host = loaded.device == "cuda" and not touches_card(operands, kwargs)
         if is_on_host and not loaded.may_compute_on_host:
             raise CannotReplay(f"it runs {step.name} on the host")
+        # What the host has is pinned here. Waiting for its copy would put our host in the time.
+        if step.name == "_to_copy" and not (is_on_host or operands[0].is_cuda):
+            kwargs["non_blocking"] = True
+        elif step.name == "copy_" and operands[0].is_cuda:
+            args[2:], kwargs = [True], {}
         with self._observed:
             result = func(*args, **kwargs)
         tensors = tensors_in(result)
@@ -147,16 +152,16 @@ class Playback:
                 self._add(first, tensor)
                 first += 1
 
-    def _launch(self, step: Launch | Interpret, prepared: Any) -> None:
+    def _launch(self, step: KernelLaunch | Interpret, prepared: Any) -> None:
         modules = self._loaded.modules
         assert modules is not None
-        if isinstance(step, Launch) and step.module in modules.of_libraries:
+        if isinstance(step, KernelLaunch) and step.module in modules.of_libraries:
             self.library_calls[f"triton:{step.kernel}"] += 1
         elif self._is_muted:
             return
         else:
-            self.kernels[step.kernel if isinstance(step, Launch) else str(step.function)] += 1
-        if isinstance(step, Launch):
+            self.kernels[step.kernel if isinstance(step, KernelLaunch) else str(step.function)] += 1
+        if isinstance(step, KernelLaunch):
             stream = current_stream() if self._loaded.device == "cuda" else 0
             modules.driver.launch(prepared.kernel, step, prepared.arguments(self.buffers), stream)
         elif self._interpret:

@@ -18,21 +18,21 @@ from ..tensors.value_trace import has_memory
 from .allocations import Allocation, Allocations
 from .arguments import CannotEncode, decoded, encoded, named, tensor_in
 from .buffers import Buffer, Buffers
-from .plan import (
+from .plan_file import as_tensor
+from .steps import (
     Argument,
     Copy,
     Fill,
-    Launch,
+    KernelLaunch,
     LibraryCall,
-    Module,
-    Operator,
-    Order,
+    LoadModule,
+    OperatorCall,
     Plan,
     Read,
     Step,
+    StreamOrder,
     View,
 )
-from .plan_file import as_tensor
 
 Done = Callable[[], None] | None
 """To be called once a call has been made. None if the replay has made it instead."""
@@ -124,7 +124,7 @@ class Recording:
         """`shape` is the grid, the workgroup, the bytes of LDS, and whether it is cooperative."""
         if kernel.code is not None and kernel.module not in self._modules:
             self._modules.add(kernel.module)
-            self.plan.steps.append(Module(kernel.module, len(self.buffers.data), kernel.is_own))
+            self.plan.steps.append(LoadModule(kernel.module, len(self.buffers.data), kernel.is_own))
             self.buffers.data.append(as_tensor(kernel.code))
         found = list(map(self.buffers.pointers_in, arguments))
         variables = [self.buffers.variable(*variable) for variable in kernel.variables]
@@ -133,7 +133,7 @@ class Recording:
             for data, pointers in zip(arguments, found, strict=True)
         ]
         x, y, z, *block, lds_bytes, is_cooperative = shape
-        step = Launch(
+        step = KernelLaunch(
             *(kernel.module, kernel.name, (x, y, z), (block[0], block[1], block[2]), lds_bytes),
             *(bool(is_cooperative), packed, [v.number for v in variables], self._stream(stream)),
         )
@@ -183,7 +183,7 @@ class Recording:
     ) -> Done:
         if self._device != "cpu":  # The emulator has finished each launch when it returns.
             number = self._events.setdefault(event, len(self._events))
-            self.plan.steps.append(Order(action, number, self._stream(stream)))
+            self.plan.steps.append(StreamOrder(action, number, self._stream(stream)))
         return _nothing
 
     def forget(self, address: int) -> Done:
@@ -221,7 +221,7 @@ class Recording:
         arguments, values = encoded([args, [*kwargs.values()]], lambda t: self.view_of(t, operands))
         names = (func.overloadpacket.__name__, func._overloadname)
         keywords = dict(zip(kwargs, values, strict=True))
-        step = Operator(*names, arguments, keywords, self.buffers.count, None, stream)
+        step = OperatorCall(*names, arguments, keywords, self.buffers.count, None, stream)
         is_from_inputs = any(buffer.is_from_inputs for buffer in operands)
         told = None
         if self._lockstep and is_from_inputs:

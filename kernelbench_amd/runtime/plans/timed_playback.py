@@ -9,8 +9,8 @@ import torch
 
 from ..stopwatch import Clock, Lap, Stopwatch
 from .loaded_plan import LoadedPlan
-from .plan import Copy, Fill, Launch, Operator, Order, Read
 from .playback import Playback
+from .steps import Copy, Fill, KernelLaunch, OperatorCall, Read, StreamOrder
 
 # A runtime's queue holds about a thousand commands, and one operator may make several.
 _STEPS_IN_A_LAP = 128
@@ -27,7 +27,7 @@ class TimedPlayback:
 
         def is_for_host_code(index: int) -> bool:
             step = steps[index]
-            if not isinstance(step, Operator) or index not in loaded.returns_to_host:
+            if not isinstance(step, OperatorCall) or index not in loaded.returns_to_host:
                 return isinstance(step, Read)
             is_unused = all(view.buffer in freed.get(index, ()) for view in step.results or ())
             return not loaded.returns_to_host[index] or (step.results is not None and is_unused)
@@ -67,9 +67,9 @@ class TimedPlayback:
         steps, modules = self._loaded.plan.steps, self._loaded.modules
         libraries = modules.of_libraries if modules else ()
         owners = {
-            index: isinstance(step, Launch) and step.module not in libraries
+            index: isinstance(step, KernelLaunch) and step.module not in libraries
             for index in self._indices
-            if isinstance(step := steps[index], Launch | Operator | Copy | Fill)
+            if isinstance(step := steps[index], KernelLaunch | OperatorCall | Copy | Fill)
         }
         is_own = next(iter(owners.values()), False)
         return [(index, is_own := owners.get(index, is_own)) for index in self._indices]
@@ -94,7 +94,7 @@ class TimedPlayback:
             for index in indices:
                 step = self._loaded.plan.steps[index]
                 stream = self._streams.get(getattr(step, "stream", 0), default)
-                if isinstance(step, Order):
+                if isinstance(step, StreamOrder):
                     self._order(step, stream)
                 else:
                     torch.cuda.set_stream(stream)
@@ -104,7 +104,7 @@ class TimedPlayback:
         # No work can hide on a stream that the plan never joins.
         self._make_wait([default], others)
 
-    def _order(self, step: Order, stream: Any) -> None:
+    def _order(self, step: StreamOrder, stream: Any) -> None:
         default, *others = self._streams.values()
         if step.action == "signal":
             self._events[step.event] = stream.record_event()

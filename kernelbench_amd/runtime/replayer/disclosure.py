@@ -10,8 +10,17 @@ import torch
 
 from ..plans.arguments import encoded
 from ..plans.loaded_plan import LoadedPlan, buffers_of
-from ..plans.plan import CannotReplay, Copy, Fill, Interpret, Launch, Operator, Read, Step
 from ..plans.playback import Playback
+from ..plans.steps import (
+    CannotReplay,
+    Copy,
+    Fill,
+    Interpret,
+    KernelLaunch,
+    OperatorCall,
+    Read,
+    Step,
+)
 from ..tensors.addresses import bytes_in
 from ..tensors.nested import leaves, tensors_in
 from ..tensors.value_trace import ValueTrace
@@ -44,7 +53,7 @@ class Disclosure:
 
     def before(self, step: Step) -> None:
         """A launch may write any of its buffers, and most of them it leaves as they are."""
-        if isinstance(step, Launch | Interpret):
+        if isinstance(step, KernelLaunch | Interpret):
             for buffer in {*buffers_of(step), *self._loaded.in_tables} - self._from_inputs:
                 data = bytes_in(self._playback.buffers[buffer])
                 if len(data) <= max(self._budget_bytes, _MOST_SPARSE_BYTES):
@@ -53,7 +62,7 @@ class Disclosure:
     def after(self, step: Step, result: Any) -> dict[str, Any]:
         """The fields of `Told`."""
         used = set(buffers_of(step))
-        if isinstance(step, Launch | Interpret):
+        if isinstance(step, KernelLaunch | Interpret):
             used |= self._loaded.in_tables
         if not used & self._from_inputs:
             return {"result": None, "buffers": {}}
@@ -61,7 +70,7 @@ class Disclosure:
         match step:
             case Read():
                 told, written = self._read(step, result), set()
-            case Operator():
+            case OperatorCall():
                 told, written = self._of_operator(result, used)
             case Copy() | Fill():
                 written = {step.to.buffer}

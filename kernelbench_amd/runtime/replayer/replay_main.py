@@ -11,22 +11,23 @@ from typing import Any
 import torch
 
 from ...files.text import describe_exception, shorten
+from ..card_warm_up import warm_up_card
 from ..plans.driver import Driver
 from ..plans.loaded_plan import LoadedPlan, Modules
-from ..plans.plan import CannotReplay, Interpret, View
 from ..plans.plan_file import PlanFile
 from ..plans.playback import Playback
+from ..plans.steps import CannotReplay, Interpret, View
 from ..plans.timed_playback import TimedPlayback
 from ..protocol import (
     Attach,
     BeginLockstep,
-    Call,
     Detach,
     LoadPlan,
     PlanPlace,
     Prepare,
+    ReplayPlan,
     RunPiece,
-    RunPlan,
+    StagedCall,
     TimeSteps,
 )
 from ..regions import card_state
@@ -42,22 +43,22 @@ from .disclosure import Disclosure
 
 
 def serve(channel: Channel) -> None:
-    (setup, code_folder), (meter, plan_file) = channel.receive_request()
+    (setup, code_folder, families), (meter, plan_file) = channel.receive_request()
     replayer = _Replayer(setup, code_folder, meter, plan_file)
     handlers: dict[type, Callable[[Any, list[int]], dict[str, Any]]] = {
         Attach: replayer.staging.attach,
         Detach: replayer.staging.detach,
         LoadPlan: replayer.load,
-        RunPlan: replayer.run,
+        ReplayPlan: replayer.run,
         BeginLockstep: replayer.begin_lockstep,
         RunPiece: replayer.run_piece,
         TimeSteps: replayer.time_steps,
     }
     torch.set_grad_enabled(False)
-    # If the holder of the card has filled it, this is done when it is needed.
-    with contextlib.suppress(RuntimeError):
-        # This also loads the kernels that every traced run uses.
-        summarise(torch.zeros(2, device=setup.device).clone())
+    if setup.device == "cuda":
+        warm_up_card(families)
+        with contextlib.suppress(RuntimeError):
+            summarise(torch.zeros(2, device="cuda"))
     channel.send_reply({"kind": "ready"})
     while True:
         request, descriptors = channel.receive_request()
@@ -90,7 +91,7 @@ class _Replayer:
         self._extend(request.place)
         return {}
 
-    def run(self, request: RunPlan, _descriptors: list[int]) -> dict[str, Any]:
+    def run(self, request: ReplayPlan, _descriptors: list[int]) -> dict[str, Any]:
         self._inputs = tensors_in(self.staging.begin(request.call))
         if request.clock:
             outputs, time_ms = self._timed_playback().run(self._inputs, request.clock)
@@ -137,7 +138,7 @@ class _Replayer:
         self._loaded.extend(piece, lambda number: self._plan_file.bytes_at(*piece.data[number]))
         torch.backends.cudnn.benchmark = piece.tunes_convolutions
 
-    def _traced_playback(self, call: Call) -> tuple[Playback, ValueTrace]:
+    def _traced_playback(self, call: StagedCall) -> tuple[Playback, ValueTrace]:
         trace, interpret = ValueTrace(), self._interpret if self.sanitizer else None
         conditions = (call.poison_byte, call.is_muted, interpret)
         return Playback(self._loaded, self._inputs, trace, *conditions), trace
@@ -154,7 +155,7 @@ class _Replayer:
         self._triton = self._triton or TritonReplay(self.sanitizer, self._setup.arch)
         self._triton.launch(step, tensor_of)
 
-    def _report(self, call: Call, playback: Playback, trace: ValueTrace) -> dict[str, Any]:
+    def _report(self, call: StagedCall, playback: Playback, trace: ValueTrace) -> dict[str, Any]:
         outputs = playback.outputs()
         returned = [trace.part_of(trace.value_of(tensor), tensor) for tensor in outputs]
         return {

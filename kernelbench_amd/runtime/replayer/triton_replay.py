@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..plans.arguments import decoded
-from ..plans.plan import Interpret, View
+from ..plans.steps import Interpret, View
 from ..sanitizer import Sanitizer
 from ..triton_interpreter import TritonKernels
 from ..triton_source import rebuilt, triton_value

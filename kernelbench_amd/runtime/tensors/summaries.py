@@ -52,6 +52,12 @@ class Summary(NamedTuple):
 def summarise(tensor: torch.Tensor) -> Summary:
     """Non-finite elements, and so those that nothing wrote, count as zero."""
     real = torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+    if real.is_cuda and real.dtype == torch.float32 and real.numel():
+        # Two passes in place of eleven. The CPU's std_mean is slower than those eleven.
+        deviation, mean = torch.std_mean(real, correction=0)
+        found = torch.stack([mean, deviation, *real.aminmax()]).tolist()
+        if all(map(math.isfinite, found)):
+            return Summary(tensor.numel(), *found)
     parts = [
         _summary_of(chunk) for chunk in torch.split(real.reshape(-1), _CHUNK_ELEMENTS) if len(chunk)
     ]
@@ -64,12 +70,6 @@ def summarise(tensor: torch.Tensor) -> Summary:
 
 
 def _summary_of(chunk: torch.Tensor) -> Summary:
-    if chunk.is_cuda and chunk.dtype == torch.float32:
-        # Two passes in place of eleven. The CPU's std_mean is slower than those eleven.
-        deviation, mean = torch.std_mean(chunk, correction=0)
-        found = torch.stack([mean, deviation, *chunk.aminmax()]).tolist()
-        if all(map(math.isfinite, found)):
-            return Summary(len(chunk), *found)
     values = chunk.to(torch.float32, copy=True).nan_to_num_(0, 0, 0)
     least, greatest = values.aminmax()
     mean = values.mean()

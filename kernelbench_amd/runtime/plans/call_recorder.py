@@ -17,7 +17,7 @@ from .recording import Done, Recording
 Action = Callable[[Recording], Done]
 
 
-class Recorder:
+class CallRecorder:
     def __init__(self, device: str, allocations: Allocations) -> None:
         self.recording: Recording | None = None
         self.captured: list[Action] | None = None

@@ -63,7 +63,7 @@ class Allocate:
 
 
 @dataclass(frozen=True)
-class Operator:
+class OperatorCall:
     """One of ATen's. Its arguments are as `arguments.encoded` writes them."""
 
     name: str
@@ -85,7 +85,7 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Launch:
+class KernelLaunch:
     module: str
     kernel: str
     grid: Extents
@@ -100,7 +100,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Module:
+class LoadModule:
     """Device code that Triton compiled in the submission's process."""
 
     name: str
@@ -155,7 +155,7 @@ class LibraryCall:
 
 
 @dataclass(frozen=True)
-class Order:
+class StreamOrder:
     """A stream records an event, or waits for one. In a `join`, the host waits for them all."""
 
     action: Literal["signal", "wait", "join"]
@@ -165,8 +165,17 @@ class Order:
 
 
 Step = (
-    Keep | Allocate | Operator | Launch | Module | Interpret | Copy | Fill | Read | LibraryCall
-) | Order
+    Keep
+    | Allocate
+    | OperatorCall
+    | KernelLaunch
+    | LoadModule
+    | Interpret
+    | Copy
+    | Fill
+    | Read
+    | LibraryCall
+) | StreamOrder
 
 
 @dataclass
