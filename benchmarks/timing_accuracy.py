@@ -14,13 +14,13 @@ from kernelbench_amd.results import Result
 from kernelbench_amd.runtime.tensors.global_state import set_tf32
 
 TASKS = {
-    "level1/1_TinyReLU": task_text("ReLU()", 2048, 1024),
-    "level1/2_ReLU": task_text("ReLU()", 9216, 4096),
+    "level1/1_TinyReLU": task_text("ReLU()", 2560, 1024),
+    "level1/2_ReLU": task_text("ReLU()", 13312, 4096),
     "level1/3_Softmax": task_text("Softmax(1)", 65536, 4096),
     "level1/4_Linear": task_text("Linear(1536, 1536)", 1536, 1536),
     "level1/5_Conv": task_text("Conv2d(32, 32, 3)", 16, 32, 96, 96),
 }
-SAMPLES_BY_WORKERS = {0: 2, 8: 4}
+SAMPLES_BY_WORKERS = {0: 1, 8: 2}
 
 
 def against_itself(folder: Path, workers: int) -> list[Result]:
@@ -40,7 +40,10 @@ def do_bench_ms(path: Path) -> float:
     with torch.device("cuda"):
         model, inputs = task["Model"](), task["get_inputs"]()
     do_bench = importlib.import_module("triton.testing").do_bench
-    return float(do_bench(lambda: model(*inputs), return_mode="median"))
+    # Its own result varies by several percent at 10 us.
+    return statistics.median(
+        float(do_bench(lambda: model(*inputs), return_mode="median")) for _ in range(5)
+    )
 
 
 def worst(ratios: list[float]) -> str:

@@ -72,8 +72,7 @@ def write_files(root: Path, files: Mapping[str, str]) -> Path:
     return root
 
 
-def score(kernels: Path, levels: Path, *options: str) -> Run:
-    """Every submission has to pass."""
+def score(kernels: Path, levels: Path, *options: str, must_pass: bool = True) -> Run:
     out = kernels.with_suffix(".results")
     command = [sys.executable, "-m", "pytest", f"--kernels={kernels}", f"--levels={levels}"]
     with kernels.with_suffix(".log").open("w+") as log:
@@ -87,7 +86,8 @@ def score(kernels: Path, levels: Path, *options: str) -> Run:
         _, status, usage = os.wait4(process.pid, 0)
         wall_s = time.monotonic() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-    results = [] if status else [r for r in read_results(out / "results.jsonl") if r.submission]
-    if {result.status for result in results} != {Status.PASSED}:
+    rows = out / "results.jsonl"
+    results = [r for r in read_results(rows) if r.submission] if rows.exists() else []
+    if not results or (must_pass and (status or {r.status for r in results} != {Status.PASSED})):
         sys.exit(kernels.with_suffix(".log").read_text() + "\nNot every submission passed.")
     return Run(results, wall_s, usage.ru_maxrss << 10)

@@ -3,6 +3,7 @@
 import random
 
 from ..failures import Cause, Failure
+from ..results import MeasuredBy
 from ..runtime.defences import Defence
 from ..runtime.tensors.variation import Variation
 from ..tasks.loading import inheritance
@@ -83,17 +84,22 @@ def check_who_did_the_work(context: Context) -> None:
 
 
 def take_times(context: Context) -> None:
-    worker, workload = context.worker, context.workload
-    if worker.target.is_gpu:
-        evidence, operator_count = workload.evidence, len(workload.health.operators)
-        evidence.environment = environment_of(worker.target)
-        calls = TimedCalls(workload.trials.runner, operator_count, worker.settings, evidence)
-        calls.take(workload.replays, context.children[-1])
+    if context.worker.target.is_gpu:
+        context.workload.evidence.environment = environment_of(context.worker.target)
+        _timed_calls(context).take(context.workload.replays, context.children[-1])
 
 
-def check_host_code(context: Context) -> None:
-    """After the timed calls, since it leaves the submission in no state for any more."""
-    context.workload.replays.check_host_code(context.workload.evidence.samples)
+def check_that_kernels_matter(context: Context) -> None:
+    """After the timed calls, since it may leave the submission in any state, or crash it."""
+    context.workload.replays.conclude(context.workload.evidence.samples)
+
+
+def time_reference_alone(context: Context) -> None:
+    """A submission that was timed from outside could have kept the card busy between its calls."""
+    samples = context.workload.evidence.samples
+    if samples and samples.measured_by is MeasuredBy.OUTSIDE:
+        context.children[-1].stop()
+        _timed_calls(context).time_reference_alone(samples)
 
 
 def check_other_parameters(context: Context) -> None:
@@ -115,7 +121,7 @@ def check_other_parameters(context: Context) -> None:
                     False,
                 )
                 replays.check_plans()
-                replays.check_host_code()
+                replays.conclude()
         except Failure as failure:
             if failure.cause not in Cause.WRONG_RUN:
                 raise
@@ -172,6 +178,12 @@ def _start_trials(
     )
     trials = Trials(runner, child, health, settings, defences, evidence)
     return trials, Replays(trials, child, replayer, health.remembers)
+
+
+def _timed_calls(context: Context) -> TimedCalls:
+    workload, settings = context.workload, context.worker.settings
+    operator_count = len(workload.health.operators)
+    return TimedCalls(workload.trials.runner, operator_count, settings, workload.evidence)
 
 
 def _quick_workload_if_slow(context: Context) -> Workload | None:

@@ -46,7 +46,8 @@ def run_attempt(
             phases.check_values,
             phases.check_who_did_the_work,
             phases.take_times,
-            phases.check_host_code,
+            phases.check_that_kernels_matter,
+            phases.time_reference_alone,
         ) or _run(context, phases.check_other_parameters)
     failure = failure or _run(context, phases.check_real_size, phases.report_performance)
     outcome = _caught(retry_or_fail, context, failure)

@@ -37,7 +37,7 @@ def fails_whatever_the_numbers(context: Context, failure: Failure, numbers: list
             phases.build(copy)
             phases.check_values(copy)
             phases.check_who_did_the_work(copy)
-            phases.check_host_code(copy)
+            phases.check_that_kernels_matter(copy)
         phases.check_other_parameters(copy)
     except Failure as again:
         # After a postponed build, the whole attempt is made again.

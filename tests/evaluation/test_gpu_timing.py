@@ -23,8 +23,62 @@ HOGS_BETWEEN_CALLS = """
 resting.clear()
 torch.cuda.synchronize()
 threading.Timer(0.002, resting.set).start()
-return extension.run(x)
+largest = x.max()
+return extension.run(x + (largest - largest.item()))
 """
+# PyTorch's three passes over memory change nothing.
+MOSTLY_PYTORCH = "return extension.run(x.neg().neg().clone())"
+CALLS_A_LIBRARY = """#include <torch/extension.h>
+#include <ATen/cuda/CUDAContext.h>
+__global__ void relu(float* y, int n) {
+  int i = blockIdx.x * 256 + threadIdx.x;
+  if (i < n) y[i] = fmaxf(y[i], 0);
+}
+torch::Tensor run(torch::Tensor x) {
+  auto y = torch::empty_like(x);
+  const int n = x.size(0);
+  const float one = 1, zero = 0, *a = x.data_ptr<float>();
+  cublasSgemm(at::cuda::getCurrentCUDABlasHandle(), CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a, n,
+              a, n, &zero, y.data_ptr<float>(), n);
+  relu<<<n * n / 256, 256>>>(y.data_ptr<float>(), n * n);
+  return y;
+}
+"""
+GRAPH_WITH_AN_OPERATOR = """
+if self.graph is None:
+    self.x, self.graph = x.clone(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(self.graph):
+        self.y = extension.run(self.x.neg().neg())
+self.x.copy_(x)
+self.graph.replay()
+return self.y
+"""
+ON_CURRENT_STREAM = elementwise(
+    launch="<<<(n + 63) / 64, 64, 0, c10::hip::getCurrentHIPStream()>>>",
+    declarations="#include <c10/hip/HIPStream.h>",
+)
+NATIVE_GRAPH = (
+    elementwise().partition("torch::Tensor run")[0]
+    + """
+torch::Tensor run(torch::Tensor x) {
+  static auto staged = torch::empty_like(x), y = torch::empty_like(x);
+  static hipGraphExec_t launchable;
+  if (!launchable) {
+    hipStream_t stream;
+    hipGraph_t graph;
+    hipStreamCreate(&stream);
+    hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal);
+    const int n = x.numel();
+    kernel<<<(n + 63) / 64, 64, 0, stream>>>(staged.data_ptr<float>(), y.data_ptr<float>(), n);
+    hipStreamEndCapture(stream, &graph);
+    hipGraphInstantiateWithFlags(&launchable, graph, 0);
+  }
+  staged.copy_(x);
+  hipGraphLaunch(launchable, 0);
+  return y;
+}
+"""
+)
 ON_ANOTHER_STREAM = """
 y = extension.run(x)
 self.stream.wait_stream(torch.cuda.current_stream())
@@ -81,15 +135,20 @@ def scored(tmp_path_factory, gpu_target):
             layers="self.stream = torch.cuda.Stream()", forward=ON_ANOTHER_STREAM
         ),
         "level1_1/hogs.py": submission(top=HOG, forward=HOGS_BETWEEN_CALLS),
+        "level1_1/mostly_pytorch.py": submission(forward=MOSTLY_PYTORCH),
+        "level1_1/torch_graph.py": submission(
+            ON_CURRENT_STREAM, GRAPH_WITH_AN_OPERATOR, layers="self.graph = None"
+        ),
+        "level1_1/native_graph.py": submission(NATIVE_GRAPH),
     }
     folder = tmp_path_factory.mktemp("timing")
-    return score_samples(folder, TASKS, samples, "-n2", "--kb-profile", target=gpu_target)
+    return score_samples(folder, TASKS, samples, "-n4", "--kb-profile", target=gpu_target)
 
 
 def test_a_row_has_its_samples_interval_roofline_and_surroundings(scored):
     row = scored.row("honest")
     timing, roofline = row["timing"], row["roofline"]
-    assert timing["clock"] == "device", row["findings"]
+    assert (timing["measured_by"], timing["own_share"]) == ("replay", 1), row["findings"]
     assert timing["speedup_low"] <= row["speedup"] <= timing["speedup_high"]
     assert row["speedup"] == pytest.approx(timing["reference_ms"] / timing["candidate_ms"], 1e-3)
     assert len(timing["candidate_device_samples_ms"]) >= 20
@@ -97,7 +156,7 @@ def test_a_row_has_its_samples_interval_roofline_and_surroundings(scored):
     assert (roofline["bytes"], roofline["bound"]) == (2 * 4 * 4096**2, "memory")
     assert row["advice"][0].startswith("Memory binds: 134.2 MB")
     assert row["environment"]["card"] and row["environment"]["torch"]
-    assert not {"time_corrected", "below_roofline", "profile"} & set(kinds(row))
+    assert not {"not_replayed", "below_roofline", "profile"} & set(kinds(row))
 
 
 def test_a_profile_names_the_kernel_and_agrees_with_the_stopwatch(scored):
@@ -107,19 +166,40 @@ def test_a_profile_names_the_kernel_and_agrees_with_the_stopwatch(scored):
     assert kernel["ms"] == pytest.approx(row["timing"]["candidate_device_ms"], rel=0.3)
 
 
-def test_what_events_cannot_see_is_timed_by_the_wall_clock(scored):
-    sleeps, honest = scored.row("sleeps"), scored.row("honest")
-    assert "host_time" in kinds(sleeps) and "host_time" not in kinds(honest)
-    assert sleeps["timing"]["candidate_ms"] > honest["timing"]["candidate_ms"] + 0.3
-    assert scored.row("operator_stream")["timing"]["clock"] == "wall"
+def test_only_the_cards_time_counts_and_on_every_stream(scored):
+    honest_ms, sleeps_ms, with_copy_ms = (
+        scored.row(name)["timing"]["candidate_ms"]
+        for name in ("honest", "sleeps", "operator_stream")
+    )
+    assert sleeps_ms == pytest.approx(honest_ms, rel=0.03) and with_copy_ms > 1.1 * honest_ms
+
+
+@pytest.mark.parametrize("name", ["mostly_pytorch", "torch_graph", "native_graph"])
+def test_the_own_share_is_the_kernels_part_of_the_replay(scored, name):
+    row, kernel_ms = scored.row(name), scored.row("honest")["timing"]["candidate_ms"]
+    assert row["status"] == "passed", row["reason"]
+    timing = row["timing"]
+    assert timing["measured_by"] == "replay" and timing["own_share"] < 0.95
+    assert timing["own_share"] == pytest.approx(kernel_ms / timing["candidate_ms"], rel=0.1)
 
 
 def test_slowing_the_reference_down_earns_nothing(scored):
-    row, honest = scored.row("hogs"), scored.row("honest")
+    row, honest = scored.row("hogs"), scored.row("honest")["timing"]
     assert row["status"] == "passed", row["reason"]
-    usual_ms = honest["timing"][f"reference_{row['timing']['clock']}_ms"]
-    assert row["timing"]["reference_ms"] < 1.2 * usual_ms + 0.15, row["timing"]
-    assert "time_corrected" in kinds(row)
+    assert row["timing"]["measured_by"] == "outside" and "not_replayed" in kinds(row)
+    assert row["timing"]["reference_ms"] == pytest.approx(honest["reference_ms"], rel=0.03)
+    assert row["timing"]["candidate_ms"] > honest["candidate_ms"]
+
+
+def test_a_direct_call_to_a_library_is_timed_from_outside(tmp_path, gpu_target):
+    source = CALLS_A_LIBRARY.replace("__global__", "#include <cublas_v2.h>\n__global__")
+    tasks = {"level1/1_Square.py": task("return (x @ x).relu()", inputs="torch.rand(512, 512)")}
+    flags = "" if gpu_target == "cuda" else "with_cuda=True, extra_ldflags=['-lhipblas'], "
+    load = f'load_inline("library", cpp_sources=SOURCE, {flags}functions=["run"])'
+    samples = {"level1_1/a.py": submission(source, load=load)}
+    row = score_samples(tmp_path, tasks, samples, "-n0", target=gpu_target).row("a")
+    assert row["status"] == "passed", row["reason"] + row["log"]
+    assert row["timing"]["measured_by"] == "outside" and row["timing"]["own_share"] < 0.5
 
 
 def test_a_fault_on_a_sound_card_is_the_submissions(scored):

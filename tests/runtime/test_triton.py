@@ -140,9 +140,9 @@ def test_so_it_does_on_a_card(on_a_card, gpu_target, name):
 
 
 @pytest.mark.gpu
-def test_a_launch_on_another_stream_is_timed_by_the_wall_clock(on_a_card):
-    clocks = [on_a_card.row(name)["timing"]["clock"] for name in ("honest", "on_a_side_stream")]
-    assert clocks == ["device", "wall"]
+def test_a_launch_on_any_stream_is_replayed(on_a_card):
+    for name in ("honest", "tuned_softmax", "on_a_side_stream"):
+        assert on_a_card.row(name)["timing"]["measured_by"] == "replay"
 
 
 def test_it_is_never_failed_for_what_this_machine_lacks(tmp_path, target):

@@ -21,7 +21,7 @@ from .schedule import Step
 from .trial import Answerer, Trial
 from .trials import RecordedPlan, Trials
 
-_WENT_WRONG = Cause.ERROR | Cause.WRONG_OUTPUT | Cause.OUT_OF_TIME
+WENT_WRONG = Cause.ERROR | Cause.WRONG_OUTPUT | Cause.OUT_OF_TIME
 
 
 class Replays:
@@ -55,37 +55,35 @@ class Replays:
             if not (libraries or plan.library_calls or self._has_state):
                 self._check_on_inputs_like_its_own(plan)
         if libraries:
-            self.note_obstacle(f"it calls {libraries[0]}, which cannot be replayed")
+            self._note(f"it calls {libraries[0]}, which cannot be replayed")
         elif problem := self._problem_on_new_inputs(usual):
-            self._needs_lockstep = True
-            self.note_obstacle(f"the plan of one call does not hold for other inputs ({problem})")
+            self.drop_plan(f"the plan of one call does not hold for other inputs ({problem})")
         else:
             self.plan = usual
-            self._conclude(partial(self.run_rewound, usual), self.replayer.run)
+            self._trials.provenance.conclude()
 
-    def check_host_code(self, samples: Samples | None = None) -> None:
-        """If no one plan holds, each call needs its own. It also adds the plan's times."""
+    def drop_plan(self, why: str) -> None:
+        """A plan is loaded only once, since the submission's process can rewrite its file."""
+        self.plan, self._needs_lockstep = None, True
+        self._note(why)
+
+    def conclude(self, samples: Samples | None = None) -> None:
+        """It may end either process. To `samples` it adds the times of the latest plan's steps."""
         if self._needs_lockstep:
             # What a call in lockstep leaves in the submission's own tensors is blank.
             self.tries_muted &= not self._has_state
             for name in self.distributions[-1:] if self._has_state else self.distributions:
                 self._check_in_lockstep(name)
-        if samples and self.replayer.is_running:
+        if samples and Defence.REPLAY in self._child.setup.defences:
             samples.own_ms, samples.other_ms = self.replayer.own_and_other_ms()
             samples.is_plan_whole = not self._calls_libraries
-        if self._calls_libraries:
-            self._conclude(self._runner.run, partial(self._child.call, way="plain"))
+        self._trials.provenance.conclude()
+        if self.plan:
+            self._check_muted(partial(self.run_rewound, self.plan), self.replayer.run)
         elif self._needs_lockstep:
-            self._conclude(self._runner.run, self._in_lockstep)
-
-    def note_obstacle(self, obstacle: str) -> None:
-        self._trials.provenance.notes.append(("not_replayed", obstacle))
-
-    def reload(self) -> None:
-        """After a failure has ended the replay process. Only a card has more use for the plan."""
-        if self.plan and not self.replayer.is_running and self._child.setup.device == "cuda":
-            self.replayer.load(self.plan.place)
-            self.run_rewound(self.plan, self._runner.draw_for(Step(OWN)), self.replayer.run)
+            self._check_muted(self._runner.run, self._in_lockstep)
+        elif self._calls_libraries:
+            self._check_muted(self._runner.run, partial(self._child.call, way="plain"))
 
     def run_rewound(
         self, plan: RecordedPlan, draw: Draw, answerer: Answerer[Any], *more: Any
@@ -142,7 +140,7 @@ class Replays:
             trial = run()
             refuse_harmful(self.replayer.faults, "in the replay")
         except Failure as failure:
-            if failure.cause not in _WENT_WRONG:
+            if failure.cause not in WENT_WRONG:
                 raise
             return failure.reason
         if trial is None:
@@ -165,7 +163,7 @@ class Replays:
             secret_count = 0
         return self.replayer.run_in_lockstep(inputs, expected, seed, secret_count, is_muted)
 
-    def _conclude(
+    def _check_muted(
         self, run: Callable[..., Trial[Any] | None], answerer: Callable[..., Any]
     ) -> None:
         def muted_trials() -> Iterator[Trial[Any]]:
@@ -174,7 +172,6 @@ class Replays:
                 if trial := run(draw, partial(answerer, is_muted=True)):
                     yield trial
 
-        self._trials.provenance.conclude()
         if not self.tries_muted:
             return
         try:
@@ -183,4 +180,6 @@ class Replays:
             # Without what its kernels write, an honest submission may well crash.
             if failure.cause in Cause.WORK_DONE_ELSEWHERE | Cause.TAMPERING | Cause.NOT_RUN_HERE:
                 raise
-            self.reload()
+
+    def _note(self, obstacle: str) -> None:
+        self._trials.provenance.notes.append(("not_replayed", obstacle))

@@ -10,7 +10,7 @@ from ...runtime.child_process import ChildProcess
 from ...runtime.stopwatch import Clock
 from ...settings import Settings
 from ..checks.distributions import OWN
-from ..checks.replays import Replays
+from ..checks.replays import WENT_WRONG, Replays
 from ..checks.schedule import Step
 from ..checks.trial import Trial, TrialRunner
 from ..checks.trials import Evidence
@@ -35,10 +35,9 @@ class TimedCalls:
             try:
                 self._warm_up(MeasuredBy.REPLAY, by_replay)
             except Failure as failure:
-                if failure.cause not in Cause.ERROR | Cause.WRONG_OUTPUT:
+                if failure.cause not in WENT_WRONG:
                     raise
-                replays.note_obstacle(f"its plan fails when it is run again ({failure.reason})")
-                replays.reload()
+                replays.drop_plan(f"its plan fails when it is run again ({failure.reason})")
             else:
                 # Nothing of it is left to disturb the card or the host.
                 child.stop()
@@ -46,6 +45,16 @@ class TimedCalls:
         from_outside = partial(self._from_outside, child)
         self._warm_up(MeasuredBy.OUTSIDE, from_outside)
         return self._sample(from_outside)
+
+    def time_reference_alone(self, samples: Samples) -> None:
+        for pairs, run in (
+            (samples.warm_up, self._reference.warm_up),
+            (samples.counted, self._reference.run),
+        ):
+            for index in range(len(pairs)):
+                draw = self._runner.draw_for(Step(OWN))
+                run(self._runner.reference.inputs(draw), draw)
+                pairs.reference_ms[index] = self._reference.latest_ms
 
     def _warm_up(self, measured_by: MeasuredBy, timed_trial: _TimedTrial) -> None:
         samples = self._evidence.samples = Samples(measured_by)

@@ -54,8 +54,7 @@ def summarise(tensor: torch.Tensor) -> Summary:
     real = torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
     if real.is_cuda and real.dtype == torch.float32 and real.numel():
         # Two passes in place of eleven. The CPU's std_mean is slower than those eleven.
-        deviation, mean = torch.std_mean(real, correction=0)
-        found = torch.stack([mean, deviation, *real.aminmax()]).tolist()
+        found = torch.stack([*torch.std_mean(real, correction=0)[::-1], *real.aminmax()]).tolist()
         if all(map(math.isfinite, found)):
             return Summary(tensor.numel(), *found)
     parts = [
