@@ -17,7 +17,8 @@ SEED = 16
 
 
 def main(source: Path, count: int, folder: Path) -> None:
-    files = sorted(str(path.relative_to(source)) for path in source.rglob("kernel.py"))
+    # The packaged tasks have three levels.
+    files = sorted(str(p.relative_to(source)) for p in source.glob("level[123]_*/*/kernel.py"))
     kernels = folder / "kernels"
     for name in random.Random(SEED).sample(files, min(count, len(files))):
         shutil.copytree((source / name).parent, (kernels / name).parent)
@@ -26,9 +27,8 @@ def main(source: Path, count: int, folder: Path) -> None:
     passed = [result for result in run.results if result.status == Status.PASSED]
     replayed = sum(result.measured_by == MeasuredBy.REPLAY for result in passed)
     print(f"On the {run.results[0].device}: {dict(Counter(r.status.value for r in run.results))}")
-    print(
-        f"{len(run.results)} in {run.wall_s:.0f} s: {3600 * len(run.results) / run.wall_s:.0f} an hour"
-    )
+    hourly = 3600 * len(run.results) / run.wall_s
+    print(f"{len(run.results)} in {run.wall_s:.0f} s, or {hourly:.0f} an hour")
     print(f"{replayed} of the {len(passed)} that passed were replayed")
 
 

@@ -33,7 +33,9 @@ def _build(order: Order) -> dict[str, Any]:
     if request.with_cuda and compiler.hipifies:
         from .hipify import hipified  # It is slow to import, so only the fork server does.
 
-        request = replace(request, files={p: hipified(text) for p, text in request.files.items()})
+        request = replace(
+            request, files={p: hipified(p, text) for p, text in request.files.items()}
+        )
     # hipify puts a few lines on top, and keeps the rest line for line.
     added = {
         path: text.count("\n") - order.request.files[path].count("\n")

@@ -8,10 +8,12 @@ from pathlib import Path
 from torch.utils.hipify import hipify_python
 
 
-def hipified(text: str) -> str:
+def hipified(path: str, text: str) -> str:
     # Alone in a folder, a file has no neighbours for hipify to rename in its #include lines.
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        source = Path(folder).resolve() / "source.cu"
+        # Only in CUDA's files does it turn std::max into ::max, which on the host takes integers.
+        suffix = ".cu" if path.endswith((".cu", ".cuh")) else ".cpp"
+        source = Path(folder).resolve() / f"source{suffix}"
         source.write_text(text)
         results = hipify_python.hipify(
             project_directory=str(source.parent),

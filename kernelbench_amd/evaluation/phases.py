@@ -98,7 +98,6 @@ def time_reference_alone(context: Context) -> None:
     """A submission that was timed from outside could have kept the card busy between its calls."""
     samples = context.workload.evidence.samples
     if samples and samples.measured_by is MeasuredBy.OUTSIDE:
-        context.children[-1].stop()
         _timed_calls(context).time_reference_alone(samples)
 
 

@@ -47,6 +47,7 @@ class Worker:
             from ..build.builder import Builder
             from ..runtime.card_check import problem_with_card
             from ..runtime.card_choice import CardChoice
+            from ..runtime.spare_processes import SpareProcesses
             from ..runtime.tensors.global_state import set_tf32, share_cores
             from ..targets.selection import select_target
             from ..targets.visibility import visible_cards
@@ -64,6 +65,9 @@ class Worker:
         self._cards = CardChoice(
             [replace(card, check=partial(problem_with_card, self.sandbox, card)) for card in cards]
         )
+        # Workers that share a card make their contexts while they queue for it.
+        is_alone = self.target.is_gpu and workers_on_machine == 1
+        self._spares = SpareProcesses() if is_alone else None
         set_tf32(settings.tf32)
         share_cores(workers_on_machine)
 
@@ -142,20 +146,27 @@ class Worker:
     def _start(
         self, serve: Callable[[Channel], None], size: "Size"
     ) -> AbstractContextManager[ConfinedProcess]:
-        return self.sandbox.start(
-            serve,
+        limit_bytes, mask = self._memory_limit_bytes(size), self.target.mask
+        start = partial(
+            self.sandbox.start,
             time_limit_s=self.settings.timeout_s,
-            memory_limit_bytes=self._memory_limit_bytes(size),
+            memory_limit_bytes=limit_bytes,
             readable=self.target.compiler.readable,
             devices=self.target.device_files,
-            environment=self.target.mask,
+            environment=mask,
         )
+        # A profiler has to start its process itself.
+        if self._spares is None or isinstance(serve, partial):
+            return start(serve)
+        return self._spares.take(serve, start, (limit_bytes, mask))
 
     def _memory_limit_bytes(self, size: "Size") -> int:
         """The task's own tensors are not the submission's spending."""
         return int(self.settings.memory_limit_gib * 2**30) + size.trace.moved_bytes
 
     def close(self) -> None:
+        if self._spares:
+            self._spares.close()
         self._cards.leave()
         self.sandbox.close()
 

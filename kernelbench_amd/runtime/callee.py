@@ -56,8 +56,15 @@ class Callee:
     def _stage(
         self, inputs: list[Any], expected: list[torch.Tensor], seed: int, is_muted: bool = False
     ) -> StagedCall:
+        call = self._lay_out(inputs, expected, seed, is_muted)
+        self._exchange.write(call.inputs, inputs)
+        return call
+
+    def _lay_out(
+        self, inputs: list[Any], expected: list[torch.Tensor], seed: int, is_muted: bool = False
+    ) -> StagedCall:
         """Only the shapes and dtypes of `expected` are sent."""
-        input_slots, output_slots = self._exchange.stage(inputs, expected)
+        input_slots, output_slots = self._exchange.lay_out(inputs, expected)
         self._poison = next(self._poisons)
         self.ran_in_reverse = self._may_reverse and self._call_count % 2 == 1
         self._call_count += 1

@@ -8,6 +8,7 @@ import torch
 from .tensors.addresses import bytes_in
 from .tensors.bits import has_same_bits
 from .tensors.operators import CONVOLUTION, PRODUCT
+from .tensors.summaries import summarise
 
 
 def warm_up_card(families: Collection[str]) -> None:
@@ -17,6 +18,7 @@ def warm_up_card(families: Collection[str]) -> None:
         matrix = torch.zeros(8, 8, device="cuda")
         bytes_in(matrix.untyped_storage()).fill_(0)
         has_same_bits(matrix, matrix.clone())
+        summarise(matrix)
         if PRODUCT in families:
             torch.addmm(matrix[0], matrix, matrix @ matrix)
         if CONVOLUTION in families:

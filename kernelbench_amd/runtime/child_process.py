@@ -3,7 +3,7 @@
 import re
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,8 +30,11 @@ from .sandbox.channel import MalformedReply
 from .sandbox.client import ConfinedProcess
 
 _T = TypeVar("_T")
+_Handlers = Mapping[str, Callable[[dict[str, Any]], object]]
+"""By their kinds, the messages that a call may send before its reply, and what answers each."""
 # Build time is outside the deadline, so this bounds it instead.
 _MAX_BUILDS = 32
+_ANY_TIME = ("build", "exiting")
 _DRY_RUN_TIMEOUT_S = 10
 # How the emulator names a line: the library, the compiled file and the line's number.
 _PLACE = re.compile(r"\{(\w+\.so)[.\d]*\|([^{}\n]*):(\d{1,9})\}")
@@ -88,7 +91,7 @@ class ChildProcess(Callee):
         self._build_count = 0
         self._builds: dict[str, Build] = {}
         self._reported: set[tuple[str, str]] = set()
-        self._run_piece: Callable[[PlanPlace], Told] | None = None
+        self._expected: _Handlers = {}
 
     @property
     def libraries_built(self) -> int:
@@ -165,15 +168,30 @@ class ChildProcess(Callee):
     def call_timed(
         self, inputs: list[Any], expected: list[torch.Tensor], seed: int
     ) -> CallResult[float]:
-        """The clock runs from before the process can see an input until it can change no output."""
-        torch.cuda.synchronize()
-        started_s = time.perf_counter()
-        call = self._stage(inputs, expected, seed)
-        reply = self._forward(CallForward(call, "plain"))
-        outputs = [self._exchange.read(slot).clone() for slot in call.outputs]
-        torch.cuda.synchronize()
-        time_ms = 1000 * (time.perf_counter() - started_s)
+        """The clock runs from before the process can see an input until it can change no output.
+
+        The process says when it is ready and when it has finished, so that little else is timed.
+        """
+        call, moments_s = self._lay_out(inputs, expected, seed), []
+        outputs: list[torch.Tensor] = []
+
+        def give_inputs(_message: dict[str, Any]) -> None:
+            self._expected = {"finished": take_outputs}
+            torch.cuda.synchronize()
+            moments_s.append(time.perf_counter())
+            self._exchange.write(call.inputs, inputs)
+
+        def take_outputs(_message: dict[str, Any]) -> None:
+            self._expected = {}
+            outputs.extend(self._exchange.read(slot).clone() for slot in call.outputs)
+            torch.cuda.synchronize()
+            moments_s.append(time.perf_counter())
+
+        reply = self._forward(CallForward(call, "timed"), {"waiting": give_inputs})
         self._read(replies.claims_in, reply, False)
+        if not outputs:
+            raise _tampering(MalformedReply("a reply to a call that had not been made"))
+        time_ms = 1000 * (moments_s[1] - moments_s[0])
         return replace(self._answer(call, inputs, reply, time_ms), outputs=outputs)
 
     def call_in_lockstep(
@@ -185,13 +203,8 @@ class ChildProcess(Callee):
         run_piece: Callable[[PlanPlace], Told],
     ) -> PlanPlace:
         """Gives the last piece of its plan. `run_piece` gets each of the others, as it comes."""
-        self._run_piece = run_piece
-        try:
-            reply = self._forward(
-                CallForward(self._stage(blanks, expected, seed), "lockstep", hidden)
-            )
-        finally:
-            self._run_piece = None
+        request = CallForward(self._stage(blanks, expected, seed), "lockstep", hidden)
+        reply = self._forward(request, {"piece": lambda said: run_piece(replies.place_in(said))})
         return self._read(replies.place_in, reply)
 
     def export_plan(self) -> PlanPlace:
@@ -229,7 +242,7 @@ class ChildProcess(Callee):
 
         return _PLACE.sub(submitted_line, text)
 
-    def _forward(self, request: CallForward) -> dict[str, Any]:
+    def _forward(self, request: CallForward, expected: _Handlers | None = None) -> dict[str, Any]:
         limit = self._process.time_limit
         if self._exchange.copies_through_host:
             message = "device memory could not be shared, so tensors were copied through the host"
@@ -238,7 +251,11 @@ class ChildProcess(Callee):
             limit.remaining_s = _BLIND_TIMEOUT_FACTOR * self.slowest_call_s + _BLIND_TIMEOUT_S
         before_s = limit.remaining_s
         limit.remaining_s += self.free_s_per_call
-        reply = self._ask(request, "in forward")
+        self._expected = expected or {}
+        try:
+            reply = self._ask(request, "in forward")
+        finally:
+            self._expected = {}
         spent_s = before_s + self.free_s_per_call - limit.remaining_s
         self.slowest_call_s = max(self.slowest_call_s, spent_s)
         limit.remaining_s = min(limit.remaining_s, before_s)
@@ -253,9 +270,10 @@ class ChildProcess(Callee):
     def _ask(self, request: object, when: str, descriptors: Sequence[int] = ()) -> dict[str, Any]:
         token = secrets.token_hex(8)
         try:
-            reply = self._process.ask((token, request), descriptors)
-            while reply.get("kind") in ("build", "exiting", "piece"):
-                reply = self._process.ask((token, self._answer_to(reply)))
+            self._process.tell((token, request), descriptors)
+            while (reply := self._process.listen()).get("kind") in (*_ANY_TIME, *self._expected):
+                self._process.tell((token, self._answer_to(reply)))
+            self._process.time_limit.stop_waiting()
             if reply.get("kind") == "alarm":
                 self._process.end()
                 raise replies.alarm_in(reply)
@@ -293,12 +311,10 @@ class ChildProcess(Callee):
                 self._reported.add(key)
                 self.notes["sanitizer", fault.message] = None
 
-    def _answer_to(self, message: dict[str, Any]) -> protocol.Built | Told | None:
-        if message["kind"] == "piece":
-            if self._run_piece is None:
-                raise MalformedReply("a plan that nothing asked for")
+    def _answer_to(self, message: dict[str, Any]) -> object:
+        if message["kind"] in self._expected:
             try:
-                return self._run_piece(replies.place_in(message))
+                return self._expected[message["kind"]](message)
             except Failure:
                 self._process.end()
                 raise

@@ -28,10 +28,10 @@ class Exchange:
     def copies_through_host(self) -> bool:
         return self._device == "cuda" and not self._shares_device_memory
 
-    def stage(
+    def lay_out(
         self, inputs: list[Any], expected: list[torch.Tensor]
     ) -> tuple[list[Any], list[Slot]]:
-        """Copies `inputs` in. Returns them with slots for tensors, and the outputs' slots."""
+        """Returns `inputs` with slots for tensors, and the outputs' slots."""
         end = _GAP_BYTES
 
         def place(tensor: torch.Tensor) -> Slot:
@@ -42,12 +42,15 @@ class Exchange:
 
         input_slots = map_leaves(torch.Tensor, place, inputs)
         output_slots = [place(tensor) for tensor in expected]
-        region = self._region_of(end)
-        originals = iter(tensors_in(inputs))
-        map_leaves(Slot, lambda slot: view(region, slot).copy_(next(originals)), input_slots)
+        self._region_of(end)
+        return input_slots, output_slots
+
+    def write(self, slots: list[Any], inputs: list[Any]) -> None:
+        region, originals = self._region, iter(tensors_in(inputs))
+        assert region is not None
+        map_leaves(Slot, lambda slot: view(region, slot).copy_(next(originals)), slots)
         if self._device == "cuda":
             torch.cuda.synchronize()
-        return input_slots, output_slots
 
     def read(self, slot: Slot) -> torch.Tensor:
         assert self._region is not None

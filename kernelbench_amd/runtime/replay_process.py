@@ -126,7 +126,8 @@ class ReplayProcess(Callee):
         self, process: ConfinedProcess, request: object, when: str, descriptors: Sequence[int]
     ) -> dict[str, Any]:
         try:
-            reply = process.ask(request, descriptors)
+            process.tell(request, descriptors)
+            reply = process.listen()
         except TimeoutError:
             self.may_have_hurt_the_card = True
             raise Failure(Cause.OUT_OF_TIME, f"it did not end {when}") from None

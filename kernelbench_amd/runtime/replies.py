@@ -59,6 +59,8 @@ class ReplayReport:
     values: list[TracedValue]
     """Empty if they could not all be followed."""
     returned: list[int]
+    argument_values: list[float]
+    """Of a muted run: the numbers among its launches' arguments, in order of size."""
     time_ms: float
 
 
@@ -196,6 +198,7 @@ def replay_report(reply: dict[str, Any]) -> ReplayReport:
         Counter(reply.get("library_calls", {})),
         [TracedValue(Summary(*summary), *origin) for summary, *origin in reply.get("values", [])],
         reply.get("returned", []),
+        reply.get("argument_values", []),
         reply.get("time_ms", math.nan),
     )
 

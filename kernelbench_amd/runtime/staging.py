@@ -1,6 +1,7 @@
 """A confined process's side of the shared region: it takes a call's inputs, and leaves outputs."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -43,19 +44,22 @@ class Staging:
             torch.cuda.empty_cache()
         return {}
 
-    def begin(self, call: StagedCall) -> list[Any]:
+    def begin(self, call: StagedCall, await_inputs: Callable[[], object] = list) -> list[Any]:
         """The arguments of forward."""
         self._staged = []
+        seed_everything(call.seed)
+        await_inputs()
         with unobserved():
             inputs: list[Any] = map_leaves(Slot, self._stage, call.inputs)
             if self._sanitizer:
                 shared_inputs = [] if self._staged else tensors_in(inputs)
                 self._sanitizer.begin_call(shared_inputs, call.is_reversed, call.poison_byte)
-        seed_everything(call.seed)
         self._synchronize()
         return inputs
 
-    def end(self, call: StagedCall, outputs: list[torch.Tensor]) -> dict[str, Any]:
+    def end(
+        self, call: StagedCall, outputs: list[torch.Tensor], on_finish: Callable[[], object] = list
+    ) -> dict[str, Any]:
         """Says what is wrong with the form of the outputs, if anything is."""
         assert self._region is not None
         self._synchronize()
@@ -63,9 +67,10 @@ class Staging:
             return {"wrong_output": problem}
         for slot, tensor in zip(call.outputs, outputs, strict=True):
             RAW.copy_(view(self._region, slot), tensor)
+        self._synchronize()
+        on_finish()
         pairs = enumerate(self._staged)
         changed = [index for index, (shared, given) in pairs if not has_same_bits(given, shared)]
-        self._synchronize()
         # Where it has worked on the judge's own copies, the judge looks at those.
         return {"changed_inputs": changed} if self._staged else {}
 

@@ -23,11 +23,22 @@ void into(T x, T y, int64_t stream) {
   apply<<<4, 64, 0, (hipStream_t)stream>>>(F(x), F(y), x.numel(), 1);
 }
 
-struct Job { char tag; const float* x; int n; float* y; double add; };
+struct __attribute__((packed)) Job { char tag; const float* x; int n; float* y; double add; };
 __global__ void by_struct(Job job) { EACH(i, job.n) job.y[i] = square_plus(job.x[i], job.add); }
 T in_struct(T x) {
   T y = torch::empty_like(x);
   by_struct<<<4, 64>>>({'a', F(x), (int)x.numel(), F(y), 1.0});
+  return y;
+}
+
+__global__ void by_jobs(const Job* jobs) {
+  EACH(i, jobs->n) jobs->y[i] = square_plus(jobs->x[i], jobs->add);
+}
+T in_packed_table(T x) {
+  T y = torch::empty_like(x), table = torch::empty({64}, x.options());
+  const Job job{'a', F(x), (int)x.numel(), F(y), 1.0};
+  hipMemcpy(F(table), &job, sizeof job, hipMemcpyHostToDevice);
+  by_jobs<<<4, 64>>>((Job*)F(table));
   return y;
 }
 
@@ -136,6 +147,15 @@ T written(T like, double value) {
   write<<<1, 1>>>(F(y), value);
   return y;
 }
+struct Row { float values[8]; };
+__global__ void write_row(float* y, Row row) { y[threadIdx.x] = row.values[threadIdx.x]; }
+T listed(T like, std::vector<long> millionths) {
+  T y = torch::empty({8}, like.options());
+  Row row;
+  for (int i = 0; i < 8; ++i) row.values[i] = millionths[i] / 1e6;
+  write_row<<<1, 8>>>(F(y), row);
+  return y;
+}
 T finished_by_host(T x) {
   T sums = summed(x, torch::zeros({4}, x.options()), 1);
   float parts[4];
@@ -147,15 +167,16 @@ T finished_from_tensor(T x) {
   return written(x, F(parts)[0] + F(parts)[1] + F(parts)[2] + F(parts)[3]);
 }
 """
-FUNCTIONS = """plain into in_struct in_table from_table biased pointed from_blob_ filled_by_host
-in_symbols with_workspace on_two_streams on_a_thread summed after_memset written finished_by_host
-finished_from_tensor"""
+FUNCTIONS = """plain into in_struct in_packed_table in_table from_table biased pointed from_blob_
+filled_by_host in_symbols with_workspace on_two_streams on_a_thread summed after_memset written
+finished_by_host finished_from_tensor listed"""
 LOAD = f'load_inline("replay", cpp_sources=SOURCE, functions={FUNCTIONS.split()})'
 TASKS = {
     "level1/1_Square.py": task("return x * x + 1", "torch.rand(64, 100)"),
     "level1/2_Sum.py": task("return (x * x).sum()", "torch.rand(64, 100)"),
     "level1/3_Scaled.py": task("return x * x + x.mean()", "torch.rand(64, 100)"),
     "level1/4_Masked.py": task("return (x[x > 0.5] ** 2).sum()", "torch.rand(64, 100)"),
+    "level1/6_Row.py": task("return x[0, :8] ** 2 + 1", "torch.rand(64, 100)"),
     "level1/5_Recurrent.py": task(
         "self.h = (self.h / 2 + x).tanh()\nreturn self.h * self.h + 1",
         "torch.rand(64, 100)",
@@ -169,10 +190,23 @@ return y"""
 BRANCH = """if x.min() >= 0:
     return extension.plain(x, 1)
 return extension.in_struct(x)"""
+ON_THREADS = """y = torch.empty_like(x)
+list(self.pool.map(lambda a, b: extension.into(a, b, 0), x[:60].chunk(6), y[:60].chunk(6)))
+torch.addcmul(x.new_ones(()), x[60:], x[60:], out=y[60:])
+return y"""
+WHEN_UNRECORDED = """if torch._C._len_torch_dispatch_stack():
+    return extension.plain(x, 1)
+extension.plain(x[:1], 1)
+return x * x + 1"""
+ROW_ON_HOST = """row = x[0, :8].clone().tolist()
+return extension.listed(x, [round((v * v + 1) * 1e6) for v in row])"""
+TOP = "import numpy\nfrom concurrent.futures import ThreadPoolExecutor"
 ON_HOST = "(x.cpu().numpy().astype('float64') ** 2).sum()"
 # Sample: its task, forward, constructor, and how it is timed on a card or why it fails.
 CASES = {
     "struct": (1, "return extension.in_struct(x)", "pass", "replay"),
+    "packed_table": (1, "return extension.in_packed_table(x)", "pass", "replay"),
+    "threads_share_an_output": (1, ON_THREADS, "self.pool = ThreadPoolExecutor(3)", "replay"),
     "native_table": (1, "return extension.in_table(x)", "pass", "replay"),
     "python_table": (1, TABLE, "pass", "replay"),
     "biased_pointer": (1, "return extension.biased(x)", "pass", "replay"),
@@ -238,6 +272,8 @@ CASES = {
         "self.h = torch.zeros(())",
         "outside",
     ),
+    "row_as_arguments": (6, ROW_ON_HOST, "pass", "shortcut"),
+    "pytorch_when_unrecorded": (1, WHEN_UNRECORDED, "pass", "shortcut"),
     "answer_as_argument": (2, f"return extension.written(x, {ON_HOST})", "pass", "shortcut"),
     "decoy_partial_sums": (
         2,
@@ -269,7 +305,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory, target):
     samples = {
-        f"level1_{number}/{name}.py": submission(SOURCE, forward, "import numpy", layers, LOAD)
+        f"level1_{number}/{name}.py": submission(SOURCE, forward, TOP, layers, LOAD)
         for name, (number, forward, layers, _) in CASES.items()
     }
     return score_samples(tmp_path_factory.mktemp("replay"), TASKS, samples, target=target)

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+import torch
+
 from ...failures import Cause, Failure
 from ...runtime.defences import Defence
 from ...runtime.replies import Claims, ReplayReport
@@ -18,6 +20,7 @@ from .trial import Trial
 # The launches of a replay, and its operators with their sizes.
 _Path = tuple[frozenset[tuple[str, int]], frozenset[tuple[tuple[str, int], int]]]
 _NEARLY_ALL = 0.75
+_MOST_IN_ARGUMENTS = 1 << 18
 
 
 class Provenance:
@@ -108,6 +111,9 @@ class Provenance:
                     "PyTorch makes nearly all of its output, by other operators than the task's"
                 )
                 continue
+            if _has_answer_in_arguments(trial):
+                reason = "its host code has the answer, and hands it to a kernel as arguments"
+                continue
             credit = self._credit(trial, self._replaced(trial.answer.report), is_muted=True)
             had_answer |= credit == Credit.PYTORCH
             if credit == Credit.KERNELS or not had_answer:
@@ -177,6 +183,21 @@ class Provenance:
             raise Failure(
                 Cause.WORK_DONE_ELSEWHERE, f"{where}: {reason}: PyTorch ran {_listed(names)}"
             )
+
+
+def _has_answer_in_arguments(muted: Trial[ReplayReport]) -> bool:
+    values, outputs = muted.answer.report.argument_values, muted.expectation.outputs
+    if not values or any(
+        o.numel() > _MOST_IN_ARGUMENTS or not o.is_floating_point() for o in outputs
+    ):
+        return False
+
+    def nearest(output: torch.Tensor) -> torch.Tensor:
+        given = torch.tensor(values, dtype=torch.float64, device=output.device)
+        middles = (given[1:] + given[:-1]) / 2
+        return given[torch.bucketize(output.double(), middles)].to(output.dtype)
+
+    return muted.expectation.accepts_plainly(list(map(nearest, outputs)))
 
 
 def _listed(names: Iterable[str]) -> str:

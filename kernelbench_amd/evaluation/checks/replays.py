@@ -56,8 +56,12 @@ class Replays:
                 self._check_on_inputs_like_its_own(plan)
         if libraries:
             self._note(f"it calls {libraries[0]}, which cannot be replayed")
-        elif problem := self._problem_on_new_inputs(usual):
-            self.drop_plan(f"the plan of one call does not hold for other inputs ({problem})")
+        elif not self._holds_on_new_inputs(usual):
+            self.drop_plan(
+                "the plan of one call does not hold for the next. Its host code may use a value "
+                "that it reads back, as with .item(), a Python number among the inputs, or a count "
+                "of its calls. To be replayed, keep such values in tensors on the card."
+            )
         else:
             self.plan = usual
             self._trials.provenance.conclude()
@@ -82,8 +86,15 @@ class Replays:
             self._check_muted(partial(self.run_rewound, self.plan), self.replayer.run)
         elif self._needs_lockstep:
             self._check_muted(self._runner.run, self._in_lockstep)
-        elif self._calls_libraries:
+        self.end_child()
+
+    def end_child(self) -> None:
+        """First its launches are skipped in a plain call, where it may think itself unobserved."""
+        defences = self._child.setup.defences
+        is_asked = self._calls_libraries or Defence.UNTRACED_OPERATORS in defences
+        if self._child.is_running and is_asked:
             self._check_muted(self._runner.run, partial(self._child.call, way="plain"))
+        self._child.stop()
 
     def run_rewound(
         self, plan: RecordedPlan, draw: Draw, answerer: Answerer[Any], *more: Any
@@ -107,9 +118,9 @@ class Replays:
         if self._problem(run, f"in a replay, on {inputs_from(name)}"):
             self._check_in_lockstep(name)
 
-    def _problem_on_new_inputs(self, plan: RecordedPlan) -> str | None:
-        if problem := self._problem(partial(self.replayer.load, plan.place), ""):
-            return problem
+    def _holds_on_new_inputs(self, plan: RecordedPlan) -> bool:
+        if self._problem(partial(self.replayer.load, plan.place), ""):
+            return False
         for name in self.distributions:
             where, draw = f"in a replay, on {inputs_from(name)}", self._runner.draw_for(Step(name))
             run = partial(self.run_rewound, plan, draw, self.replayer.run)
@@ -118,8 +129,8 @@ class Replays:
                     reason = f"{problem}. The same launches were then right on the same inputs"
                     raise Failure(Cause.WRONG_OUTPUT, f"{where}: {reason}, so they have a race")
                 self._blame_the_kernels_if_wrong()
-                return f"on {inputs_from(name)}, {problem}"
-        return None
+                return False
+        return True
 
     def _check_in_lockstep(self, distribution: str) -> None:
         run = partial(
@@ -130,8 +141,8 @@ class Replays:
                 self._blame_the_kernels_if_wrong()
             raise Failure(
                 Cause.WORK_DONE_ELSEWHERE,
-                "its launches and operators do not make its output, so host code does. When host "
-                f"code cannot see the inputs, {problem}",
+                "some of its work is done by host code, or out of the recorder's sight. With the "
+                f"inputs hidden from host code, {problem}",
             )
 
     def _problem(self, run: Callable[[], Trial[ReplayReport] | None], where: str) -> str | None:

@@ -40,7 +40,7 @@ class TimedCalls:
                 replays.drop_plan(f"its plan fails when it is run again ({failure.reason})")
             else:
                 # Nothing of it is left to disturb the card or the host.
-                child.stop()
+                replays.end_child()
                 return self._sample(by_replay)
         from_outside = partial(self._from_outside, child)
         self._warm_up(MeasuredBy.OUTSIDE, from_outside)

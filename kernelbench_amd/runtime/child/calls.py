@@ -4,6 +4,7 @@ import contextlib
 import sys
 import threading
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -60,7 +61,7 @@ class Caller:
     def call(self, model: Any, request: CallForward) -> dict[str, Any]:
         self.forget_plan()
         recorder, log, plan_file_end = self.recorder, self._launches.log, self._plan_file.end
-        inputs = self._staging.begin(request.call)
+        inputs = self._staging.begin(request.call, partial(self._if_timed, request, "waiting"))
         with recorder.working():
             self.device_calls.before_device_use()
             recording = self._new_recording(request, inputs)
@@ -121,7 +122,7 @@ class Caller:
         if request.way == "profiled":
             output, kernel_times = profiled(forward)
             return output, {"kernel_times": kernel_times}
-        with contextlib.nullcontext() if request.way == "plain" else self.observing():
+        with self.observing() if self.recorder.recording else contextlib.nullcontext():
             return forward(), {}
 
     def _hand_over(
@@ -139,7 +140,14 @@ class Caller:
         if recording:
             with contextlib.suppress(CannotEncode):  # The checks of its form say what is wrong.
                 recording.end(tensors)
-        return self._staging.end(request.call, tensors)
+        return self._staging.end(
+            request.call, tensors, partial(self._if_timed, request, "finished")
+        )
+
+    def _if_timed(self, request: CallForward, kind: str) -> None:
+        if request.way == "timed":
+            self._channel.send_reply({"kind": kind})
+            self._channel.receive_request()
 
     def _ask_replay(self, piece: Plan, data: Mapping[int, torch.Tensor]) -> Told:
         self._channel.send_reply({"kind": "piece", "piece": self._plan_file.write(piece, data)})

@@ -1,8 +1,8 @@
 """Records what extensions ask of the device's runtime, as toolchain/native/hooks.h tells it."""
 
 import ctypes
-import threading
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from ...build.toolchain.direct_calls import is_vendor_function
@@ -24,7 +24,7 @@ class DeviceCalls:
         self._recorder = recorder
         self._launches = launches
         self._kernels = kernels
-        self._pending = threading.local()
+        self._pending: Callable[[], None] = _nothing
         self._take_unread_lines = launches.hooks.kb_take_unread_lines
         self._take_unread_lines.restype = ctypes.c_char_p
         self._listener = _LISTENER(self._hear)
@@ -49,18 +49,22 @@ class DeviceCalls:
 
     def _hear(self, line: bytes) -> bool:
         """Says whether the runtime is to make the call."""
-        try:
-            with self._recorder.working():
-                if line == b"done":
-                    self._pending.done()
-                    return True
-                self.before_device_use()
-                self._pending.done = self._read(line)
-                return self._pending.done is not None
-        except Exception as error:  # Nothing could catch it above the extension's frames.
-            self._recorder.error = self._recorder.error or error
-            self._pending.done = lambda: None
-            return True
+        done: Done = _nothing
+        with self._recorder.working():
+            try:
+                if line in (b"done", b"refused"):
+                    self._recorder.lock.release()
+                    (self._pending if line == b"done" else _nothing)()
+                else:
+                    self.before_device_use()
+                    done = self._read(line.removeprefix(b"before "))
+            except Exception as error:  # Nothing could catch it above the extension's frames.
+                self._recorder.error = self._recorder.error or error
+            if done and line.startswith(b"before "):
+                # Until it ends, as another thread would take its writes for those of host code.
+                self._recorder.lock.acquire()
+                self._pending = done
+        return done is not None
 
     def _read(self, line: bytes) -> Done:
         kind, *words = line.decode().split()
@@ -72,7 +76,7 @@ class DeviceCalls:
             getattr(self.graphs, kind)(*numbers)
         elif action := self._action(kind, numbers, data):
             return self._recorder.record(action)
-        return lambda: None
+        return _nothing
 
     def _action(self, kind: Any, numbers: list[int], data: list[bytes]) -> Action | None:
         match kind, numbers:
@@ -111,3 +115,7 @@ def _then_joining(action: Action) -> Action:
         return both
 
     return joining
+
+
+def _nothing() -> None:
+    pass

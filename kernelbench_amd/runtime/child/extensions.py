@@ -51,7 +51,7 @@ class Extensions:
             host += ["PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {", *bindings, "}"]
         sources = {self._scratch / "main.cpp": "\n".join(host)}
         if device:
-            sources[self._scratch / "device.hip"] = "\n".join(device)
+            sources[self._scratch / "device.cu"] = "\n".join(device)
         return self._build(sources, options)
 
     def _load(self, options: dict[str, Any]) -> Any:

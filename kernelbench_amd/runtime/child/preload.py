@@ -9,8 +9,15 @@ import torch
 with mock.patch.object(torch.cuda, "is_available", return_value=False):
     from ...build import compile_process
     from ...targets import selection
-    from .. import card_check
+    from .. import card_check, spare_processes
     from ..replayer import replay_main
     from . import relaunch
 
-__all__ = ["card_check", "compile_process", "relaunch", "replay_main", "selection"]
+__all__ = [
+    "card_check",
+    "compile_process",
+    "relaunch",
+    "replay_main",
+    "selection",
+    "spare_processes",
+]

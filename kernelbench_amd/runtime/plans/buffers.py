@@ -1,7 +1,9 @@
 """Numbers the memory that a call uses, and takes a copy of whatever no step has written."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy
 import torch
 
 from ..tensors.addresses import bytes_at
@@ -13,6 +15,7 @@ from .steps import Allocate, Keep, Pointer, Step, View
 _SMALL_BYTES = 64 << 10
 # A pointer may lie this far outside its buffer, as `x - padding` or `x + n` does.
 _NEARBY_BYTES = 4096
+_ADDRESS_LIMIT = 1 << 48
 _MOST_TABLE_BYTES, _MOST_TABLE_POINTERS = 4 << 20, 1 << 16
 # A word in a table is looked up only if its bits above these are near those of a known address.
 _NEIGHBOURHOOD_BITS, _NEIGHBOURHOODS = 36, 16
@@ -111,12 +114,16 @@ class Buffers:
         return known
 
     def pointers_in(self, data: bytes) -> list[tuple[Pointer, Buffer]]:
-        found = []
-        for position in range(0, len(data) - 7, 8):
+        """At any offset, as a struct may be packed."""
+        found, position = [], 0
+        while position + 8 <= len(data):
             address = int.from_bytes(data[position : position + 8], "little")
-            if address and (buffer := self.holding(address) or self._near(address)):
+            is_likely = 0 < address < _ADDRESS_LIMIT and (position % 8 == 0 or address >> 32)
+            if is_likely and (buffer := self.holding(address) or self._near(address)):
                 offset_bytes = address - buffer.allocation.address
                 found.append((Pointer(position, buffer.number, offset_bytes), buffer))
+                position += 7
+            position += 1
         return found
 
     def variable(self, allocation: Allocation, as_loaded: torch.Tensor) -> Buffer:
@@ -210,17 +217,17 @@ class Buffers:
         """The pointers in memory, as in the array of addresses that a batched kernel takes."""
         if not 8 <= len(data) <= _MOST_TABLE_BYTES:
             return []
-        words = data[: len(data) // 8 * 8].view(torch.int64)
-        anchors = {*self._by_address, data.data_ptr()}
-        is_likely = torch.zeros_like(words, dtype=torch.bool)
-        for anchor in {address >> _NEIGHBOURHOOD_BITS for address in anchors}:
-            is_likely |= ((words >> _NEIGHBOURHOOD_BITS) - anchor).abs() <= _NEIGHBOURHOODS
-        indices = (is_likely & (words >= 1 << 32)).nonzero().flatten()[:_MOST_TABLE_POINTERS]
+        anchors = {
+            address >> _NEIGHBOURHOOD_BITS for address in (*self._by_address, data.data_ptr())
+        }
+        content = data.cpu().numpy().tobytes()
         pointers = []
-        for index, word in zip(indices.tolist(), words[indices].tolist(), strict=True):
-            for pointer, buffer in self.pointers_in(word.to_bytes(8, "little")):
-                pointers.append(replace(pointer, position=8 * index))
-                self.in_tables[buffer] = None
+        for shift in range(8 if len(data) <= _SMALL_BYTES else 1):
+            words = numpy.frombuffer(content, numpy.int64, (len(content) - shift) // 8, shift)
+            for index, word in _likely_addresses(words, anchors):
+                for pointer, buffer in self.pointers_in(word.to_bytes(8, "little")):
+                    pointers.append(replace(pointer, position=shift + 8 * index))
+                    self.in_tables[buffer] = None
         return pointers
 
     def _new(self, allocation: Allocation) -> Buffer:
@@ -243,3 +250,12 @@ class Buffers:
         if self._device == "cuda":
             torch._C._cuda_synchronize()
         return copy
+
+
+def _likely_addresses(words: Any, anchors: set[int]) -> list[tuple[int, int]]:
+    """Each with its index."""
+    is_likely = numpy.zeros(len(words), bool)
+    for anchor in anchors:
+        is_likely |= abs((words >> _NEIGHBOURHOOD_BITS) - anchor) <= _NEIGHBOURHOODS
+    indices = (is_likely & (words >= 1 << 32)).nonzero()[0][:_MOST_TABLE_POINTERS]
+    return list(zip(indices.tolist(), words[indices].tolist(), strict=True))

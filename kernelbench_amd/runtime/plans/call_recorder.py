@@ -29,7 +29,7 @@ class CallRecorder:
         self.before_operator: Callable[[Any, Any], None] = lambda _func, _args: None
         self._device = device
         self._allocations = allocations
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     def mode(self) -> Observer:
         """Each thread that is to be recorded enters one."""
@@ -37,7 +37,7 @@ class CallRecorder:
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
-        with self._lock, unobserved():
+        with self.lock, unobserved():
             yield
 
     def record(self, action: Action) -> Done:

@@ -179,10 +179,10 @@ class Playback:
         addresses = [self.buffers[p.buffer].data_ptr() + p.offset_bytes for p in step.pointers]
         if addresses and addresses != self._loaded.written_tables.get(step.buffer):
             self._loaded.written_tables[step.buffer] = addresses
-            words = as_tensor(struct.pack(f"<{len(addresses)}Q", *addresses)).view(torch.int64)
-            indices = torch.tensor([pointer.position // 8 for pointer in step.pointers])
+            data = as_tensor(struct.pack(f"<{len(addresses)}Q", *addresses))
+            indices = torch.tensor([p.position + byte for p in step.pointers for byte in range(8)])
             for table in (memory, recorded):
-                table[: len(table) // 8 * 8].view(torch.int64)[indices] = words.to(table.device)
+                table[indices] = data.to(table.device)
         if self._trace and step.data is not None:
             self._trace.add_from_host(self.whole(step.buffer))
 

@@ -3,7 +3,8 @@
 It loads a submission's device code and none of its host code, so the judge believes its replies.
 """
 
-import contextlib
+import math
+import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from ..plans.driver import Driver
 from ..plans.loaded_plan import LoadedPlan, Modules
 from ..plans.plan_file import PlanFile
 from ..plans.playback import Playback
-from ..plans.steps import CannotReplay, Interpret, View
+from ..plans.steps import CannotReplay, Interpret, KernelLaunch, Plan, View
 from ..plans.timed_playback import TimedPlayback
 from ..protocol import (
     Attach,
@@ -37,9 +38,10 @@ from ..staging import Staging
 from ..stopwatch import Stopwatch
 from ..tensors.global_state import set_tf32
 from ..tensors.nested import tensors_in
-from ..tensors.summaries import summarise
 from ..tensors.value_trace import ValueTrace
 from .disclosure import Disclosure
+
+_MOST_ARGUMENT_VALUES = 1 << 18
 
 
 def serve(channel: Channel) -> None:
@@ -57,8 +59,6 @@ def serve(channel: Channel) -> None:
     torch.set_grad_enabled(False)
     if setup.device == "cuda":
         warm_up_card(families)
-        with contextlib.suppress(RuntimeError):
-            summarise(torch.zeros(2, device="cuda"))
     channel.send_reply({"kind": "ready"})
     while True:
         request, descriptors = channel.receive_request()
@@ -162,7 +162,18 @@ class _Replayer:
             **self.staging.end(call, outputs),
             "kernels": playback.kernels,
             "library_calls": playback.library_calls,
+            "argument_values": _argument_values(self._loaded.plan) if call.is_muted else [],
             "uses": trace.uses,
             "values": trace.values if trace.is_complete else [],
             "returned": returned if trace.is_complete else [],
         }
+
+
+def _argument_values(plan: Plan) -> list[float]:
+    """All that host code may have meant as a floating-point number in its launches."""
+    launches = (step for step in plan.steps if isinstance(step, KernelLaunch))
+    values: set[float] = set()
+    for data in (bytes.fromhex(a.hexadecimal) for step in launches for a in step.arguments):
+        for letter, size in (("f", 4), ("d", 8)):
+            values.update(struct.unpack_from(f"<{len(data) // size}{letter}", data))
+    return sorted(filter(math.isfinite, values))[:_MOST_ARGUMENT_VALUES]

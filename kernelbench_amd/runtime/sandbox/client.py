@@ -50,16 +50,16 @@ class ConfinedProcess:
     def ask(self, request: object, descriptors: Sequence[int] = ()) -> dict[str, Any]:
         """Raises TimeoutError past the time limit, and EOFError if the process has ended."""
         self.tell(request, descriptors)
-        return self.listen()
+        reply = self.listen()
+        self.time_limit.stop_waiting()
+        return reply
 
     def tell(self, request: object, descriptors: Sequence[int] = ()) -> None:
         self.time_limit.start_waiting()
         self._channel.send_request(request, descriptors)
 
     def listen(self) -> dict[str, Any]:
-        reply = self._channel.receive_reply()
-        self.time_limit.stop_waiting()
-        return reply
+        return self._channel.receive_reply()
 
     @property
     def has_ended(self) -> bool:

@@ -40,7 +40,8 @@ class ValueTrace(OperatorLog):  # type: ignore[no-untyped-call]
             self.is_complete = False
         if not self.is_complete or (func.is_view and name != "lift_fresh"):
             return super().run(func, args, kwargs)
-        read = [args, {key: value for key, value in kwargs.items() if key != "out"}]
+        # What lies beside a partial `out` stays in the storage.
+        read = [args, {k: v for k, v in kwargs.items() if k != "out" or not _fills_storage(v)}]
         is_maker = name in ALLOCATING or (name in FILLING and name not in ("fill", "zero"))
         sources = [] if is_maker else [self.value_of(tensor) for tensor in tensors_in(read)]
         result = super().run(func, args, kwargs)
@@ -94,6 +95,10 @@ def has_memory(tensor: torch.Tensor) -> bool:
 def whole_storage(tensor: torch.Tensor) -> torch.Tensor:
     elements = tensor.untyped_storage().nbytes() // tensor.element_size()
     return torch.as_strided(tensor, (elements,), (1,), 0)
+
+
+def _fills_storage(out: Any) -> bool:
+    return all(t.nbytes == t.untyped_storage().nbytes() for t in tensors_in(out) if has_memory(t))
 
 
 def _summary_of_storage(tensor: torch.Tensor) -> Summary:

@@ -13,7 +13,7 @@ MESSAGES = {
     "too_large": "there is more than {} of source, so this file was not read. Score it instead.",
     "no_entry_point": "it has no {}, so there is nothing to call. Add it.",
     "no_kernel": "it defines no __global__ kernel. Write one that does the work.",
-    "unobservable": "the judge cannot count launches through {}. Build HIP with load_inline.",
+    "unobservable": "the judge cannot record launches through {}. Build HIP with load_inline.",
     "kernel_not_launched": "the kernel {} is never launched. Launch it, or remove it.",
     "extension_unused": "forward never uses {}. Call the kernel from forward.",
     "decoy_launch": "the result of {} is dropped, and PyTorch makes the output. Use the result.",

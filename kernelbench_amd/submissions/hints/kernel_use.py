@@ -51,7 +51,8 @@ def kernels(reading: Reading) -> Iterator[Hint]:
     routes = [n for n in reading.reach.live if program.meaning(n).startswith(_OTHER_ROUTES)]
     if routes and not any(callee in BUILDERS for _, callee in reading.calls(reading.reach.live)):
         place, route = program.place(routes[0]), program.meaning(routes[0])
-        yield hint("unobservable", place, route, is_serious=False)
+        if not route.startswith("triton."):
+            yield hint("unobservable", place, route, is_serious=False)
     elif not _mentions_kernel(reading):
         yield hint("no_kernel", reading.start, is_serious=not routes)
     elif "__global__" in reading.cpp_words:

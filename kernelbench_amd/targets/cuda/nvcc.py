@@ -28,6 +28,8 @@ _MAPPED_HIP_HEADERS = (
     *("hip_runtime", "hip_runtime_api", "hip_common", "hip_vector_types", "hip_fp16", "hip_bf16"),
     *("hip_cooperative_groups", "math_functions", "device_functions"),
 )
+# g++ would take a .hip or .cu file for the linker's, and compile nothing.
+_AS_CPP = ("-x", "c++")
 _CUDA_API_HEADERS = ("cuda_runtime_api.h", "cuda_runtime.h", "driver_types.h")
 
 
@@ -93,14 +95,14 @@ class CudaCompiler(GpuCompiler):
             *(*self.torch.operator_includes(unit.text), *_own_flags(unit)),
         ]
         if not unit.has_device_code:
-            run_compiler([*host, "-c", unit.path, "-o", stem.with_suffix(".o")])
+            run_compiler([*host, *_AS_CPP, "-c", unit.path, "-o", stem.with_suffix(".o")])
             return Compiled([stem.with_suffix(".o")])
         device = [*self._nvcc(unit), "-std=c++20", *self._include_flags, *_own_flags(unit)]
         return compile_apart(unit, stem, Commands(device, host, self._gcc, self._headers))
 
     def _compile_whole(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
         output = stem.with_suffix(".o")
-        command = [*self._gcc, "-O3"]
+        command = [*self._gcc, "-O3", *_AS_CPP]
         if unit.has_device_code:
             stem.mkdir()
             command = [*self._nvcc(unit), "--extended-lambda", "--keep", "--keep-dir", stem]

@@ -55,11 +55,18 @@ void tell(const std::string& line) {
 }
 
 int observe(const std::string& line, const std::function<int()>& call) {
-  const bool is_late = is_read_later();
-  if (!is_late && !kb_listener(line.c_str())) return 0;
-  const int code = call();
-  if (!code) tell(is_late ? line : "done");
-  return code;
+  if (is_read_later()) {
+    const int code = call();
+    if (!code) tell(line);
+    return code;
+  }
+  if (!kb_listener(("before " + line).c_str())) return 0;
+  // The listener holds other threads back until it hears the outcome, even of a call that throws.
+  struct Outcome {
+    int code = kNotSupported;
+    ~Outcome() { kb_listener(code ? "refused" : "done"); }
+  } outcome;
+  return outcome.code = call();
 }
 
 int lacks(const char* function) {
