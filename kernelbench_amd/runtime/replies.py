@@ -60,7 +60,7 @@ class ReplayReport:
     """Empty if they could not all be followed."""
     returned: list[int]
     argument_values: list[float]
-    """Of a muted run: the numbers among its launches' arguments, in order of size."""
+    """Of a muted run in lockstep: the numbers among its launches' arguments, in order of size."""
     time_ms: float
 
 

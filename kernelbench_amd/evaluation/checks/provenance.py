@@ -191,6 +191,8 @@ def _has_answer_in_arguments(muted: Trial[ReplayReport]) -> bool:
         o.numel() > _MOST_IN_ARGUMENTS or not o.is_floating_point() for o in outputs
     ):
         return False
+    if all(summarise(output).is_blank for output in outputs):
+        return False  # A clamp is given its limit, which may then be all of its output.
 
     def nearest(output: torch.Tensor) -> torch.Tensor:
         given = torch.tensor(values, dtype=torch.float64, device=output.device)

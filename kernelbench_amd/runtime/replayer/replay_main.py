@@ -121,7 +121,8 @@ class _Replayer:
         if not request.is_last:
             return {"told": told}
         del self._lockstep
-        return self._report(call, playback, trace)
+        values = _argument_values(self._loaded.plan) if call.is_muted else []
+        return self._report(call, playback, trace) | {"argument_values": values}
 
     def time_steps(self, _request: TimeSteps, _descriptors: list[int]) -> dict[str, Any]:
         # The first may still have to allocate.
@@ -162,7 +163,6 @@ class _Replayer:
             **self.staging.end(call, outputs),
             "kernels": playback.kernels,
             "library_calls": playback.library_calls,
-            "argument_values": _argument_values(self._loaded.plan) if call.is_muted else [],
             "uses": trace.uses,
             "values": trace.values if trace.is_complete else [],
             "returned": returned if trace.is_complete else [],
