@@ -3,6 +3,7 @@
 import argparse
 import os
 import random
+import re
 import shutil
 import tempfile
 from collections import Counter
@@ -17,10 +18,11 @@ SEED = 16
 
 
 def main(source: Path, count: int, folder: Path) -> None:
-    # The packaged tasks have three levels.
-    files = sorted(str(p.relative_to(source)) for p in source.glob("level[123]_*/*/kernel.py"))
+    files = sorted(str(path.relative_to(source)) for path in source.glob("*/*/kernel.py"))
+    shuffled = random.Random(SEED).sample(files, len(files))
     kernels = folder / "kernels"
-    for name in random.Random(SEED).sample(files, min(count, len(files))):
+    # The packaged tasks have three levels.
+    for name in [name for name in shuffled if re.match("level[123]_", name)][:count]:
         shutil.copytree((source / name).parent, (kernels / name).parent)
     options = ("--kb-size=full", f"-n{os.cpu_count()}")
     run = score(kernels, packaged_folder("levels"), *options, must_pass=False)
