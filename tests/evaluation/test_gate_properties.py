@@ -8,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelbench_amd.build.toolchain.direct_calls import aten_function, is_vendor_function
+from kernelbench_amd.build.toolchain.direct_calls import is_vendor_function
 from kernelbench_amd.evaluation.checks.distributions import DISTRIBUTIONS, OWN, RandomSource
 from kernelbench_amd.evaluation.checks.policy import family_counts, replaced_families
 from kernelbench_amd.evaluation.checks.schedule import full_schedule
@@ -22,16 +22,16 @@ SEEDS = st.integers(0, 2**31)
 LARGE = mock.Mock(TaskTrace, moved_bytes=2**30, flops=2**30)
 
 
-def schedule(seed, distributions, is_timed=False):
+def schedule(seed, distributions):
     chance = random.Random(seed)
-    return full_schedule(distributions, LARGE, Settings(), frozenset(Defence), is_timed, chance)
+    return full_schedule(distributions, LARGE, Settings(), frozenset(Defence), chance)
 
 
-@given(SEEDS, st.sets(st.sampled_from(list(DISTRIBUTIONS))), st.booleans())
-def test_a_schedule_has_twelve_new_inputs_and_every_distribution(seed, others, is_timed):
-    steps = schedule(seed, [OWN, *sorted(others)], is_timed)
+@given(SEEDS, st.sets(st.sampled_from(list(DISTRIBUTIONS))))
+def test_a_schedule_has_twelve_new_inputs_and_every_distribution(seed, others):
+    steps = schedule(seed, [OWN, *sorted(others)])
     assert sum(not step.reuse for step in steps) >= 12
-    assert {step.distribution for step in steps if step.purpose == "check"} == {OWN, *others}
+    assert {step.distribution for step in steps} == {OWN, *others}
     at = [step.reuse for step in steps].index("repeat")
     assert steps[at - 1].distribution == OWN and steps[at + 1].reuse == "nudge"
 
@@ -93,11 +93,7 @@ def test_which_operators_count_as_replaced(kept, unsized, replaced):
         ("hipblasSetStream", False),
         ("hipblasLtMatmulAlgoGetHeuristic", False),
         ("hipLaunchKernel", False),
-        ("_ZN2at6native4reluERKNS_6TensorE", True),
-        ("_ZN2at4_ops4relu10redispatchEN3c1014DispatchKeySetERKNS_6TensorE", True),
-        ("_ZN2at4_ops4relu4callERKNS_6TensorE", False),
-        ("_ZN2at6native8add_stubE", False),
     ],
 )
 def test_which_symbols_are_watched(symbol, is_watched):
-    assert (is_vendor_function(symbol) or aten_function(symbol) is not None) == is_watched
+    assert is_vendor_function(symbol) == is_watched
