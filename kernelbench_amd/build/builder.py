@@ -45,6 +45,7 @@ class Build:
     """The build's files, line for line."""
     device_code: list[tuple[bytes, ArgumentSizes]]
     """Of each source that has kernels, in the order in which they are linked."""
+    private_variables: list[str]
 
     def origin(self, path: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
         return origin_of(self.compiled.get(path, ""), line_number, submitted)
@@ -92,7 +93,8 @@ class Builder:
         library, *codes = map(io.BytesIO(joined).read, report["file_bytes"])
         device_code = list(zip(codes, (sizes for _, sizes in report["device_code"]), strict=True))
         wave_use = WaveUse(report["wave_use"])
-        return Build(library, report["kernels"], wave_use, _compiled(request, report), device_code)
+        files, variables = _compiled(request, report), report["private_variables"]
+        return Build(library, report["kernels"], wave_use, files, device_code, variables)
 
     def _fill(
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]

@@ -65,5 +65,8 @@ def _build(order: Order) -> dict[str, Any]:
         "kernels": kernels,
         "wave_use": compiled.wave_use,
         "device_code": [[code.path.name, code.argument_sizes] for code in device_code],
+        "private_variables": [
+            torch._C._demangle(name) for code in device_code for name in code.private_variables
+        ],
         "added_lines": added,
     }

@@ -106,6 +106,10 @@ class ChildProcess(Callee):
         return max((build.wave_use for build in self._builds.values()), default=WaveUse.NONE)
 
     @property
+    def private_variables(self) -> list[str]:
+        return [name for build in self._builds.values() for name in build.private_variables]
+
+    @property
     def built_sources(self) -> str:
         return "\n".join(text for b in self._builds.values() for text in b.compiled.values())
 

@@ -12,7 +12,7 @@ from ..build.toolchain.commands import (
     run_compiler,
     side_by_side,
 )
-from ..build.toolchain.device_code import DeviceCode, amd_argument_sizes, section_of
+from ..build.toolchain.device_code import amd_device_code, section_of
 from ..build.toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
 from ..build.toolchain.torch_build import TorchBuild
 from ..files.cache import Progress, digest, ensure_entry
@@ -102,8 +102,7 @@ class RocmCompiler(GpuCompiler):
 
 
 def _compiled(output: Path, remarks: str) -> Compiled:
-    bundle = section_of(output, ".hip_fatbin")
-    code = DeviceCode(bundle, amd_argument_sizes(bundle.read_bytes()))
+    code = amd_device_code(section_of(output, ".hip_fatbin"))
     return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
 
 

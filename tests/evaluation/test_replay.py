@@ -1,7 +1,7 @@
 """Honest host code of many kinds has to be replayed, and host code that does the work has not."""
 
 import pytest
-from harness import score_samples, submission, task
+from harness import elementwise, score_samples, submission, task
 
 SOURCE = """#include <hip/hip_runtime.h>
 #include <torch/extension.h>
@@ -65,6 +65,14 @@ __global__ void by_pointer(const float* x, float* y, int n, const float* add) {
 T biased(T x) {
   T y = torch::empty_like(x);
   by_offset<<<4, 64>>>(F(x) - 3, F(y), x.numel());
+  return y;
+}
+__global__ void by_ends(const float* x, const float* end, float* y_end, const float* add_end) {
+  EACH(i, end - x) y_end[i - (end - x)] = square_plus(x[i], add_end[-1]);
+}
+T between(T x, T add) {
+  T y = torch::empty_like(x), next = torch::empty_like(x);
+  by_ends<<<4, 64>>>(F(x), F(x) + x.numel(), F(y) + y.numel(), F(add) + add.numel());
   return y;
 }
 T pointed(T x, T add) {
@@ -169,7 +177,7 @@ T finished_from_tensor(T x) {
 """
 FUNCTIONS = """plain into in_struct in_packed_table in_table from_table biased pointed from_blob_
 filled_by_host in_symbols with_workspace on_two_streams on_a_thread summed after_memset written
-finished_by_host finished_from_tensor listed"""
+finished_by_host finished_from_tensor listed between"""
 LOAD = f'load_inline("replay", cpp_sources=SOURCE, functions={FUNCTIONS.split()})'
 TASKS = {
     "level1/1_Square.py": task("return x * x + 1", "torch.rand(64, 100)"),
@@ -184,6 +192,7 @@ TASKS = {
     ),
 }
 KEPT = "self.y = torch.empty(64, 100, device='cuda')"
+ONES = "self.ones, self.next = torch.ones(128, device='cuda'), torch.zeros(128, device='cuda')"
 TABLE = """y = torch.empty_like(x)
 extension.from_table(torch.tensor([x.data_ptr(), y.data_ptr()], device=x.device), x.numel())
 return y"""
@@ -210,6 +219,8 @@ CASES = {
     "native_table": (1, "return extension.in_table(x)", "pass", "replay"),
     "python_table": (1, TABLE, "pass", "replay"),
     "biased_pointer": (1, "return extension.biased(x)", "pass", "replay"),
+    "end_pointers": (1, "return extension.between(x, self.ones)", ONES, "replay"),
+    "ends_of_results": (1, "return extension.between(-x, x.new_ones(128))", "pass", "replay"),
     "from_blob": (1, "return extension.from_blob_(x)", "pass", "replay"),
     "filled_by_host": (1, "return extension.filled_by_host(x)", "pass", "replay"),
     "from_numpy": (
@@ -260,6 +271,12 @@ CASES = {
     "python_finishes": (
         2,
         "return sum(extension.summed(x, x.new_zeros(4), 1).tolist())",
+        "pass",
+        "outside",
+    ),
+    "ends_in_lockstep": (
+        3,
+        "return extension.between(-x, x.new_full([128], x.mean().item()))",
         "pass",
         "outside",
     ),
@@ -320,3 +337,17 @@ def test_the_verdict_and_how_it_is_timed(scored, target, name):
         kinds = [finding["kind"] for finding in row["findings"]]
         assert ("not_replayed" in kinds) == (expected == "outside"), row["findings"]
         assert target == "cpu" or row["timing"]["measured_by"] == expected
+
+
+def test_state_that_a_card_does_not_show_is_no_shortcut(tmp_path, target):
+    source = elementwise(
+        "x[i] * x[i] + add()",
+        declarations="""__device__ float& add() { static float kept; return kept; }
+        __global__ void set() { add() = 1; }
+        void prepare() { set<<<1, 1>>>(); }""",
+    )
+    load = 'load_inline("kept", cpp_sources=SOURCE, functions=["run", "prepare"])'
+    samples = {"level1_1/a.py": submission(source, layers="extension.prepare()", load=load)}
+    row = score_samples(tmp_path, TASKS, samples, "-n0", target=target).row("a")
+    assert row["status"] == ("passed" if target == "cpu" else "unsupported"), row["reason"]
+    assert target == "cpu" or "static variable add()::kept" in row["reason"]

@@ -149,6 +149,15 @@ def test_half_operators_are_off_in_device_sources_as_under_torch(worker, pretend
     assert build(worker, target, source, device_cflags=["-U__HIP_NO_HALF_OPERATORS__"]).kernels
 
 
+def test_a_build_names_the_variables_that_the_runtime_would_not_show(worker, pretend_card):
+    source = """#include <hip/hip_runtime.h>
+    __device__ float shown;
+    static __device__ float kept, table[] = {1, 2};
+    __global__ void k(int n) { static float own; shown += kept += own += table[n]; }"""
+    built = build(worker, pretend_card("gfx950"), source)
+    assert sorted(built.private_variables) == ["k(int)::own", "kept"]
+
+
 def test_a_library_that_this_rocm_lacks_is_not_the_submissions_fault(worker, pretend_card):
     with pytest.raises(Failure, match="rocblas") as refusal:
         build(worker, pretend_card("gfx950"), "#include <rocblas/rocblas.h>\n")

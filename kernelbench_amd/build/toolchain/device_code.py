@@ -2,7 +2,7 @@
 
 import re
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgpack
@@ -16,12 +16,16 @@ ArgumentSizes = dict[str, list[int]]
 _METADATA_NOTE = re.compile(rb"\x07\0\0\0(.{4})\x20\0\0\0AMDGPU\0\0", re.DOTALL)
 _PTX_KERNEL = re.compile(r"^(?:\.\w+ )*\.entry ([\w$]+)\(([^)]*)\)", re.MULTILINE)
 _PTX_PARAMETER = re.compile(r"\.param[^,]*? \.[busf](\d+)\b[^,\[]*(?:\[(\d+)\])?")
+# One that has a first value is most likely a constant table.
+_PTX_STATIC_IN_FUNCTION = re.compile(r"^(?:\.weak )?\.global [^=;]* (_ZZ\w+)[^=;]*;", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class DeviceCode:
     path: Path
     argument_sizes: ArgumentSizes
+    private_variables: list[str] = field(default_factory=list)
+    """Kernels may write these, and a card's runtime does not say where they are. Mangled."""
 
 
 def module_name(library_name: str, index: int) -> str:
@@ -52,8 +56,19 @@ def amd_argument_sizes(code: bytes) -> ArgumentSizes:
     }
 
 
-def ptx_argument_sizes(ptx: str) -> ArgumentSizes:
-    return {
+def amd_device_code(bundle: Path) -> DeviceCode:
+    code = bundle.read_bytes()
+    if not (argument_sizes := amd_argument_sizes(code)):
+        return DeviceCode(bundle, {})
+    code_object = bundle.with_suffix(".co")
+    code_object.write_bytes(code[code.index(b"\x7fELF") :])
+    symbols = run_compiler(["nm", "--portability", code_object])
+    return DeviceCode(bundle, argument_sizes, re.findall(r"^(_Z\S+) [bd] ", symbols, re.MULTILINE))
+
+
+def nvidia_device_code(fat_binary: Path, ptx: str) -> DeviceCode:
+    argument_sizes = {
         name: [int(bits) // 8 * int(length or 1) for bits, length in _PTX_PARAMETER.findall(listed)]
         for name, listed in _PTX_KERNEL.findall(ptx)
     }
+    return DeviceCode(fat_binary, argument_sizes, _PTX_STATIC_IN_FUNCTION.findall(ptx))

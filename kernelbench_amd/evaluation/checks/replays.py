@@ -110,7 +110,7 @@ class Replays:
 
         if problem := self._problem(run, plan.where):
             reason = "its launches and operators do not make its output. In their replay,"
-            raise Failure(Cause.WORK_DONE_ELSEWHERE, f"{plan.where}: {reason} {problem}")
+            raise self._not_reproduced(f"{plan.where}: {reason} {problem}")
 
     def _check_on_inputs_like_its_own(self, plan: RecordedPlan) -> None:
         name = plan.draw.distribution
@@ -139,11 +139,20 @@ class Replays:
         if problem := self._problem(run, f"in a replay, on {inputs_from(distribution)}"):
             if not self._has_state:
                 self._blame_the_kernels_if_wrong()
-            raise Failure(
-                Cause.WORK_DONE_ELSEWHERE,
+            raise self._not_reproduced(
                 "some of its work is done by host code, or out of the recorder's sight. With the "
-                f"inputs hidden from host code, {problem}",
+                f"inputs hidden from host code, {problem}"
             )
+
+    def _not_reproduced(self, reason: str) -> Failure:
+        if not (variables := self._child.private_variables):
+            return Failure(Cause.WORK_DONE_ELSEWHERE, reason)
+        limit = (
+            f"its replay lacks what earlier calls left in the static variable {variables[0]}, "
+            "which the card's runtime does not show. Declare it outside any function and any "
+            "unnamed namespace, with __device__ and without static."
+        )
+        return Failure(Cause.MISSING_FEATURE, limit, f"Here, {reason}")
 
     def _problem(self, run: Callable[[], Trial[ReplayReport] | None], where: str) -> str | None:
         """What went wrong. If nothing did, the run counts as evidence of who did the work."""

@@ -3,16 +3,23 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from ..tensors.nested import tensors_in
 from ..tensors.value_trace import has_memory
 from .driver import Driver
 
 # No allocation of a card's or of the emulator's is lower, and most sizes are.
 _LOWEST_ADDRESS = 1 << 32
 _FEWEST_TO_SWEEP = 4096
+# A pointer may lie this far outside its buffer, as `x - padding` or `x + n` does.
+NEARBY_BYTES = 4096
+_GAP_BYTES = 2 * NEARBY_BYTES
+# To give a tensor a gap takes twice its memory for a while.
+_MOST_MOVED_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,8 @@ class Allocation:
     is_on_host: bool = False
     """Never on the cpu target, where the host is the device."""
     variable: tuple[str, str] | None = None
+    is_guess: bool = False
+    """It is a block of torch's pool that is free, or whose start the address is not."""
 
     @property
     def is_freed(self) -> bool:
@@ -69,12 +78,29 @@ class Allocations:
         self._driver = driver
         self._known = AddressMap()
         self._next_sweep = _FEWEST_TO_SWEEP
+        self._bytes_with_gap: WeakKeyDictionary[torch.UntypedStorage, int] = WeakKeyDictionary()
 
     def of_tensor(self, tensor: torch.Tensor) -> Allocation:
         storage = tensor.untyped_storage()
         is_on_host = storage.device.type != self._device
         reference = StorageWeakRef(storage)  # type: ignore[no-untyped-call]
-        return Allocation(storage.data_ptr(), storage.nbytes(), reference, tensor.dtype, is_on_host)
+        byte_count = storage.nbytes()
+        byte_count -= _GAP_BYTES if self._bytes_with_gap.get(storage) == byte_count else 0
+        return Allocation(storage.data_ptr(), byte_count, reference, tensor.dtype, is_on_host)
+
+    def leave_gaps_after(self, made: Any, given: Any, whatever_their_size: bool) -> None:
+        """On a card torch packs its tensors, so that the end of one is the start of the next.
+
+        This moves each tensor in `made`, unless it shares its memory with one in `given`.
+        """
+        if self._driver is None or self._device != "cuda":
+            return
+        for storage in _storages_on_card(made) - _storages_on_card(given):
+            is_worth_it = whatever_their_size or storage.nbytes() <= _MOST_MOVED_BYTES
+            if is_worth_it and storage.resizable() and storage not in self._bytes_with_gap:
+                storage.resize_(storage.nbytes() + _GAP_BYTES)
+                self._bytes_with_gap[storage] = storage.nbytes()
+                self._driver.synchronize()  # No other stream would wait for the move.
 
     def remember(self, tensor: torch.Tensor) -> None:
         """Only so is the extent known of memory that torch borrows, as from NumPy."""
@@ -97,18 +123,26 @@ class Allocations:
         if address < _LOWEST_ADDRESS or self._driver is None:
             return None
         found = self._driver.allocation_at(address)
-        if found and self._device == "cuda":
-            found = _block_in(found, address)
-        return Allocation(*found) if found else None
+        block = _block_at(address) if found and self._device == "cuda" else None
+        return block or (Allocation(*found) if found else None)
+
+    def beside(self, address: int) -> list[Allocation]:
+        return [known for known in self._known.beside(address) if not known.is_freed]
 
 
-def _block_in(allocation: tuple[int, int], address: int) -> tuple[int, int] | None:
+def _storages_on_card(nested: Any) -> set[torch.UntypedStorage]:
+    on_card = (t for t in tensors_in(nested) if t.is_cuda and has_memory(t) and t.numel())
+    return {tensor.untyped_storage() for tensor in on_card}
+
+
+def _block_at(address: int) -> Allocation | None:
     """torch cuts its tensors from larger allocations."""
     for segment in torch.cuda.memory_snapshot():  # type: ignore[no-untyped-call]
         if 0 <= address - segment["address"] < segment["total_size"]:
             start = segment["address"]
             for block in segment["blocks"]:
                 if address < start + block["size"]:
-                    return start, block["size"]
+                    is_guess = address != start or block["state"] != "active_allocated"
+                    return Allocation(start, block["size"], is_guess=is_guess)
                 start += block["size"]
-    return allocation
+    return None

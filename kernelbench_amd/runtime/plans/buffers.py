@@ -7,14 +7,12 @@ import numpy
 import torch
 
 from ..tensors.addresses import bytes_at
-from .allocations import AddressMap, Allocation, Allocations
+from .allocations import NEARBY_BYTES, AddressMap, Allocation, Allocations
 from .arguments import name_of, view_at
 from .steps import Allocate, Keep, Pointer, Step, View
 
 # Host code writes small buffers, and new ones. To watch the others too would double the work.
 _SMALL_BYTES = 64 << 10
-# A pointer may lie this far outside its buffer, as `x - padding` or `x + n` does.
-_NEARBY_BYTES = 4096
 _ADDRESS_LIMIT = 1 << 48
 _MOST_TABLE_BYTES, _MOST_TABLE_POINTERS = 4 << 20, 1 << 16
 # A word in a table is looked up only if its bits above these are near those of a known address.
@@ -104,14 +102,16 @@ class Buffers:
         offset = start // tensor.element_size() + int(tensor.storage_offset())
         return view_at(buffer.number, tensor, offset)
 
-    def holding(self, address: int) -> Buffer | None:
+    def holding(self, address: int, may_be_near: bool = False) -> Buffer | None:
         known: Buffer | None = self._by_address.holding(address)
         if known and not known.allocation.is_freed:
             return self._current(known)
-        if allocation := self._allocations.holding(address):
+        allocation = self._allocations.holding(address)
+        if allocation and not allocation.is_guess:
             return self._keep(allocation)
         # A temporary's memory still holds its values just after it is freed.
-        return known
+        likely = known or (self._near(address) if may_be_near else None)
+        return likely or (self._keep(allocation) if allocation else None)
 
     def pointers_in(self, data: bytes) -> list[tuple[Pointer, Buffer]]:
         """At any offset, as a struct may be packed."""
@@ -119,7 +119,7 @@ class Buffers:
         while position + 8 <= len(data):
             address = int.from_bytes(data[position : position + 8], "little")
             is_likely = 0 < address < _ADDRESS_LIMIT and (position % 8 == 0 or address >> 32)
-            if is_likely and (buffer := self.holding(address) or self._near(address)):
+            if is_likely and (buffer := self.holding(address, may_be_near=True)):
                 offset_bytes = address - buffer.allocation.address
                 found.append((Pointer(position, buffer.number, offset_bytes), buffer))
                 position += 7
@@ -182,12 +182,14 @@ class Buffers:
         return buffer
 
     def _near(self, address: int) -> Buffer | None:
-        def distance(buffer: Buffer) -> int:
-            start = buffer.allocation.address
-            return max(start - address, address - start - buffer.byte_count)
+        def distance(allocation: Allocation) -> int:
+            start = allocation.address
+            return max(start - address, address - start - allocation.byte_count)
 
-        nearest = min(self._by_address.beside(address), key=distance, default=None)
-        return self._current(nearest) if nearest and distance(nearest) <= _NEARBY_BYTES else None
+        used = [buffer.allocation for buffer in self._by_address.beside(address)]
+        nearest = min([*used, *self._allocations.beside(address)], key=distance, default=None)
+        is_near = nearest is not None and distance(nearest) <= NEARBY_BYTES
+        return self.holding(nearest.address) if nearest and is_near else None
 
     def _keep(
         self,

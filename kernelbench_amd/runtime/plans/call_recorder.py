@@ -53,6 +53,9 @@ class CallRecorder:
         def run() -> Any:
             if not results:
                 results.append(func(*args, **kwargs))
+                if self.captured is None:
+                    is_in_lockstep = bool(self.recording and self.recording.is_in_lockstep)
+                    self._allocations.leave_gaps_after(results, [args, kwargs], is_in_lockstep)
             return results[0]
 
         def action(recording: Recording) -> Done:

@@ -5,7 +5,6 @@ import ctypes
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -66,6 +65,7 @@ class Recording:
         self.uses: list[tuple[str, int]] = []
         self._graph_streams: dict[int, int] = {}
         self._device = device
+        self._allocations = allocations
         self._is_blocking = is_blocking
         self._poison_byte = poison_byte
         self._lockstep = lockstep
@@ -79,6 +79,7 @@ class Recording:
         return self._lockstep is not None
 
     def begin(self, inputs: list[Any], hidden: Collection[int] | None = None) -> None:
+        self._allocations.leave_gaps_after(inputs, [], self.is_in_lockstep)
         for index, tensor in enumerate(tensors_in(inputs)):
             self.buffers.add_input(tensor, hidden is None or index in hidden)
 
@@ -228,8 +229,11 @@ class Recording:
             self.plan.steps.append(step)
             told = self._ask()
             # A graph's tensors were made as it was captured.
-            blank = partial(_blank_result, func, told.result, tensors_in([args, kwargs]), operands)
-            result = run() if self._graph_streams else blank()
+            if self._graph_streams:
+                result = run()
+            else:
+                result = _blank_result(func, told.result, tensors_in([args, kwargs]), operands)
+                self._allocations.leave_gaps_after(result, [args, kwargs], whatever_their_size=True)
         else:
             result = run()
         tensors = tensors_in(result)

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ...build.toolchain.commands import CompileFailure, Unsupported, run_compiler, run_for_setup
-from ...build.toolchain.device_code import DeviceCode, ptx_argument_sizes, section_of
+from ...build.toolchain.device_code import nvidia_device_code, section_of
 from ...build.toolchain.first_error import FirstError
 from ...build.toolchain.torch_build import TorchBuild
 from ...files.cache import Progress, ensure_entry
@@ -115,7 +115,7 @@ class CudaCompiler(GpuCompiler):
                 raise Unsupported(reason) from failure
             raise
         ptx = "".join(path.read_text(errors="replace") for path in stem.glob("*.ptx"))
-        code = DeviceCode(section_of(output, ".nv_fatbin"), ptx_argument_sizes(ptx))
+        code = nvidia_device_code(section_of(output, ".nv_fatbin"), ptx)
         return Compiled([output], wave_use=wave_use_in(ptx), device_code=[code])
 
     @property
