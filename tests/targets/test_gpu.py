@@ -125,7 +125,7 @@ def test_work_on_another_stream_is_inside_the_timed_window(scored):
     assert row["status"] == "passed", row["reason"]
     # The kernel spins for 20 million cycles, and no card's clock reaches 4 GHz.
     assert row["timing"]["candidate_ms"] > 5
-    assert row["timing"]["clock"] == "wall"
+    assert row["timing"]["measured_by"] == "replay"
     assert "FAILED kernels::level1/1_ReLU[side_stream] - too slow" in scored.output
 
 

@@ -41,9 +41,10 @@ class TimedReference:
             self._is_recorded = True
             with suppress(Failure), reference.rewound(reference.state()):
                 self._playback = self._recorded(draw)
+        replayed = self.run(inputs, draw, "wall")
         if self._playback is None:
-            return self.run(inputs, draw, "wall")
-        replayed, state = self.run(inputs, draw, "wall"), reference.state()
+            return replayed
+        state = reference.state()
         outputs = reference.run(inputs, draw)
         expectation = Expectation(reference, draw, state, outputs, self._runner.tolerances)
         if not expectation.accepts_plainly(replayed):
@@ -56,11 +57,13 @@ class TimedReference:
             # It gets inputs of its own, as forward may write to them.
             self._call(self._compiled.forward, reference.inputs(draw), draw, clock)
             return reference.run(inputs, draw)
-        if self._playback is None:
-            return reference.outputs_of(self._call(reference.forward, inputs, draw, clock))
-        with reference.running(draw):
-            outputs, self.latest_ms = self._playback.run(tensors_in(inputs), clock)
-        return reference.outputs_of(outputs)
+        if self._playback:
+            # Other values may give other shapes. A fault of the task's own will show again below.
+            with suppress(Failure), reference.running(draw):
+                outputs, self.latest_ms = self._playback.run(tensors_in(inputs), clock)
+                return reference.outputs_of(outputs)
+            self._playback = None
+        return reference.outputs_of(self._call(reference.forward, inputs, draw, clock))
 
     def _call(self, forward: Any, inputs: list[Any], draw: Draw, clock: Clock) -> Any:
         results: list[Any] = []
