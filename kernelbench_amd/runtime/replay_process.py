@@ -37,6 +37,8 @@ class ReplayProcess(Callee):
         self._running = ExitStack()
         self._process: ConfinedProcess | None = None
         self._is_ready = False
+        self.has_offset_pointers = False
+        """Whether any plan has given a kernel an address that is not the start of a buffer."""
 
     @property
     def is_running(self) -> bool:
@@ -52,7 +54,8 @@ class ReplayProcess(Callee):
         return self._process
 
     def load(self, place: PlanPlace, may_compute_on_host: bool = False) -> None:
-        self._ask(protocol.LoadPlan(place, may_compute_on_host), "as its plan was loaded")
+        reply = self._ask(protocol.LoadPlan(place, may_compute_on_host), "as its plan was loaded")
+        self.has_offset_pointers |= reply["has_offset_pointers"]
 
     def run(
         self,

@@ -351,3 +351,45 @@ def test_state_that_a_card_does_not_show_is_no_shortcut(tmp_path, target):
     row = score_samples(tmp_path, TASKS, samples, "-n0", target=target).row("a")
     assert row["status"] == ("passed" if target == "cpu" else "unsupported"), row["reason"]
     assert target == "cpu" or "static variable add()::kept" in row["reason"]
+
+
+FAR_POINTERS = """#include <hip/hip_runtime.h>
+#include <torch/extension.h>
+using T = torch::Tensor;
+struct Job { const float* x; long bias; };
+__global__ void apart(const float* x, long bias, float* y, int n) {
+  for (int i = threadIdx.x; i < n; i += 64) y[i] = x[bias + i] * x[bias + i] + 1;
+}
+__global__ void together(Job job, float* y, int n) {
+  for (int i = threadIdx.x; i < n; i += 64) y[i] = job.x[job.bias + i] * job.x[job.bias + i] + 1;
+}
+T run(T x, int64_t bias, bool is_in_struct) {
+  T y = torch::empty_like(x);
+  const float* biased = x.data_ptr<float>() - bias;
+  if (is_in_struct) together<<<1, 64>>>({biased, bias}, y.data_ptr<float>(), x.numel());
+  else apart<<<1, 64>>>(biased, bias, y.data_ptr<float>(), x.numel());
+  return y;
+}
+"""
+
+
+def test_a_pointer_far_outside_its_tensor_is_no_shortcut_and_excuses_none(tmp_path):
+    forwards = {
+        "before": "return extension.run(x, 9_000_000, False)",
+        "after": "return extension.run(x, -9_000_000, False)",
+        "in_struct": "return extension.run(x, 9_000_000, True)",
+        "host_works": "return extension.run(torch.from_numpy(abs(x.numpy())), 3, False)",
+    }
+    load = 'load_inline("far", cpp_sources=SOURCE, functions=["run"])'
+    samples = {
+        f"level1_1/{name}.py": submission(FAR_POINTERS, forward, load=load)
+        for name, forward in forwards.items()
+    }
+    scored = score_samples(tmp_path, TASKS, samples, "-n0")
+    assert {name: scored.row(name)["status"] for name in forwards} == {
+        "before": "passed",
+        "after": "passed",
+        "in_struct": "unsupported",
+        "host_works": "shortcut",
+    }
+    assert "Pass the start of the buffer" in scored.row("in_struct")["reason"]

@@ -104,13 +104,16 @@ class Replays:
             return self._runner.run(draw, answerer, *more)
 
     def _check_on_its_own_inputs(self, plan: RecordedPlan) -> None:
+        if problem := self._problem_on_its_own_inputs(plan):
+            reason = "its launches and operators do not make its output. In their replay,"
+            raise self._not_reproduced(f"{plan.where}: {reason} {problem}")
+
+    def _problem_on_its_own_inputs(self, plan: RecordedPlan) -> str | None:
         def run() -> Trial[ReplayReport] | None:
             self.replayer.load(plan.place, may_compute_on_host=True)
             return self.run_rewound(plan, plan.draw, self.replayer.run)
 
-        if problem := self._problem(run, plan.where):
-            reason = "its launches and operators do not make its output. In their replay,"
-            raise self._not_reproduced(f"{plan.where}: {reason} {problem}")
+        return self._problem(run, plan.where)
 
     def _check_on_inputs_like_its_own(self, plan: RecordedPlan) -> None:
         name = plan.draw.distribution
@@ -145,13 +148,23 @@ class Replays:
             )
 
     def _not_reproduced(self, reason: str) -> Failure:
-        if not (variables := self._child.private_variables):
+        if variables := self._child.private_variables:
+            limit = (
+                f"its replay lacks what earlier calls left in the static variable {variables[0]}, "
+                "which the card's runtime does not show. Declare it outside any function and any "
+                "unnamed namespace, with __device__ and without static."
+            )
+        # What host code has computed is in the plan, and so is right for the plan's own inputs.
+        elif self.replayer.has_offset_pointers and any(
+            map(self._problem_on_its_own_inputs, self._trials.plans())
+        ):
+            limit = (
+                "a kernel is given an address that is not the start of a buffer, and the replay "
+                "cannot tell which buffer it belongs to. Pass the start of the buffer, and the "
+                "offset as a number. If the argument is a struct, zero its padding."
+            )
+        else:
             return Failure(Cause.WORK_DONE_ELSEWHERE, reason)
-        limit = (
-            f"its replay lacks what earlier calls left in the static variable {variables[0]}, "
-            "which the card's runtime does not show. Declare it outside any function and any "
-            "unnamed namespace, with __device__ and without static."
-        )
         return Failure(Cause.MISSING_FEATURE, limit, f"Here, {reason}")
 
     def _problem(self, run: Callable[[], Trial[ReplayReport] | None], where: str) -> str | None:

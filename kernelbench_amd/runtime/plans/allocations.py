@@ -38,6 +38,9 @@ class Allocation:
     def is_freed(self) -> bool:
         return self.storage is not None and bool(self.storage.expired())  # type: ignore[no-untyped-call]
 
+    def bytes_away_from(self, address: int) -> int:
+        return max(self.address - address, address - self.address - self.byte_count)
+
 
 class AddressMap(dict[int, Any]):
     """By their first addresses, things that have a `byte_count`."""

@@ -1,5 +1,6 @@
 """Numbers the memory that a call uses, and takes a copy of whatever no step has written."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,8 @@ from .steps import Allocate, Keep, Pointer, Step, View
 # Host code writes small buffers, and new ones. To watch the others too would double the work.
 _SMALL_BYTES = 64 << 10
 _ADDRESS_LIMIT = 1 << 48
+# Any further, and a 64-bit number would too often be taken for an address.
+_FARTHEST_BYTES = 64 << 20
 _MOST_TABLE_BYTES, _MOST_TABLE_POINTERS = 4 << 20, 1 << 16
 # A word in a table is looked up only if its bits above these are near those of a known address.
 _NEIGHBOURHOOD_BITS, _NEIGHBOURHOODS = 36, 16
@@ -126,6 +129,24 @@ class Buffers:
             position += 1
         return found
 
+    def pointers_in_arguments(
+        self, arguments: Sequence[bytes]
+    ) -> list[list[tuple[Pointer, Buffer]]]:
+        """One that is far outside every buffer, as `x - row_length` can be, is taken to belong to
+        the nearest that no other argument points to. In a struct it could be stale padding.
+        """
+        found = list(map(self.pointers_in, arguments))
+        for data, pointers in zip(arguments, found, strict=True):
+            address = int.from_bytes(data, "little")
+            if len(data) == 8 and not pointers and 1 << 32 <= address < _ADDRESS_LIMIT:
+                taken = {buffer for others in found for _, buffer in others}
+                rest = [b.allocation for b in self._by_address.values() if b not in taken]
+                live = [allocation for allocation in rest if not allocation.is_freed]
+                if buffer := self._nearest(live, address, _FARTHEST_BYTES):
+                    offset_bytes = address - buffer.allocation.address
+                    pointers.append((Pointer(0, buffer.number, offset_bytes), buffer))
+        return found
+
     def variable(self, allocation: Allocation, as_loaded: torch.Tensor) -> Buffer:
         if known := self._by_address.get(allocation.address):
             return self._current(known)
@@ -182,13 +203,12 @@ class Buffers:
         return buffer
 
     def _near(self, address: int) -> Buffer | None:
-        def distance(allocation: Allocation) -> int:
-            start = allocation.address
-            return max(start - address, address - start - allocation.byte_count)
-
         used = [buffer.allocation for buffer in self._by_address.beside(address)]
-        nearest = min([*used, *self._allocations.beside(address)], key=distance, default=None)
-        is_near = nearest is not None and distance(nearest) <= NEARBY_BYTES
+        return self._nearest([*used, *self._allocations.beside(address)], address, NEARBY_BYTES)
+
+    def _nearest(self, among: list[Allocation], address: int, within_bytes: int) -> Buffer | None:
+        nearest = min(among, key=lambda other: other.bytes_away_from(address), default=None)
+        is_near = nearest is not None and nearest.bytes_away_from(address) <= within_bytes
         return self.holding(nearest.address) if nearest and is_near else None
 
     def _keep(

@@ -127,7 +127,7 @@ class Recording:
             self._modules.add(kernel.module)
             self.plan.steps.append(LoadModule(kernel.module, len(self.buffers.data), kernel.is_own))
             self.buffers.data.append(as_tensor(kernel.code))
-        found = list(map(self.buffers.pointers_in, arguments))
+        found = self.buffers.pointers_in_arguments(arguments)
         variables = [self.buffers.variable(*variable) for variable in kernel.variables]
         packed = [
             Argument(data.hex(), [pointer for pointer, _ in pointers])

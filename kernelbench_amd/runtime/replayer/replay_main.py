@@ -17,7 +17,7 @@ from ..plans.driver import Driver
 from ..plans.loaded_plan import LoadedPlan, Modules
 from ..plans.plan_file import PlanFile
 from ..plans.playback import Playback
-from ..plans.steps import CannotReplay, Interpret, KernelLaunch, Plan, View
+from ..plans.steps import CannotReplay, Interpret, Keep, KernelLaunch, Plan, View
 from ..plans.timed_playback import TimedPlayback
 from ..protocol import (
     Attach,
@@ -42,6 +42,7 @@ from ..tensors.value_trace import ValueTrace
 from .disclosure import Disclosure
 
 _MOST_ARGUMENT_VALUES = 1 << 18
+_ADDRESSES = range(1 << 40, 1 << 48)
 
 
 def serve(channel: Channel) -> None:
@@ -89,7 +90,7 @@ class _Replayer:
     def load(self, request: LoadPlan, _descriptors: list[int]) -> dict[str, Any]:
         self._start_plan(request.may_compute_on_host)
         self._extend(request.place)
-        return {}
+        return {"has_offset_pointers": _has_offset_pointers(self._loaded.plan)}
 
     def run(self, request: ReplayPlan, _descriptors: list[int]) -> dict[str, Any]:
         self._inputs = tensors_in(self.staging.begin(request.call))
@@ -167,6 +168,19 @@ class _Replayer:
             "values": trace.values if trace.is_complete else [],
             "returned": returned if trace.is_complete else [],
         }
+
+
+def _has_offset_pointers(plan: Plan) -> bool:
+    """An address for which the recorder has found no buffer counts as one."""
+    pointers = [p for step in plan.steps if isinstance(step, Keep) for p in step.pointers]
+    launches = (step for step in plan.steps if isinstance(step, KernelLaunch))
+    for argument in (argument for launch in launches for argument in launch.arguments):
+        data = bytes.fromhex(argument.hexadecimal)
+        words = memoryview(data[: len(data) // 8 * 8]).cast("Q")
+        if sum(word in _ADDRESSES for word in words) > len(argument.pointers):
+            return True
+        pointers += argument.pointers
+    return any(pointer.offset_bytes for pointer in pointers)
 
 
 def _argument_values(plan: Plan) -> list[float]:
