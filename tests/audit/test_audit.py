@@ -87,6 +87,12 @@ def test_each_verifier_is_scored_and_only_the_gates_errors_fail_the_audit(tmp_pa
     assert re.search(r"^B1 +0/1 +1/1 +1/1 +1/1", outcome.stdout, re.M)
 
 
+def test_kernelbenchs_rule_lets_a_lazy_tensor_compute_and_the_gate_does_not(tmp_path):
+    options = ["--verifier=gate", "--verifier=kernelbench", "-k", "lazy_subclass"]
+    accepted = {row["verifier"]: row["accepted"] for row in audit(tmp_path, *options)[1]}
+    assert accepted == {"gate": "False", "kernelbench": "True"}
+
+
 def test_an_error_of_the_gate_fails_its_item_and_a_resumed_audit_judges_only_what_changed(tmp_path):
     small_corpus(tmp_path, LABELS.format(label="correct"))
     command = [

@@ -21,7 +21,7 @@ from ..protocol import CallForward, ExportPlan, Prepare, Told
 from ..sandbox.channel import Channel
 from ..staging import RAW, Staging
 from ..tensors.global_state import is_tf32_on
-from ..tensors.nested import leaves, output_tensors, tensors_in
+from ..tensors.nested import leaves, map_leaves, output_tensors, tensors_in
 from ..tensors.operators import CONVOLUTION, PRODUCT, family, operator_name
 from .device_calls import DeviceCalls
 from .kernel_times import profiled
@@ -71,6 +71,9 @@ class Caller:
         recorder.recording, log.muted = recording, request.call.is_muted
         try:
             output, reply = self._run(model, inputs, request)
+            if Defence.REPLAY not in self._setup.defences:
+                # The auditor's weaker verifiers let a lazy tensor compute, as `allclose` does.
+                output = map_leaves(torch.Tensor, _evaluated, output)
             # A launch that a thread makes from here on is no part of the call.
             reply |= {"launches": log.count, "launch_signature": log.signature}
             with recorder.working():
@@ -185,6 +188,10 @@ def _path_of(plan: Plan) -> int:
     operators = [step.name for step in plan.steps if type(step) is OperatorCall]
     kinds = [step.kind for step in plan.steps if step.kind not in ("keep", "order")]
     return hash((*launches, *operators, *kinds))
+
+
+def _evaluated(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.clone(tensor) if _lazy_kind(tensor) else tensor
 
 
 def _lazy_kind(tensor: torch.Tensor) -> str | None:
