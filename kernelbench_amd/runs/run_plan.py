@@ -13,6 +13,8 @@ from ..files.schema import having, record_of
 from ..files.stored import read_record, write_record
 
 PLAN_NAME, SOURCES_NAME = "run.json", "sources"
+# Made once, since that takes far longer than to read a source.
+_parse_source = having(files=dict[str, str])
 
 
 @dataclass(frozen=True)
@@ -49,5 +51,5 @@ def read_source(folder: Path, digest: str | None) -> dict[str, str]:
         with suppress(OSError, UsageError):
             # A link in somebody else's run could put any file of ours on a published page.
             if path.is_file() and not path.is_symlink():
-                return dict(read_record(path, having(files=dict[str, str]), "")["files"])
+                return dict(read_record(path, _parse_source, "")["files"])
     return {}
