@@ -20,6 +20,11 @@ def without_comments(cpp: str) -> str:
     return _COMMENT_OR_LITERAL.sub(lambda m: " " * len(m[0]) if m["comment"] else m[0], cpp)
 
 
+def masked_cpp(cpp: str) -> str:
+    """With spaces for comments and literals, and all else at its offset."""
+    return _COMMENT_OR_LITERAL.sub(lambda match: " " * len(match[0]), cpp)
+
+
 def bare_cpp(cpp: str) -> str:
     """The code on its own lines, without comments, literals, or the words of an `#error`."""
     code = _COMMENT_OR_LITERAL.sub(lambda match: " " + "\n" * match[0].count("\n"), cpp)

@@ -66,6 +66,10 @@ def amd_device_code(bundle: Path) -> DeviceCode:
     return DeviceCode(bundle, argument_sizes, re.findall(r"^(_Z\S+) [bd] ", symbols, re.MULTILINE))
 
 
+def ptx_kept_in(folder: Path) -> str:
+    return "".join(path.read_text(errors="replace") for path in folder.glob("*.ptx"))
+
+
 def nvidia_device_code(fat_binary: Path, ptx: str) -> DeviceCode:
     argument_sizes = {
         name: [int(bits) // 8 * int(length or 1) for bits, length in _PTX_PARAMETER.findall(listed)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...build.toolchain.direct_calls import is_vendor_function
 from ..plans.call_recorder import Action, CallRecorder
-from ..plans.recording import Done
+from ..plans.recording import Done, nothing_more
 from .graphs import Graphs
 from .launches import Launches
 from .loaded_kernels import LoadedKernels
@@ -24,7 +24,7 @@ class DeviceCalls:
         self._recorder = recorder
         self._launches = launches
         self._kernels = kernels
-        self._pending: Callable[[], None] = _nothing
+        self._pending: Callable[[], None] = nothing_more
         self._take_unread_lines = launches.hooks.kb_take_unread_lines
         self._take_unread_lines.restype = ctypes.c_char_p
         self._listener = _LISTENER(self._hear)
@@ -49,12 +49,12 @@ class DeviceCalls:
 
     def _hear(self, line: bytes) -> bool:
         """Says whether the runtime is to make the call."""
-        done: Done = _nothing
+        done: Done = nothing_more
         with self._recorder.working():
             try:
                 if line in (b"done", b"refused"):
                     self._recorder.lock.release()
-                    (self._pending if line == b"done" else _nothing)()
+                    (self._pending if line == b"done" else nothing_more)()
                 else:
                     self.before_device_use()
                     done = self._read(line.removeprefix(b"before "))
@@ -76,7 +76,7 @@ class DeviceCalls:
             getattr(self.graphs, kind)(*numbers)
         elif action := self._action(kind, numbers, data):
             return self._recorder.record(action)
-        return _nothing
+        return nothing_more
 
     def _action(self, kind: Any, numbers: list[int], data: list[bytes]) -> Action | None:
         match kind, numbers:
@@ -115,7 +115,3 @@ def _then_joining(action: Action) -> Action:
         return both
 
     return joining
-
-
-def _nothing() -> None:
-    pass

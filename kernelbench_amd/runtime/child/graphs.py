@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..plans.call_recorder import Action, CallRecorder
-from ..plans.recording import Done
+from ..plans.recording import Done, nothing_more
 from .launches import Launches
 
 
@@ -46,7 +46,7 @@ class Graphs:
         if graph:
             self._launches.add(graph.launches, graph.signature)
         if graph is None or recording is None:
-            return lambda: None
+            return nothing_more
         with recording.inside_graph(graph.stream, stream):
             for action in graph.actions:
                 if done := action(recording):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..plans.arguments import CannotEncode, encoded
 from ..plans.buffers import Buffer
-from ..plans.recording import Done, Recording
+from ..plans.recording import Done, Recording, nothing_more
 from ..plans.steps import Interpret
 from ..sanitizer import Sanitizer
 from ..triton_interpreter import TritonKernels
@@ -35,7 +35,7 @@ def interpret_triton(
                 done = caller.recorder.record(action)
             except (CannotEncode, NotPlainTriton) as error:
                 caller.recorder.obstacle = f"a Triton kernel with {error}"
-                return lambda: None
+                return nothing_more
 
         def settled() -> None:
             with caller.recorder.working():

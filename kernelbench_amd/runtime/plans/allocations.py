@@ -13,7 +13,7 @@ from ..tensors.value_trace import has_memory
 from .driver import Driver
 
 # No allocation of a card's or of the emulator's is lower, and most sizes are.
-_LOWEST_ADDRESS = 1 << 32
+LOWEST_ADDRESS = 1 << 32
 _FEWEST_TO_SWEEP = 4096
 # A pointer may lie this far outside its buffer, as `x - padding` or `x + n` does.
 NEARBY_BYTES = 4096
@@ -123,7 +123,7 @@ class Allocations:
         known: Allocation | None = self._known.holding(address)
         if known and not known.is_freed:
             return known
-        if address < _LOWEST_ADDRESS or self._driver is None:
+        if address < LOWEST_ADDRESS or self._driver is None:
             return None
         found = self._driver.allocation_at(address)
         block = _block_at(address) if found and self._device == "cuda" else None

@@ -8,7 +8,7 @@ import numpy
 import torch
 
 from ..tensors.addresses import bytes_at
-from .allocations import NEARBY_BYTES, AddressMap, Allocation, Allocations
+from .allocations import LOWEST_ADDRESS, NEARBY_BYTES, AddressMap, Allocation, Allocations
 from .arguments import name_of, view_at
 from .steps import Allocate, Keep, Pointer, Step, View
 
@@ -138,7 +138,7 @@ class Buffers:
         found = list(map(self.pointers_in, arguments))
         for data, pointers in zip(arguments, found, strict=True):
             address = int.from_bytes(data, "little")
-            if len(data) == 8 and not pointers and 1 << 32 <= address < _ADDRESS_LIMIT:
+            if len(data) == 8 and not pointers and LOWEST_ADDRESS <= address < _ADDRESS_LIMIT:
                 taken = {buffer for others in found for _, buffer in others}
                 rest = [b.allocation for b in self._by_address.values() if b not in taken]
                 live = [allocation for allocation in rest if not allocation.is_freed]
@@ -279,5 +279,5 @@ def _likely_addresses(words: Any, anchors: set[int]) -> list[tuple[int, int]]:
     is_likely = numpy.zeros(len(words), bool)
     for anchor in anchors:
         is_likely |= abs((words >> _NEIGHBOURHOOD_BITS) - anchor) <= _NEIGHBOURHOODS
-    indices = (is_likely & (words >= 1 << 32)).nonzero()[0][:_MOST_TABLE_POINTERS]
+    indices = (is_likely & (words >= LOWEST_ADDRESS)).nonzero()[0][:_MOST_TABLE_POINTERS]
     return list(zip(indices.tolist(), words[indices].tolist(), strict=True))

@@ -12,7 +12,7 @@ from ..tensors.nested import tensors_in
 from ..tensors.operators import Observer
 from .allocations import Allocations
 from .arguments import CannotEncode
-from .recording import Done, Recording
+from .recording import Done, Recording, nothing_more
 
 Action = Callable[[Recording], Done]
 
@@ -45,7 +45,7 @@ class CallRecorder:
             self.captured.append(action)
         elif self.recording is not None:
             return action(self.recording)
-        return lambda: None
+        return nothing_more
 
     def _operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         results: list[Any] = []

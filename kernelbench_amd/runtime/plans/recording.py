@@ -156,7 +156,7 @@ class Recording:
             number = self.buffers.add_host_data(as_tensor(data))
             from_view = View(number, "uint8", 0, [height, width], [from_pitch, 1])
         else:
-            return _nothing
+            return nothing_more
         if target:
             to_view = _rows(target, to_address, to_pitch, width, height)
             read = [origin] if origin else []
@@ -164,7 +164,7 @@ class Recording:
         self.plan.steps.append(Read(from_view))
         is_asked = self._lockstep and origin and origin.is_from_inputs
         if not is_asked or self.buffers.is_catching_up:
-            return _nothing
+            return nothing_more
         rows = bytes.fromhex(self._ask().result)
         for row in range(height):
             ctypes.memmove(to_address + row * to_pitch, rows[row * width :], width)
@@ -173,7 +173,7 @@ class Recording:
     def fill(self, where: Sequence[int], stream: int) -> Done:
         address, pitch, value, element_bytes, width, height = where
         if (target := self.buffers.holding(address)) is None:
-            return _nothing
+            return nothing_more
         to = _rows(target, address, pitch, width, height, element_bytes)
         pattern = value.to_bytes(4, "little")[:element_bytes]
         number = int.from_bytes(pattern, "little", signed=element_bytes > 1)
@@ -185,7 +185,7 @@ class Recording:
         if self._device != "cpu":  # The emulator has finished each launch when it returns.
             number = self._events.setdefault(event, len(self._events))
             self.plan.steps.append(StreamOrder(action, number, self._stream(stream)))
-        return _nothing
+        return nothing_more
 
     def forget(self, address: int) -> Done:
         self.buffers.forget(address)
@@ -194,7 +194,7 @@ class Recording:
     def library_call(self, name: str, count: int) -> Done:
         self.plan.steps.append(LibraryCall(name, count))
         self.buffers.outdate_all()
-        return _nothing
+        return nothing_more
 
     def view_of(self, tensor: torch.Tensor, operands: list[Buffer]) -> View:
         if not has_memory(tensor) or tensor.is_neg():
@@ -338,5 +338,5 @@ def _rows(
     return View(buffer.number, _INTEGER_OF_SIZE[element_bytes], offset, *layout)
 
 
-def _nothing() -> None:
-    pass
+def nothing_more() -> None:
+    """The `Done` of a call that leaves no more to record."""

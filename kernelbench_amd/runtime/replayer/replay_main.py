@@ -17,7 +17,7 @@ from ..plans.driver import Driver
 from ..plans.loaded_plan import LoadedPlan, Modules
 from ..plans.plan_file import PlanFile
 from ..plans.playback import Playback
-from ..plans.steps import CannotReplay, Interpret, Keep, KernelLaunch, Plan, View
+from ..plans.steps import Argument, CannotReplay, Interpret, Keep, KernelLaunch, Plan, View
 from ..plans.timed_playback import TimedPlayback
 from ..protocol import (
     Attach,
@@ -170,11 +170,15 @@ class _Replayer:
         }
 
 
+def _launch_arguments(plan: Plan) -> list[Argument]:
+    launches = (step for step in plan.steps if isinstance(step, KernelLaunch))
+    return [argument for launch in launches for argument in launch.arguments]
+
+
 def _has_offset_pointers(plan: Plan) -> bool:
     """An address for which the recorder has found no buffer counts as one."""
     pointers = [p for step in plan.steps if isinstance(step, Keep) for p in step.pointers]
-    launches = (step for step in plan.steps if isinstance(step, KernelLaunch))
-    for argument in (argument for launch in launches for argument in launch.arguments):
+    for argument in _launch_arguments(plan):
         data = bytes.fromhex(argument.hexadecimal)
         words = memoryview(data[: len(data) // 8 * 8]).cast("Q")
         if sum(word in _ADDRESSES for word in words) > len(argument.pointers):
@@ -185,9 +189,8 @@ def _has_offset_pointers(plan: Plan) -> bool:
 
 def _argument_values(plan: Plan) -> list[float]:
     """All that host code may have meant as a floating-point number in its launches."""
-    launches = (step for step in plan.steps if isinstance(step, KernelLaunch))
     values: set[float] = set()
-    for data in (bytes.fromhex(a.hexadecimal) for step in launches for a in step.arguments):
+    for data in (bytes.fromhex(argument.hexadecimal) for argument in _launch_arguments(plan)):
         for letter, size in (("f", 4), ("d", 8)):
             values.update(struct.unpack_from(f"<{len(data) // size}{letter}", data))
     return sorted(filter(math.isfinite, values))[:_MOST_ARGUMENT_VALUES]

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from ...build.toolchain.commands import Command, run_compiler, side_by_side
-from ...build.toolchain.device_code import nvidia_device_code
+from ...build.toolchain.device_code import nvidia_device_code, ptx_kept_in
 from ...submissions.cpp_text import bare_cpp
 from ..base import Compiled, Unit
 from .halves import DEVICE_KEYWORD, Halves, NotSeparable, halves_of
@@ -58,7 +58,7 @@ def compile_apart(unit: Unit, stem: Path, commands: Commands) -> Compiled:
     else:
         side_by_side([compile_host, partial(compile_device, ())])
         undefined = _undefined_in(host_object)
-    ptx = "".join(path.read_text(errors="replace") for path in folder.glob("*.ptx"))
+    ptx = ptx_kept_in(folder)
     code = nvidia_device_code(fat_binary, ptx)
     kernels = _source_names(code.argument_sizes)
     _require_unknown_to_other_files(unit, kernels.values())

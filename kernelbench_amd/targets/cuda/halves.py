@@ -9,9 +9,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...submissions.cpp_text import without_comments
+from ...submissions.cpp_text import masked_cpp
 
-_LITERAL = re.compile(r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*)((?:\\\n|[^\n])*+)", re.MULTILINE)
 _TORCH_HEADER = re.compile(r"<(?:(?:torch|ATen|c10|pybind11)/[\w/]+|Python)\.h>")
 _HEADER_FOR_BOTH = re.compile(
@@ -20,7 +19,7 @@ _HEADER_FOR_BOTH = re.compile(
 _TORCH_NAME = re.compile(r"\b(?:(?:torch|at|c10|py|pybind11)\s*::|(?:TORCH|PYBIND11)_|Tensor\b)")
 _TORCH_NAMESPACE = re.compile(r"\s*using\s+namespace\s+(?:torch|at|c10)\b")
 DEVICE_KEYWORD = re.compile(r"\b__(?:global|device|constant|managed|shared)__\b")
-# A raw string would escape _LITERAL, and each half would count for itself.
+# Raw strings are left to nvcc, and each half would count for itself.
 _NOT_READ = re.compile(r'R"|__COUNTER__')
 # The literal of `extern "C" {` is masked.
 _SCOPE = re.compile(r"\s*(?:(?:inline\s+)?namespace\b[\w\s:]*|extern\s*)")
@@ -91,8 +90,8 @@ def halves_of(source: str) -> Halves:
     """Raises `NotSeparable`."""
     if found := _NOT_READ.search(source):
         raise NotSeparable(f"it has {found[0]}")
-    masked = _masked(source)
-    code = _DIRECTIVE.sub(_spaces, masked)
+    masked = masked_cpp(source)
+    code = _DIRECTIVE.sub(lambda directive: " " * len(directive[0]), masked)
     device, host = _Half(source, masked), _Half(source, masked)
     _sort_directives(masked, device)
     kernels: dict[str, str] = {}
@@ -119,10 +118,10 @@ def halves_of(source: str) -> Halves:
         host.replace(*launch.span(2), ")")
     has_templates = any(re.search(r"\btemplate\b", head) for head in kernels.values())
     halves = Halves(device.text(), host.text(), has_templates)
-    if found := DEVICE_KEYWORD.search(_masked(halves.host)):
+    if found := DEVICE_KEYWORD.search(masked_cpp(halves.host)):
         raise NotSeparable(f"it has {found[0]} elsewhere than on or in a plain function")
     # With the function gone, its name could find another one.
-    if names := left_out & set(re.findall(r"(\w+)\s*\(", _masked(halves.device))):
+    if names := left_out & set(re.findall(r"(\w+)\s*\(", masked_cpp(halves.device))):
         raise NotSeparable(f"both halves use the name {min(names)}")
     if not kernels:
         raise NotSeparable("it has no kernel")
@@ -183,12 +182,3 @@ def _declarations(code: str) -> Iterator[_Declaration]:
             start, body = end, None
     if code[start:].strip():
         raise NotSeparable("it does not end with a declaration")
-
-
-def _masked(source: str) -> str:
-    """With spaces for comments and literals, and all else at its offset."""
-    return _LITERAL.sub(_spaces, without_comments(source))
-
-
-def _spaces(match: re.Match[str]) -> str:
-    return " " * len(match[0])

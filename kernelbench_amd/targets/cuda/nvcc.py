@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ...build.toolchain.commands import CompileFailure, Unsupported, run_compiler, run_for_setup
-from ...build.toolchain.device_code import nvidia_device_code, section_of
+from ...build.toolchain.device_code import nvidia_device_code, ptx_kept_in, section_of
 from ...build.toolchain.first_error import FirstError
 from ...build.toolchain.torch_build import TorchBuild
 from ...files.cache import Progress, ensure_entry
@@ -114,7 +114,7 @@ class CudaCompiler(GpuCompiler):
             if reason := why_nvcc_cannot(unit.text, FirstError.parse(str(failure), _bare_code_of)):
                 raise Unsupported(reason) from failure
             raise
-        ptx = "".join(path.read_text(errors="replace") for path in stem.glob("*.ptx"))
+        ptx = ptx_kept_in(stem)
         code = nvidia_device_code(section_of(output, ".nv_fatbin"), ptx)
         return Compiled([output], wave_use=wave_use_in(ptx), device_code=[code])
 
