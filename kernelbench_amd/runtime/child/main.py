@@ -158,6 +158,8 @@ class _Child:
         sys.path += [str(entry.parent), str(self._root)]
         module = sys.modules["submission"] = types.ModuleType("submission")
         module.__file__ = str(entry)
+        # Some harnesses run a submission where these are already imported.
+        vars(module).update(load_inline=cpp_extension.load_inline, load=cpp_extension.load)
         vars(module).update(request.constants)
         for statement in request.imports:
             with contextlib.suppress(ImportError):
@@ -166,7 +168,7 @@ class _Child:
             forgive_making_folders(self._scratch)
         with self.caller.recorder.mode():
             exec(compile(entry.read_text(), entry, "exec", dont_inherit=True), module.__dict__)
-        self._make_model = getattr(module, "ModelNew", None)
+        self._make_model = getattr(module, "ModelNew", getattr(module, "Model", None))
         if not callable(self._make_model):
             raise NoEntryPoint("it defines no class ModelNew")
         return {}
