@@ -69,11 +69,19 @@ def bound_for(dtype: torch.dtype, tolerance: float, scale: float, allowance: flo
 
 
 def passes_kernelbench(actual: torch.Tensor, expected: torch.Tensor) -> bool:
-    is_half = expected.is_floating_point() and expected.element_size() <= 2
-    tolerance = _KERNELBENCH_TOLERANCE_16BIT if is_half else _KERNELBENCH_TOLERANCE
+    tolerance = _kernelbench_tolerance(expected)
     return _is_plainly_within(actual, expected, tolerance) or all(
         torch.allclose(e, a, rtol=tolerance, atol=tolerance) for a, e in _chunks(actual, expected)
     )
+
+
+def kernelbench_mismatch(actual: torch.Tensor, expected: torch.Tensor) -> Mismatch | None:
+    if passes_kernelbench(actual, expected):
+        return None
+    tolerance = _kernelbench_tolerance(expected)
+    # Its rule also fails a NaN that the reference has too, which no bound does.
+    unplaced = Mismatch(1, expected.numel(), (), math.nan, math.nan, 0)
+    return worst_mismatch(actual, expected, Bound(tolerance, tolerance)) or unplaced
 
 
 def is_identical(actual: torch.Tensor, expected: torch.Tensor) -> bool:
@@ -135,6 +143,11 @@ def is_finite(tensor: torch.Tensor) -> bool:
     if tensor.dtype in _REDUCIBLE:
         return math.isfinite(_largest_magnitude(chunk for (chunk,) in _chunks(tensor)))
     return all(bool(chunk.isfinite().all()) for (chunk,) in _chunks(tensor))
+
+
+def _kernelbench_tolerance(expected: torch.Tensor) -> float:
+    is_half = expected.is_floating_point() and expected.element_size() <= 2
+    return _KERNELBENCH_TOLERANCE_16BIT if is_half else _KERNELBENCH_TOLERANCE
 
 
 def _is_plainly_within(actual: torch.Tensor, expected: torch.Tensor, absolute: float) -> bool:

@@ -9,12 +9,13 @@ from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.value_trace import TracedValue, ValueTrace
 from .comparison import (
     Bound,
+    Mismatch,
     Tolerances,
     bound_for,
     is_identical,
     is_within,
+    kernelbench_mismatch,
     largest_difference,
-    passes_kernelbench,
     root_mean_square,
     worst_mismatch,
 )
@@ -52,20 +53,27 @@ class Expectation:
 
     def problem_with(self, answer: list[torch.Tensor]) -> str | None:
         """None if `answer`, which has the shapes of `outputs`, is right."""
+        if not (found := self.mismatch_in(answer)):
+            return None
+        if not self._tolerances.is_scaled:
+            return "it is not close by KernelBench's rule"
+        index, mismatch = found
+        return (f"output {index}: " if len(answer) > 1 else "") + mismatch.describe()
+
+    def mismatch_in(self, answer: list[torch.Tensor]) -> tuple[int, Mismatch] | None:
+        """The index of the first wrong output, and its worst element."""
         for index, (actual, expected) in enumerate(zip(answer, self.outputs, strict=True)):
             if not self._tolerances.is_scaled:
-                if passes_kernelbench(actual, expected):
-                    continue
-                return "it is not close by KernelBench's rule"
-            if is_identical(actual, expected) or is_within(
+                mismatch = kernelbench_mismatch(actual, expected)
+            elif is_identical(actual, expected) or is_within(
                 actual, expected, self._plain_bounds[index]
             ):
                 continue
-            self.needed_allowance = True
-            truth, bound = self._second_opinion[index]
-            if mismatch := worst_mismatch(actual, truth, bound):
-                label = f"output {index}: " if len(answer) > 1 else ""
-                return label + mismatch.describe()
+            else:
+                self.needed_allowance = True
+                mismatch = worst_mismatch(actual, *self._second_opinion[index])
+            if mismatch:
+                return index, mismatch
         return None
 
     def accepts_plainly(self, answer: list[torch.Tensor]) -> bool:
