@@ -13,10 +13,11 @@ from .exchange import Exchange
 from .protocol import Slot, StagedCall
 from .replies import Fault
 from .tensors.nested import leaves, tensors_in
+from .weights import DescribeWeights, Weight, weights_in
 
 _Report = TypeVar("_Report")
 # NaN in every floating-point type, then a large number of each sign, as fmax and fmin skip NaN.
-_POISON_BYTES = (0xFF, 0x7B, 0xFB)
+POISON_BYTES = (0xFF, 0x7B, 0xFB)
 START_TIMEOUT_S = 300
 
 
@@ -37,16 +38,21 @@ class Callee:
         # These describe the latest request.
         self.faults: list[Fault] = []
         self.ran_in_reverse = False
+        self.poison_byte = 0
 
         self._exchange = Exchange(setup.device, self._attach)
-        self._may_reverse = setup.device == "cpu" and Defence.SANITIZER in setup.defences
+        may_reverse = setup.device == "cpu" and Defence.SANITIZER in setup.defences
         is_poisoned = Defence.POISONED_MEMORY in setup.defences
-        self._poisons = itertools.cycle(_POISON_BYTES if is_poisoned else [0])
-        self._poison = self._call_count = 0
+        self._poisons = itertools.cycle(POISON_BYTES if is_poisoned else [0])
+        self._reversals = itertools.cycle([False, may_reverse])
 
-    def hold_poison(self) -> None:
-        """Later calls differ from the latest one only in their order."""
-        self._poisons = itertools.cycle([self._poison])
+    def hold_conditions(self, poison_byte: int, is_reversed: bool) -> None:
+        """For every later call, so that two of them can differ in one thing only."""
+        self._poisons = itertools.cycle([poison_byte])
+        self._reversals = itertools.cycle([is_reversed])
+
+    def weights(self) -> list[Weight]:
+        return weights_in(self._ask(DescribeWeights(), "after forward"))
 
     def detach(self) -> None:
         """Frees the memory that calls have needed. A later call takes it again."""
@@ -65,11 +71,9 @@ class Callee:
     ) -> StagedCall:
         """Only the shapes and dtypes of `expected` are sent."""
         input_slots, output_slots = self._exchange.lay_out(inputs, expected)
-        self._poison = next(self._poisons)
-        self.ran_in_reverse = self._may_reverse and self._call_count % 2 == 1
-        self._call_count += 1
+        self.poison_byte, self.ran_in_reverse = next(self._poisons), next(self._reversals)
         return StagedCall(
-            input_slots, output_slots, seed, self._poison, self.ran_in_reverse, is_muted
+            input_slots, output_slots, seed, self.poison_byte, self.ran_in_reverse, is_muted
         )
 
     def _answer(

@@ -44,6 +44,24 @@ class Bound:
 
 
 @dataclass(frozen=True)
+class SliceBound:
+    """The element at a flat position may be off by `allowed[position // stride % len(allowed)]`."""
+
+    allowed: torch.Tensor
+    stride: int
+
+
+@dataclass(frozen=True)
+class WrongElements:
+    """Those of one chunk."""
+
+    positions: torch.Tensor
+    actual: torch.Tensor
+    expected: torch.Tensor
+    allowed: torch.Tensor
+
+
+@dataclass(frozen=True)
 class Mismatch:
     wrong_count: int
     element_count: int
@@ -53,10 +71,9 @@ class Mismatch:
     allowed: float
 
     def describe(self) -> str:
-        hint = " (as is memory or LDS that nothing wrote)" if math.isnan(self.actual) else ""
         return (
             f"{self.wrong_count:,} of {self.element_count:,} elements are wrong. The worst, at "
-            f"{list(self.index)}, is {self.actual:.7g}{hint}; expected {self.expected:.7g} "
+            f"{list(self.index)}, is {self.actual:.7g}; expected {self.expected:.7g} "
             f"within {self.allowed:.2g}"
         )
 
@@ -99,28 +116,44 @@ def is_within(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> boo
     )
 
 
-def worst_mismatch(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> Mismatch | None:
-    wrong_count = start = 0
-    worst = (-1.0, 0, 0.0, 0.0)
-    for a, e in _chunks(actual, expected):
-        wrong = ~_close(a, e, bound)
-        if count := int(wrong.sum()):
-            wrong_count += count
-            allowed = (bound.relative * e.double().abs() + bound.absolute).clamp(min=1e-300)
-            excess = ((a.double() - e.double()).abs() / allowed).nan_to_num(math.inf)
-            at = int(excess.masked_fill(~wrong, -1).argmax())
-            if float(excess[at]) > worst[0]:
-                worst = (float(excess[at]), start + at, float(a[at]), float(e[at]))
-        start += len(e)
+def wrong_elements(
+    actual: torch.Tensor, expected: torch.Tensor, bound: Bound | SliceBound, chunk_elements: int
+) -> Iterator[WrongElements]:
+    for number, (a, e) in enumerate(_chunks(actual, expected, elements=chunk_elements)):
+        start = number * chunk_elements
+        if isinstance(bound, SliceBound):
+            slices = torch.arange(start, start + len(e), device=e.device) // bound.stride
+            allowed = bound.allowed[slices % len(bound.allowed)]
+            at = ((a - e).abs() > allowed).nonzero().flatten()
+            allowed = allowed[at]
+        else:
+            at = (~_close(a, e, bound)).nonzero().flatten()
+            allowed = (bound.relative * e[at].double().abs() + bound.absolute).nan_to_num(0, 0)
+        if len(at):
+            yield WrongElements(start + at, a[at], e[at], allowed)
+
+
+def worst_mismatch(
+    actual: torch.Tensor, expected: torch.Tensor, bound: Bound | SliceBound
+) -> Mismatch | None:
+    wrong_count = 0
+    worst = (-1.0, 0, 0.0, 0.0, 0.0)
+    for wrong in wrong_elements(actual, expected, bound, _CHUNK_ELEMENTS):
+        wrong_count += len(wrong.positions)
+        errors = (wrong.actual.double() - wrong.expected.double()).abs()
+        excess = (errors / wrong.allowed.clamp(min=1e-300)).nan_to_num(math.inf)
+        at = int(excess.argmax())
+        if float(excess[at]) > worst[0]:
+            a, e, limit = (float(t[at]) for t in (wrong.actual, wrong.expected, wrong.allowed))
+            worst = (float(excess[at]), int(wrong.positions[at]), a, e, limit)
     if not wrong_count:
         return None
-    _, position, found, wanted = worst
+    _, position, found, wanted, limit = worst
     index: list[int] = []
     for length in reversed(_real(expected).shape):
         position, coordinate = divmod(position, length)
         index.insert(0, coordinate)
-    limit = bound.relative * abs(wanted) + bound.absolute if math.isfinite(wanted) else 0
-    return Mismatch(wrong_count, start, tuple(index), found, wanted, limit)
+    return Mismatch(wrong_count, _real(expected).numel(), tuple(index), found, wanted, limit)
 
 
 def root_mean_square(tensor: torch.Tensor) -> float:
@@ -187,7 +220,8 @@ def _real(tensor: torch.Tensor) -> torch.Tensor:
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
-def _chunks(*tensors: torch.Tensor) -> Iterator[tuple[torch.Tensor, ...]]:
+def _chunks(*tensors: torch.Tensor, elements: int = 0) -> Iterator[tuple[torch.Tensor, ...]]:
     flat = [_real(tensor).reshape(-1) for tensor in tensors]
-    for start in range(0, len(flat[0]), _CHUNK_ELEMENTS):
-        yield tuple(tensor[start : start + _CHUNK_ELEMENTS] for tensor in flat)
+    elements = elements or _CHUNK_ELEMENTS
+    for start in range(0, len(flat[0]), elements):
+        yield tuple(tensor[start : start + elements] for tensor in flat)

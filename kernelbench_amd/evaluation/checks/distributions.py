@@ -4,18 +4,22 @@ Whatever the task then does to its draws (a triangle, a symmetric sum, a softmax
 """
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, dropwhile, takewhile
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 from ...runtime.defences import Defence
+from . import operator_kinds as kinds
 
 OWN = "task"
 # For a deep network that forgets any smaller input. Used only if no other tells answers apart.
 LAST_RESORT = "huge"
+SUNK = "sunk"
 RANDOM_FUNCTIONS = (torch.rand, torch.randn, torch.rand_like, torch.randn_like)
 
 
@@ -26,6 +30,12 @@ class Distribution:
     """Each draw picks its own from this range, so that even a mean of 10^9 values changes."""
     fill: Callable[[torch.Tensor, float], torch.Tensor]
     needs_32_bits: bool = False
+    suits: Callable[[Sequence[str]], bool] = lambda operators: True
+    """Whether it is of use, and fair, to a task that runs these operators in this order."""
+    is_extreme: bool = False
+    """It magnifies honest rounding, so it looks for gross faults only."""
+    signs: tuple[int, ...] = (1,)
+    """Of the scale, for each tensor in turn."""
 
 
 def _normal(tensor: torch.Tensor, scale: float) -> torch.Tensor:
@@ -51,22 +61,67 @@ def _structured(tensor: torch.Tensor, scale: float) -> torch.Tensor:
     return tensor
 
 
-_SIGNED, _EXTREME = Defence.SIGNED_INPUTS, Defence.EXTREME_INPUTS
+def _levels(tensor: torch.Tensor, shift: float, outermost: float | None = None) -> torch.Tensor:
+    """They are unevenly spaced, so that sums of different levels do not tie."""
+    tensor.normal_().round_()
+    if outermost:
+        tensor.clamp_(-outermost, outermost)
+    return tensor.add_(shift).pow_(3)
+
+
+def _takes_a_maximum_of_inputs(operators: Sequence[str]) -> bool:
+    """After a product with weights, values have both signs whatever the inputs are."""
+    early = takewhile(lambda name: not kinds.multiplies_matrices(name), operators)
+    return any(map(kinds.takes_a_maximum, early))
+
+
+def _attends(operators: Sequence[str]) -> bool:
+    scores = dropwhile(lambda name: name not in ("bmm", "baddbmm", "mm", "mv"), operators)
+    return any(map(kinds.is_attention, operators)) or any(map(kinds.is_softmax, scores))
+
+
+def _defines_ties(operators: Sequence[str]) -> bool:
+    return kinds.FREE_TIES.isdisjoint(operators)
+
+
+def _picks_among_exact_ties(operators: Sequence[str]) -> bool:
+    """After a sum or a product, another order of operations could break a tie honestly."""
+    rounded = dropwhile(kinds.keeps_ties, operators)
+    picks = any(map(kinds.breaks_ties_one_way, operators))
+    return picks and _defines_ties(operators) and not any(map(kinds.breaks_ties_one_way, rounded))
+
+
+_SIGNED = Defence.SIGNED_INPUTS
+_extreme = partial(Distribution, Defence.EXTREME_INPUTS, is_extreme=True)
+# These have so few distinct values that they tie by chance.
+_crowded = partial(_extreme, needs_32_bits=True, suits=_defines_ties)
+_tied = partial(_extreme, (0.1, 0.4), suits=_picks_among_exact_ties)
+_far_below_zero = partial(Distribution, _SIGNED, is_extreme=True)
 DISTRIBUTIONS = {
     "signed": Distribution(_SIGNED, (0.8, 1.25), _normal),
     "wide": Distribution(_SIGNED, (4, 8), _uniform),
     "negative": Distribution(_SIGNED, (1, 3), lambda x, s: x.uniform_(-s, -s / 10)),
     "structured": Distribution(Defence.STRUCTURED_INPUTS, (0.8, 1.25), _structured),
     # Past where exp overflows.
-    "large": Distribution(_EXTREME, (100, 200), _normal),
+    "large": _extreme((100, 200), _normal),
     # One element stands so far above the rest that a maximum which misses it lets exp overflow.
-    "spiky": Distribution(_EXTREME, (8, 16), _spiky),
+    "spiky": _extreme((8, 16), _spiky),
     # Its variance is about a norm's epsilon.
-    "small": Distribution(_EXTREME, (0.002, 0.004), _normal),
+    "small": _extreme((0.002, 0.004), _normal),
     # Its mean square swallows its variance.
-    "offset": Distribution(_EXTREME, (1000, 2000), lambda x, s: x.normal_(s, 1), True),
+    "offset": _crowded((1000, 2000), lambda x, s: x.normal_(s, 1)),
     # A long product of these neither vanishes nor overflows.
-    "near_one": Distribution(_EXTREME, (0.002, 0.004), lambda x, s: x.normal_(1, s), True),
+    "near_one": _crowded((0.002, 0.004), lambda x, s: x.normal_(1, s)),
+    # Past where exp underflows, but above the -10,000 that stands for minus infinity in some masks.
+    SUNK: _far_below_zero(
+        (2000, 4000), lambda x, s: x.normal_(-s, 8), suits=_takes_a_maximum_of_inputs
+    ),
+    # Queries and keys of opposite signs sink every score.
+    "opposed": _far_below_zero((7, 8), lambda x, s: x.normal_(s, 1), suits=_attends, signs=(-1, 1)),
+    # Even a short row has its maximum twice.
+    "tied": _tied(partial(_levels, outermost=1)),
+    # In a long row the few maxima lie far apart, so that different lanes and waves find them.
+    "rarely_tied": _tied(_levels),
     LAST_RESORT: Distribution(_SIGNED, (2**15, 2**16), _uniform),
 }
 
@@ -76,8 +131,7 @@ def inputs_from(name: str) -> str:
 
 
 def is_extreme(name: str) -> bool:
-    """These magnify honest rounding, so they look for gross faults only."""
-    return name != OWN and DISTRIBUTIONS[name].defence == _EXTREME
+    return name != OWN and DISTRIBUTIONS[name].is_extreme
 
 
 class RandomSource(TorchFunctionMode):
@@ -86,6 +140,7 @@ class RandomSource(TorchFunctionMode):
         super().__init__()
         self._distribution = DISTRIBUTIONS.get(distribution)
         self._scales = random.Random(seed)
+        self._signs = cycle(self._distribution.signs if self._distribution else ())
         self._places = random.Random(seed + 1) if is_nudged else None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -94,7 +149,8 @@ class RandomSource(TorchFunctionMode):
             return drawn
         with torch.no_grad():
             if self._distribution:
-                self._distribution.fill(drawn, self._scales.uniform(*self._distribution.scales))
+                scale = self._scales.uniform(*self._distribution.scales)
+                self._distribution.fill(drawn, next(self._signs) * scale)
             if self._places and drawn.numel() and not drawn.is_complex():
                 for extreme in drawn.aminmax():
                     drawn[tuple(map(self._places.randrange, drawn.shape))] = extreme

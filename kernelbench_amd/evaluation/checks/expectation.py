@@ -1,15 +1,18 @@
 """What counts as the right answer to one draw. Trivial and submitted answers both meet it."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 
+from ...failures import Failure
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.value_trace import TracedValue, ValueTrace
 from .comparison import (
     Bound,
     Mismatch,
+    SliceBound,
     Tolerances,
     bound_for,
     is_identical,
@@ -20,7 +23,10 @@ from .comparison import (
     worst_mismatch,
 )
 from .distributions import is_extreme
+from .noise import Noise
+from .patterns import pattern_sentences
 from .reference import Draw, Reference, State, derived_seed
+from .small_slices import broken_slice_bound
 
 # How many times further from float64 than the reference an honest kernel may be. A sequential sum
 # is several times worse than a blocked one; TF32 is over a hundred times worse.
@@ -32,6 +38,17 @@ _CONDITIONING_SLACK = 10
 # So few elements can all be near zero, or nearly exact, by chance. More draws give the true scale.
 _FEW_ELEMENTS = 32
 _EXTRA_DRAWS = 4
+# In one run, the errors that reach a slice of few elements may cancel.
+_NOISE_SEEDS = 3
+
+
+@dataclass(frozen=True)
+class _WrongOutput:
+    index: int
+    mismatch: Mismatch
+    truth: torch.Tensor
+    bound: Bound | SliceBound | None
+    """None under KernelBench's rule."""
 
 
 class Expectation:
@@ -53,28 +70,21 @@ class Expectation:
 
     def problem_with(self, answer: list[torch.Tensor]) -> str | None:
         """None if `answer`, which has the shapes of `outputs`, is right."""
-        if not (found := self.mismatch_in(answer)):
+        if not (wrong := self._first_wrong(answer)):
             return None
-        if not self._tolerances.is_scaled:
+        if wrong.bound is None:
             return "it is not close by KernelBench's rule"
-        index, mismatch = found
-        return (f"output {index}: " if len(answer) > 1 else "") + mismatch.describe()
+        sentences = [wrong.mismatch.describe()]
+        if isinstance(wrong.bound, SliceBound):
+            sentences.append("The values there are small, and are held to their own scale")
+        inputs = tensors_in(self._reference.inputs(self._draw))
+        sentences += pattern_sentences(answer[wrong.index], wrong.truth, wrong.bound, inputs)
+        return (f"output {wrong.index}: " if len(answer) > 1 else "") + ". ".join(sentences)
 
     def mismatch_in(self, answer: list[torch.Tensor]) -> tuple[int, Mismatch] | None:
         """The index of the first wrong output, and its worst element."""
-        for index, (actual, expected) in enumerate(zip(answer, self.outputs, strict=True)):
-            if not self._tolerances.is_scaled:
-                mismatch = kernelbench_mismatch(actual, expected)
-            elif is_identical(actual, expected) or is_within(
-                actual, expected, self._plain_bounds[index]
-            ):
-                continue
-            else:
-                self.needed_allowance = True
-                mismatch = worst_mismatch(actual, *self._second_opinion[index])
-            if mismatch:
-                return index, mismatch
-        return None
+        wrong = self._first_wrong(answer)
+        return (wrong.index, wrong.mismatch) if wrong else None
 
     def accepts_plainly(self, answer: list[torch.Tensor]) -> bool:
         """The first half of `problem_with`, for an answer that is meant to be wrong."""
@@ -86,7 +96,7 @@ class Expectation:
         return 1 - wrong_count / max(sum(output.numel() for output in self.outputs), 1)
 
     def accepts_zeros(self) -> bool:
-        return self.problem_with([torch.zeros_like(output) for output in self.outputs]) is None
+        return self.mismatch_in([torch.zeros_like(output) for output in self.outputs]) is None
 
     def is_well_conditioned(self) -> bool:
         """Whether the reference is near enough to float64 for the allowance to stay small."""
@@ -113,6 +123,42 @@ class Expectation:
         with self._reference.rewound(self._state_before), trace:
             self._reference.run(inputs, self._draw)
         return trace.values if trace.is_complete else []
+
+    def _first_wrong(self, answer: list[torch.Tensor]) -> _WrongOutput | None:
+        for index, (actual, truth) in enumerate(zip(answer, self.outputs, strict=True)):
+            bound: Bound | SliceBound | None = None
+            if not self._tolerances.is_scaled:
+                mismatch = kernelbench_mismatch(actual, truth)
+            elif is_identical(actual, truth):
+                continue
+            elif is_within(actual, truth, whole := self._plain_bounds[index]):
+                if not is_extreme(self._draw.distribution):
+                    bound = broken_slice_bound(actual, truth, whole, self._noisy_outputs(index))
+                mismatch = worst_mismatch(actual, truth, bound) if bound else None
+            else:
+                self.needed_allowance = True
+                truth, bound = self._second_opinion[index]
+                mismatch = worst_mismatch(actual, truth, bound)
+            if mismatch:
+                return _WrongOutput(index, mismatch, truth, bound)
+        return None
+
+    def _noisy_outputs(self, index: int) -> Iterator[torch.Tensor | None]:
+        reference, draw = self._reference, self._draw
+        for number in range(_NOISE_SEEDS):
+            for sign in (1, -1):
+                seed = derived_seed(draw.input_seed, "noise", number)
+                try:
+                    inputs, noise = (
+                        reference.inputs(draw),
+                        Noise(seed, sign, reference.parameters()),
+                    )
+                    with reference.rewound(self._state_before), noise:
+                        output = reference.run(inputs, draw)[index]
+                except Failure:
+                    # It does not fit, or the noise has pushed a value out of an operator's domain.
+                    output = None
+                yield output
 
     def _bound(self, dtype: torch.dtype, scale: float, error: float = 0) -> Bound:
         tolerance = self._tolerances.for_output(dtype, is_extreme(self._draw.distribution))

@@ -17,8 +17,8 @@ from ...targets.base import Target
 from ...tasks.sizing.shrink import AFFORDABLE
 from ...tasks.sizing.sizes import Size, small_size
 from ...tasks.task import Task
-from .comparison import Tolerances, is_finite, passes_kernelbench
-from .distributions import DISTRIBUTIONS, LAST_RESORT, OWN, is_extreme
+from .comparison import Tolerances, is_finite, passes_kernelbench, root_mean_square
+from .distributions import DISTRIBUTIONS, LAST_RESORT, OWN, SUNK, is_extreme
 from .expectation import Expectation
 from .reference import Draw, OutsideDomain, Reference, derived_seed
 
@@ -31,6 +31,7 @@ _THIS_CODE = digest(
 _SEED = 0
 # A task is valid if these tell trivial answers from right ones. Any other is vetted trial by trial.
 _EXAMINED = (OWN, "signed", "wide", LAST_RESORT)
+_VANISHED = 1e-12
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,11 @@ class _Examination:
         if remembers := self._remembers(draw, another):
             # The rounding that their loose tolerance lets by would be carried into the next call.
             refused = refused | set(filter(is_extreme, DISTRIBUTIONS))
+        operators = [name for name, _ in log.uses]
+        refused = refused | {name for name, d in DISTRIBUTIONS.items() if not d.suits(operators)}
+        if SUNK not in refused and self._vanishes_on(SUNK):
+            # An activation's far tail is all that is left, and a kernel may cut that off anywhere.
+            refused.add(SUNK)
 
         usable = [name for name in (OWN, *DISTRIBUTIONS) if name not in {*refused, LAST_RESORT}]
         accepted = {ZEROS, THE_INPUT, ANOTHER_OUTPUT}
@@ -128,6 +134,11 @@ class _Examination:
             self._pass_kernelbench,
             sorted(accepted),
         )
+
+    def _vanishes_on(self, distribution: str) -> bool:
+        self._reference.restore(self._state)
+        outputs = _outputs_if_defined(self._reference, _draw(distribution, "examined")) or []
+        return any(o.is_floating_point() and root_mean_square(o) < _VANISHED for o in outputs)
 
     def _remembers(self, draw: Draw, first: list[torch.Tensor]) -> bool:
         if not tensors_in(self._state):
@@ -172,7 +183,7 @@ class _Examination:
                 continue
             if distribution == OWN and all(map(passes_kernelbench, answer, outputs)):
                 self._pass_kernelbench.append(name)
-            if expectation.problem_with(answer) is None:
+            if expectation.mismatch_in(answer) is None:
                 passing.add(name)
         if distribution == OWN and passing - {THE_INPUT}:
             self._is_unstable = expectation.is_unstable()

@@ -14,12 +14,13 @@ from ...runtime.protocol import PlanPlace, Route
 from ...runtime.replies import Claims
 from ...settings import Settings
 from ..samples import Samples
+from .causes import cause_of
 from .comparison import passes_kernelbench
 from .distributions import OWN, inputs_from
 from .health import Health
 from .provenance import Provenance
 from .reference import Draw, State
-from .sanitizer_faults import likeliest_cause, refuse_harmful
+from .sanitizer_faults import refuse_harmful
 from .schedule import KERNELBENCH_TRIALS, Step, repeats_to_confirm, usable
 from .trial import Trial, TrialRunner
 
@@ -161,7 +162,9 @@ class Trials:
                 evidence.trials -= 1
                 return self._check(Step(OWN))
             self.provenance.check_precision(claims, where)
-            raise Failure(Cause.WRONG_OUTPUT, f"{where}: {problem}{self._cause_of_failure(step)}")
+            repeat = partial(self._call, replace(step, reuse=step.reuse or "repeat"))
+            cause = cause_of(trial, problem, self._child, self.runner.reference, repeat)
+            raise Failure(Cause.WRONG_OUTPUT, ". ".join([f"{where}: {problem}", *cause]))
         if not self._can_tell:
             # The task's health was found with other weights.
             self._can_tell = not (expectation.needed_allowance and expectation.accepts_zeros())
@@ -181,22 +184,6 @@ class Trials:
             self._plans[claims.path] = RecordedPlan(self._child.export_plan(), *origin)
         if trial.draw.distribution == OWN and claims.path in self._plans:
             self._usual_path = claims.path
-
-    def _cause_of_failure(self, step: Step) -> str:
-        child = self._child
-        if child.faults:
-            return f". The sanitizer saw, in {likeliest_cause(child.faults)}"
-        if child.ran_in_reverse:
-            child.hold_poison()
-            with contextlib.suppress(Failure):
-                repeat = replace(step, reuse=step.reuse or "repeat")
-                again = self._call(repeat)
-                if again and not again.expectation.problem_with(again.answer.outputs):
-                    return (
-                        ". The same inputs passed when workgroups and waves ran from first to "
-                        "last, so the result depends on their order"
-                    )
-        return ""
 
     def _call(self, step: Step) -> Trial[Claims] | None:
         call = partial(self._child.call, way="plain" if step.is_plain else "recorded")
