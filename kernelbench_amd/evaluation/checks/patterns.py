@@ -9,7 +9,7 @@ from .wrong_places import WrongPlaces
 from .wrong_values import WrongValues
 
 # A wrong element takes some 100 bytes while it is looked at.
-_CHUNK_ELEMENTS = 1 << 22
+_CHUNK_ELEMENTS = 1 << 20
 
 
 def pattern_sentences(

@@ -29,11 +29,11 @@ class _Slicing:
         """The largest magnitude in each slice, which is infinite if the slice holds a NaN."""
         shape = (-1, self.count, self.stride)
         peaks = torch.zeros(self.count, dtype=tensor.dtype, device=tensor.device)
-        first, second = (t if t is None else t.reshape(shape) for t in (tensor, minus))
-        assert first is not None
-        for block in _blocks(first.shape):
-            values = first[block].abs() if second is None else (first[block] - second[block]).abs_()
-            peaks[block[1]] = torch.maximum(peaks[block[1]], values.amax(2).amax(0))
+        tensor, minus = tensor.reshape(shape), None if minus is None else minus.reshape(shape)
+        for block in _blocks(tensor.shape):
+            values = tensor[block] if minus is None else tensor[block] - minus[block]
+            largest = values.amax((0, 2)).maximum(-values.amin((0, 2)))
+            peaks[block[1]] = peaks[block[1]].maximum(largest)
         return peaks.double().nan_to_num_(math.inf, math.inf)
 
 

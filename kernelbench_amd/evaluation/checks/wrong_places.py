@@ -30,7 +30,7 @@ class _Indices:
     def add(self, indices: torch.Tensor) -> None:
         least, greatest = map(int, indices.aminmax())
         self.least, self.greatest = min(self.least, least), max(self.greatest, greatest)
-        self._residues[indices % _CYCLE] = True
+        self._residues[indices % _CYCLE if greatest >= _CYCLE else indices] = True
 
     def regions(self, noun: str, of: str = "") -> Iterator[_Region]:
         """Their sizes are in indices."""
@@ -63,24 +63,30 @@ class WrongPlaces:
         self._count = 0
         self._flat = _Indices(self._total, device)
         self._axes = [_Indices(length, device) for length in shape]
-        # In the plane of the last two axes: how far from its edges, and from its diagonal.
-        self._depth = _Indices(self._total, device)
-        self._diagonals = _Indices(self._total, device)
-        self._diagonals.greatest = -self._total
+        # In the last two axes: how far from its edges, and which side of its diagonal.
+        self._depth = 0
+        self._is_above = self._is_below = len(shape) > 1
 
     def add(self, positions: torch.Tensor) -> None:
+        """They are in order."""
         self._count += len(positions)
         self._flat.add(positions)
-        coordinates: list[torch.Tensor] = []
-        for axis in reversed(self._axes):
-            coordinates.insert(0, positions % axis.length)
-            positions = positions // axis.length
-            axis.add(coordinates[0])
-        if len(coordinates) > 1:
-            (rows, columns), (height, width) = coordinates[-2:], self._shape[-2:]
-            from_edges = rows.minimum(height - 1 - rows), columns.minimum(width - 1 - columns)
-            self._depth.add(torch.minimum(*from_edges))
-            self._diagonals.add(columns - rows)
+        if len(self._shape) < 2:
+            return
+        height, width = self._shape[-2:]
+        lines, counts = torch.unique_consecutive(positions // width, return_counts=True)
+        columns = positions - lines.repeat_interleave(counts) * width
+        self._axes[-1].add(columns)
+        rows, ends = lines % height, counts.cumsum(0)
+        self._is_above = self._is_above and bool((columns[ends - counts] >= rows).all())
+        self._is_below = self._is_below and bool((columns[ends - 1] <= rows).all())
+        if 2 * self._depth < min(height, width):
+            from_ends = rows.minimum(height - 1 - rows).repeat_interleave(counts)
+            depths = columns.minimum(width - 1 - columns).minimum(from_ends)
+            self._depth = max(self._depth, int(depths.max()) + 1)
+        for axis in reversed(self._axes[:-1]):
+            axis.add(lines % axis.length)
+            lines = lines // axis.length
 
     def sentence(self) -> str | None:
         """Names the smallest region, unless the errors could have fallen there by chance."""
@@ -105,12 +111,12 @@ class WrongPlaces:
         if rank > 1:
             height, width = self._shape[-2:]
             planes = self._total // (height * width)
-            depth = self._depth.greatest + 1
+            depth = self._depth
             inside = max(height - 2 * depth, 0) * max(width - 2 * depth, 0)
             yield self._total - planes * inside, f"a border of width {depth:,}"
-            if self._diagonals.least >= 0:
+            if self._is_above:
                 yield planes * _triangle(height, width), "the upper triangle"
-            if self._diagonals.greatest <= 0:
+            if self._is_below:
                 yield planes * _triangle(width, height), "the lower triangle"
 
 

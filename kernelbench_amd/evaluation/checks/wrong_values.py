@@ -13,6 +13,7 @@ UNWRITTEN = "memory or LDS that nothing wrote"
 _FEWEST = 4
 # A rule has to explain all but this share of each element's error.
 _UNEXPLAINED = 0.05
+_GLANCE = 256
 
 _Test = Callable[[WrongElements], torch.Tensor]
 
@@ -28,7 +29,9 @@ class WrongValues:
 
     def add(self, wrong: WrongElements) -> None:
         rules = self._rules if self._count else self._guesses(wrong)
-        self._rules = [(words, test) for words, test in rules if test(wrong).all()]
+        # A glance refutes most rules.
+        glance = WrongElements(*(values[:_GLANCE] for values in vars(wrong).values()))
+        self._rules = [(w, test) for w, test in rules if test(glance).all() and test(wrong).all()]
         self._is_poison = self._is_poison and is_poison(wrong.actual)
         self._count += len(wrong.positions)
 
