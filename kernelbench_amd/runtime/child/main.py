@@ -40,6 +40,7 @@ from ..staging import Staging
 from ..tensors.addresses import unobserved
 from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
 from ..tensors.nested import map_leaves
+from ..weights import DescribeWeights, describe_weights
 from .blank_run import BlankOperators, CannotBlank, blank
 from .calls import Caller
 from .emulated_cuda import emulate_cuda, hand_out_zeros
@@ -65,6 +66,7 @@ def serve(channel: Channel) -> None:
         CallForward: child.call,
         ExportPlan: child.caller.export_plan,
         DryRunForward: child.dry_run,
+        DescribeWeights: child.describe_weights,
     }
     # Bound now, so that replacing the method changes nothing.
     look_for_patches = child.watch.look_for_patches if child.watch else None
@@ -206,6 +208,9 @@ class _Child:
 
     def call(self, request: CallForward, _descriptors: list[int]) -> dict[str, Any]:
         return self.caller.call(self._model, request)
+
+    def describe_weights(self, _request: DescribeWeights, _: list[int]) -> dict[str, Any]:
+        return describe_weights(self._model)
 
     def dry_run(self, request: DryRunForward, _descriptors: list[int]) -> dict[str, Any]:
         assert self._sanitizer is not None
