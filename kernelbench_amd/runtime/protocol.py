@@ -171,6 +171,26 @@ class ReplayPlan:
 
 
 @dataclass(frozen=True)
+class Delay:
+    """From step `first` to step `last`, the work of these streams runs as late as it may."""
+
+    streams: frozenset[int]
+    first: int
+    last: int
+    weight_count: int
+    """So many tensors at the end of the inputs are weights. The caller has just made the rest."""
+
+    def covers(self, index: int) -> bool:
+        return self.first <= index <= self.last
+
+
+@dataclass(frozen=True)
+class ReplayDelayed:
+    call: StagedCall
+    delay: Delay
+
+
+@dataclass(frozen=True)
 class BeginLockstep:
     call: StagedCall
     hidden: frozenset[int]

@@ -12,8 +12,8 @@ from ..failures import Cause, Failure
 from . import protocol, replies
 from .callee import START_TIMEOUT_S, Callee, CallResult
 from .child_process import ChildProcess
-from .protocol import PlanPlace, Told
-from .replies import ReplayReport
+from .protocol import Delay, PlanPlace, Told
+from .replies import ReplayReport, StreamWork
 from .sandbox.channel import MalformedReply
 from .sandbox.client import ConfinedProcess
 from .stopwatch import Clock
@@ -39,6 +39,8 @@ class ReplayProcess(Callee):
         self._is_ready = False
         self.has_offset_pointers = False
         """Whether any plan has given a kernel an address that is not the start of a buffer."""
+        self.stream_work: list[StreamWork] = []
+        """Of the latest plan that was loaded. Empty if its streams allow only one order."""
 
     @property
     def is_running(self) -> bool:
@@ -56,6 +58,7 @@ class ReplayProcess(Callee):
     def load(self, place: PlanPlace, may_compute_on_host: bool = False) -> None:
         reply = self._ask(protocol.LoadPlan(place, may_compute_on_host), "as its plan was loaded")
         self.has_offset_pointers |= reply["has_offset_pointers"]
+        self.stream_work = [StreamWork(*work) for work in reply["stream_work"]]
 
     def run(
         self,
@@ -67,6 +70,14 @@ class ReplayProcess(Callee):
     ) -> CallResult[ReplayReport]:
         call = self._stage(inputs, expected, seed, is_muted)
         reply = self._ask(protocol.ReplayPlan(call, clock), "in the replay")
+        return self._answer(call, inputs, reply, replies.replay_report(reply))
+
+    def run_delayed(
+        self, inputs: list[Any], expected: list[torch.Tensor], seed: int, delay: Delay
+    ) -> CallResult[ReplayReport]:
+        # Two such runs differ only in their delays.
+        call = replace(self._stage(inputs, expected, seed), poison_byte=0xFF, is_reversed=False)
+        reply = self._ask(protocol.ReplayDelayed(call, delay), "in the replay")
         return self._answer(call, inputs, reply, replies.replay_report(reply))
 
     def run_in_lockstep(

@@ -62,6 +62,20 @@ class ReplayReport:
     argument_values: list[float]
     """Of a muted run in lockstep: the numbers among its launches' arguments, in order of size."""
     time_ms: float
+    host_reads: list[float]
+    """Of a delayed run: a digest of the values that host code would have read."""
+
+
+@dataclass(frozen=True)
+class StreamWork:
+    """A step of a plan that reads or writes values, or the caller's part before or after it."""
+
+    index: int
+    stream: int
+    """0 for the default stream, and negative for the host."""
+    name: str
+    is_overtaken: bool
+    """Whether its stream has work that some later work does not wait for."""
 
 
 def field(reply: dict[str, Any], name: str, kind: type[_T]) -> _T | None:
@@ -200,6 +214,7 @@ def replay_report(reply: dict[str, Any]) -> ReplayReport:
         reply.get("returned", []),
         reply.get("argument_values", []),
         reply.get("time_ms", math.nan),
+        reply.get("host_reads", []),
     )
 
 

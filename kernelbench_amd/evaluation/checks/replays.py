@@ -10,6 +10,7 @@ from ...failures import Cause, Failure
 from ...runtime.callee import CallResult
 from ...runtime.child_process import ChildProcess
 from ...runtime.defences import Defence
+from ...runtime.protocol import Delay
 from ...runtime.replay_process import ReplayProcess
 from ...runtime.replies import ReplayReport
 from ...runtime.tensors.nested import tensors_in
@@ -17,7 +18,8 @@ from ..samples import Samples
 from .distributions import OWN, inputs_from
 from .reference import Draw
 from .sanitizer_faults import refuse_harmful
-from .schedule import Step
+from .schedule import Step, most_telling
+from .stream_waits import StreamWaits
 from .trial import Answerer, Trial
 from .trials import RecordedPlan, Trials
 
@@ -52,11 +54,15 @@ class Replays:
         self._calls_libraries = bool(libraries)
         for plan in [*others, usual] if libraries else others:
             self._check_on_its_own_inputs(plan)
+            self._check_streams(plan, [plan.draw.distribution])
             if not (libraries or plan.library_calls or self._has_state):
                 self._check_on_inputs_like_its_own(plan)
         if libraries:
             self._note(f"it calls {libraries[0]}, which cannot be replayed")
         elif not self._holds_on_new_inputs(usual):
+            # On a card, such a plan may hold operators that run on the host.
+            if self.replayer.stream_work and not self._problem_on_its_own_inputs(usual):
+                self._check_streams(usual, [])
             self.drop_plan(
                 "the plan of one call does not hold for the next. Its host code may use a value "
                 "that it reads back, as with .item(), a Python number among the inputs, or a count "
@@ -64,6 +70,7 @@ class Replays:
             )
         else:
             self.plan = usual
+            self._check_streams(usual, most_telling(self.distributions))
             self._trials.provenance.conclude()
 
     def drop_plan(self, why: str) -> None:
@@ -134,6 +141,29 @@ class Replays:
                 self._blame_the_kernels_if_wrong()
                 return False
         return True
+
+    def _check_streams(self, plan: RecordedPlan, distributions: list[str]) -> None:
+        """The plan is the latest that was loaded. One that holds only for its own inputs is tried
+        on those, where what its host code reads has to be right too.
+        """
+        # A plan does not say which stream a library works on, or what that reads.
+        if not self.replayer.stream_work or self._calls_libraries:
+            return
+        has_reloaded = False
+
+        def run(draw: Draw, delay: Delay) -> Trial[ReplayReport] | None:
+            nonlocal has_reloaded
+            if not self.replayer.is_running:
+                has_reloaded = True
+                self.replayer.load(plan.place, may_compute_on_host=True)
+            return self.run_rewound(plan, draw, partial(self.replayer.run_delayed, delay=delay))
+
+        waits = StreamWaits(self.replayer, run, len(self._runner.parameters))
+        draws = (self._runner.draw_for(Step(name)) for name in distributions)
+        if not any(waits.check(draw, host_uses_values=False) for draw in draws):
+            waits.check(plan.draw, host_uses_values=True)
+        if plan is self.plan and (has_reloaded or not self.replayer.is_running):
+            self.drop_plan("one of its kernels polls for the result of one on another stream")
 
     def _check_in_lockstep(self, distribution: str) -> None:
         run = partial(

@@ -12,8 +12,6 @@ from .graphs import Graphs
 from .launches import Launches
 from .loaded_kernels import LoadedKernels
 
-# In the place of a stream, for a call on the default one that the host waits for.
-_WAITED = 2**64 - 1
 _LISTENER = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)
 
 
@@ -83,35 +81,23 @@ class DeviceCalls:
             case "launch", [handle, stream, *shape] if handle in self._kernels.by_handle:
                 kernel = self._kernels.by_handle[handle]
                 return lambda recording: recording.launch(kernel, stream, shape, data)
-            case "copy", [to, to_pitch, source, from_pitch, width, height, stream]:
+            case "copy", [to, to_pitch, source, from_pitch, width, height, stream, is_download]:
                 sides = ((to, to_pitch), (source, from_pitch), (width, height))
-                on = 0 if stream == _WAITED else stream
-                copy: Action = lambda recording: recording.copy(*sides, on, *data)  # noqa: E731
-                return _then_joining(copy) if stream == _WAITED else copy
+                return lambda recording: recording.copy(*sides, stream, bool(is_download), *data)
             case "fill", [*where, stream]:
-                on = 0 if stream == _WAITED else stream
-                return lambda recording: recording.fill(where, on)
-            case "signal" | "wait" | "join", _:
+                return lambda recording: recording.fill(where, stream)
+            case "signal" | "wait" | "reach" | "join", _:
                 return lambda recording: recording.order(kind, *numbers)
+            case "finish", [stream]:
+                return lambda recording: recording.order(kind, stream=stream)
             case "free", [address]:
                 return lambda recording: recording.forget(address)
             case "direct", [count] if is_vendor_function(name := data[0].decode()):
                 self.library_calls[name] += count
                 return lambda recording: recording.library_call(name, count)
+            case "direct", _ if data[0].startswith(b"_Z"):
+                # One of torch's own functions that wait. Its stream is not known.
+                return lambda recording: recording.order("join")
             case "direct" | "lacks", _:
                 self._launches.note_unsupported(f"a way to follow {data[0].decode()}")
         return None
-
-
-def _then_joining(action: Action) -> Action:
-    def joining(recording: Any) -> Done:
-        if (done := action(recording)) is None:
-            return None
-
-        def both() -> None:
-            done()
-            recording.order("join")
-
-        return both
-
-    return joining

@@ -1,16 +1,16 @@
-"""What `torch.cuda` says of the emulated card. Every launch has finished by the time it returns."""
+"""What `torch.cuda` says of the emulated card."""
 
 import collections
 import contextlib
-import time
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
 
 from ...targets.cards import CARDS
+from . import emulated_streams as streams
 
-CUDA = torch.device("cuda", 0)
+CUDA = streams.CUDA
 _TENSOR_TYPES = "Float Double Half BFloat16 Byte Char Short Int Long Bool"
 
 
@@ -18,58 +18,18 @@ def _nothing(*args: Any, **kwargs: Any) -> None:
     pass
 
 
-class _Event:
-    device = CUDA
-    synchronize = wait = _nothing
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._recorded_s = 0.0
-
-    def record(self, stream: Any = None) -> None:
-        self._recorded_s = time.perf_counter()
-
-    def query(self) -> bool:
-        return True
-
-    def elapsed_time(self, end_event: "_Event") -> float:
-        return (end_event._recorded_s - self._recorded_s) * 1e3
-
-
-class _Stream:
-    device = CUDA
-    cuda_stream = stream_id = device_index = priority = 0
-    __init__ = __exit__ = synchronize = wait_stream = wait_event = _nothing
-
-    def __enter__(self) -> "_Stream":
-        return self
-
-    def query(self) -> bool:
-        return True
-
-    def record_event(self, event: _Event | None = None) -> _Event:
-        event = event or _Event()
-        event.record()
-        return event
-
-    @staticmethod
-    def priority_range() -> tuple[int, int]:
-        return 0, -1
-
-
 def pretended_answers(arch: str) -> dict[ModuleType, dict[str, Any]]:
     """By module, what each function returns to a submission, whatever its arguments."""
-    properties, stream, context = _properties(arch), _Stream(), contextlib.nullcontext()
+    properties, context = _properties(arch), contextlib.nullcontext()
     in_both = {
         "is_available": True,
         "device_count": 1,
-        "current_stream": stream,
         "memory_stats": collections.defaultdict(int),
         **_each("memory_allocated max_memory_allocated memory_reserved max_memory_reserved", 0),
-        **_each("synchronize set_stream empty_cache reset_peak_memory_stats", None),
+        **_each("empty_cache reset_peak_memory_stats", None),
     }
     cuda = {
         "current_device": 0,
-        "default_stream": stream,
         "get_arch_list": [arch],
         "get_device_name": properties.name,
         "get_device_properties": properties,
@@ -78,7 +38,7 @@ def pretended_answers(arch: str) -> dict[ModuleType, dict[str, Any]]:
         "memory_summary": "",
         "is_current_stream_capturing": False,
         **_each("is_initialized is_bf16_supported", True),
-        **_each("stream device device_of", context),
+        **_each("device device_of", context),
         **_each("init set_device ipc_collect set_per_process_memory_fraction", None),
         **_each("reset_max_memory_allocated reset_accumulated_memory_stats", None),
     }
@@ -88,10 +48,20 @@ def pretended_answers(arch: str) -> dict[ModuleType, dict[str, Any]]:
 
 def stand_ins() -> dict[ModuleType, dict[str, Any]]:
     """By module, what is replaced for every caller, torch included."""
+    in_both = {
+        "current_stream": streams.get_current,
+        "set_stream": streams.set_current,
+        "synchronize": streams.synchronize_device,
+    }
     return {
+        torch.accelerator: in_both,
         torch.cuda: {
-            "Event": _Event,
-            **_each("Stream ExternalStream", _Stream),
+            **in_both,
+            "default_stream": streams.get_default,
+            "Event": streams.EmulatedEvent,
+            "Stream": streams.EmulatedStream,
+            **_each("ExternalStream get_stream_from_external", streams.EmulatedExternalStream),
+            **_each("stream StreamContext", streams.EmulatedStreamContext),
             **{f"{name}Tensor": getattr(torch, f"{name}Tensor") for name in _TENSOR_TYPES.split()},
         },
         torch.cuda.nvtx: _each("range_push range_pop range_start range_end mark", _nothing),

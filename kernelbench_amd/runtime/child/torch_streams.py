@@ -1,11 +1,15 @@
 """torch orders streams and launches graphs from its own library, so its Python is wrapped."""
 
 import functools
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from ..plans.call_recorder import CallRecorder, current_stream
+from ..plans.call_recorder import Action, CallRecorder
+from ..plans.recording import Recording
+from ..plans.thread_stream import current_stream
 from .device_calls import DeviceCalls
 
 
@@ -17,22 +21,68 @@ def follow_streams(recorder: CallRecorder, calls: DeviceCalls) -> None:
         def followed(*args: Any, **kwargs: Any) -> Any:
             result = original(*args, **kwargs)
             event = stream = 0
-            if action != "join":
+            if owner is torch.cuda.Event:
                 given = (*args[1:], *kwargs.values(), None)[0]
-                event, stream = id(args[0]), getattr(given, "cuda_stream", current_stream())
-            with recorder.working():
-                calls.catch_up()
-                recorder.record(lambda recording: recording.order(action, event, stream))
+                event, stream = args[0].cuda_event, _handle_of(given) if action != "reach" else 0
+            elif owner is torch.cuda.Stream:
+                stream = args[0].cuda_stream
+            if result is not False:  # A query that finds work unfinished has waited for nothing.
+                _record(recorder, calls, lambda recording: recording.order(action, event, stream))
             return result
 
         setattr(owner, name, followed)
 
     follow(torch.cuda.Event, "record", "signal")
     follow(torch.cuda.Event, "wait", "wait")
-    for owner in (torch.cuda, torch.accelerator, torch.cuda.Event, torch.cuda.Stream):
+    for owner in (torch.cuda, torch.accelerator):
         follow(owner, "synchronize", "join")
-    for owner in (torch.cuda.Event, torch.cuda.Stream):
-        follow(owner, "query", "join")
+    for name in ("synchronize", "query"):
+        follow(torch.cuda.Event, name, "reach")
+        follow(torch.cuda.Stream, name, "finish")
+
+
+def follow_transfers(recorder: CallRecorder, calls: DeviceCalls) -> None:
+    """On the cpu target these run no operator, but on a card the host waits in them."""
+
+    def follow(name: str, destination: Callable[..., str | None]) -> None:
+        original = getattr(torch.Tensor, name)
+
+        @functools.wraps(original)
+        def followed(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+            caller = sys._getframe(1).f_globals.get("__name__", "")
+            is_submissions = caller.partition(".")[0] not in ("torch", "kernelbench_amd")
+            if is_submissions and (to := destination(*args, **kwargs)):
+                move = Recording.download if to == "cpu" else Recording.upload
+                _record(recorder, calls, lambda recording: move(recording, tensor))
+            return original(tensor, *args, **kwargs)
+
+        setattr(torch.Tensor, name, followed)
+
+    for name in ("cpu", "tolist"):
+        follow(name, lambda *_, **__: "cpu")
+    follow("cuda", lambda *_, **__: "cuda")
+    follow("to", _device_named)
+
+
+def _device_named(*args: Any, **kwargs: Any) -> str | None:
+    device = kwargs.get("device", args[0] if args else None)
+    if isinstance(device, str | torch.device):
+        return str(device).partition(":")[0]
+    return "cuda" if isinstance(device, int | torch.Tensor) else None
+
+
+def _handle_of(stream: Any) -> int:
+    if stream is None or isinstance(stream, torch.cuda.Stream):
+        return current_stream("cuda") if stream is None else int(stream.cuda_stream)
+    # A torch.Stream does not show its handle.
+    fields = {name: getattr(stream, name) for name in ("stream_id", "device_index", "device_type")}
+    return int(torch.cuda.Stream(**fields).cuda_stream)  # type: ignore[no-untyped-call]
+
+
+def _record(recorder: CallRecorder, calls: DeviceCalls, action: Action) -> None:
+    with recorder.working():
+        calls.catch_up()
+        recorder.record(action)
 
 
 def follow_graphs(recorder: CallRecorder, calls: DeviceCalls) -> None:
@@ -45,7 +95,7 @@ def follow_graphs(recorder: CallRecorder, calls: DeviceCalls) -> None:
         with recorder.working():
             calls.before_device_use()
             begin(self, *args, **kwargs)
-        calls.graphs.begin_capture(current_stream())
+        calls.graphs.begin_capture(current_stream("cuda"))
         mode.__enter__()
 
     def capture_end(self: Any) -> None:
@@ -58,7 +108,7 @@ def follow_graphs(recorder: CallRecorder, calls: DeviceCalls) -> None:
     def launch(self: Any) -> None:
         with recorder.working():
             calls.before_device_use()
-            if done := calls.graphs.launch(id(self), current_stream()):
+            if done := calls.graphs.launch(id(self), current_stream("cuda")):
                 replay(self)
                 done()
 

@@ -5,14 +5,13 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import torch
-
 from ..tensors.addresses import unobserved
 from ..tensors.nested import tensors_in
 from ..tensors.operators import Observer
 from .allocations import Allocations
 from .arguments import CannotEncode
 from .recording import Done, Recording, nothing_more
+from .thread_stream import current_stream
 
 Action = Callable[[Recording], Done]
 
@@ -66,16 +65,12 @@ class CallRecorder:
             return None
 
         with self.working():
-            stream = current_stream() if self._device == "cuda" else 0
+            stream = current_stream(self._device)
             self.before_operator(func, args)
             self.record(action)
             for tensor in tensors_in(run()):
                 self._allocations.remember(tensor)
             return run()
-
-
-def current_stream() -> int:
-    return int(torch._C._cuda_getCurrentRawStream(torch._C._cuda_getDevice()))
 
 
 class _Mode(Observer):  # type: ignore[no-untyped-call]

@@ -123,6 +123,7 @@ class LoadedPlan:
             self.prepared.append(self._prepare(step, data))
             self.plan.steps.append(step)
         self.plan.outputs, self.plan.blocking_streams = piece.outputs, piece.blocking_streams
+        self.plan.callers_streams = piece.callers_streams
         self.plan.tunes_convolutions = piece.tunes_convolutions
 
     def restore(self, first_step: int = 0) -> None:

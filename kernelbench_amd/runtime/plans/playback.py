@@ -12,7 +12,6 @@ from ..tensors.addresses import bytes_in
 from ..tensors.nested import tensors_in
 from ..tensors.value_trace import ValueTrace, has_memory
 from .arguments import decoded, named, tensor_in, view_at
-from .call_recorder import current_stream
 from .loaded_plan import LoadedPlan
 from .plan_file import as_tensor
 from .recording import touches_card
@@ -29,6 +28,7 @@ from .steps import (
     Read,
     View,
 )
+from .thread_stream import current_stream
 
 Interpreter = Callable[[Interpret, Callable[[View], torch.Tensor]], None]
 
@@ -162,7 +162,7 @@ class Playback:
         else:
             self.kernels[step.kernel if isinstance(step, KernelLaunch) else str(step.function)] += 1
         if isinstance(step, KernelLaunch):
-            stream = current_stream() if self._loaded.device == "cuda" else 0
+            stream = current_stream(self._loaded.device)
             modules.driver.launch(prepared.kernel, step, prepared.arguments(self.buffers), stream)
         elif self._interpret:
             self._interpret(step, self.tensor)

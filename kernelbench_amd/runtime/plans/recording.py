@@ -5,7 +5,7 @@ import ctypes
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
@@ -22,16 +22,19 @@ from .steps import (
     Argument,
     Copy,
     Fill,
+    Interpret,
     KernelLaunch,
     LibraryCall,
     LoadModule,
     OperatorCall,
+    OrderAction,
     Plan,
     Read,
     Step,
     StreamOrder,
     View,
 )
+from .thread_stream import current_stream
 
 Done = Callable[[], None] | None
 """To be called once a call has been made. None if the replay has made it instead."""
@@ -72,6 +75,8 @@ class Recording:
         self._streams = {0: 0, 1: 0}  # The second is the default stream by its other name.
         self._events: dict[int, int] = {}
         self._modules: set[str] = set()
+        self._made_without_inputs: set[int] = set()
+        self._downloads: list[View] = []
         self._sent_steps = self._sent_data = 0
 
     @property
@@ -80,11 +85,15 @@ class Recording:
 
     def begin(self, inputs: list[Any], hidden: Collection[int] | None = None) -> None:
         self._allocations.leave_gaps_after(inputs, [], self.is_in_lockstep)
+        self.plan.callers_streams = (self._current_stream(), 0)
         for index, tensor in enumerate(tensors_in(inputs)):
             self.buffers.add_input(tensor, hidden is None or index in hidden)
 
     def end(self, outputs: list[torch.Tensor]) -> None:
+        # Host code reads pinned memory unseen, and this is the latest that it can have done so.
+        self.plan.steps += map(Read, self._downloads)
         self.plan.outputs = [self.view_of(tensor, []) for tensor in outputs]
+        self.plan.callers_streams = (self.plan.callers_streams[0], self._current_stream())
         self.plan.tunes_convolutions = bool(torch.backends.cudnn.benchmark)
 
     @contextlib.contextmanager
@@ -109,6 +118,8 @@ class Recording:
         if only_describes(func):
             if name == "lift_fresh" and has_memory(args[0]):
                 self.buffers.made_by_host.add(args[0].untyped_storage().data_ptr())
+                if args[0].device.type == self._device:
+                    self._wait_for_transfer(stream)
             return run()
         if name in ALLOCATING:
             return self._allocate(run())
@@ -116,6 +127,8 @@ class Recording:
             result = run()
         else:
             result = self._operator(func, args, kwargs, self._stream(stream), run)
+            if _makes_host_wait(func, args, kwargs, result, self._device):
+                self.order("finish", stream=stream)
         self.uses += uses_of(func, args, result)
         return result
 
@@ -143,7 +156,7 @@ class Recording:
 
     def copy(
         self, to: tuple[int, int], source: tuple[int, int], size: tuple[int, int], stream: int,
-        late_data: bytes | None = None,
+        is_download: bool, late_data: bytes | None = None,
     ) -> Done:  # fmt: skip
         """Each side is an address and a pitch. `size` is the bytes of a row, and the rows."""
         (to_address, to_pitch), (from_address, from_pitch), (width, height) = to, source, size
@@ -157,10 +170,16 @@ class Recording:
             from_view = View(number, "uint8", 0, [height, width], [from_pitch, 1])
         else:
             return nothing_more
+        # HIP waits for a copy from or to the host's own memory, even if it is given a stream.
         if target:
             to_view = _rows(target, to_address, to_pitch, width, height)
             read = [origin] if origin else []
-            return self.add(Copy(to_view, from_view, self._stream(stream)), [target], read)
+            self._downloads += [to_view] if is_download and not self._lockstep else []
+            done = self.add(Copy(to_view, from_view, self._stream(stream)), [target], read)
+            if origin and not (origin.allocation.is_on_host or target.allocation.is_on_host):
+                return done
+            return _followed(done, lambda: self.order("finish", stream=stream))
+        self._wait_for_transfer(stream)
         self.plan.steps.append(Read(from_view))
         is_asked = self._lockstep and origin and origin.is_from_inputs
         if not is_asked or self.buffers.is_catching_up:
@@ -179,17 +198,32 @@ class Recording:
         number = int.from_bytes(pattern, "little", signed=element_bytes > 1)
         return self.add(Fill(to, number, self._stream(stream)), [target])
 
-    def order(
-        self, action: Literal["signal", "wait", "join"], event: int = 0, stream: int = 0
-    ) -> Done:
-        if self._device != "cpu":  # The emulator has finished each launch when it returns.
-            number = self._events.setdefault(event, len(self._events))
-            self.plan.steps.append(StreamOrder(action, number, self._stream(stream)))
+    def order(self, action: OrderAction, event: int = 0, stream: int = 0) -> Done:
+        if action == "finish" and self._graph_streams.get(stream, stream) not in self._streams:
+            return nothing_more  # This call has given it no work.
+        number = self._events.setdefault(event, len(self._events))
+        self.plan.steps.append(StreamOrder(action, number, self._stream(stream)))
         return nothing_more
+
+    def download(self, tensor: torch.Tensor) -> Done:
+        """On the cpu target, where host code takes a tensor's values and no operator runs."""
+        self._wait_for_transfer(current_stream(self._device))
+        is_plain = has_memory(tensor) and not tensor.is_neg()
+        # In lockstep a read is a request for values, which only a copy makes.
+        if is_plain and not self._lockstep and self.buffers.is_from_inputs(tensor):
+            self.plan.steps.append(Read(self.view_of(tensor, [])))
+        return nothing_more
+
+    def upload(self, tensor: torch.Tensor) -> Done:
+        """On the cpu target, what made the tensor may have been host code, and on no stream."""
+        if not has_memory(tensor) or self.buffers.is_from_inputs(tensor):
+            return nothing_more
+        is_new = tensor.untyped_storage().data_ptr() in self._made_without_inputs
+        return self.order("join") if is_new else nothing_more
 
     def forget(self, address: int) -> Done:
         self.buffers.forget(address)
-        return self.order("join")  # To free memory, the runtime waits for the device.
+        return nothing_more
 
     def library_call(self, name: str, count: int) -> Done:
         self.plan.steps.append(LibraryCall(name, count))
@@ -204,6 +238,8 @@ class Recording:
 
     def add(self, step: Step, written: list[Buffer], read: Sequence[Buffer] = ()) -> Done:
         is_from_inputs = any(buffer.is_from_inputs for buffer in (*written, *read))
+        if isinstance(step, Interpret):
+            step = replace(step, stream=self._current_stream())  # As Triton's launcher does.
 
         def done() -> None:
             self.plan.steps.append(step)
@@ -249,8 +285,8 @@ class Recording:
             # A batch norm writes its statistics without saying so.
             self._settle([buffer for buffer in operands if buffer.last_seen is not None], False)
             self._settle(written, is_from_inputs)
-        if result is not None and not any(tensor.is_cuda for tensor in tensors):
-            self.order("join")  # The host has waited for it.
+        if not is_from_inputs:
+            self._made_without_inputs |= {buffer.allocation.address for buffer in written}
         return result
 
     def _allocate(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -287,12 +323,18 @@ class Recording:
                 memory[: len(data)].copy_(data)
         self._settle(written, True)
 
+    def _wait_for_transfer(self, stream: int) -> None:
+        """The signal stands for a copy that is no step, and waits as that would."""
+        self.order("signal", stream=stream)
+        self.order("finish", stream=stream)
+
+    def _current_stream(self) -> int:
+        return self._stream(current_stream(self._device))
+
     def _stream(self, handle: int) -> int:
         handle = self._graph_streams.get(handle, handle)
-        if self._device == "cpu":
-            return 0
         if handle not in self._streams:
-            number = self._streams[handle] = len(self._streams)
+            number = self._streams[handle] = len(self._streams) - 1
             self.plan.blocking_streams += [number] if self._is_blocking(handle) else []
         return self._streams[handle]
 
@@ -300,6 +342,33 @@ class Recording:
 def touches_card(tensors: list[torch.Tensor], kwargs: dict[str, Any]) -> bool:
     device = kwargs.get("device")
     return any(t.is_cuda for t in tensors) or (device is not None and device.type == "cuda")
+
+
+def _makes_host_wait(
+    func: Any, args: Any, kwargs: dict[str, Any], result: Any, device: str
+) -> bool:
+    """Whether, on a card, the operator returns only once its stream has finished."""
+    name, results = operator_name(func), tensors_in(result)
+    if result is not None and not any(tensor.device.type == device for tensor in results):
+        return True
+    if name in ("copy", "_to_copy"):
+        is_upload = any(tensor.device.type != device for tensor in tensors_in(args))
+        return is_upload and not (kwargs.get("non_blocking") or any(args[2:]))
+    if name in ("index", "index_put"):
+        return any(tensor.dtype == torch.bool for tensor in tensors_in(args[1]))
+    return torch.Tag.dynamic_output_shape in func.tags
+
+
+def _followed(done: Done, more: Callable[[], object]) -> Done:
+    if done is None:
+        more()
+        return None
+
+    def both() -> None:
+        done()
+        more()
+
+    return both
 
 
 def _blank_result(func: Any, told: Any, tensors: list[torch.Tensor], operands: list[Buffer]) -> Any:

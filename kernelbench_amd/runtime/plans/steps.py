@@ -12,6 +12,10 @@ from pydantic import Field, TypeAdapter
 _Count = Annotated[int, Field(ge=0, lt=2**62)]
 _Extent = Annotated[int, Field(ge=0, lt=2**32)]
 Extents = tuple[_Extent, _Extent, _Extent]
+OrderAction = Literal["signal", "wait", "reach", "finish", "join"]
+"""A stream signals an event, or waits for one. In the others it is the host that waits: for an
+event to be reached, for a stream to finish, or for all streams.
+"""
 
 
 @dataclass(frozen=True)
@@ -139,7 +143,7 @@ class Fill:
 
 @dataclass(frozen=True)
 class Read:
-    """A copy into the host code's own memory."""
+    """Host code reads this, as by a copy into its own memory."""
 
     source: View
     kind: Literal["read"] = "read"
@@ -156,9 +160,7 @@ class LibraryCall:
 
 @dataclass(frozen=True)
 class StreamOrder:
-    """A stream records an event, or waits for one. In a `join`, the host waits for them all."""
-
-    action: Literal["signal", "wait", "join"]
+    action: OrderAction
     event: _Count = 0
     stream: _Count = 0
     kind: Literal["order"] = "order"
@@ -188,6 +190,8 @@ class Plan:
     """By its number, the offset and the length of each piece of data in the plan file."""
     blocking_streams: list[_Count] = field(default_factory=list)
     """These and the default stream, which is number 0, wait for each other."""
+    callers_streams: tuple[_Count, _Count] = (0, 0)
+    """The current stream as the call starts, and as it returns."""
     tunes_convolutions: bool = False
     """torch.backends.cudnn.benchmark"""
 

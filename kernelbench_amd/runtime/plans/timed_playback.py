@@ -110,6 +110,11 @@ class TimedPlayback:
             self._events[step.event] = stream.record_event()
         elif step.action == "wait" and step.event in self._events:
             stream.wait_event(self._events[step.event])
+        elif step.action == "reach" and step.event in self._events:
+            for waiting in self._streams.values():
+                waiting.wait_event(self._events[step.event])
+        elif step.action == "finish":
+            self._make_wait(list(self._streams.values()), [stream])
         elif step.action == "join":
             self._make_wait([default], others)
             self._make_wait(others, [default])

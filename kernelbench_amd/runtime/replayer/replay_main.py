@@ -17,6 +17,7 @@ from ..plans.driver import Driver
 from ..plans.loaded_plan import LoadedPlan, Modules
 from ..plans.plan_file import PlanFile
 from ..plans.playback import Playback
+from ..plans.precedence import Precedence
 from ..plans.steps import Argument, CannotReplay, Interpret, Keep, KernelLaunch, Plan, View
 from ..plans.timed_playback import TimedPlayback
 from ..protocol import (
@@ -26,6 +27,7 @@ from ..protocol import (
     LoadPlan,
     PlanPlace,
     Prepare,
+    ReplayDelayed,
     ReplayPlan,
     RunPiece,
     StagedCall,
@@ -39,7 +41,9 @@ from ..stopwatch import Stopwatch
 from ..tensors.global_state import set_tf32
 from ..tensors.nested import tensors_in
 from ..tensors.value_trace import ValueTrace
+from .delayed_playback import DelayedPlayback
 from .disclosure import Disclosure
+from .stream_work import work_in_question
 
 _MOST_ARGUMENT_VALUES = 1 << 18
 _ADDRESSES = range(1 << 40, 1 << 48)
@@ -53,6 +57,7 @@ def serve(channel: Channel) -> None:
         Detach: replayer.staging.detach,
         LoadPlan: replayer.load,
         ReplayPlan: replayer.run,
+        ReplayDelayed: replayer.run_delayed,
         BeginLockstep: replayer.begin_lockstep,
         RunPiece: replayer.run_piece,
         TimeSteps: replayer.time_steps,
@@ -90,7 +95,10 @@ class _Replayer:
     def load(self, request: LoadPlan, _descriptors: list[int]) -> dict[str, Any]:
         self._start_plan(request.may_compute_on_host)
         self._extend(request.place)
-        return {"has_offset_pointers": _has_offset_pointers(self._loaded.plan)}
+        return {
+            "has_offset_pointers": _has_offset_pointers(self._loaded.plan),
+            "stream_work": work_in_question(self._loaded.plan),
+        }
 
     def run(self, request: ReplayPlan, _descriptors: list[int]) -> dict[str, Any]:
         self._inputs = tensors_in(self.staging.begin(request.call))
@@ -101,6 +109,14 @@ class _Replayer:
         playback, trace = self._traced_playback(request.call)
         playback.run_all()
         return self._report(request.call, playback, trace)
+
+    def run_delayed(self, request: ReplayDelayed, _descriptors: list[int]) -> dict[str, Any]:
+        self._inputs = tensors_in(self.staging.begin(request.call))
+        self._loaded.restore()
+        interpret = self._interpret if self.sanitizer else None
+        playback = DelayedPlayback(self._loaded, self._inputs, request.call.poison_byte, interpret)
+        outputs, host_reads = playback.run_delayed(Precedence(self._loaded.plan), request.delay)
+        return {"host_reads": host_reads, **self.staging.end(request.call, outputs)}
 
     def begin_lockstep(self, request: BeginLockstep, _descriptors: list[int]) -> dict[str, Any]:
         self._start_plan(may_compute_on_host=True)

@@ -22,6 +22,11 @@ bool is_read_later();
 int observe(const std::string& line, const std::function<int()>& call);
 // For what is known only after a call.
 void tell(const std::string& line);
+// Tells that the host has waited for the stream, if the call that gave `code` has succeeded.
+inline int finished(const void* stream, int code) {
+  if (!code) tell(line_of("finish", {number(stream)}));
+  return code;
+}
 int lacks(const char* function);
 
 }  // namespace kernelbench

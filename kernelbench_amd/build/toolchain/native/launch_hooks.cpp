@@ -185,8 +185,12 @@ KB_HOOK_BOTH(LaunchKernelExC, (const kernelbench::Configuration* how, void* kern
 KB_HOOK(hipExtLaunchKernel,
         (void* kernel, Extent grid, Extent block, void** args, size_t lds, void* stream,
          void* start, void* stop, int flags),
-        (kernel, grid, block, args, lds, stream, start, stop, flags),
-        return launch(kernel, {grid, block, lds, stream}, false, args, call))
+        (kernel, grid, block, args, lds, stream, start, stop, flags), {
+          if (start) tell(line_of("signal", {number(start), number(stream)}));
+          const int code = launch(kernel, {grid, block, lds, stream}, false, args, call);
+          if (stop) tell(line_of("signal", {number(stop), number(stream)}));
+          return code;
+        })
 
 KB_HOOK(__cudaGetKernel, (void** handle, void* kernel), (handle, kernel), {
   const int code = call();

@@ -8,15 +8,13 @@ void* address_of_variable(const void* symbol);  // launch_hooks.cpp
 namespace {
 
 constexpr int kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3;  // In both HIP and CUDA.
-// In the place of a stream, for a call that the host waits for.
-void* const kWaited = reinterpret_cast<void*>(~uintptr_t{0});
 
 // `height` rows of `width` bytes.
 int copy_rows(const void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
               size_t height, int kind, void* stream, const std::function<int()>& call) {
   if (!width || !height) return call();
-  std::string line = line_of(
-      "copy", {number(to), to_pitch, number(from), from_pitch, width, height, number(stream)});
+  std::string line = line_of("copy", {number(to), to_pitch, number(from), from_pitch, width, height,
+                                      number(stream), kind == kDeviceToHost});
   if (kind == kHostToDevice && is_read_later()) {
     line += bytes_of(from, from_pitch * (height - 1) + width);
   }
@@ -37,6 +35,11 @@ int fill(void* to, size_t pitch, uint32_t value, size_t element_bytes, size_t wi
       call);
 }
 
+// The host waits for a copy that names no stream. It does not wait for such a fill.
+#define KB_WITHOUT_STREAM_copy(...) finished(nullptr, copy(__VA_ARGS__))
+#define KB_WITHOUT_STREAM_copy_rows(...) finished(nullptr, copy_rows(__VA_ARGS__))
+#define KB_WITHOUT_STREAM_fill fill
+
 char* inside(const void* symbol, size_t offset) {
   return static_cast<char*>(address_of_variable(symbol)) + offset;
 }
@@ -47,7 +50,8 @@ char* inside(const void* symbol, size_t offset) {
 // Each of these has a form that takes a stream after its other parameters.
 #define KB_LIST(...) __VA_ARGS__
 #define KB_HOOK_WITH_ASYNC(hook, name, parameters, arguments, function, ...)             \
-  hook(name, parameters, arguments, return function(__VA_ARGS__, kWaited, call))         \
+  hook(name, parameters, arguments,                                                      \
+       return KB_WITHOUT_STREAM_##function(__VA_ARGS__, nullptr, call))                  \
       hook(name##Async, (KB_LIST parameters, void* stream), (KB_LIST arguments, stream), \
            return function(__VA_ARGS__, stream, call))
 
@@ -86,12 +90,18 @@ KB_HOOK_FILL(D16, uint16_t)
 KB_HOOK_FILL(D32, uint32_t)
 
 KB_HOOK(hipMemcpyWithStream, (void* to, void* from, size_t bytes, int kind, void* stream),
-        (to, from, bytes, kind, stream), return copy(to, from, bytes, kind, kWaited, call))
+        (to, from, bytes, kind, stream),
+        return finished(stream, copy(to, from, bytes, kind, stream, call)))
 
-#define KB_HOOK_FREE(name, parameters, arguments) \
-  KB_HOOK_BOTH(name, parameters, arguments, tell(line_of("free", {number(address)})); return call())
+// To free memory, the runtime waits for the device, unless it is given a stream.
+#define KB_HOOK_FREE(name)                                                  \
+  KB_HOOK_BOTH(name, (void* address), (address), if (address) tell("join"); \
+               tell(line_of("free", {number(address)})); return call())
 
-KB_HOOK_FREE(Free, (void* address), (address))
-KB_HOOK_FREE(FreeHost, (void* address), (address))
-KB_HOOK_FREE(HostFree, (void* address), (address))
-KB_HOOK_FREE(FreeAsync, (void* address, void* stream), (address, stream))
+KB_HOOK_FREE(Free)
+KB_HOOK_FREE(FreeHost)
+KB_HOOK_FREE(HostFree)
+KB_HOOK_BOTH(FreeAsync, (void* address, void* stream), (address, stream), {
+  tell(line_of("free", {number(address)}));
+  return call();
+})

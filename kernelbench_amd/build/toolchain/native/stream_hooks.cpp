@@ -15,10 +15,16 @@ KB_HOOK_BOTH(StreamWaitEvent, (void* stream, void* event, unsigned flags), (stre
              KB_TELL("wait", number(event), number(stream)))
 
 KB_HOOK_BOTH(DeviceSynchronize, (), (), KB_TELL("join"))
-KB_HOOK_BOTH(StreamSynchronize, (void* stream), (stream), KB_TELL("join"))
-KB_HOOK_BOTH(StreamQuery, (void* stream), (stream), KB_TELL("join"))
-KB_HOOK_BOTH(EventSynchronize, (void* event), (event), KB_TELL("join"))
-KB_HOOK_BOTH(EventQuery, (void* event), (event), KB_TELL("join"))
+KB_HOOK_BOTH(StreamSynchronize, (void* stream), (stream), return finished(stream, call()))
+KB_HOOK_BOTH(StreamQuery, (void* stream), (stream), return finished(stream, call()))
+KB_HOOK_BOTH(EventSynchronize, (void* event), (event), KB_TELL("reach", number(event)))
+KB_HOOK_BOTH(EventQuery, (void* event), (event), KB_TELL("reach", number(event)))
+
+// The host may wait for such a function in ways that no hook sees.
+KB_HOOK_BOTH(LaunchHostFunc, (void* stream, void* function, void* data), (stream, function, data),
+             return finished(stream, call()))
+KB_HOOK_BOTH(StreamAddCallback, (void* stream, void* function, void* data, unsigned flags),
+             (stream, function, data, flags), return finished(stream, call()))
 
 KB_HOOK_BOTH(StreamBeginCapture, (void* stream, int mode), (stream, mode), {
   // Before the call, since the listener may still have to look at the device.

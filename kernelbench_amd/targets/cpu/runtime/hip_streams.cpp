@@ -1,5 +1,7 @@
-// HIP's stream and event functions. All work is finished by the time a launch returns.
+// HIP's stream and event functions. All work is finished by the time a launch returns. The hooks
+// record what waits for what, and the replay tries the other orders that this allows.
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <optional>
 
@@ -20,12 +22,36 @@ struct ihipEvent_t {
 namespace {
 
 constexpr int kLeastPriority = 1, kGreatestPriority = -1;
+constexpr unsigned kStreamsInPool = 32;  // As in torch.
+
+thread_local hipStream_t current_stream;
 
 bool is_built_in(hipStream_t stream) {
   return !stream || stream == hipStreamLegacy || stream == hipStreamPerThread;
 }
 
 }  // namespace
+
+// What torch keeps for a card. A submission's Python and its C++ share it.
+KB_EXPORT hipStream_t kb_current_stream() { return current_stream; }
+KB_EXPORT void kb_set_current_stream(hipStream_t stream) { current_stream = stream; }
+
+KB_EXPORT hipStream_t kb_stream_from_pool(int priority) {
+  static ihipStream_t pools[2][kStreamsInPool];
+  static std::atomic<unsigned> taken[2];
+  const bool is_urgent = priority < 0;
+  hipStream_t stream = &pools[is_urgent][taken[is_urgent]++ % kStreamsInPool];
+  *stream = {hipStreamNonBlocking, is_urgent ? kGreatestPriority : 0};
+  return stream;
+}
+
+// Set when a kernel makes an atomic or volatile store outside LDS. The replay clears and reads it.
+KB_EXPORT bool kb_has_stored_atomically;
+bool kb_has_stored_atomically;
+
+KB_EXPORT int kbStreamGetFlags(hipStream_t stream, unsigned* flags) {
+  return hipStreamGetFlags(stream, flags);
+}
 
 hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int priority) {
   auto* created = new ihipStream_t{flags, std::clamp(priority, kGreatestPriority, kLeastPriority)};
@@ -41,8 +67,8 @@ hipError_t hipStreamCreate(hipStream_t* stream) { return hipStreamCreateWithFlag
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
   if (is_built_in(stream)) return fail(hipErrorInvalidHandle);
+  // It is never deleted, so that no later stream is taken for it in a plan.
   remove_other_writer(stream);
-  delete stream;
   return hipSuccess;
 }
 
