@@ -79,6 +79,7 @@ T from_pool(T x, std::string end) {{
   }}
   if (end == "event") done.block(NOW);
   if (end == "stream") side.synchronize();
+  if (end == "generic") side.unwrap().synchronize();
   return y;
 }}
 T after_memset(T x, bool waits) {{
@@ -217,6 +218,7 @@ SQUARES = {
     "hip_other_stream": (hip(False, "event", "other_stream"), OUTPUT),
     "pool_event": ("y = extension.from_pool(x, 'event')\n", None),
     "pool_stream": ("y = extension.from_pool(x, 'stream')\n", None),
+    "pool_generic": ("y = extension.from_pool(x, 'generic')\n", None),
     "pool_never_joined": ("y = extension.from_pool(x, '')\n", OUTPUT),
     "memset_awaited": ("y = extension.after_memset(x, True)\n", None),
     "memset_not_awaited": (
