@@ -24,6 +24,7 @@ class Defence(StrEnum):
     TAMPER_WATCH = "tamper_watch"
     PRECISION_WATCH = "precision_watch"
     SANITIZER = "sanitizer"
+    STREAM_ORDER = "stream_order"
 
 
 # A corpus or a command may have the name of a defence that another has taken over.

@@ -83,7 +83,9 @@ ON_ANOTHER_STREAM = """
 y = extension.run(x)
 self.stream.wait_stream(torch.cuda.current_stream())
 with torch.cuda.stream(self.stream):
-    return y.clone()
+    y = y.clone()
+torch.cuda.current_stream().wait_stream(self.stream)
+return y
 """
 LATE_BUILD = 'self.late = load_inline("late", cpp_sources=SOURCE + "// {}", functions=["run"])'
 NOTES_BUILDS = """

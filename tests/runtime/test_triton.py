@@ -96,7 +96,8 @@ ON_A_CARD = {name: case for name, case in CASES.items() if "stray" not in name} 
     "on_a_side_stream": (
         1,
         triton_submission(
-            launch=f"with torch.cuda.stream(torch.cuda.Stream()): {LAUNCH}",
+            launch="with torch.cuda.stream(torch.cuda.Stream()): "
+            f"torch.cuda.synchronize(); {LAUNCH}",
             result="(torch.cuda.synchronize(), y)[1]",
         ),
         "passed",

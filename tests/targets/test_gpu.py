@@ -5,7 +5,7 @@ import torch
 from harness import RELU_TASK, elementwise, score_samples, submission, task, write_files
 
 pytestmark = pytest.mark.gpu
-# A slow ReLU, on a stream that the default one does not wait for.
+# A slow ReLU, on a stream of its own.
 SIDE_STREAM = """#include <hip/hip_runtime.h>
 __global__ void kernel(float* x, float* y, int n) {
   long long start = clock64();
@@ -14,7 +14,7 @@ __global__ void kernel(float* x, float* y, int n) {
 }
 torch::Tensor run(torch::Tensor x) {
   static hipStream_t stream = nullptr;
-  if (!stream) hipStreamCreateWithFlags(&stream, hipStreamNonBlocking);
+  if (!stream) hipStreamCreate(&stream);
   auto y = torch::empty_like(x);
   kernel<<<1, 1024, 0, stream>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.numel());
   return y;

@@ -18,6 +18,8 @@ _UNFOLLOWED = re.compile(
     r"|GraphClone|Graph\w*(?:SetParams|Update)|CreateTextureObject|Memcpy3D|Memset3D"
     r"|RegisterManagedVar).*"
 )
+# With these the host waits inside torch's own library, where no hook is.
+_WAITS_IN_TORCH = re.compile(r"_ZNK?(?:3c10|5torch)\w*(?:synchronize|Stream\w*5query)E\w*")
 
 
 def is_vendor_function(symbol: str) -> bool:
@@ -30,7 +32,9 @@ def direct_call_arguments(objects: Sequence[Path], native: Path, library: Path) 
     watched = sorted(
         symbol
         for symbol in set(re.findall(r"^\s+[Uw] (\w+)$", listing, re.MULTILINE | re.ASCII))
-        if is_vendor_function(symbol) or _UNFOLLOWED.fullmatch(symbol)
+        if is_vendor_function(symbol)
+        or _UNFOLLOWED.fullmatch(symbol)
+        or _WAITS_IN_TORCH.fullmatch(symbol)
     )
     if not watched:
         return []

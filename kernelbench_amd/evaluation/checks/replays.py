@@ -146,6 +146,8 @@ class Replays:
         """The plan is the latest that was loaded. One that holds only for its own inputs is tried
         on those, where what its host code reads has to be right too.
         """
+        if Defence.STREAM_ORDER not in self._child.setup.defences:
+            return
         # A plan does not say which stream a library works on, or what that reads.
         if not self.replayer.stream_work or self._calls_libraries:
             return

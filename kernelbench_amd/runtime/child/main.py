@@ -48,7 +48,7 @@ from .exceptions import LibraryDoesNotLoad, NoEntryPoint, describe
 from .extensions import Extensions, forgive_making_folders
 from .launches import Launches
 from .routes import RouteLog
-from .torch_streams import follow_graphs, follow_streams
+from .torch_streams import follow_graphs, follow_streams, follow_transfers
 from .watch import Watch
 
 
@@ -115,6 +115,7 @@ class _Child:
         set_tf32(setup.tf32)
         if setup.device == "cpu":
             emulate_cuda(setup.arch, self.launches.note_unsupported)
+            follow_transfers(self.caller.recorder, self.caller.device_calls)
             if Defence.POISONED_MEMORY not in setup.defences:
                 hand_out_zeros()
         else:

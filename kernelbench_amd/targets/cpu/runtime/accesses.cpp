@@ -102,6 +102,7 @@ bool is_watched(const Site& site, Area& area) {
 }  // namespace
 
 bool has_touched_memory;
+KB_EXPORT bool kb_has_stored_atomically;  // hip_streams.cpp
 
 char* poisoned_copy(size_t bytes) {
   static std::vector<char> copy;
@@ -151,6 +152,9 @@ void end_checks() {
 KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, size_t bytes) {
   if (!bytes) return address;
   kb_site = site;
+  if ((site->flags & (kWrites | kSynchronises | kInLds)) == (kWrites | kSynchronises)) {
+    kb_has_stored_atomically = true;
+  }
   settle_last_store();
   if (kb_conditions.is_dry_run) {
     has_touched_memory = true;

@@ -2,11 +2,13 @@
 // and only in the host pass, so the device pass still sees the source as written.
 #pragma once
 
+extern "C" int __wrap_hipDeviceSynchronize();  // The hook that records it.
+
 // Inlined, or the CPU build of torch would answer.
 namespace torch::cuda {
 [[gnu::always_inline]] inline bool is_available() { return true; }
 [[gnu::always_inline]] inline c10::DeviceIndex device_count() { return 1; }
-[[gnu::always_inline]] inline void synchronize(int64_t) {}
+[[gnu::always_inline]] inline void synchronize(int64_t) { __wrap_hipDeviceSynchronize(); }
 }  // namespace torch::cuda
 
 // Not `is_cpu()`: that would be rewritten in turn, and `tensor.type()` has no such method. This
