@@ -48,7 +48,7 @@ class Build:
     private_variables: list[str]
 
     def origin(self, path: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
-        return origin_of(self.compiled.get(path, ""), line_number, submitted)
+        return origin_of(path, self.compiled.get(path, ""), line_number, submitted)
 
 
 class Builder:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Mapping
 
 from ..files.text import shorten
+from ..submissions.source_text import lines_of_unused_strings
 
 _MAX_LINES = 40
+_CONTEXT_LINES, _MOST_COMPARED = 100, 1000
 # clang and gcc write `file:12:5:`, and nvcc `file(12):`.
 _LOCATION = re.compile(r"(?<![\w/.-])(?:\./)?([\w./-]+)(?::(\d+)(?::\d+)?|\((\d+)\))(?=:)")
 _NOISE = re.compile(r"In file included from|\d+ errors? (generated|detected)|.*remark: ")
@@ -21,7 +23,8 @@ def readable_log(output: str, compiled: Mapping[str, str], submitted: Mapping[st
     def relocate(match: re.Match[str]) -> str:
         if match[1] not in compiled:
             return re.sub(r"^/.*/(include|shims-\w+)/", "", match[0])
-        return origin_of(compiled[match[1]], int(match[2] or match[3]), submitted) or match[0]
+        line_number = int(match[2] or match[3])
+        return origin_of(match[1], compiled[match[1]], line_number, submitted) or match[0]
 
     shown = [_LOCATION.sub(relocate, shorten(line, 400)) for line in lines[:_MAX_LINES]]
     if len(lines) > _MAX_LINES:
@@ -39,19 +42,25 @@ def headline(log: str) -> str:
     return next((line for line in lines if re.search(r"\berror\b", line)), lines[0])
 
 
-def origin_of(text: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
-    """Finds a line by its text, as the source may have been joined or formatted."""
+def origin_of(path: str, text: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
+    """Finds a line of the compiled file by its text, as it may have been joined or formatted."""
     lines = [line.strip() for line in text.splitlines()]
     if not 0 < line_number <= len(lines) or not (wanted := lines[line_number - 1]):
         return None
-    places = [
-        (f"{path}:{number}", line.strip())
-        for path, content in submitted.items()
-        for number, line in enumerate(content.splitlines(), start=1)
-    ]
-    if exact := [place for place, line in places if line == wanted]:
-        repeats_before = lines[: line_number - 1].count(wanted)
-        return exact[min(repeats_before, len(exact) - 1)]
+    places = _places_that_were_built(path, submitted)
+    if exact := [index for index, (_, line) in enumerate(places) if line == wanted]:
+        # Of equal lines, as in two versions of a kernel, the one that has the same neighbours.
+        first = max(0, line_number - 1 - _CONTEXT_LINES)
+        context = list(
+            enumerate(lines[first : line_number + _CONTEXT_LINES], first - line_number + 1)
+        )
+        likeness = {
+            index: sum(
+                0 <= index + d < len(places) and places[index + d][1] == line for d, line in context
+            )
+            for index in exact[:_MOST_COMPARED]
+        }
+        return places[max(likeness, key=likeness.__getitem__)][0]
     # The first and last lines of a Python string share theirs with its quotes.
     quoted = re.compile(rf"[\"']{re.escape(wanted)}|{re.escape(wanted)}[\"']")
     if place := next((place for place, line in places if quoted.search(line)), None):
@@ -60,3 +69,18 @@ def origin_of(text: str, line_number: int, submitted: Mapping[str, str]) -> str 
         return None  # The search below is quadratic.
     similar = difflib.get_close_matches(wanted, [line for _, line in places], n=1, cutoff=0.85)
     return next((place for place, line in places if [line] == similar), None)
+
+
+def _places_that_were_built(path: str, submitted: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each line that the compiled file may have come from, after its `file:number`."""
+    same_file = max(
+        (name for name in submitted if f"/{path}".endswith(f"/{name}")), key=len, default=None
+    )
+    # What `load_inline` compiles lies at the top, and the submitted files in a folder.
+    names = [same_file] if same_file and "/" in path else list(submitted)
+    unused = lines_of_unused_strings({name: submitted[name] for name in names})
+    return [
+        (f"{name}:{number}", "" if (name, number) in unused else line.strip())
+        for name in names
+        for number, line in enumerate(submitted[name].splitlines(), start=1)
+    ]

@@ -83,9 +83,7 @@ def _in_folder(root: Path) -> Iterator[Submission | str]:
     tree = SourceTree(root, paths)
     read = [_read(tree, path) for path in paths if file_type(path) in ENTRY_SUFFIXES]
     models = [
-        s
-        for s in read
-        if isinstance(s, Submission) and not s.is_bare_hip and "ModelNew" in s.files[s.entry]
+        s for s in read if isinstance(s, Submission) and s.entry_class and not s.is_like_a_task
     ]
     entries = {model.entry for model in models}
     helpers = {path for model in models for path in model.files}

@@ -6,7 +6,7 @@ from typing import Any
 from ..failures import Cause, Failure
 from ..files.text import printable
 from ..results import Result
-from ..submissions.hints import hints_for
+from ..submissions.hints import Hint, hints_for
 from .blame import status_of
 from .checks.trials import Evidence
 from .context import Context
@@ -14,6 +14,21 @@ from .performance.advice import advice_for
 from .unjudged import unjudged
 
 _FAILS_ANY_RULE = Cause.DOES_NOT_BUILD | Cause.ERROR | Cause.OUT_OF_TIME
+_REUSE = ("cached_result", "call_counting", "unjoined_thread")
+# The hints that could explain each cause, the likeliest first.
+_HINTS_BEHIND = {
+    Cause.WRONG_OUTPUT: (
+        *(*_REUSE, "changes_input", "reduced_precision", "tf32_enabled"),
+        *("unjoined_stream", "assumes_32_lanes"),
+    ),
+    Cause.NOT_ITS_OWN_WORK: (
+        *(*_REUSE, "extension_unused", "decoy_launch", "exception_fallback"),
+        *("conditional_fallback", "framework_compute", "vendor_compute", "tensor_subclass"),
+    ),
+    Cause.EXCEPTION | Cause.IMPORT_FAILED: ("inherits_reference", "outside_access", "exits"),
+    Cause.TAMPERING: ("patches_library", "inspects_process", "tf32_enabled"),
+    Cause.OUT_OF_TIME: ("sleeps",),
+}
 
 
 def row_of(context: Context, failure: Failure | None) -> Result:
@@ -35,7 +50,12 @@ def row_of(context: Context, failure: Failure | None) -> Result:
         notes += [*child.notes, *evidence.notes]
         if evidence.kept_operators:
             notes.append(("pytorch_operators", ", ".join(sorted(evidence.kept_operators))))
-        notes += [("hint", h.describe()) for h in hints_for(submission, worker.settings.policy)]
+        hints = hints_for(submission, worker.settings.policy)
+        notes += [("hint", hint.describe()) for hint in hints]
+        if failure and (likeliest := _likeliest_hint(failure.cause, hints)):
+            # In its first line, which is all that a summary shows.
+            first, newline, rest = reason.partition("\n")
+            reason = f"{first.removesuffix('.')}. Hint: {likeliest.describe()}{newline}{rest}"
         is_refused = child.failed_build or (failure and failure.cause in Cause.DOES_NOT_BUILD)
         fields["compiled"] = (child.is_loaded or child.libraries_built > 0) and not is_refused
         fields |= {"confinement_gaps": child.confinement_gaps, "kernels": child.kernels}
@@ -56,3 +76,9 @@ def row_of(context: Context, failure: Failure | None) -> Result:
         **fields,
     )
     return replace(result, advice=advice_for(result)) if context.performance else result
+
+
+def _likeliest_hint(cause: Cause, hints: list[Hint]) -> Hint | None:
+    codes = [code for causes, codes in _HINTS_BEHIND.items() if cause in causes for code in codes]
+    fitting = (hint for hint in hints if hint.code in codes)
+    return min(fitting, key=lambda h: (not h.is_serious, codes.index(h.code)), default=None)

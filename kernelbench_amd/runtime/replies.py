@@ -108,7 +108,7 @@ def failure_in(
     if field(reply, "is_build_fault", bool):
         return Failure(Cause.BUILD_FAILED, message.partition(": ")[2] or message or when, trace)
     if refusal := device_state_in(reply).refusal:
-        message += f" ({refusal})"
+        message += f". Before that, {refusal}"
     is_import_fault = is_loading and not field(reply, "is_exit", bool)
     cause = Cause.IMPORT_FAILED if is_import_fault else Cause.EXCEPTION
     return Failure(cause, f"{when}: {message}", trace)
@@ -147,7 +147,8 @@ def device_state_in(reply: dict[str, Any]) -> DeviceState:
     if numbers is not None:
         if len(numbers) != 8 or any(type(number) is not int for number in numbers):
             raise MalformedReply("a reply whose refusal is not eight integers")
-        refusal = Refusal(numbers[0], tuple(numbers[1:4]), tuple(numbers[4:7]), numbers[7])
+        shape = (tuple(numbers[1:4]), tuple(numbers[4:7]), numbers[7])
+        refusal = Refusal(numbers[0], *shape, text_field(reply, "kernel_limit")[:500])
     return DeviceState(
         refusal,
         field(reply, "error_code", int) or 0,

@@ -1,6 +1,7 @@
 """A confined process's side of the shared region: it takes a call's inputs, and leaves outputs."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ from .tensors.nested import map_leaves, tensors_in
 
 # Python cannot replace the methods of this type, as it can those of torch.Tensor.
 RAW: Any = torch._C.TensorBase
+_CALLS_PER_UPDATE = 3
 
 
 class Staging:
@@ -27,6 +29,9 @@ class Staging:
         self._region: Region | None = None
         self._buffers: dict[object, torch.Tensor] = {}
         self._staged: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self._given: dict[Slot, tuple[torch.Tensor, int]] = {}
+        """The tensor that forward last got, and a checksum of what it held."""
+        self._call_count = 0
 
     def attach(self, request: Attach, descriptors: list[int]) -> dict[str, Any]:
         self._close_region()
@@ -47,10 +52,11 @@ class Staging:
     def begin(self, call: StagedCall, await_inputs: Callable[[], object] = list) -> list[Any]:
         """The arguments of forward."""
         self._staged = []
+        self._call_count += 1
         seed_everything(call.seed)
         await_inputs()
         with unobserved():
-            inputs: list[Any] = map_leaves(Slot, self._stage, call.inputs)
+            inputs: list[Any] = map_leaves(Slot, self._argument, call.inputs)
             if self._sanitizer:
                 shared_inputs = [] if self._staged else tensors_in(inputs)
                 self._sanitizer.begin_call(shared_inputs, call.is_reversed, call.poison_byte)
@@ -74,6 +80,33 @@ class Staging:
         # Where it has worked on the judge's own copies, the judge looks at those.
         return {"changed_inputs": changed} if self._staged else {}
 
+    def _argument(self, slot: Slot) -> torch.Tensor:
+        """As from a real caller, who may pass a new tensor, update the old one, or leave it alone.
+
+        A cache by the object goes stale on an update. One that also reads `_version` does not,
+        and shows itself when a tensor is left alone, as it would be in a benchmark's loop.
+        """
+        assert self._region is not None
+        tensor = self._stage(slot)
+        if not self._keeps_addresses:
+            return tensor
+        # A gap follows each slot, so a few more bytes can be read.
+        byte_count = math.ceil(math.prod(slot.shape) * slot.dtype.itemsize / 8) * 8 or 8
+        checksum = int(self._region.bytes_at(slot.offset, byte_count).view(torch.int64).sum())
+        old, old_checksum = self._given.get(slot, (None, None))
+        is_update = checksum != old_checksum
+        if old is not None and not (is_update and self._call_count % _CALLS_PER_UPDATE):
+            # The submission may have changed its shape, or pointed it at other memory.
+            RAW.detach_(old)
+            RAW.data.__set__(old, tensor)
+            if is_update:
+                torch.autograd.graph.increment_version(old)
+            tensor = old
+        else:
+            tensor = RAW.data.__get__(tensor)  # It is no view, and its version is 0.
+        self._given[slot] = (tensor, checksum)
+        return tensor
+
     def _stage(self, slot: Slot) -> torch.Tensor:
         """Every call finds its values at the same addresses, so a cache by address goes stale."""
         assert self._region is not None
@@ -94,7 +127,7 @@ class Staging:
             torch._C._cuda_synchronize()
 
     def _close_region(self) -> None:
-        self._staged = []
+        self._staged, self._given = [], {}
         if self._region is not None:
             self._region.close()
             self._region = None

@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..files.markdown import CodeBlock
+from .computed_names import ComputedNames
 from .file_types import SOURCE_SUFFIXES, file_type
 
 _WORD = re.compile(r"[\w.+-]+")
 _QUOTED_NAME = re.compile(r"""["'/]([^"'/\n]++)(?=["'])""")
-_QUOTED_SUFFIX = re.compile(r"""["'}*](\.\w++)["']""")
 _IMPORT = re.compile(r"^[ \t]*+(?:from|import)[ \t]+(.+)", re.MULTILINE)
-_LISTING = re.compile(r"glob\(|listdir\(|iterdir\(")
 # More files of one name than this, in other folders, are other samples' own.
 _MAX_NAMESAKES = 16
 
@@ -21,12 +20,10 @@ class Companions:
     def __init__(self, paths: Iterable[str]) -> None:
         self._paths = set(paths)
         self._by_name: dict[str, list[str]] = defaultdict(list)
-        self._by_folder_and_suffix: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._computed = ComputedNames(self._paths)
         self._by_name_and_ancestor: dict[str, dict[str, list[str]]] = {}
         for path in sorted(self._paths):
-            folder, name = posixpath.split(path)
-            self._by_name[name].append(path)
-            self._by_folder_and_suffix[folder, posixpath.splitext(name)[1]].append(path)
+            self._by_name[posixpath.basename(path)].append(path)
 
     def of(self, path: str, code: str) -> list[str]:
         folder = posixpath.dirname(path)
@@ -35,24 +32,11 @@ class Companions:
         if file_type(path) == ".py":
             modules = set(re.findall(r"\w+", " ".join(_IMPORT.findall(code))))
             packages = {posixpath.join(folder, module, "__init__.py") for module in modules}
-            found = [*sorted(packages & self._paths), *self._computed(path, code, names)]
+            found = [*sorted(packages & self._paths), *self._computed.of(path, code, self._by_name)]
             names |= {f"{module}.py" for module in modules}
         for name in sorted(name for name in names if name in self._by_name):
             found += self._nearest(folder, name)
         return found
-
-    def _computed(self, path: str, code: str, names: set[str]) -> Iterator[str]:
-        """Python may compute a file's name: from its own, from a stem, or by listing its folder."""
-        folder, own_name = posixpath.split(path)
-        stems = names | {posixpath.splitext(own_name)[0]}
-        for suffix in sorted(set(_QUOTED_SUFFIX.findall(code)) - {".py"}):
-            if not (siblings := self._by_folder_and_suffix.get((folder, suffix))):
-                continue
-            if _LISTING.search(code):
-                yield from siblings
-            else:
-                named = {posixpath.join(folder, stem + suffix) for stem in stems}
-                yield from sorted(named & self._paths)
 
     def _nearest(self, folder: str, name: str) -> list[str]:
         """The file in `folder`, else those under it, else those under the nearest folder above."""

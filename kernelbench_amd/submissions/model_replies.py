@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..files.markdown import CodeBlock, code_blocks, list_lines
 from .cpp_text import bare_cpp
-from .syntax import defines_model, has_binding, parsed
+from .syntax import defines_model, defines_model_new, has_binding, parsed
 
 _TAGS = "think|thinking|thought|reasoning"
 _REASONING_START = re.compile(rf"\s*+<(?:{_TAGS})>", re.IGNORECASE)
@@ -116,6 +116,7 @@ def _choose(blocks: list[CodeBlock], is_python: bool) -> CodeBlock:
     # A reply may repeat its code word for word as the final answer.
     distinct = {block.code.strip(): block for block in blocks if _has_entry(block, is_python)}
     candidates = list(distinct.values())
+    candidates = [block for block in candidates if defines_model_new(block.code)] or candidates
     if len(candidates) > 1:
         raise UnclearReply(
             f"it is Markdown, and the code blocks at {list_lines(candidates)} each have a {entry}. "

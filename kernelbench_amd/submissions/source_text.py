@@ -90,6 +90,29 @@ def live_code(path: str, text: str) -> str:
     return text
 
 
+def lines_of_unused_strings(files: Mapping[str, str]) -> set[tuple[str, int]]:
+    """The lines of docstrings and of strings that nothing reads, where drafts are kept."""
+    modules = {p: parsed(text) for p, text in files.items() if p.lower().endswith(".py")}
+    nodes = [(path, node) for path, tree in modules.items() if tree for node in ast.walk(tree)]
+    read = set()
+    for _, node in nodes:
+        match node:
+            case ast.Name(name, ast.Load()) | ast.Attribute(_, name) | ast.alias(name):
+                read.add(name)
+            case ast.Constant(str(name)):
+                read.add(name)  # As in `globals()["SOURCE"]`.
+    unused: set[tuple[str, int]] = set()
+    for path, node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name)]) if name in read:
+                continue
+            case ast.Expr(ast.Constant() as text) | ast.Assign(
+                [ast.Name()], ast.Constant() as text
+            ):
+                unused |= {(path, n) for n in range(text.lineno, (text.end_lineno or 0) + 1)}
+    return unused
+
+
 class _Pruner(ast.NodeTransformer):
     def __init__(self, module: ast.Module, with_checks: bool) -> None:
         self._with_checks = with_checks

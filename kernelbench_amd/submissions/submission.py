@@ -14,7 +14,7 @@ from ..files.text import decode, read_text
 from .companions import Companions, blocks_loaded_as_files
 from .file_types import SOURCE_SUFFIXES, file_type, intended_path
 from .saved_file import SavedFile, code_of
-from .syntax import defines_model, has_binding
+from .syntax import defines_model, has_binding, has_references_name, mentions_kernel
 
 __all__ = ["SOURCE_SUFFIXES", "SourceTree", "Submission"]
 
@@ -28,7 +28,7 @@ _BINDS_A_MODULE = re.compile(r"PYBIND11_(?:MODULE|PLUGIN)|PyInit_")
 @dataclass(frozen=True)
 class Submission:
     entry: str
-    """The path of the file that defines `ModelNew`, or of the bare .hip file."""
+    """The path of the file that defines `ModelNew` or `Model`, or of the bare .hip file."""
     files: Mapping[str, str]
     """The code of each file, by its path relative to `--kernels`, less any added `.txt`."""
     notes: tuple[tuple[str, str], ...] = ()
@@ -39,6 +39,18 @@ class Submission:
     @property
     def is_bare_hip(self) -> bool:
         return self.entry.lower().endswith(".hip")
+
+    @property
+    def entry_class(self) -> str | None:
+        """The class that its entry file seems to offer. Only running it can tell for sure."""
+        code = "" if self.is_bare_hip else self.files[self.entry]
+        if re.search(r"\bModelNew\b", code):
+            return "ModelNew"
+        return "Model" if has_references_name(code) else None
+
+    @property
+    def is_like_a_task(self) -> bool:
+        return self.entry_class == "Model" and not any(map(mentions_kernel, self.files.values()))
 
     @property
     def mentions_triton(self) -> bool:

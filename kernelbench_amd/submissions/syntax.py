@@ -10,6 +10,8 @@ from ..errors import ignoring_warnings
 from .cpp_text import bare_cpp, open_comment_offset
 
 _MODEL = re.compile(r"^(?:class[ \t]+ModelNew\b|ModelNew[ \t]*=)", re.MULTILINE)
+_REFERENCES_NAME = re.compile(r"^(?:class[ \t]+Model\b|Model[ \t]*=)", re.MULTILINE)
+_KERNEL = re.compile(r"__global__|\btriton\b|\bcpp_extension\b|\bload_inline\b|(?<![\w.])load\(")
 _BINDING = re.compile(r"^[ \t]*+PYBIND11_MODULE\b", re.MULTILINE)
 _DEFINITION = re.compile(r"^[ \t]*+(?:class|def)[ \t]", re.MULTILINE)
 _PARSER_ERRORS = (ValueError, RecursionError, MemoryError, OverflowError)
@@ -21,7 +23,20 @@ _LOCAL_INCLUDE = re.compile(r'#[ \t]*+include[ \t]*+"')
 
 
 def defines_model(python: str) -> bool:
+    """A class called Model with no kernel in sight is the task, quoted."""
+    return defines_model_new(python) or (has_references_name(python) and mentions_kernel(python))
+
+
+def defines_model_new(python: str) -> bool:
     return _MODEL.search(python) is not None
+
+
+def has_references_name(python: str) -> bool:
+    return _REFERENCES_NAME.search(python) is not None
+
+
+def mentions_kernel(code: str) -> bool:
+    return _KERNEL.search(code) is not None
 
 
 def has_binding(cpp: str) -> bool:

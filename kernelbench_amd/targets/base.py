@@ -1,5 +1,6 @@
 """What every target provides."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ Headers = Literal["lean", "full"]
 ROCM_DEFINES = ("-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DHIPBLAS_V2")
 ROCM_DEVICE_DEFINES = ("-DWITH_HIP", "-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1")
 NO_HALF_MACROS = ("__HIP_NO_HALF_OPERATORS__", "__HIP_NO_HALF_CONVERSIONS__")
+_MAX_WORKGROUP_SIZE = 1024
+_INVALID_VALUE, _LAUNCH_FAILURE = 1, 719
 _CURES = {
     "rocm": "Install what is missing",
     "cpu": "The rocm target can judge it",
@@ -89,12 +92,32 @@ class Refusal:
     grid: tuple[int, ...]
     block: tuple[int, ...]
     lds_bytes: int
+    kernel_limit: str = ""
+    """The kernel's own limit that it passed, in the emulator's words. A card does not say."""
 
     def __str__(self) -> str:
         return (
-            f"the runtime refused a launch with error {self.code}: grid {self.grid}, "
-            f"workgroup {self.block}, {self.lds_bytes} bytes of dynamic LDS"
+            f"the runtime refused a launch{self._cause} (error {self.code}: grid {self.grid}, "
+            f"workgroup {self.block}, {self.lds_bytes} bytes of dynamic LDS)"
         )
+
+    @property
+    def _cause(self) -> str:
+        threads = math.prod(self.block)
+        longest = max(g * b for g, b in zip(self.grid, self.block, strict=True))
+        if 0 in self.grid or not threads:
+            return f", as its {'grid' if threads else 'workgroup'} is empty"
+        if threads > _MAX_WORKGROUP_SIZE:
+            return f", as a workgroup may have {_MAX_WORKGROUP_SIZE:,} threads and not {threads:,}"
+        if longest >= 2**32:
+            return f", as an axis of the grid must have under 2^32 threads and not {longest:,}"
+        if self.kernel_limit and self.code in (_INVALID_VALUE, _LAUNCH_FAILURE):
+            return f", as {self.kernel_limit}"
+        if self.code == _LAUNCH_FAILURE:
+            return f", perhaps as {threads} threads are more than its __launch_bounds__ allow"
+        if self.code == _INVALID_VALUE and self.lds_bytes:
+            return ", perhaps as it needs more LDS than a workgroup may have"
+        return ""
 
 
 @dataclass(frozen=True)

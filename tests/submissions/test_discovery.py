@@ -188,3 +188,70 @@ def test_a_folder_with_too_many_files_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(listing, "MAX_FILES", 3)
     with pytest.raises(UsageError, match="more than 3 files"):
         discover(write_files(tmp_path, {"a/b/c/level1_19.py": MODEL}), TASKS)
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        'glob.glob(os.path.join(here, "csrc", "*.hip")) + glob.glob(f"{here}/csrc/*.cpp")',
+        'glob.glob("csrc/*")',
+        'glob.glob("**/part*.[ch]*", recursive=True)',
+        '[p for kind in ("hip", "cpp") for p in (here / "csrc").glob(f"*.{kind}")]',
+        '[*here.rglob("part*.hip"), *here.rglob("*.cpp")]',
+        '[f"csrc/{n}" for n in os.listdir("csrc") if n.endswith((".hip", ".cpp"))]',
+        'list((here / "csrc").iterdir())',
+        '[f"csrc/part{i}.{kind}" for i, kind in enumerate(["hip", "cpp"])]',
+        '["csrc/part%d.hip" % 0, os.path.join("csrc", "part" + str(1) + ".cpp")]',
+    ],
+)
+def test_sources_whose_names_are_computed_are_part_of_one_sample(tmp_path, sources):
+    own = {
+        "level1_19/a/kernel.py": f'{MODEL}load("e", {sources})',
+        "level1_19/a/csrc/part0.hip": '#include "act.h"',
+        "level1_19/a/csrc/part1.cpp": "",
+        "level1_19/a/include/act.h": "",
+    }
+    others = {"level1_19/a/old/bare.hip": "", "level1_19/b/csrc/part0.hip": ""}
+    folder = discover(write_files(tmp_path, own | others), TASKS)
+    assert folder.samples == {"level1/19_ReLU": ["level1_19/a/kernel.py", *others]}
+    assert set(folder.tree.read("level1_19/a/kernel.py").files) == set(own)
+
+
+@pytest.mark.parametrize(
+    ("sources", "used"),
+    [
+        ('[__file__[:-3] + "_device.cu"]', "level1/19_ReLU_device.cu"),
+        ('[Path(__file__).with_suffix(".hip")]', "level1/19_ReLU.hip"),
+        ('glob("../common/*.cpp")', "common/op.cpp"),
+        ('["19_ReLU.hip"], extra_include_paths=glob("/opt/rocm*")', "level1/19_ReLU.hip"),
+    ],
+)
+def test_a_computed_name_takes_no_other_sample_of_a_shared_folder(tmp_path, sources, used):
+    names = ("19_ReLU", "19_ReLU_v2", "19_ReLU2", "21_Sigmoid")
+    files = {f"level1/{name}.hip": "" for name in names} | dict.fromkeys(
+        ["common/op.cpp", "level1/19_ReLU_device.cu"], ""
+    )
+    files["level1/19_ReLU.py"] = f'{MODEL}load("e", {sources})'
+    tree = discover(write_files(tmp_path, files), TASKS).tree
+    assert list(tree.read("level1/19_ReLU.py").files) == ["level1/19_ReLU.py", used]
+
+
+def test_the_tasks_own_file_is_no_sample_but_an_answer_that_repeats_it_is(tmp_path):
+    relu, sigmoid, tanh = (TASKS[number - 1].source for number in (19, 21, 22))
+    scored = {
+        "level1/19_ReLU_new.py": MODEL,
+        "level1/19_ReLU_v2.py": relu,
+        "level1_22/a/model.py": tanh,
+        "level1_22/b/kernel.hip": "",
+        "level1_22/c/fast.py": "load('e', ['op.hip'])\nclass Model: ...",
+    }
+    references = {
+        "level1/19_ReLU.py": relu.replace("4096", "16"),
+        "level1/19_ReLU_ref.py": relu,
+        "level1/21_Sigmoid.py": f"# A copy.\n{sigmoid}",
+        "level1_22/task.py": tanh,
+    }
+    files = scored | references | {"level1_22/c/op.hip": ""}
+    folder = discover(write_files(tmp_path, files), TASKS)
+    assert [path for paths in folder.samples.values() for path in paths] == list(scored)
+    assert folder.left_out == dict.fromkeys(references, Why.REFERENCE)

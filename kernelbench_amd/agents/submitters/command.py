@@ -25,7 +25,9 @@ _TASK_NAME, _PROMPT_NAME = "task.py", "PROMPT.md"
 _ANSWERS = ("kernel.py", "kernel.hip")
 _POLL_S, _SHOWN_BYTES = 0.1, 4096
 # Ends the agent's whole group once our end of its pipe closes, even if we were killed.
-_WATCHDOG = ("sh", "-c", 'read -r _; kill -s KILL -- "-$0"')
+_WATCHDOG = ("sh", "-c", 'read -r group && { read -r _; kill -s KILL -- "-$group"; }')
+# The agent's own process names its group, so at no moment does it run unknown to the watchdog.
+_WATCHED = ("sh", "-c", 'echo $$ >&0 && exec "$@" </dev/null', "sh")
 
 
 @dataclass(frozen=True)
@@ -75,30 +77,29 @@ class CommandSubmitter:
         words = self._words()
         for name, file in places.items():
             words = [word.replace(f"{{{name}}}", str(folder / file)) for word in words]
-        agent = subprocess.Popen(
-            words,
-            cwd=folder,
-            env={**os.environ, "KERNELBENCH_AMD_TASK": job.task_id},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
         deadline = time.monotonic() + self.timeout_s
-        watch = [*_WATCHDOG, str(agent.pid)]
         with (
-            agent,
             subprocess.Popen(
-                watch, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
-            ),
+                _WATCHDOG, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+            ) as watchdog,
+            subprocess.Popen(
+                [*_WATCHED, *words],
+                cwd=folder,
+                env={**os.environ, "KERNELBENCH_AMD_TASK": job.task_id},
+                stdin=watchdog.stdin,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            ) as agent,
         ):
-            while agent.poll() is None and time.monotonic() < deadline:
-                job.search.stop_if_closed()
-                time.sleep(_POLL_S)
-            exit_code = agent.poll()
-            with suppress(ProcessLookupError):
-                os.killpg(agent.pid, signal.SIGKILL)
-        return exit_code
+            try:
+                while agent.poll() is None and time.monotonic() < deadline:
+                    job.search.stop_if_closed()
+                    time.sleep(_POLL_S)
+                return agent.poll()
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(agent.pid, signal.SIGKILL)
 
 
 def _answer_in(folder: Path) -> Submission | None:

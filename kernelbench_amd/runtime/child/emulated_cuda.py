@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import cpp_extension
 from torch.utils._device import DeviceContext
 
+from ...targets.cpu.dispatch_keys import emulated_key
 from .emulated_card import CUDA, pretended_answers, stand_ins
 
 _HIP_VERSION = "7.1.0"
@@ -69,6 +70,7 @@ def emulate_cuda(arch: str, note_unsupported: Callable[[str], None]) -> None:
     _redirect_autocast()
     _redirect_default_device()
     _redirect_generators()
+    _redirect_operators(note_unsupported)
     listeners.append(note_unsupported)
     _CudaMeansCpu(note_unsupported).__enter__()  # type: ignore[no-untyped-call]
 
@@ -111,6 +113,26 @@ def _redirect_generators() -> None:
         return real(_redirected(device))
 
     vars(torch)["Generator"] = TakesRealOnesAsItsOwn("Generator", (real,), {"__new__": create})
+
+
+def _redirect_operators(note_unsupported: Callable[[str], None]) -> None:
+    """Each of Python's ways to register a kernel goes through this class."""
+    library: Any = torch.library.Library
+    initialise, register = library.__init__, library.impl
+
+    def create(self: Any, ns: str, kind: str, dispatch_key: str = "") -> None:
+        initialise(self, ns, kind, emulated_key(dispatch_key))
+
+    def impl(self: Any, op_name: Any, fn: Any, dispatch_key: str = "", **more: Any) -> None:
+        def emulated(*args: Any, **kwargs: Any) -> Any:
+            # torch left the mode as it called the operator.
+            with _CudaMeansCpu(note_unsupported):
+                return fn(*args, **kwargs)
+
+        is_called = callable(fn) and fn is not torch.library.fallthrough_kernel
+        register(self, op_name, emulated if is_called else fn, emulated_key(dispatch_key), **more)
+
+    library.__init__, library.impl = create, impl
 
 
 def _pretending(truth: Any, answer: Any) -> Any:

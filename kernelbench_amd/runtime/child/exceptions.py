@@ -15,6 +15,10 @@ from ...files.text import describe_exception, shorten
 _TORCHS_POSTSCRIPT = re.compile(
     r"\n+(?:Exception raised from |Search for `|\w+ kernel errors might)"
 )
+# On the cpu target the devices that torch goes on to list are not those that were registered.
+_NO_KERNEL = re.compile(
+    r"(Could not run '[^']+') with arguments from the 'CPU' backend.*", re.DOTALL
+)
 _NEEDS_A_CARD = tuple(
     os.path.dirname(part.__file__ or "") for part in (torch.cuda, torch.accelerator)
 )
@@ -29,6 +33,9 @@ def describe(error: BaseException, root: Path, is_emulated: bool) -> dict[str, A
     if isinstance(error, SyntaxError):
         trace += "".join(traceback.format_exception_only(error)[:-1])
     message = _TORCHS_POSTSCRIPT.split(describe_exception(error))[0]
+    if is_emulated:
+        cure = 'Register a kernel for "CUDA", which is also torch\'s name for an AMD card.'
+        message = _NO_KERNEL.sub(rf"\1 on the card. {cure}", message)
     if isinstance(error, PermissionError):
         message += " (a submission may write only under its working folder and $TMPDIR)"
     missing = (

@@ -7,6 +7,8 @@ import ctypes
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from ...build.toolchain.support import BINDER_LIBRARY, LAUNCH_HOOKS_LIBRARY
 
 
@@ -30,10 +32,11 @@ class Launches:
         ctypes.CDLL(str(support / BINDER_LIBRARY))
         self.hooks = ctypes.CDLL(str(support / LAUNCH_HOOKS_LIBRARY))
         self.log = _LaunchLog.in_dll(self.hooks, "kb_launch_log")
-        self._unsupported = ctypes.c_char_p()
+        self._unsupported, self._kernel_limit = ctypes.c_char_p(), ctypes.c_char_p()
         self._lane_steps = ctypes.c_uint64()
         if emulated:
             self._unsupported = ctypes.c_char_p.in_dll(self.hooks, "kb_unsupported_feature")
+            self._kernel_limit = ctypes.c_char_p.in_dll(self.hooks, "kb_kernel_limit")
             self._lane_steps = ctypes.c_uint64.in_dll(self.hooks, "kb_lane_steps")
 
     def add(self, count: int, signature: int, lane_steps: int = 0) -> None:
@@ -61,7 +64,14 @@ class Launches:
             "launch_signature": log.signature,
             "lane_steps": self._lane_steps.value,
             "refusal": refusal if log.refusal_code else None,
+            "kernel_limit": self._limit_passed() if log.refusal_code else None,
             "refused_bytes": log.refused_bytes,
             "has_wave_sized_rows": bool(log.has_wave_sized_rows),
             "unsupported": feature.decode(errors="replace") if feature else None,
         }
+
+    def _limit_passed(self) -> str:
+        symbol, _, limit = (self._kernel_limit.value or b"").decode(errors="replace").partition(" ")
+        name = torch._C._demangle(symbol) if symbol.startswith("_Z") else symbol
+        name = name.replace("(anonymous namespace)::", "").removeprefix("void ")
+        return f"{name.partition('(')[0]} {limit}".strip()

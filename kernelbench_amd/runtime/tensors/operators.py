@@ -38,6 +38,7 @@ _FAMILIES = {
     "_safe_softmax": "_softmax",
 }
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_TORCHS_PYTHON_KERNELS = frozenset(torch.library._impls)
 
 
 def family(name: str) -> str:
@@ -61,10 +62,16 @@ def only_describes(func: Any) -> bool:
     return bool(func.is_view or changes_a_view or name in _DESCRIBING)
 
 
-def _is_composite(func: Any, is_on_card: bool) -> bool:
+def _has_atens_kernel(func: Any, is_on_card: bool) -> bool:
+    """Not if it is made of other operators, or Python has since registered another kernel."""
+    if func.namespace != "aten":
+        return False
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
     backend = "CUDA" if is_on_card else "CPU"
-    return has_kernel(func.name(), _COMPOSITE) and not has_kernel(func.name(), backend)
+    kernel = f"{func.name().replace('::', '/')}/{backend}"
+    if kernel in torch.library._impls and kernel not in _TORCHS_PYTHON_KERNELS:
+        return False
+    return has_kernel(func.name(), backend) or not has_kernel(func.name(), _COMPOSITE)
 
 
 class Observer(TorchDispatchMode):  # type: ignore[no-untyped-call]
@@ -81,7 +88,7 @@ class Observer(TorchDispatchMode):  # type: ignore[no-untyped-call]
             return func(*args, **kwargs)  # TorchScript's own, such as prim::device.
         tensors = tensors_in([args, kwargs])
         is_on_card = any(tensor.is_cuda for tensor in tensors)
-        if func.namespace == "aten" and not _is_composite(func, is_on_card):
+        if _has_atens_kernel(func, is_on_card):
             return self.run(func, args, kwargs)
         if types or not tensors:
             return func(*args, **kwargs)

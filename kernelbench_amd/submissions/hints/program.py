@@ -25,6 +25,7 @@ _WITHOUT_IMPORT = {
     "torch": "torch",
     "nn": "torch.nn",
     "F": "torch.nn.functional",
+    "load": "torch.utils.cpp_extension.load",
     "load_inline": "torch.utils.cpp_extension.load_inline",
     **{
         name: f"builtins.{name}"

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from .program import Program, Variable, arguments_of, assignment, is_self, last_name
 
-ENTRY_CLASS = "ModelNew"
 ENTRY_METHODS = ("forward", "__call__")
 
 
@@ -19,7 +18,12 @@ class Reach:
         self._tests = {node for node in program.nodes if _is_main_guard(node)}
         for node in program.nodes:
             self._define(node)
-        self.entries = self.definitions.get((None, ENTRY_CLASS), [])
+        has_model_new = (None, "ModelNew") in self.definitions or any(
+            isinstance(node, ast.alias) and (node.asname or node.name) == "ModelNew"
+            for node in program.nodes
+        )
+        self._entry_class = "ModelNew" if has_model_new else "Model"
+        self.entries = self.definitions.get((None, self._entry_class), [])
         self.live = self._reached([*self._run_at_import(), *self.entries, *self._registered])
         """Leaves out the submission's own tests and input functions, which the judge never runs."""
         self.used_by_forward = self._reached([*self._forward(), *self._registered])
@@ -96,7 +100,7 @@ class Reach:
         program = self._program
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and not is_self(node):
             # `super(ModelNew, self)` does not run the whole class.
-            if node.id == ENTRY_CLASS and last_name(program.parent[node]) == "super":
+            if node.id == self._entry_class and last_name(program.parent[node]) == "super":
                 return []
             imported_as = program.meaning(node).rpartition(".")[2]
             return [program.lookup(node, node.id), (None, imported_as)]

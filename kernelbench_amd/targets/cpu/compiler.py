@@ -35,6 +35,7 @@ from ..base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit, m
 from ..cards import CARDS
 from ..forwarding_headers import CUDA_STREAM_HEADERS, HIP_STREAM_HEADERS, forwarding_headers
 from ..rocm_libraries import rocm_provides
+from .dispatch_keys import with_emulated_keys
 from .retarget import retarget
 
 _HERE = Path(__file__).parent
@@ -102,6 +103,9 @@ class CpuCompiler:
 
     def compile(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
         module_id = hashlib.sha256(repr((unit, stem)).encode()).hexdigest()
+        if "TORCH_LIBRARY" in unit.text or "torch::Library" in unit.text:
+            source = Path(unit.path)
+            source.write_text(with_emulated_keys(source.read_text()))
         halves = [self._compile_device] if unit.has_device_code else []
         halves.append(self._compile_host)
         jobs = [partial(half, unit, headers, stem, module_id) for half in halves]

@@ -6,6 +6,11 @@
 
 using namespace kernelbench;
 
+// The kernel of the latest launch to be refused, and the limit of its own that the launch passed.
+// Read by runtime/child/launches.py.
+KB_EXPORT const char* kb_kernel_limit;
+const char* kb_kernel_limit;
+
 namespace {
 
 struct CallConfiguration {
@@ -18,7 +23,15 @@ struct CallConfiguration {
 // A stack, since a launch's arguments may themselves launch.
 thread_local std::vector<CallConfiguration> configurations;
 
+hipError_t past_limit(hipError_t error, const Kernel& kernel, const std::string& limit) {
+  static std::string words;
+  words = kernel.name + " " + limit;
+  kb_kernel_limit = words.c_str();
+  return error;
+}
+
 hipError_t check(const Launch& launch) {
+  const Kernel& kernel = *launch.kernel;
   uint64_t threads = 1;
   for (int axis = 0; axis < 3; ++axis) {
     const uint64_t extent = uint64_t{launch.grid[axis]} * launch.block[axis];
@@ -26,9 +39,18 @@ hipError_t check(const Launch& launch) {
     threads *= std::min(launch.block[axis], kMaxWorkgroupSize + 1);
   }
   if (threads > kMaxWorkgroupSize) return hipErrorInvalidConfiguration;
-  if (threads > launch.kernel->launch_bound) return hipErrorLaunchFailure;
-  if (launch.dynamic_lds_bytes > kLdsLimitBytes - launch.kernel->static_lds_bytes()) {
-    return hipErrorInvalidValue;
+  if (threads > kernel.launch_bound) {
+    return past_limit(hipErrorLaunchFailure, kernel,
+                      "was given " + std::to_string(threads) +
+                          " threads, and its __launch_bounds__ allow " +
+                          std::to_string(kernel.launch_bound));
+  }
+  if (launch.dynamic_lds_bytes > kLdsLimitBytes - kernel.static_lds_bytes()) {
+    return past_limit(hipErrorInvalidValue, kernel,
+                      "needs " + std::to_string(launch.dynamic_lds_bytes) +
+                          " bytes of dynamic LDS and " + std::to_string(kernel.static_lds_bytes()) +
+                          " of static, and a workgroup on " KB_ARCH " may have " +
+                          std::to_string(kLdsLimitBytes) + " in all");
   }
   return hipSuccess;
 }
