@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from ..build.build_set import BuildSet
+from ..failures import Failure
 from ..runtime.child_process import ChildProcess
 from ..submissions.submission import Submission
 from ..tasks.sizing.sizes import Size
@@ -16,19 +17,28 @@ from .worker import Worker
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """A failure at a reduced size, which the size may have caused."""
+
+    failure: Failure
+    is_from_values: bool
+    """Only its values were wrong. Nothing was refused, and no access was out of bounds."""
+
+
+@dataclass(frozen=True)
 class Attempt:
     """How one pass through the phases differs from the first. It may travel between machines."""
 
     builds: BuildSet = field(default_factory=BuildSet)
     size: Size | None = None
-    """In the place of the usual size, since the source hard-codes something that was reduced."""
-    kept_constants: frozenset[str] = frozenset()
-    """The task's constants that must not be reduced."""
+    """In the place of the usual size, at which it failed."""
+    doubt: Doubt | None = None
+    is_by_samples: bool = False
+    """It has failed at every size that the gate can run, so samples of the real one decide."""
     may_use_quick_size: bool = True
     cards_lost: int = 0
     card_problem: str = ""
     """Why the card of the attempt before this one was taken out, if it was."""
-    notes: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass
@@ -55,6 +65,7 @@ class Context:
     attempt: Attempt
     workloads: list[Workload] = field(default_factory=list)
     started_count: int = 0
+    has_passed_the_gate: bool = False
     children: list[ChildProcess] = field(default_factory=list)
     """The row describes the first, and a failure comes from the last."""
     notes: list[tuple[str, str]] = field(default_factory=list)

@@ -8,9 +8,8 @@ from ..runtime.defences import Defence
 from ..runtime.tensors.variation import Variation
 from ..tasks.loading import inheritance
 from ..tasks.sizing.shrink import Budget
-from ..tasks.sizing.sizes import choose_size, quick_size
+from ..tasks.sizing.sizes import choose_size, full_size, quick_size
 from .checks.comparison import Tolerances
-from .checks.dry_run import dry_run
 from .checks.health import check_health
 from .checks.pairing import paired
 from .checks.reference import Reference, derived_seed
@@ -22,6 +21,8 @@ from .context import Context, Workload
 from .performance.environment import environment_of
 from .performance.performance import performance_of
 from .performance.timed_calls import TimedCalls
+from .real_size.real_size_check import RealSizeCheck
+from .real_size.sampled_check import Subject
 
 # Within these a call takes about a tenth of a second. Counts, unlike times, repeat with the seed.
 _FAST = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=100_000_000)
@@ -56,7 +57,8 @@ def build(context: Context) -> None:
     size = context.workload.size
     child = context.worker.start_child(context.submission, size, context.attempt.builds)
     context.children.append(context.resources.enter_context(child))
-    context.children[-1].load(*inheritance(context.task, size.overrides))
+    overrides = {} if context.attempt.is_by_samples else size.overrides
+    context.children[-1].load(*inheritance(context.task, overrides))
 
 
 def check_values(context: Context) -> None:
@@ -136,12 +138,33 @@ def check_other_parameters(context: Context) -> None:
 
 
 def check_real_size(context: Context) -> None:
-    first = context.workloads[0]
-    if first.evidence.kept_operators and first.size.overrides:
+    first, attempt = context.workloads[0], context.attempt
+    if attempt.doubt:
+        way = "by samples of the real size" if attempt.is_by_samples else "at a larger one"
+        message = f"it fails at the usual reduced size, so it was judged {way}"
+        context.notes.append(("hard_coded_size", message))
+    if not (first.size.overrides and can_sample(context)):
+        return
+    with real_size_check(context) as check:
+        if attempt.doubt and attempt.is_by_samples:
+            check.in_place_of_the_gate(attempt.doubt.failure, attempt.doubt.is_from_values)
+            first.size = full_size(context.task)
+        else:
+            check.after_a_pass()
+    context.notes += check.notes
+
+
+def can_sample(context: Context) -> bool:
+    return not context.worker.target.is_gpu and Defence.SANITIZER in context.worker.defences
+
+
+def real_size_check(context: Context) -> RealSizeCheck:
+    first, worker = context.workloads[0], context.worker
+    if first.evidence.kept_operators:
         # Working out an operator's shape imports this, which would take each process seconds.
-        context.worker.sandbox.preload("torch._dynamo")
-    subject = (context.task, context.submission, context.worker, context.attempt.builds)
-    context.notes += dry_run(*subject, first.size, first.health.training).notes
+        worker.sandbox.preload("torch._dynamo")
+    parts = (context.task, context.submission, worker, context.attempt.builds, first.health)
+    return RealSizeCheck(Subject(*parts, _task_seed(context)), first.size)
 
 
 def report_performance(context: Context) -> None:
@@ -199,5 +222,5 @@ def _quick_workload_if_slow(context: Context) -> Workload | None:
     )
     if is_fast or workload.is_quick or not attempt.may_use_quick_size:
         return None
-    size = quick_size(context.task, workload.size, attempt.kept_constants)
+    size = quick_size(context.task, workload.size)
     return Workload(size, is_quick=True) if size else None

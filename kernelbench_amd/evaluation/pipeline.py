@@ -39,16 +39,8 @@ def run_attempt(
     context = Context(task, submission, worker, attempt)
     failure = _run(context, phases.check_source, phases.take_card, phases.choose_workloads)
     while not failure and context.start_next_workload():
-        failure = _run(
-            context,
-            phases.check_task,
-            phases.build,
-            phases.check_values,
-            phases.check_who_did_the_work,
-            phases.take_times,
-            phases.check_that_kernels_matter,
-            phases.time_reference_alone,
-        ) or _run(context, phases.check_other_parameters)
+        failure = _run(context, phases.check_task) or _run_the_gate(context)
+    context.has_passed_the_gate = not failure
     failure = failure or _run(context, phases.check_real_size, phases.report_performance)
     outcome = _caught(retry_or_fail, context, failure)
     _return_freed_memory()
@@ -66,6 +58,20 @@ def until_decided(
         attempt = outcome
         attempt.builds.make_postponed(build)
     return replace(outcome, wall_s=round(time.monotonic() - started_s, 3))
+
+
+def _run_the_gate(context: Context) -> Failure | None:
+    if context.attempt.is_by_samples:
+        return _run(context, phases.build)
+    return _run(
+        context,
+        phases.build,
+        phases.check_values,
+        phases.check_who_did_the_work,
+        phases.take_times,
+        phases.check_that_kernels_matter,
+        phases.time_reference_alone,
+    ) or _run(context, phases.check_other_parameters)
 
 
 def _run(context: Context, *group: Callable[[Context], None]) -> Failure | None:

@@ -5,10 +5,9 @@ from dataclasses import replace
 from ..failures import Cause, Failure
 from ..runtime.card_lock import check_card_if_suspect
 from .checks.schedule import BRIEF_TRIALS
-from .checks.size_blame import SizeHints
 from .context import Attempt, Context
 from .diagnosis import diagnose
-from .size_experiment import fails_whatever_the_numbers
+from .reduced_failures import confirm
 
 # A kernel that brings down two cards would bring down all of them.
 _MOST_CARDS_LOST = 2
@@ -36,9 +35,8 @@ def _after(failure: Failure, context: Context, attempt: Attempt) -> Attempt | Fa
     failure = diagnose(context, failure)
     if _needs_every_trial_at_the_larger_size(context, failure):
         return replace(attempt, may_use_quick_size=False)
-    if failure.cause in Cause.WRONG_RUN and attempt.size is None:
-        return _at_a_size_that_it_assumes(context, attempt, failure)
-    return failure
+    # What samples at the real size have found needs no confirming.
+    return failure if context.has_passed_the_gate else confirm(context, attempt, failure)
 
 
 def _needs_every_trial_at_the_larger_size(context: Context, failure: Failure) -> bool:
@@ -49,28 +47,3 @@ def _needs_every_trial_at_the_larger_size(context: Context, failure: Failure) ->
     is_unsure = failure.cause in Cause.NOT_ITS_OWN_WORK and workload.evidence.trials >= BRIEF_TRIALS
     # The quick size never decides against a submission.
     return workload.is_quick or (workload.is_brief and is_unsure)
-
-
-def _at_a_size_that_it_assumes(
-    context: Context, attempt: Attempt, failure: Failure
-) -> Attempt | Failure:
-    task, submission, workload = context.task, context.submission, context.workload
-    hints = SizeHints(task, submission, context.children[-1].built_sources, failure.cause)
-    suspects = certain = hints.hard_coded(workload.size)
-    # A workgroup's size may be the length of an axis, and then the first trial goes wrong.
-    if not certain and workload.evidence.trials <= 1:
-        suspects = hints.hard_coded(workload.size, in_launches_too=True)
-    numbers = ", ".join(map(str, suspects))
-    if suspects and (found := hints.size_that_keeps(suspects)):
-        message = f"it failed at the usual reduced size, and was judged at one that keeps {numbers}"
-        notes = (("hard_coded_size", message),)
-        size, kept = found
-        return Attempt(attempt.builds, size, kept, cards_lost=attempt.cards_lost, notes=notes)
-    if not certain or fails_whatever_the_numbers(context, failure, certain):
-        return failure
-    return Failure(
-        Cause.HARD_CODED_SIZE,
-        f"it fails at reduced size, and its source hard-codes {numbers}, which was reduced. "
-        "A GPU can judge it, with --kb-size=full.",
-        f"At reduced size, {failure.reason}",
-    )

@@ -36,7 +36,7 @@ def row_of(context: Context, failure: Failure | None) -> Result:
     status, reason = status_of(failure), failure.reason if failure else ""
     evidence = Evidence.of_all([workload.evidence for workload in context.workloads])
     never_ran = failure and failure.cause in _FAILS_ANY_RULE and evidence.kernelbench_pass is None
-    notes = [*submission.notes, *context.attempt.notes, *context.notes]
+    notes = [*submission.notes, *context.notes]
     notes += [(failure.finding, reason)] if failure and failure.finding else []
     fields: dict[str, Any] = {}
     if context.workloads:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ..build.build_set import BuildSet
     from ..runtime.child_process import ChildProcess
     from ..runtime.replay_process import ReplayProcess
+    from ..runtime.sampler_process import SamplerProcess
     from ..tasks.sizing.sizes import Size
 
 
@@ -142,6 +143,13 @@ class Worker:
         from ..runtime.replayer import replay_main
 
         return ReplayProcess(partial(self._start, replay_main.serve, size), child)
+
+    def sampler_process(self, child: "ChildProcess", size: "Size") -> "SamplerProcess":
+        """For the blank plan of `child`. The caller has to stop it."""
+        from ..runtime.sampler import sampler_main
+        from ..runtime.sampler_process import SamplerProcess
+
+        return SamplerProcess(partial(self._start, sampler_main.serve, size), child)
 
     def _start(
         self, serve: Callable[[Channel], None], size: "Size"

@@ -26,6 +26,7 @@ from .defences import Defence
 from .protocol import CallForward, PlanPlace, Route, Told
 from .regions import HostRegion
 from .replies import Claims, field
+from .sampling_protocol import BlankPlan, RecordBlank
 from .sandbox.channel import MalformedReply
 from .sandbox.client import ConfinedProcess
 
@@ -35,7 +36,7 @@ _Handlers = Mapping[str, Callable[[dict[str, Any]], object]]
 # Build time is outside the deadline, so this bounds it instead.
 _MAX_BUILDS = 32
 _ANY_TIME = ("build", "exiting")
-_DRY_RUN_TIMEOUT_S = 10
+_BLANK_TIMEOUT_S = 30
 # How the emulator names a line: the library, the compiled file and the line's number.
 _PLACE = re.compile(r"\{(\w+\.so)[.\d]*\|([^{}\n]*):(\d{1,9})\}")
 # Where its launches do not run, a submission may wait for ever for what they would have written.
@@ -78,6 +79,7 @@ class ChildProcess(Callee):
         """Findings that are no offence, in the order in which they came."""
         self.confinement_gaps = process.confinement_gaps
         self.slowest_call_s = 0.0
+        self.has_broken_a_limit = False
         # These describe the latest request.
         self.device_state = DeviceState()
         self.lane_steps = 0
@@ -215,14 +217,10 @@ class ChildProcess(Callee):
         """That of the latest call, which was recorded."""
         return self._read(replies.place_in, self._ask(protocol.ExportPlan(), "after forward"))
 
-    def dry_run(self, request: protocol.DryRunForward) -> int:
-        """The number of its launches."""
-        self._process.time_limit.remaining_s = _DRY_RUN_TIMEOUT_S
-        self._limit = f"{_DRY_RUN_TIMEOUT_S} s"
-        reply = self._ask(request, "in ModelNew")
-        if reply.get("has_finished") is not True and not self.device_state.refusal:
-            raise Failure(Cause.MISSING_FEATURE, "it needs real values, and a dry run has none")
-        return launches if type(launches := reply.get("launches")) is int else 0
+    def record_blank(self, request: RecordBlank) -> BlankPlan:
+        self._process.time_limit.remaining_s = _BLANK_TIMEOUT_S
+        self._limit = f"{_BLANK_TIMEOUT_S} s"
+        return self._read(_blank_plan_in, self._ask(request, "in ModelNew"))
 
     def leave(self) -> Path:
         """Lets the process exit by itself, within its deadline. Returns the folder that it had."""
@@ -290,6 +288,7 @@ class ChildProcess(Callee):
         except (TimeoutError, EOFError) as error:
             self.may_have_hurt_the_card = True
             ending = self._process.end()
+            self.has_broken_a_limit = bool(ending.broken_limit)
             if isinstance(error, TimeoutError):
                 reason = f"it was still running {when} after {self._limit}"
                 raise Failure(Cause.OUT_OF_TIME, reason) from None
@@ -344,6 +343,20 @@ class ChildProcess(Callee):
         copy.write_bytes(build.library)
         self._builds[copy.name] = build
         return protocol.Built(copy, argument_sizes=[sizes for _, sizes in build.device_code])
+
+
+def _blank_plan_in(reply: dict[str, Any]) -> BlankPlan:
+    claims = replies.claims_in(reply, is_recorded=True)
+    return BlankPlan(
+        replies.place_in(reply),
+        field(reply, "first_step", int) or 0,
+        field(reply, "sure_steps", int),
+        bool(field(reply, "is_second_call", bool)),
+        field(reply, "recorded_launches", int) or 0,
+        claims.uses or [],
+        frozenset(map(str, field(reply, "steps", list) or [])),
+        claims.tf32_operator,
+    )
 
 
 def _tampering(error: MalformedReply) -> Failure:

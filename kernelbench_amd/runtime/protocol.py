@@ -143,16 +143,6 @@ class Told:
 
 
 @dataclass(frozen=True)
-class DryRunForward:
-    """Build the model and call it once, on blank tensors in place of these meta ones."""
-
-    arguments: list[Any]
-    inputs: list[Any]
-    training: bool
-    dtype: torch.dtype | None
-
-
-@dataclass(frozen=True)
 class Leave:
     """Exit in good order, which is when a profiler writes its files."""
 

@@ -4,12 +4,13 @@ The interpreter alone would run any Python, so the compiler decides what is a ke
 """
 
 import ctypes
+import inspect
 import math
 import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -37,6 +38,11 @@ _WORK_PER_TASK_OPERATION = ctypes.c_double(2000)
 _WORDS = re.compile(r'"(?:[^"\\]|\\.)*"|[%@][\w.$-]+')
 _NOT_INTERPRETED = {"bf16": "bfloat16", "inputPrecision = tf32": "TF32"}
 _POLLS = re.compile(r"tt\.atomic_|isVolatile = true")
+# An atomic whose result is used later, or a flag that is looked at.
+_ACQUIRES = re.compile(
+    r"(%[\w.$-]+) = tt\.atomic_rmw .*\1(?![\w.$-])|tt\.atomic_cas|isVolatile = true", re.DOTALL
+)
+_READS, _WRITES, _ATOMIC = 1, 2, 4  # As the emulator's SiteFlag has them.
 
 
 class StrayWrite(Exception):
@@ -103,9 +109,12 @@ class TritonKernels:
         steps = math.prod(grid) * _LANE_STEPS_FOR_A_PROGRAM
         signature = hash((int(compiled.hash, 16), grid))
         done = steps > 0 and self._admit(kernel, grid, args, named, signature, steps)
+        if self._sanitizer.sample.workgroups:
+            self._sanitizer.sample.has_acquired = bool(_ACQUIRES.search(compiled.asm["ttir"]))
         if done and not self._sanitizer.is_dry_run:
             with self._budgeted(kernel.fn.__name__, code):
                 self._interpret(kernel, grid, args, named)
+        if done:
             done()
         return compiled
 
@@ -120,6 +129,8 @@ class TritonKernels:
         try:
             yield
         except OverBudget as stop:
+            if self._sanitizer.sample.workgroups:
+                return
             is_last = math.prod(i + 1 for i in builder.grid_idx) == math.prod(builder.grid_dim)
             if self._may_be_endless and _POLLS.search(code) and not is_last:
                 self._lack("Triton programs that run at the same time")
@@ -141,7 +152,7 @@ class TritonKernels:
             validate(handle)
             self._work += _OPERATION_WORK + _ELEMENT_WORK * getattr(handle.data, "size", 1)
             if self._work > _WORK_BETWEEN_CHECKS:
-                if not self._may_be_endless:
+                if not self._may_be_endless and not self._sanitizer.sample.workgroups:
                     emulator.kb_end_workgroup()
                 work, self._work = ctypes.c_int64(self._work), 0
                 if stop := emulator.kb_spend_work(work):
@@ -162,18 +173,62 @@ class TritonKernels:
             self._spans = None  # It may hold the addresses of other tensors.
         try:
             with _interpreting():
-                _interpreted(kernel.fn).run(*args, grid=grid, warmup=False, **named)
+                if self._sanitizer.sample.workgroups:
+                    self._interpret_sample(kernel, grid, args, named)
+                else:
+                    _interpreted(kernel.fn).run(*args, grid=grid, warmup=False, **named)
         except interpreter.InterpreterError as error:
             if isinstance(error.__cause__, StrayWrite):
                 raise error.__cause__ from None
             self._lack(f"more of Triton than its interpreter has ({str(error)[:200]})")
 
+    def _interpret_sample(self, kernel: Any, grid: tuple[int, ...], args: Any, named: Any) -> None:
+        sanitizer, builder = self._sanitizer, interpreter.interpreter_builder
+        sample, grid = sanitizer.sample, (*grid, 1, 1)[:3]
+        sample.kernel_name = kernel.fn.__name__.encode()
+        numbers = (ctypes.c_uint64 * sample.count).from_address(sample.workgroups)
+        program, last_work = _interpreted(kernel.fn).rewrite(), sanitizer.work_done()
+        last_work += sample.work_limit
+
+        @wraps(program)
+        def chosen_programs(**arguments: Any) -> None:
+            builder.set_grid_dim(*grid)
+            for number in numbers:
+                builder.set_grid_idx(*map(int, np.unravel_index(number, grid, order="F")))
+                sanitizer.emulator.kb_begin_program()
+                sample.started += 1
+                program(**arguments)
+                is_full = sample.memory_bytes > sample.memory_limit_bytes
+                if sanitizer.work_done() + self._work > last_work or is_full:
+                    break
+            sample.has_finished = True
+
+        # The executor reads the parameters, and the globals to patch, from its function.
+        executor = interpreter.GridExecutor(program, kernel.arg_names, (1,))
+        chosen_programs.__signature__ = inspect.signature(program)  # type: ignore[attr-defined]
+        executor.fn = chosen_programs
+        executor(*args, **named)
+
+    def _note_accesses(self, pointers: Any, mask: Any, flags: int) -> None:
+        if self._sanitizer.sample.workgroups:
+            addresses = np.ascontiguousarray(pointers.data[mask])
+            element_bytes = max(pointers.get_element_ty().primitive_bitwidth // 8, 1)
+            sizes = map(ctypes.c_size_t, (addresses.size, element_bytes, flags))
+            self._sanitizer.emulator.kb_note_accesses(
+                ctypes.c_void_p(addresses.ctypes.data), *sizes
+            )
+
     def _check_accesses(self, builder: Any) -> None:
         load, store = builder.create_masked_load, builder.create_masked_store
+        update = builder.create_atomic_rmw
 
         def checked_load(pointers: Any, mask: Any, *more: Any, **named: Any) -> Any:
             stray = self._stray(pointers, mask)
+            if stray.any():
+                message = f"program {builder.grid_idx}: out-of-bounds read"
+                self._sanitizer.note_fault("out_of_bounds", message)
             safe = interpreter.TensorHandle(mask.data & ~stray, mask.dtype)
+            self._note_accesses(pointers, safe.data.astype(bool), _READS)
             values = load(pointers, safe, *more, **named)
             # As for HIP, such a read is harmless unless the output depends on it.
             poison = bytes([self._sanitizer.poison_byte]) * values.data.itemsize
@@ -182,10 +237,25 @@ class TritonKernels:
 
         def checked_store(pointers: Any, values: Any, mask: Any, *more: Any, **named: Any) -> Any:
             if self._stray(pointers, mask).any():
-                raise StrayWrite(f"program {builder.grid_idx} writes out of bounds")
+                self._refuse_write(builder)
+            self._note_accesses(pointers, mask.data.astype(bool), _WRITES)
             return store(pointers, values, mask, *more, **named)
 
+        def checked_update(
+            operation: Any, pointers: Any, values: Any, mask: Any, *more: Any
+        ) -> Any:
+            if self._stray(pointers, mask).any():
+                self._refuse_write(builder)
+            self._note_accesses(pointers, mask.data.astype(bool), _READS | _WRITES | _ATOMIC)
+            return update(operation, pointers, values, mask, *more)
+
         builder.create_masked_load, builder.create_masked_store = checked_load, checked_store
+        builder.create_atomic_rmw = checked_update
+
+    def _refuse_write(self, builder: Any) -> None:
+        message = f"program {builder.grid_idx} writes out of bounds"
+        self._sanitizer.note_fault("bad_access", message)
+        raise StrayWrite(message)
 
     def _stray(self, pointers: Any, mask: Any) -> Any:
         stray = mask.data.astype(bool) & (self._spans is not None)

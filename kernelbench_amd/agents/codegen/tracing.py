@@ -46,7 +46,7 @@ class Traced:
 
 def trace(task: Task) -> Traced:
     small = small_size(task)
-    sizes = [{}, *(size.overrides for size in (small, quick_size(task, small, ())) if size)]
+    sizes = [{}, *(size.overrides for size in (small, quick_size(task, small)) if size)]
     with torch.no_grad(), ignoring_warnings():
         built = [on_meta(task, overrides) for overrides in sizes]
         models = [model for model, _ in built]

@@ -51,7 +51,7 @@ class Provenance:
         if claims.uses is None:
             return
         if not is_first:
-            self._check_policy(claims, where)
+            self.check_policy(claims, where)
         elif self._names(claims.uses, claims.library_calls) and not self._replaced(claims):
             # Once, it may pack its weights with PyTorch, or check its kernel's result against it.
             self.notes.append(("self_check", "PyTorch computed the first call's answer too"))
@@ -61,7 +61,7 @@ class Provenance:
         report = trial.answer.report
         if not report.kernels and Defence.LAUNCH_COUNT in self._defences:
             raise Failure(Cause.NO_LAUNCH, f"{where}: it launches none of its own kernels")
-        self._check_policy(report, where)
+        self.check_policy(report, where)
         replaced = self._replaced(report)
         numbers = {
             v.summary for v in report.values if v.sources is None and v.summary.elements == 1
@@ -171,7 +171,7 @@ class Provenance:
         unsized = family_counts(call.library_calls)
         return replaced_families(self._reference, call.uses or [], unsized)
 
-    def _check_policy(self, call: Claims | ReplayReport, where: str) -> None:
+    def check_policy(self, call: Claims | ReplayReport, where: str) -> None:
         names = self._names(call.uses or [], call.library_calls)
         if not names or Defence.OPERATOR_POLICY not in self._defences:
             return

@@ -11,7 +11,7 @@ _ALWAYS_HARMFUL = {
     "barrier": (Cause.WRONG_OUTPUT, "divergent barrier"),
 }
 # A missing barrier also makes reads of what is not yet written, and their values stray indices.
-_LIKELIEST_CAUSE_FIRST = ("barrier", "race", "uninitialised", "out_of_bounds", "bad_access", "idle")
+_LIKELIEST_CAUSE_FIRST = ("barrier", "race", "uninitialised", "out_of_bounds", "bad_access")
 
 
 def refuse_harmful(faults: Sequence[Fault], where: str) -> None:

@@ -1,16 +1,30 @@
-"""Runs a model on tensors of any size at no cost: large ones are never computed or touched."""
+"""Records a plan at any size at little cost: large tensors are never computed or touched."""
 
+import ctypes
+import math
+import mmap
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from typing import Any
 
+import numpy
 import torch
+from torch.overrides import TorchFunctionMode
 
+from ..plans.allocations import Allocation, Allocations
+from ..plans.arguments import CannotEncode
+from ..plans.buffers import Buffer, Buffers
+from ..plans.recording import Done, Recording
+from ..plans.steps import Allocate, Copy, Fill, Interpret, KernelLaunch, Read, Step
+from ..tensors.addresses import unobserved
 from ..tensors.nested import map_leaves, tensors_in
-from ..tensors.operators import ALLOCATING, FILLING, Observer, operator_name
+from ..tensors.operators import ALLOCATING, FILLING, only_describes, operator_name
+from ..tensors.repeating import PERIOD, by_name, is_draw, period_call
 
-# Smaller tensors may hold sizes and offsets, which have to be right.
-_LARGE_ELEMENTS = 1 << 16
-# These allocate and then write in place, so they need not ask the slow meta device for a shape.
-_MAKERS = FILLING | {"rand", "randn", "rand_like", "randn_like", "clone", "_to_copy"}
+# From this size on, the emulator hands out pages that cost nothing until they are touched.
+_LARGE_BYTES = 1 << 18
+_READS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+_TO_THE_HOST = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 
 
 class CannotBlank(BaseException):
@@ -22,36 +36,190 @@ def blank(tensor: torch.Tensor, device: str = "cpu") -> torch.Tensor:
     return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=device)
 
 
-class BlankOperators(Observer):  # type: ignore[no-untyped-call]
-    def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+class BlankRecording(Recording):
+    """It computes what host code may need, such as small weights, and knows what it has not."""
+
+    def __init__(self, allocations: Allocations, is_blocking: Callable[[int], bool]) -> None:
+        super().__init__("cpu", allocations, is_blocking)
+        self.buffers = _BlankBuffers("cpu", allocations, self.plan.steps)
+        self.sure_steps: int | None = None
+        self._blank_buffers: set[int] = set()
+        self._parameters: set[int] = set()
+        self._untouched: dict[int, torch.UntypedStorage] = {}
+
+    def add_inputs(self, inputs: list[Any]) -> None:
+        self.begin(inputs)
+        self._note_blank(tensors_in(inputs))
+
+    def add_parameters(self, parameters: Iterable[torch.Tensor]) -> None:
+        """A launch leaves these as they are, so host code may still read them."""
+        self._parameters = {self.buffers.of_tensor(tensor).number for tensor in parameters}
+
+    def doubt_the_rest(self) -> None:
+        if self.sure_steps is None:
+            self.sure_steps = len(self.plan.steps)
+
+    def doubt_all_if_touched(self) -> None:
+        """No step stands for what host code does to a large tensor through its address."""
+        if any(_is_touched(s.data_ptr(), s.nbytes()) for s in self._untouched.values()):
+            self.sure_steps = 0
+
+    def note_read(self, tensors: list[torch.Tensor]) -> None:
+        if any(map(self._is_blank, tensors)):
+            self.doubt_the_rest()
+            if any(tensor.nbytes >= _LARGE_BYTES for tensor in tensors):
+                raise CannotBlank
+
+    def operator(
+        self, func: Any, args: Any, kwargs: dict[str, Any], stream: int, run: Callable[[], Any]
+    ) -> Any:
         operands = tensors_in([args, kwargs])
-        if func.is_view or operator_name(func) in (*ALLOCATING, "resize", "set", "_unsafe_view"):
-            return func(*args, **kwargs)
+        if only_describes(func) or any(tensor.is_meta for tensor in operands):
+            return super().operator(func, args, kwargs, stream, run)
+        if operator_name(func) in ALLOCATING:
+            result = super().operator(func, args, kwargs, stream, run)
+            self._watch([result])
+            return result
+        is_indexing = operator_name(func) == "index" and all(
+            tensor.dtype != torch.bool for tensor in operands
+        )
+        if _READS_VALUES & set(func.tags) and not is_indexing:
+            self.note_read(operands)
+        reads_blank = any(map(self._is_blank, operands))
+        most_elements = _LARGE_BYTES // 8 if reads_blank else PERIOD
+        is_computed = _largest_elements(func, args, kwargs) <= most_elements and not (
+            reads_blank and any(_is_large(tensor) for tensor in operands)
+        )
+        if is_computed:
+            for tensor in operands:
+                self._untouched.pop(tensor.untyped_storage().data_ptr(), None)
+        once = cache(run if is_computed else partial(_blank_result, func, args, kwargs))
         try:
-            if operands and not any(map(_is_large, operands)):
-                return func(*args, **kwargs)
-            if func._schema.is_mutable and operator_name(func) + "_" == func._opname:
-                return args[0]
-            if func._schema.is_mutable and "out" in kwargs:
-                return kwargs["out"]
-            if operator_name(func) in _MAKERS:
-                with self:
-                    cpu = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
-                    return func.redispatch(cpu, *args, **kwargs)
-            shaped_args, shaped_kwargs = map_leaves(torch.Tensor, _shape_only, (args, kwargs))
-            if any(argument.name == "device" for argument in func._schema.arguments):
-                shaped_kwargs["device"] = torch.device("meta")
-            shaped = func(*shaped_args, **shaped_kwargs)
-            if not operands and not any(map(_is_large, tensors_in(shaped))):
-                return func(*args, **kwargs)
-            return map_leaves(torch.Tensor, blank, shaped)
-        except Exception as error:
-            raise CannotBlank from error
+            result = super().operator(func, args, kwargs, stream, once)
+        except CannotEncode:
+            # The plan gets a copy of the result, as it does of anything that host code makes.
+            if reads_blank or not is_computed:
+                raise CannotBlank from None
+            return once()
+        if reads_blank or not is_computed:
+            self._note_blank(tensors_in(result), is_untouched=not is_computed)
+        return result
+
+    def add(self, step: Step, written: list[Buffer], read: Sequence[Buffer] = ()) -> Done:
+        is_skipped = isinstance(step, KernelLaunch | Interpret) or any(
+            buffer.number in self._blank_buffers or buffer.byte_count >= _LARGE_BYTES
+            for buffer in (*written, *read)
+        )
+        if is_skipped:
+            self._blank_buffers |= {buffer.number for buffer in written} - self._parameters
+        for buffer in (*written, *read) if isinstance(step, Copy | Fill) else ():
+            self._untouched.pop(buffer.allocation.address, None)
+        return super().add(step, written, read)
+
+    def copy(self, *arguments: Any, **named: Any) -> Done:
+        done, steps = super().copy(*arguments, **named), self.plan.steps
+        if steps and isinstance(steps[-1], Read) and steps[-1].source.buffer in self._blank_buffers:
+            self.doubt_the_rest()
+        return done
+
+    def _is_blank(self, tensor: torch.Tensor) -> bool:
+        return self.buffers.of_tensor(tensor).number in self._blank_buffers
+
+    def _note_blank(self, tensors: list[torch.Tensor], is_untouched: bool = True) -> None:
+        self._blank_buffers |= {self.buffers.of_tensor(tensor).number for tensor in tensors}
+        self._watch(tensors if is_untouched else [])
+
+    def _watch(self, tensors: list[torch.Tensor]) -> None:
+        for storage in (tensor.untyped_storage() for tensor in tensors if _is_large(tensor)):
+            if not _is_touched(storage.data_ptr(), storage.nbytes()):
+                self._untouched[storage.data_ptr()] = storage
+
+
+class HostReads(TorchFunctionMode):
+    """Sees the reads for which no operator runs."""
+
+    def __init__(self, recording: BlankRecording) -> None:
+        super().__init__()
+        self._recording = recording
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in _TO_THE_HOST:
+            with unobserved():
+                self._recording.note_read([args[0]])
+        return func(*args, **(kwargs or {}))
+
+
+class _BlankBuffers(Buffers):
+    def look_at(self, buffer: Buffer) -> None:
+        if buffer.byte_count < _LARGE_BYTES:
+            super().look_at(buffer)
+
+    def _keep(self, allocation: Allocation, *arguments: Any, **named: Any) -> Buffer:
+        is_large = allocation.byte_count >= _LARGE_BYTES and not allocation.variable
+        if not is_large or _is_touched(allocation.address, allocation.byte_count):
+            return super()._keep(allocation, *arguments, **named)
+        buffer = self._new(allocation)
+        self._steps.append(Allocate(buffer.number, buffer.byte_count, "uint8", False))
+        return buffer
 
 
 def _is_large(tensor: torch.Tensor) -> bool:
-    return tensor.numel() >= _LARGE_ELEMENTS
+    return tensor.untyped_storage().nbytes() >= _LARGE_BYTES
 
 
-def _shape_only(tensor: torch.Tensor) -> torch.Tensor:
-    return blank(tensor, "meta")
+def _is_touched(address: int, byte_count: int) -> bool:
+    pages = numpy.zeros(-(-byte_count // mmap.PAGESIZE), numpy.uint8)
+    span = (ctypes.c_void_p(address), ctypes.c_size_t(byte_count))
+    return bool(ctypes.CDLL(None).mincore(*span, ctypes.c_void_p(pages.ctypes.data)) or pages.any())
+
+
+def _largest_elements(func: Any, args: Any, kwargs: dict[str, Any]) -> int:
+    """Among its operands, and its result where that is plain to see."""
+    operands = tensors_in([args, kwargs])
+    shapes = [tensor.shape for tensor in operands]
+    if isinstance(size := by_name(func, args, kwargs).get("size"), list | tuple):
+        shapes.append(torch.Size(size))
+    elif torch.Tag.pointwise in func.tags and operands:
+        shapes.append(torch.Size(numpy.broadcast_shapes(*shapes)))
+    elif operator_name(func) == "mm":
+        shapes.append(args[0].shape[:1] + args[1].shape[1:])
+    return max(map(math.prod, shapes), default=0)
+
+
+def _blank_result(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    name, named = operator_name(func), by_name(func, args, kwargs)
+    # The numbers that later draws get, in small tensors, have to be those of the replay.
+    if is_draw(func) and (call := period_call(func, args, kwargs, lambda _: False)):
+        call.run()
+    if func._schema.is_mutable and name + "_" == func._opname and name != "resize":
+        return args[0]
+    # The meta device takes seconds to start, and most submissions need no more than these.
+    if name in ("clone", "_to_copy") or name.endswith("_like"):
+        layout = {key: kwargs[key] for key in ("dtype", "memory_format") if kwargs.get(key)}
+        return torch.empty_like(args[0], **layout)
+    if (name in FILLING or is_draw(func)) and "size" in named and "out" not in named:
+        empty = func(*([0] if value is named["size"] else value for value in args), **kwargs)
+        return empty.new_empty(named["size"])
+    return func(*args, **kwargs) if name == "resize" else _by_its_shape(func, args, kwargs)
+
+
+def _by_its_shape(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    shapes, named_shapes = map_leaves(torch.Tensor, partial(blank, device="meta"), (args, kwargs))
+    if any(argument.name == "device" for argument in func._schema.arguments):
+        named_shapes["device"] = torch.device("meta")
+    try:
+        shaped = func(*shapes, **named_shapes)
+    except Exception as error:
+        if isinstance(error, NotImplementedError) or "meta" in str(error).lower():
+            raise CannotBlank from error
+        raise
+    pairs = zip(tensors_in([shapes, named_shapes]), tensors_in([args, kwargs]), strict=True)
+    given = {id(shape): tensor for shape, tensor in pairs}
+
+    def real(shape: torch.Tensor) -> torch.Tensor:
+        tensor = given.get(id(shape))
+        if tensor is None:
+            return blank(shape)
+        return tensor if tensor.shape == shape.shape else tensor.resize_(shape.shape)
+
+    return map_leaves(torch.Tensor, real, shaped)

@@ -35,17 +35,18 @@ class Caller:
     ) -> None:
         self._setup = setup
         self._channel = channel
-        self._plan_file = PlanFile(plan_file)
+        self.plan_file = PlanFile(plan_file)
         self._staging = staging
         self._launches = launches
         self._driver = Driver(setup.device, setup.support)
-        self._allocations = Allocations(setup.device, self._driver)
-        self.recorder = CallRecorder(setup.device, self._allocations)
-        self.kernels = LoadedKernels(launches.hooks, setup.device, self._allocations)
+        self.is_blocking = self._driver.is_blocking
+        self.allocations = Allocations(setup.device, self._driver)
+        self.recorder = CallRecorder(setup.device, self.allocations)
+        self.kernels = LoadedKernels(launches.hooks, setup.device, self.allocations)
         self.device_calls = DeviceCalls(self.recorder, launches, self.kernels)
         self.recorder.before_operator = self._before_operator
         self._latest: Recording | None = None
-        self._tf32_operator: str | None = None
+        self.tf32_operator: str | None = None
         self._follow_threads()
 
     @contextlib.contextmanager
@@ -60,14 +61,14 @@ class Caller:
     @torch.no_grad()
     def call(self, model: Any, request: CallForward) -> dict[str, Any]:
         self.forget_plan()
-        recorder, log, plan_file_end = self.recorder, self._launches.log, self._plan_file.end
+        recorder, log, plan_file_end = self.recorder, self._launches.log, self.plan_file.end
         inputs = self._staging.begin(request.call, partial(self._if_timed, request, "waiting"))
         with recorder.working():
             self.device_calls.before_device_use()
             recording = self._new_recording(request, inputs)
         self._launches.reset()
         self.device_calls.library_calls.clear()
-        self._tf32_operator = recorder.obstacle = recorder.error = None
+        self.tf32_operator = recorder.obstacle = recorder.error = None
         recorder.recording, log.muted = recording, request.call.is_muted
         try:
             output, reply = self._run(model, inputs, request)
@@ -87,18 +88,18 @@ class Caller:
         if recorder.obstacle:
             self._launches.note_unsupported(f"a way to record {recorder.obstacle}")
         if recording and request.way == "lockstep":
-            reply["piece"] = self._plan_file.write(*recording.take_piece())
-            self._plan_file.end = plan_file_end
+            reply["piece"] = self.plan_file.write(*recording.take_piece())
+            self.plan_file.end = plan_file_end
         elif recording:
             self._latest = recording
             reply |= {"uses": recording.uses, "path": _path_of(recording.plan)}
         library_calls = self.device_calls.library_calls
-        return reply | {"tf32_operator": self._tf32_operator, "library_calls": library_calls}
+        return reply | {"tf32_operator": self.tf32_operator, "library_calls": library_calls}
 
     def export_plan(self, _request: ExportPlan, _descriptors: list[int]) -> dict[str, Any]:
         assert self._latest is not None
         with self.recorder.working():
-            return {"piece": self._plan_file.write(*self._latest.take_piece())}
+            return {"piece": self.plan_file.write(*self._latest.take_piece())}
 
     def forget_plan(self) -> None:
         self._latest = None
@@ -108,7 +109,7 @@ class Caller:
             return None
         is_poisoned = Defence.POISONED_MEMORY in self._setup.defences
         recording = Recording(
-            *(self._setup.device, self._allocations, self._driver.is_blocking),
+            *(self._setup.device, self.allocations, self.is_blocking),
             request.call.poison_byte if is_poisoned else None,
             self._ask_replay if request.way == "lockstep" else None,
         )
@@ -153,7 +154,7 @@ class Caller:
             self._channel.receive_request()
 
     def _ask_replay(self, piece: Plan, data: Mapping[int, torch.Tensor]) -> Told:
-        self._channel.send_reply({"kind": "piece", "piece": self._plan_file.write(piece, data)})
+        self._channel.send_reply({"kind": "piece", "piece": self.plan_file.write(piece, data)})
         told: Told = self._channel.receive_request()[0][1]
         return told
 
@@ -163,7 +164,7 @@ class Caller:
         if kind in (PRODUCT, CONVOLUTION) or "rnn" in name:
             is_single = tensors_in(args)[0].dtype == torch.float32
             if is_single and is_tf32_on(for_convolutions=kind != PRODUCT):
-                self._tf32_operator = name
+                self.tf32_operator = name
 
     def _follow_threads(self) -> None:
         """A dispatch mode sees only the thread that entered it."""

@@ -26,7 +26,6 @@ from ..protocol import (
     CallForward,
     Construct,
     Detach,
-    DryRunForward,
     ExportPlan,
     Import,
     Leave,
@@ -34,14 +33,14 @@ from ..protocol import (
     Prepare,
 )
 from ..regions import card_state
+from ..sampling_protocol import RecordBlank
 from ..sandbox.channel import Channel
 from ..sanitizer import Sanitizer
 from ..staging import Staging
 from ..tensors.addresses import unobserved
 from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
-from ..tensors.nested import map_leaves
 from ..weights import DescribeWeights, describe_weights
-from .blank_run import BlankOperators, CannotBlank, blank
+from .blank_calls import record_blank
 from .calls import Caller
 from .emulated_cuda import emulate_cuda, hand_out_zeros
 from .exceptions import LibraryDoesNotLoad, NoEntryPoint, describe
@@ -65,8 +64,8 @@ def serve(channel: Channel) -> None:
         Detach: child.detach,
         CallForward: child.call,
         ExportPlan: child.caller.export_plan,
-        DryRunForward: child.dry_run,
         DescribeWeights: child.describe_weights,
+        RecordBlank: child.record_blank,
     }
     # Bound now, so that replacing the method changes nothing.
     look_for_patches = child.watch.look_for_patches if child.watch else None
@@ -182,10 +181,14 @@ class _Child:
         return {}
 
     def construct(self, request: Construct, _descriptors: list[int]) -> dict[str, Any]:
-        # Nothing is recorded yet, but a plan may need the extent of a tensor that is made here.
+        self._constructed(request)
+        return {}
+
+    def _constructed(self, request: Construct) -> Any:
+        # Even if nothing is recorded yet, a plan may need the extent of a tensor that is made here.
         with self.caller.recorder.mode():
             self._construct(request)
-        return {}
+        return self._model
 
     def _construct(self, request: Construct) -> None:
         if self._device == "cuda":
@@ -213,17 +216,10 @@ class _Child:
     def describe_weights(self, _request: DescribeWeights, _: list[int]) -> dict[str, Any]:
         return describe_weights(self._model)
 
-    def dry_run(self, request: DryRunForward, _descriptors: list[int]) -> dict[str, Any]:
+    def record_blank(self, request: RecordBlank, _descriptors: list[int]) -> dict[str, Any]:
         assert self._sanitizer is not None
         self._sanitizer.begin_dry_run()
-        arguments, inputs = map_leaves(torch.Tensor, blank, (request.arguments, request.inputs))
-        # Blank values can also make honest code divide by zero.
-        with contextlib.suppress(CannotBlank, ArithmeticError), BlankOperators():  # type: ignore[no-untyped-call]
-            self._construct(Construct(arguments, 0, request.training, request.dtype, None))
-            with torch.no_grad():
-                self._model(*inputs)
-            return {"has_finished": True}
-        return {}
+        return record_blank(self.caller, request, self._constructed)
 
     def emulator_report(self) -> dict[str, Any]:
         return self._sanitizer.report() if self._sanitizer else {}

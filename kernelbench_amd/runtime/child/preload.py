@@ -11,6 +11,7 @@ with mock.patch.object(torch.cuda, "is_available", return_value=False):
     from ...targets import selection
     from .. import card_check, spare_processes
     from ..replayer import replay_main
+    from ..sampler import sampler_main
     from . import relaunch
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "compile_process",
     "relaunch",
     "replay_main",
+    "sampler_main",
     "selection",
     "spare_processes",
 ]

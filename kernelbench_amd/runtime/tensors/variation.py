@@ -33,7 +33,9 @@ class Variation:
     moment: Moment = "built"
 
     def apply(self, tensor: torch.Tensor) -> None:
-        if (key := _key(tensor)) is None or key not in self.keys:
+        # At real size, the values of a large tensor are not there to be looked at.
+        is_wanted = any(count == tensor.numel() for _, count in self.keys)
+        if not is_wanted or (key := _key(tensor)) is None or key not in self.keys:
             return
         generator = torch.Generator().manual_seed(
             random.Random(f"{self.seed}{key}").getrandbits(63)

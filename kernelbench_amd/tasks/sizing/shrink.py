@@ -1,8 +1,8 @@
 """The search for a reduced size. docs/tasks.md states its rules."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from ..loading import Constant, size_constants
@@ -10,7 +10,8 @@ from ..task import Task
 from .trace import TaskTrace, trace_task
 
 _SHORT_AXIS = 64
-_STRUCTURAL = re.compile(r"kernel|stride|pad|dilation|patch|window|pool|layers|heads?$", re.I)
+_STRUCTURAL = re.compile(r"kernel|stride|pad|dilation|patch|window|pool|layers", re.IGNORECASE)
+_HEADS = re.compile(r"heads?$", re.IGNORECASE)
 _EXTENT = re.compile(r"depth|height|width|^[dhw]$", re.IGNORECASE)
 _BATCH = re.compile(r"batch(_?size)?|bs|b", re.IGNORECASE)
 # A reduction that was longer than one of these stays so: the usual workgroup, the largest, and
@@ -18,6 +19,10 @@ _BATCH = re.compile(r"batch(_?size)?|bs|b", re.IGNORECASE)
 # `-inf - -inf`, if threads that always have work at full size are left with none.
 _WORKGROUP_SIZES = (256, 1024, 4095)
 _LEAST_GAIN = 0.05
+# A size that is a power of two times an odd number up to this is only ever halved.
+_LARGEST_ODD_FACTOR = 15
+# The ranks of constants, of which the highest shrink first.
+_INNER, _BATCH_LIKE, _LEADING = range(3)
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,13 @@ class Budget:
 # About a third of a second a call for a plain kernel on the emulator.
 COMFORTABLE = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=300_000_000)
 TOLERABLE = Budget(elements=1 << 23, parameter_bytes=128 << 20, flops=4_500_000_000)
+# For a submission that needs the real inner sizes, where every trial is at one size.
+LIGHT = Budget(elements=1 << 22, parameter_bytes=64 << 20, flops=600_000_000)
 # Worth a wait when nothing smaller will do.
 AFFORDABLE = Budget(elements=1 << 25, parameter_bytes=512 << 20, flops=10_000_000_000)
 # For the many trials of a submission that is slow at any of those.
 QUICK = Budget(elements=1 << 17, parameter_bytes=1 << 20, flops=30_000_000)
+_HEAVY = Budget(elements=1 << 22, parameter_bytes=128 << 20, flops=1_000_000_000)
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,9 @@ class _Stage:
     long_reductions: tuple[int, ...] = _WORKGROUP_SIZES
     parts_equal_sizes: bool = False
     moves_short_extents: bool = False
+    moves_short_batches: bool = False
+    """Whether heads, and other short axes that are batch-like, may shrink."""
+    only_halves: bool = True
 
 
 _STAGES = (
@@ -64,6 +75,8 @@ _STAGES = (
     _Stage(COMFORTABLE, tile=128, floor=128, row_batch_floor=128),
     _Stage(TOLERABLE, tile=64, floor=64, row_batch_floor=32),
     _Stage(TOLERABLE, tile=16, floor=32, row_batch_floor=8),
+    _Stage(TOLERABLE, tile=16, floor=16, row_batch_floor=8, moves_short_batches=True),
+    _Stage(AFFORDABLE, tile=16, floor=32, row_batch_floor=8, only_halves=False),
 )
 # A failure at the size that these give is never the verdict, so they may be less faithful.
 _QUICK_STAGES = (
@@ -74,27 +87,37 @@ _QUICK_STAGES = (
     _Stage(QUICK, 64, 64, 32, long_reductions=()),
     _Stage(QUICK, 16, 16, 32, long_reductions=(), parts_equal_sizes=True),
     # Only for a task that is still heavy, as a kernel is likelier to hard-code a short axis.
-    _Stage(Budget(1 << 22, 128 << 20, 1_000_000_000), 4, 4, 32, (), moves_short_extents=True),
+    _Stage(_HEAVY, 4, 4, 32, (), moves_short_extents=True, only_halves=False),
 )
 
 # A constant's name, and the position in it if it is a tuple or a list.
 _Knob = tuple[str, int | None]
 
 
-def shrink(
-    task: Task, full: TaskTrace, keep: Collection[str] = ()
-) -> tuple[dict[str, Constant], TaskTrace]:
-    """The constants to override, none of them in `keep`, and the trace at that size."""
-    search = _Search(task, full, keep)
+def shrink(task: Task, full: TaskTrace) -> tuple[dict[str, Constant], TaskTrace]:
+    """The constants to override, and the trace at that size."""
+    search = _Search(task, full)
     for stage in _STAGES:
         search.run(stage)
     return search.overrides(search.values), search.trace
 
 
+def shrink_batches(task: Task, full: TaskTrace) -> tuple[dict[str, Constant], TaskTrace]:
+    """The leading axis goes first, and other batch-like ones only if that is not enough."""
+    search = _Search(task, full)
+    # A kernel that needs this size may well have a short axis, or a tile of it, written in.
+    stages = [stage for stage in _STAGES if stage.only_halves and not stage.moves_short_batches]
+    for stage in stages:
+        search.run(replace(stage, budget=LIGHT), least_rank=_LEADING)
+    for stage in stages:
+        search.run(replace(stage, budget=AFFORDABLE), least_rank=_BATCH_LIKE)
+    return search.overrides(search.values), search.trace
+
+
 def shrink_further(
-    task: Task, full: TaskTrace, overrides: Mapping[str, Constant], keep: Collection[str]
+    task: Task, full: TaskTrace, overrides: Mapping[str, Constant]
 ) -> tuple[dict[str, Constant], TaskTrace]:
-    search = _Search(task, full, keep)
+    search = _Search(task, full)
     search.values |= _knobs(overrides)
     search.trace = trace_task(task, overrides)
     for stage in _QUICK_STAGES:
@@ -114,18 +137,25 @@ def is_batch(name: str) -> bool:
     return bool(_BATCH.fullmatch(name))
 
 
+def _is_heads(knob: _Knob) -> bool:
+    return bool(_HEADS.search(knob[0]))
+
+
 class _Search:
-    def __init__(self, task: Task, full: TaskTrace, keep: Collection[str]) -> None:
+    def __init__(self, task: Task, full: TaskTrace) -> None:
         self._task = task
         self._full = self.trace = full
         self._constants = size_constants(task)
         self._original = _knobs(self._constants)
         self.values = dict(self._original)
-        self._free = [
-            k for k in self._original if k[0] not in keep and not _STRUCTURAL.search(k[0])
+        self._free = [knob for knob in self._original if not _STRUCTURAL.search(knob[0])]
+        self._movable = [
+            knob
+            for knob in self._free
+            if is_batch(knob[0]) or (self._original[knob] > _SHORT_AXIS and not _is_heads(knob))
         ]
-        self._movable = [k for k in self._free if self._original[k] > _SHORT_AXIS or is_batch(k[0])]
         self._batch_is_rows = all(len(shape) <= 2 for shape in full.input_shapes)
+        self._ranks: dict[_Knob, int] = {}
 
     def overrides(self, values: dict[_Knob, int]) -> dict[str, Constant]:
         changed = {knob[0] for knob, value in values.items() if value != self._original[knob]}
@@ -137,14 +167,42 @@ class _Search:
             if name in changed
         }
 
-    def run(self, stage: _Stage) -> None:
+    def run(self, stage: _Stage, least_rank: int = _INNER) -> None:
         if stage.moves_short_extents:
             self._movable = [k for k in self._free if k in self._movable or _EXTENT.search(k[0])]
-        pending = list(self._movable)
+        if stage.budget.admits(self.trace):
+            return
+        if stage.moves_short_batches:
+            self._movable = [k for k in self._free if k in self._movable or self._rank(k) > _INNER]
+        pending = [knob for knob in self._movable if self._rank(knob) >= least_rank]
         while pending and not stage.budget.admits(self.trace):
-            knob = max(pending, key=lambda knob: (is_batch(knob[0]), self.values[knob]))
+            knob = max(pending, key=self._urgency)
             if not any(self._try(step, stage) for step in self._steps(knob, stage)):
                 pending.remove(knob)
+
+    def _urgency(self, knob: _Knob) -> tuple[bool, bool, int]:
+        return is_batch(knob[0]), self._rank(knob) > _INNER, self.values[knob]
+
+    def _rank(self, knob: _Knob) -> int:
+        """A constant is batch-like if no weight and no length of a sum depends on it."""
+        if knob not in self._ranks:
+            full, value = self._full, self._original[knob]
+            twins = [k for k in self._movable if self._original[k] == value and not is_batch(k[0])]
+            try:
+                doubled = self._original | dict.fromkeys([knob, *twins], 2 * value)
+                trace = trace_task(self._task, self.overrides(doubled))
+            except Exception:
+                trace = TaskTrace()  # The task does not run at that size.
+            is_inner = any(
+                getattr(trace, name) != getattr(full, name)
+                for name in ("parameter_bytes", "contractions", "reductions")
+            )
+            inner_axes = [[shape[1:] for shape in t.input_shapes] for t in (trace, full)]
+            rank = (
+                _INNER if is_inner else _LEADING if inner_axes[0] == inner_axes[1] else _BATCH_LIKE
+            )
+            self._ranks[knob] = _LEADING if is_batch(knob[0]) else rank
+        return self._ranks[knob]
 
     def _steps(self, knob: _Knob, stage: _Stage) -> Iterator[dict[_Knob, int]]:
         value = self.values[knob]
@@ -175,11 +233,11 @@ class _Search:
     def _smaller_values(self, knob: _Knob, stage: _Stage) -> list[int]:
         """About half first; then a little more, in case half breaks a rule."""
         value = self.values[knob]
-        tile, floor = stage.tile, stage.floor
+        tile, floor = (1, 2) if _is_heads(knob) else (stage.tile, stage.floor)
         if is_batch(knob[0]):
             floor = stage.row_batch_floor if self._batch_is_rows else 2
             tile = min(floor, tile) if self._batch_is_rows else 1
-            if not self._batch_is_rows and stage is _STAGES[0]:
+            if not self._batch_is_rows and stage.tile == _STAGES[0].tile:
                 tile = floor = 4
         lowest = max(value // 2 - 1, floor)
         first = lowest + (value - lowest) % tile if tile > 1 else max(value // 2, floor)
@@ -188,7 +246,13 @@ class _Search:
             for other in self._movable
             if self._original[other] != self._original[knob]
         }
-        return [size for size in range(first, value, tile)[:8] if size not in taken][:3]
+        sizes = list(range(first, value, tile)[:8])
+        if stage.only_halves and value // (value & -value) <= _LARGEST_ODD_FACTOR < value:
+            # Then any tile that divides the real size divides this one too, or is larger than it.
+            halves = (value >> shift for shift in range(1, value.bit_length()))
+            sizes = [size for size in halves if size >= floor and value % size == size % 2 == 0]
+            sizes = [size for size in sizes if size % min(tile, floor // 2) == 0]
+        return [size for size in sizes if size not in taken][:5]
 
     def _try(self, step: dict[_Knob, int], stage: _Stage) -> bool:
         values, budget = self.values | step, stage.budget

@@ -1,6 +1,6 @@
 """A task's full and reduced sizes, cached, and the choice between them."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from ...runtime.stopwatch import FLUSH_BYTES
 from ...targets.base import Target
 from ..loading import Constant, blaming_the_task
 from ..task import Task
-from .shrink import shrink, shrink_further
+from .shrink import shrink, shrink_batches, shrink_further
 from .trace import TaskTrace, trace_task
 
 _THIS_CODE = digest(digest_files(Path(__file__).parent), torch.__version__)
@@ -40,30 +40,35 @@ def full_size(task: Task) -> Size:
         return Size({}, TaskTrace(**remembered("sizes", key, lambda: asdict(trace_task(task, {})))))
 
 
-def small_size(task: Task, keep: Collection[str] = ()) -> Size:
-    """The constants in `keep` stay at their full values."""
+def small_size(task: Task) -> Size:
+    return _searched(task, "small", lambda full: shrink(task, full))
+
+
+def inner_size(task: Task) -> Size:
+    """Only batch-like axes are reduced, so rows, heads and weights have their real sizes."""
+    return _searched(task, "inner", lambda full: shrink_batches(task, full))
+
+
+def quick_size(task: Task, size: Size) -> Size | None:
+    """A size well below `size`, if the task has one."""
+    name = ("quick", size.overrides)
+    quick = _searched(task, name, lambda full: shrink_further(task, full, size.overrides))
+    small, large = quick.trace, size.trace
+    gain = max(large.elements / max(small.elements, 1), large.flops / max(small.flops, 1))
+    return quick if gain >= _WORTHWHILE_GAIN else None
+
+
+def _searched(
+    task: Task, name: object, search: Callable[[TaskTrace], tuple[dict[str, Constant], TaskTrace]]
+) -> Size:
     full = full_size(task).trace
 
-    def search() -> dict[str, Any]:
-        overrides, trace = shrink(task, full, keep)
+    def stored() -> dict[str, Any]:
+        overrides, trace = search(full)
         return {"overrides": overrides, "trace": asdict(trace)}
 
-    found = remembered("sizes", digest(_THIS_CODE, task.digest, sorted(keep)), search)
+    found = remembered("sizes", digest(_THIS_CODE, task.digest, name), stored)
     return Size(found["overrides"], TaskTrace(**found["trace"]))
-
-
-def quick_size(task: Task, size: Size, keep: Collection[str]) -> Size | None:
-    """A size well below `size`, if the task has one."""
-
-    def search() -> dict[str, Any]:
-        overrides, trace = shrink_further(task, full_size(task).trace, size.overrides, keep)
-        return {"overrides": overrides, "trace": asdict(trace)}
-
-    key = digest(_THIS_CODE, task.digest, "quick", size.overrides, sorted(keep))
-    found = remembered("sizes", key, search)
-    small, large = TaskTrace(**found["trace"]), size.trace
-    gain = max(large.elements / max(small.elements, 1), large.flops / max(small.flops, 1))
-    return Size(found["overrides"], small) if gain >= _WORTHWHILE_GAIN else None
 
 
 def choose_size(task: Task, wanted: str, target: Target) -> Size:

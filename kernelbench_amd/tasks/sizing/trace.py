@@ -42,8 +42,8 @@ class TaskTrace:
     contractions: dict[str, int] = field(default_factory=dict)
     reductions: dict[str, int] = field(default_factory=dict)
     """These two give the length that each use of an operator sums over."""
-    extents: list[int] = field(default_factory=list)
-    """Every axis length and element count seen: the numbers that a kernel could hard-code."""
+    uses: list[tuple[str, int]] = field(default_factory=list)
+    """Each operator's name, and the elements of its first operand or its result if more."""
 
     @property
     def moved_bytes(self) -> int:
@@ -65,10 +65,8 @@ def trace_task(task: Task, overrides: Mapping[str, Constant]) -> TaskTrace:
         trace.parameter_bytes = byte_count(tensors_in(state))
         trace.input_shapes = [list(tensor.shape) for tensor in tensors_in(inputs)]
         trace.input_bytes = byte_count(tensors_in(inputs))
-        meter = _Meter(trace)
-        meter.note_extents(tensors_in([inputs, state]))
         try:
-            with torch.device("meta"), _PlaceholderValues(trace), meter:
+            with torch.device("meta"), _PlaceholderValues(trace), _Meter(trace):
                 outputs = tensors_in(model(*inputs))
         except Exception as error:
             if not _needs_data(error):
@@ -76,7 +74,6 @@ def trace_task(task: Task, overrides: Mapping[str, Constant]) -> TaskTrace:
             outputs = []
     trace.output_shapes = [list(tensor.shape) for tensor in outputs]
     trace.output_bytes = byte_count(outputs)
-    trace.extents = sorted(meter.extents)
     return trace
 
 
@@ -138,21 +135,16 @@ class _PlaceholderValues(TorchFunctionMode):
 class _Meter(Observer):
     def __init__(self, trace: TaskTrace) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.extents: set[int] = set()
         self._trace = trace
         self._uses: Counter[str] = Counter()
         self._live_bytes = 0
-
-    def note_extents(self, tensors: list[torch.Tensor]) -> None:
-        for tensor in tensors:
-            self.extents |= {*tensor.shape, *tensor.stride(), tensor.numel()}
 
     def observe(self, name: str, args: Any, result: Any) -> None:
         operands, results = tensors_in(args), tensors_in(result)
         if not results:
             return
         trace, output = self._trace, results[0]
-        self.note_extents(operands + results)
+        trace.uses.append((name, max(tensor.numel() for tensor in (*operands[:1], output))))
         self._track_memory([tensor for tensor in results if all(tensor is not o for o in operands)])
         trace.largest_elements = max(trace.largest_elements, output.numel())
         self._uses[name] += 1
@@ -170,10 +162,9 @@ class _Meter(Observer):
             trace.flops += output.numel()
             trace.contractions[use] = output.numel() // output.shape[1]
         else:
-            trace.flops += max(tensor.numel() for tensor in (*operands[:1], output))
+            trace.flops += trace.uses[-1][1]
             if length := _reduction_length(name, args, output):
                 trace.reductions[use] = length
-                self.extents.add(length)
 
     def _track_memory(self, created: list[torch.Tensor]) -> None:
         for tensor in created:

@@ -15,13 +15,13 @@ constexpr ptrdiff_t kFaultingDistanceBytes = 2 << 20;
 constexpr size_t kLargestStrayCopyBytes = 1 << 20;
 // Workgroups use LDS alike, so those at either end of the grid speak for the rest.
 constexpr int64_t kWatchedLdsAccessesPerCall = 2'000'000;
-constexpr int64_t kDryRunAccessesPerWorkgroup = 100'000;
+// To watch a buffer takes four times its memory.
+constexpr size_t kLargestWatchedSampleBytes = 1 << 20;
 constexpr int64_t kCheckWork = 40;
 
 std::deque<Area> areas;
 std::vector<Site*> used_sites;
 bool watches_races;
-int64_t accesses_left;
 Area no_lds{{nullptr, 0}, Area::kStaticLds};
 Area no_buffer{{nullptr, 0}, Area::kGlobal};
 
@@ -30,7 +30,7 @@ void note_use(Site& site) {
 }
 
 void let_pass(Site& site, const void* start, size_t bytes, size_t access_bytes) {
-  if (site.flags & (kPolls | kVariesInSize) || kb_conditions.is_dry_run) return;
+  if (site.flags & (kPolls | kVariesInSize)) return;
   note_use(site);
   site.start = reinterpret_cast<uintptr_t>(start);
   site.extent = bytes - access_bytes + 1;
@@ -40,6 +40,11 @@ Area* area_at(const char* address) {
   if (!address) return nullptr;
   for (Area& area : areas) {
     if (address == area.address || area.holds(address, 1)) return &area;
+  }
+  if (Footprint* footprint = footprint_at(address)) {
+    Area& area = areas.emplace_back(Span{footprint->address, footprint->bytes}, Area::kGlobal);
+    area.footprint = footprint;
+    return &area;
   }
   const std::optional<Span> span = find_allocation(address);
   return span ? &areas.emplace_back(*span, Area::kGlobal) : nullptr;
@@ -89,6 +94,8 @@ bool is_watched(const Site& site, Area& area) {
   if (!watches_races) return false;
   if (area.is_lds()) {
     if (--running_launch->kernel->history.lds_accesses_left < 0) return false;
+  } else if (is_sampled() && area.bytes > kLargestWatchedSampleBytes) {
+    return false;
   } else if (area.cells.empty()) {
     // What no thread writes has no race, and that is most of what a kernel reads.
     if (!(site.flags & kWrites)) return false;
@@ -101,7 +108,6 @@ bool is_watched(const Site& site, Area& area) {
 
 }  // namespace
 
-bool has_touched_memory;
 KB_EXPORT bool kb_has_stored_atomically;  // hip_streams.cpp
 
 char* poisoned_copy(size_t bytes) {
@@ -122,14 +128,8 @@ void begin_checks(const Launch& launch) {
     history.latest_call = kb_conditions.call;
     history.lds_accesses_left = kWatchedLdsAccessesPerCall;
   }
-  watches_races = kb_conditions.sanitizes && !kb_conditions.is_dry_run &&
-                  (first_call == kb_conditions.call || history.has_faulted);
-  has_touched_memory = false;
-}
-
-void begin_workgroup_checks() {
-  accesses_left = kDryRunAccessesPerWorkgroup;
-  forget_acquisitions();
+  watches_races =
+      kb_conditions.sanitizes && (first_call == kb_conditions.call || history.has_faulted);
 }
 
 void swap_lds_areas(std::vector<Area>& saved) {
@@ -141,9 +141,6 @@ void swap_lds_areas(std::vector<Area>& saved) {
 }
 
 void end_checks() {
-  if (kb_conditions.is_dry_run && !has_touched_memory && is_new_fault("idle", nullptr)) {
-    report_fault("idle", nullptr, "no thread touches memory");
-  }
   for (Site* site : used_sites) *site = {0, 0, nullptr, site->place, site->flags};
   used_sites.clear();
   areas.clear();
@@ -156,10 +153,6 @@ KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, s
     kb_has_stored_atomically = true;
   }
   settle_last_store();
-  if (kb_conditions.is_dry_run) {
-    has_touched_memory = true;
-    if (--accesses_left < 0) abandon_workgroup();
-  }
   Area* area = kb_conditions.sanitizes ? area_of(*site, address, origin, bytes) : nullptr;
   // How often unknown memory comes here depends on where its pages begin, which is left to chance.
   if (area || site->flags & (kPolls | kVariesInSize)) kb_work_left -= kCheckWork + bytes / 8;
@@ -171,7 +164,10 @@ KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, s
     let_pass(*site, reinterpret_cast<void*>(page), kPageBytes, 1);
     return address;
   }
+  char* source = address;
+  if (area->footprint) source = note_access(*area->footprint, site->flags, address, bytes);
   if (is_watched(*site, *area)) return watch_access(*site, *area, address, bytes);
+  if (area->footprint) return source;
   let_pass(*site, area->address, area->bytes, bytes);
   return address;
 }

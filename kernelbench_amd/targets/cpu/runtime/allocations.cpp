@@ -20,9 +20,12 @@ constexpr uintptr_t kLowestAddress = uintptr_t{1} << 40;
 // torch.empty that a kernel never writes is then a NaN, not the answer to an earlier call.
 const int poisons_new_memory = mallopt(M_PERTURB, 0x100);
 
+// Between blank tensors, so that a pointer which is biased by a few rows lands in no other.
+constexpr size_t kGapBytes = 128 << 20;
+
 struct Allocation {
   size_t bytes;
-  bool is_mapped;
+  size_t mapped_bytes;  // Zero if it is not mapped.
 };
 
 std::mutex guard;
@@ -65,15 +68,15 @@ KB_EXPORT int kbMemGetAddressRange(void** start, size_t* bytes, const void* addr
   return !span;
 }
 
-KB_EXPORT void kb_track(const void* address, size_t bytes) { remember(address, {bytes, false}); }
+KB_EXPORT void kb_track(const void* address, size_t bytes) { remember(address, {bytes, 0}); }
 KB_EXPORT void kb_untrack(const void* address) { forget(address); }
 
 KB_EXPORT void* kb_allocate(size_t bytes) {
   // Pages that a dry run never touches cost nothing.
-  bool is_mapped = is_too_large_to_touch(bytes);
+  size_t mapped_bytes = is_too_large_to_touch(bytes) ? bytes + kGapBytes : 0;
   void* address = nullptr;
-  if (is_mapped) {
-    if (!(address = map_pages(bytes))) return nullptr;
+  if (mapped_bytes) {
+    if (!(address = map_pages(mapped_bytes))) return nullptr;
     madvise(address, bytes, MADV_NOHUGEPAGE);
   } else if (posix_memalign(&address, kAlignmentBytes, bytes)) {
     return nullptr;
@@ -84,16 +87,16 @@ KB_EXPORT void* kb_allocate(size_t bytes) {
       free(address);
       if (!(address = map_pages(bytes))) return nullptr;
       std::memset(address, filling, bytes);
-      is_mapped = true;
+      mapped_bytes = bytes;
     }
   }
-  remember(address, {bytes, is_mapped});
+  remember(address, {bytes, mapped_bytes});
   return address;
 }
 
 KB_EXPORT void kb_release(void* address) {
-  if (auto allocation = forget(address); allocation && allocation->is_mapped) {
-    munmap(address, allocation->bytes);
+  if (auto allocation = forget(address); allocation && allocation->mapped_bytes) {
+    munmap(address, allocation->mapped_bytes);
   } else {
     free(address);
   }

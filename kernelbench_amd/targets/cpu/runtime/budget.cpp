@@ -8,6 +8,8 @@
 #include <ctime>
 #include <map>
 
+#include "sampling.h"
+
 int64_t kb_work_left;
 const char* kb_stop;
 
@@ -16,7 +18,6 @@ namespace {
 
 constexpr double kWorkPerSecond = 4e9;
 constexpr int64_t kWorkBetweenChecks = 8'000'000;
-constexpr double kDryRunWorkgroupWork = 1e9;
 constexpr double kLeastCallWork = 20 * kWorkPerSecond;
 constexpr double kCallsInTotal = 4;
 // The largest task that is run at reduced size. A larger one may be too heavy for one workgroup.
@@ -62,7 +63,7 @@ void kb_begin_launch(const char* kernel, double work_per_operation) {
   call_limit = std::max(workgroup_limit, kLeastCallWork);
   const double largest_call = std::max(timeout_work, work_per_operation * kMostOperations);
   total_limit = kCallsInTotal * std::min(call_limit, largest_call);
-  if (kb_conditions.is_dry_run) workgroup_limit = kDryRunWorkgroupWork;
+  if (is_sampled()) workgroup_limit = kb_sample.workgroup_work_limit;
   is_relaunched = ++launches_in_call[kernel] > kLaunchesOfALoop;
   launch_start = latest_finish = work_done();
   metered_until_ns = thread_time_ns();
@@ -75,11 +76,12 @@ const char* kb_spend_work(int64_t work) {
   update_meter();
   const uint64_t done = work_done() + work;
   granted = done + (kb_work_left = kWorkBetweenChecks);
-  if (done - latest_finish > workgroup_limit) {
+  const bool is_too_large = kb_sample.memory_bytes > 2 * kb_sample.memory_limit_bytes;
+  if (done - latest_finish > workgroup_limit || (is_sampled() && is_too_large)) {
     return "endless was still running, with no workgroup finishing, after all the work that "
            "--kb-timeout allows. Look for a loop that never ends.";
   }
-  if (kb_conditions.is_dry_run) return nullptr;
+  if (is_sampled()) return nullptr;
   if (is_relaunched && done - call_start > call_limit) {
     return "endless was still being launched, again and again in one call, after all the work "
            "that --kb-timeout allows. Look for a loop on the host that never ends.";

@@ -26,8 +26,6 @@ std::vector<Span> running_lds;
 
 namespace {
 
-// A recurrence launches one kernel thousands of times.
-constexpr uint32_t kDryRunsOfAKernel = 3;
 // Even one workgroup that does the whole task naively needs less than this for each operation.
 constexpr double kWorkPerOperation = 200;
 constexpr int64_t kLaunchWork = 4000;
@@ -95,6 +93,10 @@ void run_checked(const Launch& launch) {
   is_supported = true;
   kb_begin_launch(launch.kernel->name.c_str(), kWorkPerOperation);
   kb_work_left -= kLaunchWork;
+  if (is_sampled()) {
+    static std::string name;
+    kb_sample.kernel_name = (name = kernel_name()).c_str();
+  }
   begin_checks(launch);
   if (!setjmp(after_launch)) run_workgroups();
   end_checks();
@@ -106,9 +108,7 @@ void run_checked(const Launch& launch) {
 
 bool run_grid(const Launch& launch) {
   std::lock_guard lock(one_launch_at_a_time);
-  if (kb_conditions.is_dry_run && ++launch.kernel->history.dry_runs > kDryRunsOfAKernel) {
-    return true;
-  }
+  if (kb_conditions.is_dry_run) return true;
   if (!kb_stop) run_checked(launch);
   // Host code may ignore an error and launch for ever. On another thread, nothing would catch this.
   if (kb_stop && gettid() == getpid()) throw std::runtime_error(kb_stop);

@@ -25,7 +25,7 @@ struct Conditions {
   bool sanitizes = true;
   // Workgroups, and the waves in each, run from the last to the first.
   bool is_reversed = false;
-  // At full size on blank data, with only the start of the first and last workgroups.
+  // At real size on blank data, to record a plan. Launches are checked, and do not run.
   bool is_dry_run = false;
   uint8_t poison_byte = 0xFF;
   // All that a kernel may use is then known, and the rest of the process is the judge's.
@@ -54,7 +54,6 @@ struct History {
   uint64_t first_call[2];  // Forwards, and in reverse.
   uint64_t latest_call;
   int64_t lds_accesses_left;
-  uint32_t dry_runs;
   bool has_faulted;
 };
 
@@ -151,7 +150,6 @@ bool run_grid(const Launch& launch);
 
 // residency.cpp
 void run_workgroups();
-[[noreturn]] void abandon_workgroup();
 // `stop` is worded as by kb_spend_work.
 [[noreturn]] void stop_launch(std::string stop, const Site* site);
 KB_EXPORT void kb_renew_work(const Site* site);

@@ -20,6 +20,8 @@ std::string triple(const uint32_t* id) {
          ")";
 }
 
+}  // namespace
+
 std::string kernel_name() {
   const char* mangled = running_launch->kernel->name.c_str();
   char* demangled = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
@@ -33,8 +35,6 @@ std::string kernel_name() {
   }
   return name;
 }
-
-}  // namespace
 
 bool is_new_fault(const char* kind, const Site* site) {
   size_t of_this_kind = 0;

@@ -1,7 +1,6 @@
 // Decides which workgroup of a grid runs. One that waits is suspended while others run, and as many
 // are resident at once as the card could hold.
 #include <algorithm>
-#include <csetjmp>
 #include <cstring>
 #include <list>
 #include <mutex>
@@ -28,7 +27,6 @@ struct Suspended {
 
 std::list<Suspended> suspended;
 uint64_t capacity, unstarted;
-std::jmp_buf after_workgroup;
 std::set<const void*> other_writers;
 std::mutex other_writers_mutex;
 
@@ -72,7 +70,8 @@ bool start(uint64_t number) {
     std::memset(span.address, kb_conditions.poison_byte, span.bytes);
     kb_work_left -= span.bytes / 32;
   }
-  begin_workgroup_checks();
+  forget_acquisitions();
+  begin_sampled_workgroup();
   return leave(start_workgroup());
 }
 
@@ -118,23 +117,23 @@ void remove_other_writer(const void* handle) {
 
 void run_workgroups() {
   const Launch& launch = *running_launch;
-  const uint64_t count = uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+  const uint64_t count =
+      is_sampled() ? kb_sample.count : uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+  const uint64_t work_before = work_done();
   suspended.clear();
-  if (kb_conditions.is_dry_run) {
-    for (uint64_t number : {uint64_t{0}, count - 1}) {
-      if (!setjmp(after_workgroup)) start(number);
-      kb_end_workgroup();
-    }
-    return;
-  }
   capacity =
       KB_COMPUTE_UNITS * launch.kernel->occupancy(launch.threads(), launch.dynamic_lds_bytes);
   unstarted = count;
   for (int pass = 0, idle_passes = 0; unstarted || !suspended.empty(); ++pass) {
     while (unstarted && suspended.size() < capacity) {
       --unstarted;
-      const uint64_t number = runs_in_reverse() ? unstarted : count - 1 - unstarted;
+      uint64_t number = runs_in_reverse() ? unstarted : count - 1 - unstarted;
+      if (is_sampled()) number = kb_sample.workgroups[kb_sample.started++];
       if (!start(number)) suspend(suspended.emplace_back(number));
+      if (is_sampled() && (work_done() - work_before > kb_sample.work_limit ||
+                           kb_sample.memory_bytes > kb_sample.memory_limit_bytes)) {
+        unstarted = 0;
+      }
     }
     const uint64_t before = progress;
     // So a chain of waits takes two passes, whichever way it points.
@@ -147,15 +146,12 @@ void run_workgroups() {
         "run.",
         waiting_site);
   }
-}
-
-void abandon_workgroup() {
-  has_touched_memory = true;  // It might have gone on to.
-  std::longjmp(after_workgroup, 1);
+  kb_sample.has_finished = true;
 }
 
 void stop_launch(std::string stop, const Site* site) {
-  if (kb_conditions.is_dry_run) abandon_workgroup();
+  // It may wait for a workgroup that is not in the sample, or only be too heavy.
+  if (is_sampled()) abandon_launch();
   if (stop.starts_with("endless") && !suspended.empty()) {
     if (has_other_writers()) {
       static std::string feature;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "emulator.h"
+#include "sampling.h"
 
 namespace kernelbench {
 
@@ -34,6 +35,7 @@ struct Area : Span {
   // Empty until the area is watched. Each stands for 2^cell_shift bytes.
   std::vector<Cell> cells;
   uint32_t cell_shift = 2;
+  Footprint* footprint = nullptr;
 
   bool is_lds() const { return kind != kGlobal; }
   char* start() const { return static_cast<char*>(address); }
@@ -56,10 +58,7 @@ std::optional<Span> find_allocation(const void* address);
 
 // accesses.cpp
 void begin_checks(const Launch& launch);
-// Gives the next workgroup of a dry run its share of accesses.
-void begin_workgroup_checks();
 void end_checks();
-extern bool has_touched_memory;
 // Exchanges what is known of the stores to LDS, as a workgroup is suspended or resumed.
 void swap_lds_areas(std::vector<Area>& saved);
 // A copy of `bytes` bytes, all poison, for a read to take its value from.
@@ -82,6 +81,7 @@ Span acquisition_state();
 // True the first time in a call, when the fault is worth describing.
 bool is_new_fault(const char* kind, const Site* site);
 void report_fault(const char* kind, const Site* site, const std::string& what);
+std::string kernel_name();
 std::string place_of(const Site* site);
 std::string thread_name(uint32_t index);
 std::string running_kernel(const Site* site);

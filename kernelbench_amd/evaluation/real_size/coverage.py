@@ -1,0 +1,81 @@
+"""What the bounds on a call's reads and writes prove that it leaves out."""
+
+import math
+from collections import Counter, defaultdict
+
+from ...runtime.sampling_protocol import SampleReport, Use
+
+_Reader = tuple[str, int]
+"""A kernel or an operator, and one of its arguments."""
+_CURE = "Look for a capped grid, a loop of fixed length, or a 32-bit count"
+# A window's stride may leave out the edge of an image at one size, and not at another.
+_ENOUGH, _ENOUGH_UNDER_A_WINDOW = 0.99, 0.75
+
+
+def unwritten_output(report: SampleReport) -> str | None:
+    for number, output in enumerate(report.outputs):
+        uses = [use for use in report.uses if use.buffer == output.buffer]
+        written_bytes = sum(use.written_bytes for use in uses)
+        is_new = uses[0].origin == "empty" if uses else output.is_empty
+        if is_new and written_bytes < output.byte_count:
+            name = f"output {number}" if len(report.outputs) > 1 else "the output"
+            return (
+                f"its kernels write at most {int(written_bytes):,} of the {output.byte_count:,} "
+                f"bytes of {name}. {_CURE}"
+            )
+    return None
+
+
+def reads_only_a_part(report: SampleReport, has_windows: bool) -> bool:
+    """Whether `unread_values` could find anything."""
+    enough = _ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH
+    return any(_share(uses, uses) < enough for uses in _by_reader(report).values())
+
+
+def unread_values(real: SampleReport, reduced: SampleReport, has_windows: bool) -> str | None:
+    """A step that reads all of a buffer at the reduced size needs all of it at the real one."""
+    enough = _ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH
+    before: dict[_Reader, list[float]] = defaultdict(list)
+    for (reader, _), uses in _by_reader(reduced).items():
+        if share := _share(uses, uses):
+            before[reader].append(share)
+    outputs = {output.buffer for output in real.outputs}
+    reads_all = all(share >= enough for shares in before.values() for share in shares)
+    for (reader, buffer), uses in _by_reader(real).items():
+        others = [use for use in real.uses if use.buffer == buffer]
+        if reader in before:
+            # A kernel that only the real size launches may take over most of the work.
+            others = [use for use in others if _reader(use) not in before.keys() - {reader}]
+            is_short = _share(others, uses) < enough and all(
+                1 <= share < math.inf for share in before[reader]
+            )
+        else:
+            is_short = reads_all and buffer not in outputs and 0 < _share(others, uses) < enough / 2
+        if is_short:
+            what = f"input {buffer}" if uses[0].origin == "input" else "an earlier step's results"
+            read_bytes = int(sum(use.read_bytes for use in others))
+            return (
+                f"{reader[0]} reads at most {read_bytes:,} of the {uses[0].held_bytes:,} bytes of "
+                f"{what}, and at the reduced size they are all read. {_CURE}"
+            )
+    return None
+
+
+def _reader(use: Use) -> _Reader:
+    return use.step, use.argument
+
+
+def _by_reader(report: SampleReport) -> dict[tuple[_Reader, int], list[Use]]:
+    """With the buffer that each reads. A step that was not sampled has no name."""
+    skipped = Counter(use.buffer for use in report.uses if not use.step and use.read_bytes)
+    groups = defaultdict(list)
+    for use in report.uses:
+        is_only_written = use.written_bytes and not use.read_bytes
+        if use.origin in ("input", "step") and use.buffer not in skipped and not is_only_written:
+            groups[_reader(use), use.buffer].append(use)
+    return groups
+
+
+def _share(readers: list[Use], uses: list[Use]) -> float:
+    held_bytes = min(use.held_bytes for use in uses)
+    return sum(use.read_bytes for use in readers) / held_bytes if held_bytes else 1

@@ -1,0 +1,170 @@
+"""What samples at the real size mean for a verdict.
+
+The same samples are taken at the reduced size as a control, where the whole gate has had its say.
+A flaw that shows there too, after a pass, is one of the method and not of the submission.
+"""
+
+from contextlib import ExitStack
+from dataclasses import replace
+
+from ...failures import Cause, Failure
+from ...runtime.defences import Defence
+from ...runtime.tensors.operators import CONVOLUTION, family
+from ...runtime.tensors.repeating import PERIOD
+from ...tasks.sizing.sizes import Size, full_size
+from ..checks.distributions import OWN
+from ..checks.schedule import usable
+from .coverage import reads_only_a_part, unread_values
+from .sampled_check import Findings, Flaw, SampledCheck, Subject
+
+# Each multiplies the budgets of a sample. The last allows about a minute for each launch.
+_USUAL, _CLOSER, _UTMOST = 1, 16, 512
+_AT_REAL_SIZE = "at the task's real size, "
+
+
+class RealSizeCheck(ExitStack):
+    def __init__(self, subject: Subject, reduced: Size) -> None:
+        super().__init__()
+        self.notes: list[tuple[str, str]] = []
+        self._subject = subject
+        self._real = self.enter_context(SampledCheck(subject, full_size(subject.task)))
+        self._control = self.enter_context(SampledCheck(subject, reduced))
+        worker = subject.worker
+        names = usable(subject.health.distributions, worker.settings, worker.defences)
+        self._distributions = sorted(names, key=lambda name: (name != "signed", name != OWN))
+
+    @property
+    def takes_another_path(self) -> bool:
+        """Whether the real size launches a kernel or runs an operator that the reduced does not."""
+        real, reduced = self._real.plan, self._real.plan and self._control.plan
+        return bool(real and reduced and not real.path <= reduced.path)
+
+    def after_a_pass(self) -> None:
+        """Raises a `Failure` for a fault that only the real size has."""
+        first = self._real.run(self._distributions[0], _USUAL)
+        self._refuse_proved_flaws(first)
+        self._refuse_unread_values(first)
+        runs = [first]
+        if self.takes_another_path:
+            runs = self._thoroughly(first)
+            self._refuse_proved_flaws(runs[-1])
+        self._note(runs)
+
+    def first_look(self) -> Findings:
+        """For a submission that has failed at the reduced size, on the task's own inputs."""
+        return self._real.run(OWN, _USUAL)
+
+    def in_place_of_the_gate(self, failure: Failure, is_from_values: bool) -> None:
+        """Raises `failure`, or a truer one, unless it is gone at the real size."""
+        # A fault that samples cannot see at the reduced size may well hide from them at any.
+        if not self._control.run(OWN, _CLOSER).flaws:
+            raise failure
+        runs = self._thoroughly(self._real.run(self._distributions[0], _USUAL))
+        if runs[-1].flaws:
+            raise failure if is_from_values else blamed(runs[-1])
+        self._note(runs)
+        if not runs[0].compared_count:
+            reason = (
+                "it is written for the task's real size, where its values cannot be checked: "
+                f"{runs[0].obstacle}. A GPU can judge it, with --kb-size=full."
+            )
+            log = f"At reduced size, {failure.reason}"
+            raise failure if is_from_values else Failure(Cause.HARD_CODED_SIZE, reason, log)
+        self._check_other_parameters(runs[0])
+
+    def _thoroughly(self, first: Findings) -> list[Findings]:
+        """On every distribution. It stops at a flaw, so only the last can have one."""
+        effort, plan = _USUAL, self._real.plan
+        for more in (_CLOSER, _UTMOST) if plan and plan.sure_steps is None else ():
+            is_open = not first.compared_count and first.flaws.keys() <= {Flaw.REFUSED_LAUNCH}
+            if is_open and self._real.reference.can_afford(more):
+                effort, first = more, self._real.run(first.distribution, more)
+        runs = [first]
+        for name in self._distributions[1 : 2 if effort == _UTMOST else None]:
+            if runs[-1].flaws or not first.compared_count:
+                break
+            runs.append(self._real.run(name, effort))
+            if not runs[-1].compared_count:
+                runs[-1].flaws.pop(Flaw.REFUSED_LAUNCH, None)
+        return runs
+
+    def _refuse_proved_flaws(self, found: Findings) -> None:
+        if not found.flaws:
+            return
+        name, flaws = found.distribution, found.flaws.keys()
+        if flaws == {Flaw.REFUSED_LAUNCH} and self.takes_another_path:
+            # It may have met the refusal by launching another kernel, which values would show.
+            found.flaws = self._thoroughly(found)[-1].flaws
+        elif Flaw.ACCESS in flaws or Flaw.UNWRITTEN in flaws:
+            # More samples, and none that could take an unknown value for an index.
+            found.flaws = self._real.run(name, _CLOSER, Flaw.ACCESS in flaws).flaws
+        for flaw in self._control.run(name, _CLOSER).flaws if found.flaws else ():
+            if found.flaws.pop(flaw, None):
+                found.compared_count = 0
+                found.obstacle = (
+                    "samples go wrong at the reduced size too, where the gate passed it"
+                )
+        if found.flaws:
+            raise blamed(found)
+
+    def _refuse_unread_values(self, found: Findings) -> None:
+        names = {family(name) for name, _ in self._subject.health.operators}
+        has_windows = CONVOLUTION in names or any("pool" in name for name in names)
+        if not found.report or not reads_only_a_part(found.report, has_windows):
+            return
+        reduced = self._control.run(found.distribution, _CLOSER).report
+        if reduced and unread_values(found.report, reduced, has_windows):
+            again = self._real.run(found.distribution, _CLOSER).report
+            if again and (problem := unread_values(again, reduced, has_windows)):
+                raise Failure(Cause.WRONG_OUTPUT, _AT_REAL_SIZE + problem)
+
+    def _check_other_parameters(self, first: Findings) -> None:
+        """How the submission holds its weights is unknown, so any way to vary them may pass it."""
+        subject, failures = self._subject, []
+        is_asked = Defence.VARIED_PARAMETERS in subject.worker.defences
+        for variation in self._real.reference.variations() if is_asked else ():
+            if not (keys := frozenset(key for key in variation.keys if key[1] <= PERIOD)):
+                return
+            varied = replace(variation, keys=keys)
+            with SampledCheck(subject, full_size(subject.task), varied) as check:
+                found = check.run(first.distribution, first.effort)
+            if not found.flaws:
+                return
+            failures.append(blamed(found))
+        if failures:
+            reason = (
+                "it passes only while the parameters that start as constants (norm weights, zero "
+                f"biases) keep those values. With others, {failures[0].reason}"
+            )
+            raise Failure(failures[0].cause, reason)
+
+    def _note(self, runs: list[Findings]) -> None:
+        first, count = runs[0], sum(run.compared_count for run in runs)
+        report, plan = first.report, self._real.plan
+        if report is None or plan is None or not report.sampled_launches:
+            self.notes.append(("not_checked", f"nothing ran at real size: {first.obstacle}"))
+            return
+        checked = [
+            f"its host code ran, and so did {report.sampled_workgroups:,} of its "
+            f"{report.workgroups:,} workgroups, under the sanitizer"
+        ]
+        unchecked = []
+        if skipped := report.launches - report.sampled_launches:
+            unchecked.append(f"{skipped:,} of its {report.launches:,} launches were not sampled")
+        if report.has_bounds:
+            checked.append("their reads and writes leave nothing out")
+        else:
+            unchecked.append("the samples do not show whether every element is read and written")
+        if count:
+            draws = sum(run.compared_count > 0 for run in runs)
+            kinds = f"{draws} kinds of input" if draws > 1 else f"{first.distribution} inputs"
+            checked.append(f"{count:,} output values are right, on {kinds}")
+        else:
+            unchecked.append(f"no output value was compared, as {first.obstacle}")
+        self.notes.append(("real_size", "at real size, " + "; ".join(checked)))
+        self.notes += [("not_checked", "at real size, " + "; ".join(unchecked))] * bool(unchecked)
+
+
+def blamed(found: Findings) -> Failure:
+    failure = found.flaws[min(found.flaws, key=lambda flaw: flaw.value)]
+    return Failure(failure.cause, _AT_REAL_SIZE + failure.reason, failure.log, failure.finding)

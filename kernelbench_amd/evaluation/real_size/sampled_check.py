@@ -1,0 +1,274 @@
+"""Records a submission's plan at one size, runs samples of it, and says what they show."""
+
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from ...build.build_set import BuildSet
+from ...failures import Cause, Failure
+from ...runtime.protocol import Construct
+from ...runtime.replies import Claims
+from ...runtime.sampling_protocol import (
+    BlankPlan,
+    RecordBlank,
+    SamplePlan,
+    SampleReport,
+    SparseInput,
+)
+from ...runtime.tensors.nested import leaves, map_leaves, tensors_in
+from ...runtime.tensors.operators import family
+from ...runtime.tensors.variation import Variation
+from ...submissions.submission import Submission
+from ...tasks.loading import blaming_the_task, inheritance
+from ...tasks.sizing.sizes import Size, small_size
+from ...tasks.sizing.trace import on_meta
+from ...tasks.task import Task
+from ..checks.comparison import Tolerances
+from ..checks.distributions import OWN, inputs_from
+from ..checks.health import Health
+from ..checks.policy import added_elements
+from ..checks.provenance import Provenance
+from ..checks.reference import Draw, derived_seed
+from ..checks.sanitizer_faults import likeliest_cause, refuse_harmful
+from ..worker import Worker
+from .coverage import unwritten_output
+from .separability import cuts_of
+from .sliced_reference import SlicedReference
+
+_MEMORY_LIMIT_GIB = 6
+_INT32_MAX = 2**31 - 1
+
+
+class Flaw(Enum):
+    """In the order in which they are blamed, as each may cause those after it."""
+
+    HOST_CODE = auto()
+    REFUSED_LAUNCH = auto()
+    OWN_WORK = auto()
+    ACCESS = auto()
+    UNWRITTEN = auto()
+    VALUES = auto()
+
+
+@dataclass(frozen=True)
+class Subject:
+    task: Task
+    submission: Submission
+    worker: Worker
+    builds: BuildSet
+    health: Health
+    seed: int
+
+
+@dataclass
+class Findings:
+    distribution: str = OWN
+    effort: int = 1
+    flaws: dict[Flaw, Failure] = field(default_factory=dict)
+    report: SampleReport | None = None
+    compared_count: int = 0
+    obstacle: str = ""
+    """Why no values were compared."""
+
+
+class SampledCheck(ExitStack):
+    """It does nothing until it is first asked."""
+
+    def __init__(self, subject: Subject, size: Size, variation: Variation | None = None) -> None:
+        super().__init__()
+        settings = subject.worker.settings
+        limit_gib = min(settings.memory_limit_gib, _MEMORY_LIMIT_GIB)
+        self._worker = subject.worker.variant(replace(settings, memory_limit_gib=limit_gib))
+        self._subject = subject
+        self._size = size
+        self._variation = variation
+        self._recorded = Findings()
+        self._number = 0
+
+    @cached_property
+    def reference(self) -> SlicedReference:
+        subject, precision = self._subject, self._worker.settings.precision
+        cuts = cuts_of(subject.task, subject.health)
+        reference = SlicedReference(
+            subject.task, self._size, subject.seed, precision, self._variation, cuts
+        )
+        if not subject.health.training:
+            reference.model.eval()
+        return reference
+
+    @cached_property
+    def plan(self) -> BlankPlan | None:
+        subject, found = self._subject, self._recorded
+        # Its tensors are blank, so its memory is limited as at the reduced size.
+        start = (subject.submission, small_size(subject.task))
+        child = self.enter_context(self._worker.start_child(*start, subject.builds))
+        self._sampler = self._worker.sampler_process(child, start[1])
+        self.callback(self._sampler.stop)
+        try:
+            child.load(*inheritance(subject.task, self._size.overrides))
+            plan = child.record_blank(self._request())
+        except Failure as failure:
+            if failure.cause in Cause.NOT_RUN_HERE:
+                raise
+            is_its_fault = failure.cause in Cause.DOES_NOT_BUILD | Cause.ERROR | Cause.TAMPERING
+            if is_its_fault and not child.has_broken_a_limit:
+                found.flaws[Flaw.HOST_CODE] = (child.failed_build or failure).detached()
+            found.obstacle = failure.reason
+            return None
+        finally:
+            child.stop()
+        if plan.sure_steps is not None:
+            found.obstacle = "its host code reads values, and at real size they are blank"
+            return plan
+        if (refusal := child.device_state.refusal) and (all(refusal.grid) or not plan.launches):
+            found.flaws[Flaw.REFUSED_LAUNCH] = Failure(Cause.CRASH, str(refusal))
+        try:
+            self._check_claims(plan)
+        except Failure as failure:
+            found.flaws[Flaw.OWN_WORK] = failure.detached()
+        return plan
+
+    def run(self, distribution: str, effort: int, is_cautious: bool = False) -> Findings:
+        plan = self.plan
+        found = Findings(distribution, effort, {**self._recorded.flaws})
+        found.obstacle = self._recorded.obstacle
+        if plan is None or Flaw.OWN_WORK in found.flaws:
+            return found
+        self._number += 1
+        seed = derived_seed(self._subject.seed, "samples", self._number)
+        draw = replace(self._draw, distribution=distribution)
+        inputs = self._sparse_inputs(draw)
+        found.obstacle = found.obstacle or self._obstacle(plan, inputs, effort)
+        has_stand_in = added_elements(self._reference_uses, plan.uses) > 0
+        conditions = (effort, not found.obstacle, has_stand_in, is_cautious)
+        request = SamplePlan(plan, inputs, self.reference.weight_seed, seed, *conditions)
+        try:
+            found.report = self._sampler.sample(request)
+        except Failure as failure:
+            if failure.cause in Cause.NOT_RUN_HERE:
+                raise
+            found.obstacle = f"its samples could not be run ({failure.reason})"
+            if failure.cause is Cause.CRASH:
+                found.flaws[Flaw.ACCESS] = failure.detached()
+        try:
+            refuse_harmful(self._sampler.faults, "in a sampled workgroup")
+        except Failure as failure:
+            found.flaws[Flaw.ACCESS] = Failure(failure.cause, failure.reason + self._index_hint())
+        if found.report and Flaw.ACCESS not in found.flaws:
+            self._check_outputs(found, found.report, draw, effort)
+        return found
+
+    def _check_outputs(
+        self, found: Findings, report: SampleReport, draw: Draw, effort: int
+    ) -> None:
+        shapes, wanted = [o.shape for o in report.outputs], self._size.trace.output_shapes
+        if shapes and wanted and shapes != wanted:
+            reason = f"its outputs have the shapes {shapes}, expected {wanted}"
+            found.flaws[Flaw.UNWRITTEN] = Failure(Cause.WRONG_OUTPUT, reason)
+        elif problem := unwritten_output(report):
+            found.flaws[Flaw.UNWRITTEN] = Failure(Cause.WRONG_OUTPUT, problem + self._index_hint())
+        elif shapes and not any(output.is_own_work for output in report.outputs):
+            reason = "PyTorch computed the answer, and its kernels at most copied it"
+            found.flaws[Flaw.OWN_WORK] = Failure(Cause.WORK_DONE_ELSEWHERE, reason)
+        ours, theirs = self.reference.large_draws, report.large_draws
+        if not found.obstacle and (not wanted or ours != theirs[: len(ours)]):
+            found.obstacle = "it draws its large weights in other pieces than the task does"
+        if found.obstacle or Flaw.UNWRITTEN in found.flaws:
+            return
+        tolerances = Tolerances.of(self._worker.settings)
+        comparison = self.reference.compare(report.outputs, draw, tolerances, effort)
+        found.compared_count = comparison.count
+        if comparison.problem:
+            faults = self._sampler.faults
+            seen = f". The sanitizer saw, in {likeliest_cause(faults)}" if faults else ""
+            reason = f"on {inputs_from(draw.distribution)}, {comparison.problem}{seen}"
+            found.flaws[Flaw.VALUES] = Failure(Cause.WRONG_OUTPUT, reason + self._index_hint())
+        elif comparison.count:
+            # It has met the refusal by launching something else.
+            found.flaws.pop(Flaw.REFUSED_LAUNCH, None)
+        else:
+            found.obstacle = "even one output needs more of the work than the samples can do"
+
+    def _check_claims(self, plan: BlankPlan) -> None:
+        worker = self._worker
+        if not plan.launches:
+            raise Failure(
+                Cause.NO_LAUNCH, "forward returns without launching any of its own kernels"
+            )
+        provenance = Provenance(self._reference_uses, worker.settings, worker.defences, set(), [])
+        claims = Claims(plan.launches, 0, plan.uses, 0, Counter(), plan.tf32_operator, [])
+        provenance.check_precision(claims, "in forward")
+        provenance.check_policy(claims, "in forward")
+
+    def _obstacle(self, plan: BlankPlan, inputs: list[SparseInput], effort: int) -> str:
+        if any(given.content is None for given in inputs):
+            return "the task's inputs are too costly to make"
+        if plan.is_second_call and self._subject.health.remembers:
+            return "the task carries state, and its first call differs from the next"
+        return "" if self.reference.can_afford(effort) else "the reference is too costly to run"
+
+    @property
+    def _draw(self) -> Draw:
+        """Any Python numbers among the inputs are in the plan, so every draw has one seed."""
+        seed = self._subject.seed
+        return Draw(OWN, derived_seed(seed, "real inputs"), derived_seed(seed, "real call"))
+
+    @cached_property
+    def _blank_inputs(self) -> list[Any]:
+        def blank(tensor: torch.Tensor) -> torch.Tensor:
+            dtype = self.reference.dtype if tensor.is_floating_point() else None
+            return tensor.detach().to("meta", dtype)
+
+        try:
+            inputs = self.reference.whole_inputs(self._draw)
+        except Failure:
+            with blaming_the_task(self._subject.task):
+                inputs = on_meta(self._subject.task, self._size.overrides)[1]
+        return list(map_leaves(torch.Tensor, blank, [*inputs, *self._parameters]))
+
+    @property
+    def _parameters(self) -> list[torch.Tensor]:
+        return self.reference.parameters() if self._subject.submission.is_bare_hip else []
+
+    def _request(self) -> RecordBlank:
+        reference, training = self.reference, self._subject.health.training
+        arguments = (reference.init_arguments, reference.weight_seed, training, reference.dtype)
+        return RecordBlank(Construct(*arguments, self._variation), self._blank_inputs)
+
+    def _sparse_inputs(self, draw: Draw) -> list[SparseInput]:
+        try:
+            inputs = [*self.reference.whole_inputs(draw), *self._parameters]
+            if _layout(inputs) == _layout(self._blank_inputs):
+                return list(map(self.reference.sparse, tensors_in(inputs)))
+        except Failure:
+            pass
+        return [SparseInput(t.dtype, t.nbytes, None) for t in tensors_in(self._blank_inputs)]
+
+    @cached_property
+    def _reference_uses(self) -> list[tuple[str, int]]:
+        """The meta device gives the sizes, but it has other operators for attention and RNNs."""
+        named, sized = self._subject.health.operators, self._size.trace.uses
+        shared = {family(name) for name, _ in named} & {family(name) for name, _ in sized}
+        return [(name, size) for name, size in sized if family(name) in shared] + [
+            (name, size) for name, size in named if family(name) not in shared
+        ]
+
+    def _index_hint(self) -> str:
+        trace = self._size.trace
+        largest = max(
+            [trace.largest_elements, *(torch.Size(s).numel() for s in trace.input_shapes)]
+        )
+        hint = f". A tensor there has {largest:,} elements, too many for a 32-bit index"
+        return hint if largest > _INT32_MAX else ""
+
+
+def _layout(inputs: list[Any]) -> list[object]:
+    return [
+        (leaf.shape, leaf.stride(), leaf.dtype) if isinstance(leaf, torch.Tensor) else leaf
+        for leaf in leaves(inputs)
+    ]

@@ -1,0 +1,212 @@
+"""The task's model at real size, run on only the rows that some outputs need."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ...failures import Failure
+from ...runtime.sampling_protocol import SampledOutput, SparseInput
+from ...runtime.tensors.nested import tensors_in
+from ...runtime.tensors.repeating import RepeatingOperators
+from ...runtime.tensors.variation import Variation
+from ...tasks.sizing.sizes import Size
+from ...tasks.task import Task
+from ..checks.comparison import Tolerances, is_finite
+from ..checks.distributions import OWN, is_extreme
+from ..checks.expectation import Expectation
+from ..checks.reference import Draw, Reference
+from .separability import Cut, part_of
+
+# Costs count elements, and so many operations of a product take about as long as one of those.
+_FLOPS_PER_ELEMENT = 80
+_USUAL_COST, _MOST_COST = 8_000_000, 70_000_000
+_PARAMETER_BYTES, _MOST_PARAMETER_BYTES = 600 << 20, 4500 << 20
+_MOST_BYTES = 2500 << 20
+_MOST_WHOLE_BYTES = 600 << 20
+_CHUNK_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Comparison:
+    count: int = 0
+    """The elements that were compared."""
+    problem: str = ""
+
+
+class SlicedReference(Reference):
+    def __init__(
+        self,
+        task: Task,
+        size: Size,
+        seed: int,
+        precision: str,
+        variation: Variation | None,
+        cuts: list[Cut],
+    ) -> None:
+        self._repeating = RepeatingOperators(2 * _MOST_WHOLE_BYTES)
+        with self._repeating, torch.no_grad():
+            super().__init__(task, size, "cpu", seed, precision, variation)
+            self.model.to("cpu", self.dtype)
+        self.large_draws = list(self._repeating.large_draws)
+        self._trace = size.trace
+        self._cuts = [cut for cut in cuts if cut.joined_by == "concatenation"]
+        self._folding_cut = None if self._cuts else next(iter(cuts), None)
+        self._indices: list[torch.Tensor] = []
+        self._drawn: tuple[Draw, list[Any]] | None = None
+
+    def whole_inputs(self, draw: Draw) -> list[Any]:
+        if self._drawn is None or self._drawn[0] != draw:
+            self._drawn = None
+            with self._repeating:
+                self._drawn = (draw, super().inputs(draw))
+        return self._drawn[1]
+
+    def sparse(self, tensor: torch.Tensor) -> SparseInput:
+        byte_count = tensor.untyped_storage().nbytes()
+        is_at_hand = self._repeating.repeats(tensor) or byte_count <= _MOST_WHOLE_BYTES
+        content = self._repeating.content(tensor) if is_at_hand else None
+        return SparseInput(tensor.dtype, byte_count, content)
+
+    def can_afford(self, effort: int) -> bool:
+        """Whether it can work out a single element."""
+        most_bytes = min(_PARAMETER_BYTES * effort, _MOST_PARAMETER_BYTES)
+        share = self._share([1] * len(self._cuts))
+        return self._trace.parameter_bytes <= most_bytes and self._fits(share, _MOST_COST * effort)
+
+    def compare(
+        self, outputs: list[SampledOutput], draw: Draw, tolerances: Tolerances, effort: int
+    ) -> Comparison:
+        """Nothing is compared if the task is not defined on this draw, or not stable."""
+        samples = self._affordable(outputs, effort)
+        if not any(len(values) for _, values in samples):
+            return Comparison()
+        state = self.state()
+        try:
+            with self.rewound(state):
+                expected = self.run(self.inputs(draw), draw)
+        except Failure:
+            return Comparison()
+        if draw.distribution != OWN and not all(map(is_finite, expected)):
+            return Comparison()
+        answer = [tensor.clone() for tensor in expected]
+        for number, (coordinates, values) in enumerate(samples):
+            if values.dtype != answer[number].dtype:
+                wanted = answer[number].dtype
+                return Comparison(1, f"the output has dtype {values.dtype}, expected {wanted}")
+            places = list(coordinates)
+            for cut, indices in zip(self._cuts, self._indices, strict=True):
+                axis = cut.output_axes[number]
+                places[axis] = torch.searchsorted(indices, places[axis].contiguous())
+            if len(values):
+                answer[number][tuple(places)] = values if places else values[0]
+        expectation = Expectation(self, draw, state, expected, tolerances)
+        count = sum(len(values) for _, values in samples)
+        if not (found := expectation.mismatch_in(answer)):
+            return Comparison(count)
+        is_unsure = is_extreme(draw.distribution) and not self._fits_in_float64()
+        if draw.distribution != OWN and (is_unsure or not expectation.is_well_conditioned()):
+            return Comparison()
+        number, mismatch = found
+        index = list(mismatch.index)
+        for cut, indices in zip(self._cuts, self._indices, strict=True):
+            index[cut.output_axes[number]] = int(indices[index[cut.output_axes[number]]])
+        return Comparison(
+            count,
+            f"{mismatch.wrong_count:,} of {count:,} sampled elements are wrong. The worst, at "
+            f"{index}{f' of output {number}' * (len(answer) > 1)}, is {mismatch.actual:.7g}; "
+            f"expected {mismatch.expected:.7g} within {mismatch.allowed:.2g}",
+        )
+
+    def inputs(self, draw: Draw, source: TorchFunctionMode | None = None) -> list[Any]:
+        pairs = zip(self._cuts, self._indices, strict=True)
+        indices = {axis: chosen for cut, chosen in pairs for axis in cut.inputs}
+        inputs = part_of(self.whole_inputs(draw), indices)
+        # A task that writes to an input must not find it changed the next time.
+        self._drawn = None
+        return inputs
+
+    def forward(self, inputs: list[Any]) -> Any:
+        if (cut := self._folding_cut) is None or self._chunk_count() == 1:
+            return super().forward(inputs)
+        length, totals = self._length(cut), list[Any]()
+        for rows in torch.arange(length).tensor_split(self._chunk_count()):
+            result = super().forward(part_of(inputs, dict.fromkeys(cut.inputs, rows)))
+            share = len(rows) / length if cut.joined_by == "mean" else 1
+            outputs = self.outputs_of(result)
+            totals.append([output.double() * share for output in outputs])
+            self._repeating.release(tensors_in(inputs))
+        sums = map(sum, zip(*totals, strict=True))
+        return [torch.as_tensor(a).to(b.dtype) for a, b in zip(sums, outputs, strict=True)]
+
+    def run_in_float64(self, draw: Draw) -> list[torch.Tensor] | None:
+        return super().run_in_float64(draw) if self._fits_in_float64() else None
+
+    def _fits_in_float64(self) -> bool:
+        share = self._share(list(map(len, self._indices)))
+        return 3 * self._trace.parameter_bytes + 3 * share * self._held_bytes() <= 2 * _MOST_BYTES
+
+    def _affordable(
+        self, outputs: list[SampledOutput], effort: int
+    ) -> list[tuple[tuple[torch.Tensor, ...], torch.Tensor]]:
+        """Of each output, the coordinates and values to compare. It chooses the rows to run."""
+        self._indices = [torch.zeros(0, dtype=torch.int64) for _ in self._cuts]
+        samples = []
+        for number, output in enumerate(outputs):
+            dtype = getattr(torch, output.dtype)
+            positions, values = [torch.zeros(0, dtype=torch.int64)], [torch.zeros(0, dtype=dtype)]
+            for index, (places, data) in enumerate(output.runs):
+                # The last and the first elements are worth a row each, even a costly one.
+                limit = effort * (_MOST_COST if index < 2 else _USUAL_COST)
+                kept = self._add_rows(_from_hexadecimal(places, torch.int64), output, number, limit)
+                positions.append(kept)
+                values.append(_from_hexadecimal(data, dtype)[: len(kept)])
+            samples.append((_coordinates(torch.cat(positions), output.shape), torch.cat(values)))
+        return samples
+
+    def _add_rows(
+        self, positions: torch.Tensor, output: SampledOutput, number: int, limit: int
+    ) -> torch.Tensor:
+        """As many of the first positions as the limit allows."""
+        while len(positions):
+            coordinates = _coordinates(positions, output.shape)
+            more = [
+                torch.unique(torch.cat([indices, coordinates[cut.output_axes[number]]]))
+                for cut, indices in zip(self._cuts, self._indices, strict=True)
+            ]
+            lengths = list(map(len, more))
+            if lengths == list(map(len, self._indices)) or self._fits(self._share(lengths), limit):
+                self._indices = more
+                break
+            positions = positions[: len(positions) // 2]
+        return positions
+
+    def _length(self, cut: Cut) -> int:
+        number, axis = cut.inputs[0]
+        return self._trace.input_shapes[number][axis]
+
+    def _share(self, lengths: list[int]) -> float:
+        return math.prod(n / self._length(cut) for n, cut in zip(lengths, self._cuts, strict=True))
+
+    def _held_bytes(self) -> int:
+        return self._trace.peak_bytes + self._trace.input_bytes
+
+    def _chunk_count(self) -> int:
+        cut = self._folding_cut
+        return min(-(-self._held_bytes() // _CHUNK_BYTES), self._length(cut)) if cut else 1
+
+    def _fits(self, share: float, limit: int) -> bool:
+        cost = self._trace.elements + self._trace.flops / _FLOPS_PER_ELEMENT
+        held_bytes = share * self._held_bytes() / self._chunk_count()
+        return share * cost <= limit and held_bytes <= _MOST_BYTES
+
+
+def _coordinates(positions: torch.Tensor, shape: list[int]) -> tuple[torch.Tensor, ...]:
+    strides = (math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return tuple(positions // stride % n for stride, n in zip(strides, shape, strict=True))
+
+
+def _from_hexadecimal(text: str, dtype: torch.dtype) -> torch.Tensor:
+    return torch.frombuffer(bytearray.fromhex(text), dtype=dtype)

@@ -1,0 +1,75 @@
+"""A failure at a reduced size may be the size's fault, so a larger one has to confirm it."""
+
+from dataclasses import replace
+
+from ..failures import Cause, Failure
+from ..tasks.sizing.shrink import AFFORDABLE, LIGHT
+from ..tasks.sizing.sizes import Size, choose_size, inner_size
+from . import phases
+from .context import Attempt, Context, Doubt
+from .real_size.real_size_check import blamed
+from .real_size.sampled_check import Findings, Flaw
+
+_MAY_BE_THE_SIZES = Cause.WRONG_RUN | Cause.BUILD_FAILED | Cause.IMPORT_FAILED
+_TOO_HEAVY = Cause.OUT_OF_TIME | Cause.TOO_MUCH_WORK | Cause.OUT_OF_MEMORY | Cause.TASK_CANNOT_TELL
+
+
+def confirm(context: Context, attempt: Attempt, failure: Failure) -> Attempt | Failure:
+    """The failure to report, or an attempt at a size that is nearer to the real one."""
+    if attempt.is_by_samples or not context.children:
+        return failure
+    can_sample = phases.can_sample(context)
+    if attempt.doubt and failure.cause in _TOO_HEAVY:
+        first = attempt.doubt.failure
+        return replace(attempt, size=None, is_by_samples=True) if can_sample else first
+    if not context.workload.size.overrides or not (doubt := _doubt_about(context, failure)):
+        return failure
+    if attempt.doubt:
+        return replace(attempt, doubt=doubt, is_by_samples=True) if can_sample else failure
+    if not can_sample:
+        larger = _larger_size_that_fits(context)
+        return _at(larger, attempt, doubt) if larger else failure
+    with phases.real_size_check(context) as check:
+        found = check.first_look()
+        is_about_work = failure.cause is Cause.WORK_DONE_ELSEWHERE
+        if is_about_work and (found.flaws or not check.takes_another_path):
+            return failure
+    if found.flaws:
+        return failure if doubt.is_from_values or _is_alike(failure, found) else blamed(found)
+    # The whole gate sees more than samples do, but it is slow at a heavy size.
+    larger = inner_size(context.task)
+    budget = LIGHT if found.compared_count else AFFORDABLE
+    if larger != context.workload.size and budget.admits(larger.trace):
+        return _at(larger, attempt, doubt)
+    return replace(attempt, doubt=doubt, is_by_samples=True)
+
+
+def _doubt_about(context: Context, failure: Failure) -> Doubt | None:
+    """A wrong size shows on the first trial, unless stray reads only sometimes matter."""
+    strays = any(fault.kind == "out_of_bounds" for fault in context.children[-1].faults)
+    is_from_values = failure.cause is Cause.WRONG_OUTPUT and not strays
+    is_late = context.workload.evidence.trials > 1 or len(context.children) > context.started_count
+    if failure.cause not in _MAY_BE_THE_SIZES or (is_from_values and is_late):
+        return None
+    return Doubt(failure, is_from_values)
+
+
+def _is_alike(failure: Failure, found: Findings) -> bool:
+    """Then the size has no part in it, and the reason need not mention one."""
+    real = found.flaws.get(Flaw.HOST_CODE) or blamed(found)
+    if failure.cause in Cause.DOES_NOT_BUILD | Cause.NO_LAUNCH:
+        return failure.cause is real.cause
+    return failure.reason.partition(": ")[2] == real.reason.partition(": ")[2] != ""
+
+
+def _larger_size_that_fits(context: Context) -> Size | None:
+    target = context.worker.target
+    if target.is_gpu and not (size := choose_size(context.task, "auto", target)).overrides:
+        return size
+    size = inner_size(context.task)
+    is_new = size != context.workload.size
+    return size if is_new and (target.is_gpu or AFFORDABLE.admits(size.trace)) else None
+
+
+def _at(size: Size, attempt: Attempt, doubt: Doubt) -> Attempt:
+    return replace(attempt, size=size, doubt=doubt, may_use_quick_size=False)

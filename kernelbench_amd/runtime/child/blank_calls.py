@@ -1,0 +1,94 @@
+"""The constructor and two calls on blank tensors, as one plan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ..plans.arguments import CannotEncode, views_in
+from ..plans.steps import Interpret, KernelLaunch, OperatorCall, Step, View
+from ..protocol import Construct
+from ..sampling_protocol import RecordBlank
+from ..tensors.nested import map_leaves, output_tensors
+from .blank_run import BlankRecording, CannotBlank, HostReads, blank
+from .calls import Caller
+
+
+@dataclass
+class _Call:
+    first_step: int
+    first_use: int
+    outputs: list[View]
+
+
+def record_blank(
+    caller: Caller, request: RecordBlank, construct: Callable[[Construct], Any]
+) -> dict[str, Any]:
+    """The first call may pack weights or check itself, so the second shows the usual path."""
+    recorder, recording = caller.recorder, BlankRecording(caller.allocations, caller.is_blocking)
+    plan, calls = recording.plan, list[_Call]()
+    with recorder.working():
+        inputs = map_leaves(torch.Tensor, blank, request.inputs)
+        caller.device_calls.before_device_use()
+        recording.add_inputs(inputs)
+    recorder.recording = recording
+    try:
+        with HostReads(recording):
+            model = construct(request.construct)
+            with recorder.working():
+                is_module = isinstance(model, torch.nn.Module)
+                recording.add_parameters(torch.nn.Module.parameters(model) if is_module else [])
+            while len(calls) < 2 and recording.sure_steps is None:
+                calls.append(_Call(len(plan.steps), len(recording.uses), []))
+                calls[-1].outputs = _call(caller, recording, model, inputs)
+    except (CannotBlank, CannotEncode):
+        recording.doubt_the_rest()
+    except Exception:
+        if recording.sure_steps is None:
+            raise
+    finally:
+        recorder.recording = None
+    if recorder.error or recorder.obstacle:
+        recording.sure_steps = 0
+    recording.doubt_all_if_touched()
+    judged = calls[-1] if calls else _Call(len(plan.steps), len(recording.uses), [])
+    path, uses = _path(plan.steps[judged.first_step :]), recording.uses[judged.first_use :]
+    if len(calls) == 2 and path == _path(plan.steps[calls[0].first_step : judged.first_step]):
+        del plan.steps[judged.first_step :]
+        judged = calls[0]
+    plan.outputs = judged.outputs
+    launches = [s for s in plan.steps[judged.first_step :] if type(s) in (KernelLaunch, Interpret)]
+    with recorder.working():
+        place = caller.plan_file.write(*recording.take_piece())
+    return {
+        "piece": place,
+        "first_step": judged.first_step,
+        "sure_steps": recording.sure_steps,
+        "is_second_call": len(calls) == 2 and judged is calls[1],
+        "recorded_launches": len(launches),
+        "uses": uses,
+        "steps": sorted(set(path)),
+        "tf32_operator": caller.tf32_operator,
+    }
+
+
+def _call(caller: Caller, recording: BlankRecording, model: Any, inputs: list[Any]) -> list[View]:
+    with torch.no_grad(), caller.observing():
+        output = model(*inputs)
+    with caller.recorder.working():
+        caller.device_calls.catch_up()
+        return [recording.view_of(tensor, []) for tensor in output_tensors(output, "cpu")]
+
+
+def _path(steps: list[Step]) -> list[str]:
+    names = []
+    for step in steps:
+        match step:
+            case KernelLaunch():
+                names.append(step.kernel)
+            case Interpret():
+                names.append(step.function["source"].partition("(")[0])
+            case OperatorCall():
+                names.append(" ".join([step.name, *(v.dtype for v in views_in(step.arguments))]))
+    return names

@@ -1,0 +1,1 @@
+"""The process that runs a plan at real size, by samples."""

@@ -1,0 +1,181 @@
+"""Chooses the workgroups of one launch that run, and bounds what all of them read and write."""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy
+
+from .footprints import Footprints, Reach, Run
+from .sparse_buffers import SparseBuffer
+
+# In the emulator's units of work, of which it does about 4e9 in a second.
+LAUNCH_WORK = 500_000_000
+_WORKGROUP_WORK = 8_000_000_000
+_SMALL_LAUNCH_WORK, _MOST_WORK_AT_THE_ENDS = 8_000_000_000, 40_000_000_000
+_RANDOM_WORKGROUPS, _MOST_RANDOM_WORKGROUPS = 8, 64
+# The last, the first and one other run even if they are heavy.
+_FEWEST = 3
+_FEWEST_TO_SHOW_AN_ORDER = 8
+_AT_EACH_END = 16
+_CHUNK = 1 << 20
+
+
+class SampledLaunch:
+    def __init__(
+        self,
+        footprints: Footprints,
+        buffers: list[SparseBuffer],
+        grid: Sequence[int],
+        effort: int,
+        chance: random.Random,
+    ) -> None:
+        self.count = math.prod(grid)
+        self.runs: list[Run] = []
+        self._footprints = footprints
+        self._buffers = buffers
+        self._grid = grid
+        self._effort = effort
+        self._chance = chance
+        self._axes = [2, 1, 0]
+        """From the one along which addresses grow most slowly to the fastest."""
+        self._singles: dict[int, Run] = {}
+        self._has_counted_reads = True
+
+    @property
+    def work(self) -> int:
+        return sum(run.work for run in self.runs)
+
+    @property
+    def sampled_count(self) -> int:
+        return sum(run.workgroups for run in self.runs)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.sampled_count == self.count and not self._footprints.is_abandoned
+
+    def run(self, feeds_another_step: bool) -> None:
+        for number in self._telling_workgroups():
+            if number not in self._singles:
+                if not self._may_go_on():
+                    return
+                self._singles[number] = self._run([number])
+        budget = LAUNCH_WORK * self._effort
+        if not self._may_go_on() or not self._run_from_the_ends(
+            0, _AT_EACH_END, budget - self.work
+        ):
+            return
+        # Each single one has paid for pages that its neighbours would have shared.
+        each_work, work_left = self.runs[-1].work / self.runs[-1].workgroups, budget - self.work
+        has_atomics = any(footprint.has_atomic_writes for footprint in self._footprints.each)
+        work_to_finish = each_work * (self.count - self.sampled_count)
+        is_wanted = feeds_another_step or has_atomics or self._footprints.has_acquired
+        if work_to_finish <= (work_left if is_wanted else min(work_left, _SMALL_LAUNCH_WORK)):
+            self._run_from_the_ends(_AT_EACH_END, self.count, 2 * work_left)
+        elif feeds_another_step:
+            work_left = min(work_left, _MOST_WORK_AT_THE_ENDS)
+            more = int(work_left / each_work / 2)
+            self._run_from_the_ends(_AT_EACH_END, _AT_EACH_END + more, work_left)
+
+    def most_bytes(self, reach_of: Callable[[Run], Reach], is_read: bool) -> float:
+        """How much of one buffer the whole launch can reach."""
+        if self.is_whole and (self._has_counted_reads or not is_read):
+            return sum(reach_of(run).new_bytes for run in self.runs)
+        if self._footprints.is_abandoned or self._footprints.has_acquired:
+            return math.inf
+        reaches = {number: reach_of(run) for number, run in self._singles.items()}
+        seen = sum(reach_of(run).new_bytes for run in self.runs)
+        each = max(reach_of(run).new_bytes / run.workgroups for run in self.runs)
+        return max(seen, min(self.count * each, self._span_bytes(reaches, reach_of)))
+
+    def least_written_bytes(self, index: int) -> int:
+        """Workgroups that all write alike speak for the rest, but for the last, which may not."""
+        seen = sum(run.writes[index].new_bytes for run in self.runs)
+        others = [run for number, run in self._singles.items() if number != self.count - 1]
+        amounts = {run.writes[index].new_bytes for run in others}
+        is_alike = len(amounts) == 1 and not self._footprints.each[index].has_atomic_writes
+        return (
+            max(seen, (self.count - 1) * min(amounts)) if is_alike and not self.is_whole else seen
+        )
+
+    def _span_bytes(self, reaches: dict[int, Reach], reach_of: Callable[[Run], Reach]) -> float:
+        """If addresses rise with the workgroups, none lies beyond those of the two at the ends."""
+        ordered = [reaches[number] for number in sorted(reaches, key=self._rank_of)]
+        is_rising = all(
+            a.start_bytes <= b.start_bytes and a.end_bytes <= b.end_bytes
+            for a, b in pairwise(ordered)
+        )
+        if len(ordered) < _FEWEST_TO_SHOW_AN_ORDER or not is_rising or not ordered[0].end_bytes:
+            return math.inf
+        start, end = ordered[0].start_bytes, ordered[-1].end_bytes
+        others = (reach for reach in map(reach_of, self.runs) if reach.end_bytes)
+        is_inside = all(start <= reach.start_bytes and reach.end_bytes <= end for reach in others)
+        return end - start if is_inside else math.inf
+
+    def _telling_workgroups(self) -> Iterator[int]:
+        yield from (self.count - 1, 0, self._chance.randrange(self.count))
+        steps = [1, self._grid[0], self._grid[0] * self._grid[1]]
+        long_axes = [axis for axis in range(3) if self._grid[axis] > 1]
+        if len(long_axes) > 1:
+            yield from (steps[axis] for axis in long_axes)
+            self._axes.sort(key=lambda axis: -self._stride_bytes(steps[axis], axis in long_axes))
+        largest = max((buffer.memory for buffer in self._buffers), key=len, default=None)
+        for size in (len(largest), largest.nbytes) if largest is not None else ():
+            # Here a 32-bit count of elements or of bytes runs out.
+            for rank in (self.count * edge // size for edge in (2**31, 2**32) if edge < size):
+                yield from self._numbers(numpy.array([max(rank - 1, 0), rank])).tolist()
+        yield from self._numbers(numpy.array([max(self.count - 2, 0)])).tolist()
+        wanted = min(_RANDOM_WORKGROUPS * self._effort, _MOST_RANDOM_WORKGROUPS, self.count)
+        yield from self._chance.sample(range(self.count), wanted)
+
+    def _stride_bytes(self, number: int, is_long: bool) -> int:
+        """How far what it touches lies from what the first workgroup does."""
+        first, other = self._singles[0], self._singles.get(number)
+        if other is None or not is_long:
+            return 0
+        for mine, theirs in ((first.writes, other.writes), (first.reads, other.reads)):
+            pairs = zip(mine, theirs, strict=True)
+            strides = [b.start_bytes - a.start_bytes for a, b in pairs if a.end_bytes * b.end_bytes]
+            if any(strides):
+                return max(strides)
+        return 0
+
+    def _numbers(self, ranks: numpy.ndarray) -> numpy.ndarray:
+        """A workgroup's rank is its place in the order of the addresses that it touches."""
+        indices = numpy.unravel_index(ranks, [self._grid[axis] for axis in self._axes])
+        x, y, z = (indices[self._axes.index(axis)] for axis in range(3))
+        return numpy.asarray(x + self._grid[0] * (y + self._grid[1] * z))
+
+    def _rank_of(self, number: int) -> list[int]:
+        z, y, x = numpy.unravel_index(number, self._grid[::-1])
+        return [int((x, y, z)[axis]) for axis in self._axes]
+
+    def _may_go_on(self) -> bool:
+        if self._footprints.is_abandoned or self._footprints.is_out_of_memory:
+            return False
+        is_needed = len(self._singles) < min(_FEWEST, self.count)
+        return is_needed or self.work < LAUNCH_WORK * self._effort / 2
+
+    def _run_from_the_ends(self, start: int, end: int, work_limit: float) -> bool:
+        """Runs those that lie so far from either end, in turns. False if it had to stop."""
+        end, work_limit = min(end, -(-self.count // 2)), work_limit + self.work
+        # Marks for all of a large input would take too much memory and time.
+        counts_reads = not start or work_limit <= 2 * _MOST_WORK_AT_THE_ENDS
+        for first in range(start, end, _CHUNK):
+            near = numpy.arange(first, min(first + _CHUNK, end))
+            ranks = numpy.stack([self.count - 1 - near, near], axis=1).reshape(-1)
+            numbers = self._numbers(ranks[:-1] if ranks[-1] == ranks[-2] else ranks)
+            if len(numbers := numbers[~numpy.isin(numbers, list(self._singles))]):
+                self._has_counted_reads &= counts_reads
+                run = self._run(numbers, work_limit - self.work, counts_reads)
+                if run.workgroups < len(numbers) or self._footprints.is_abandoned:
+                    return False
+        return True
+
+    def _run(
+        self, numbers: Sequence[int] | numpy.ndarray, limit: float = 0, counts_reads: bool = True
+    ) -> Run:
+        workgroup_limit = max(_WORKGROUP_WORK, LAUNCH_WORK * self._effort)
+        self.runs.append(self._footprints.run(numbers, (limit, workgroup_limit), counts_reads))
+        return self.runs[-1]

@@ -1,0 +1,26 @@
+"""The judge's handle on the process that runs a plan at real size, by samples."""
+
+from dataclasses import fields
+
+from ..failures import Cause, Failure
+from .replay_process import ReplayProcess
+from .sampling_protocol import SampledOutput, SamplePlan, SampleReport, Use
+
+# Its budgets bound its work. This is for a fault of its own.
+_TIMEOUT_S = 600
+
+
+class SamplerProcess(ReplayProcess):
+    def sample(self, request: SamplePlan) -> SampleReport:
+        """Raises a `Failure` if the process fails. What the sanitizer saw is in `faults`."""
+        self.free_s_per_call, self.faults = _TIMEOUT_S, []
+        process = self.start()
+        try:
+            reply = self._ask(request, "in a sampled workgroup")
+        except Failure as failure:
+            if process.end().broken_limit:
+                raise Failure(Cause.OUT_OF_MEMORY, failure.reason) from None
+            raise Failure(failure.cause, self._child.located(failure.reason)) from None
+        reply["uses"] = [Use(**use) for use in reply["uses"]]
+        reply["outputs"] = [SampledOutput(**output) for output in reply["outputs"]]
+        return SampleReport(*(reply[field.name] for field in fields(SampleReport)))
