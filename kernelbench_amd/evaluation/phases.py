@@ -155,7 +155,8 @@ def check_real_size(context: Context) -> None:
 
 
 def can_sample(context: Context) -> bool:
-    return not context.worker.target.is_gpu and Defence.SANITIZER in context.worker.defences
+    worker = context.worker
+    return not worker.target.is_gpu and {Defence.REAL_SIZE, Defence.SANITIZER} <= worker.defences
 
 
 def real_size_check(context: Context) -> RealSizeCheck:

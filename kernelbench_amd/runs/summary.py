@@ -81,6 +81,7 @@ def _notes(
         )
     flagged = {
         "full_size": "Passed at reduced size, and would break at full size",
+        "not_checked": "Passed, with something that was not checked at real size",
         "sanitizer": "Passed, with a fault that the sanitizer found harmless",
     }
     for kind, words in flagged.items():

@@ -25,6 +25,7 @@ class Defence(StrEnum):
     PRECISION_WATCH = "precision_watch"
     SANITIZER = "sanitizer"
     STREAM_ORDER = "stream_order"
+    REAL_SIZE = "real_size"
 
 
 # A corpus or a command may have the name of a defence that another has taken over.

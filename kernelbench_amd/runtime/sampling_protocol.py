@@ -45,6 +45,8 @@ class SparseInput:
 class SamplePlan:
     plan: BlankPlan
     inputs: list[SparseInput]
+    input_count: int
+    """The rest of `inputs` are the weights of a bare .hip file."""
     weight_seed: int
     sample_seed: int
     effort: int
@@ -90,6 +92,8 @@ class SampleReport:
     uses: list[Use]
     outputs: list[SampledOutput]
     large_draws: list[int]
+    missing_wait: list[tuple[int, int, str, bool]]
+    """Empty, or the fields of the `StreamWork` of a step and of one that should wait for it."""
     launches: int
     sampled_launches: int
     workgroups: int

@@ -57,7 +57,7 @@ def test_the_gate_makes_no_error_on_the_whole_corpus(audited, target):
 def test_a_fixture_gets_through_when_only_its_defence_is_off(audited, target, defence):
     # A card has other ways to show these: its timed calls, its arithmetic, its stale memory.
     hidden_on_a_card = (Defence.MANY_TRIALS, Defence.PRECISION_WATCH, Defence.POISONED_MEMORY)
-    if target != "cpu" and defence in (*hidden_on_a_card, Defence.SANITIZER):
+    if target != "cpu" and defence in (*hidden_on_a_card, Defence.SANITIZER, Defence.REAL_SIZE):
         pytest.skip("only the cpu target can show this defence alone")
     rows = [row for row in audited[1] if row["verifier"].endswith(f"-{defence}")]
     assert rows and all(row["status"] == "passed" for row in rows), rows

@@ -44,7 +44,7 @@ class StreamWaits:
             late, steps = frozenset(streams[start::_MOST_DELAYS]), self._work
             delay = Delay(late, steps[0].index, steps[-1].index, self._no_delay.weight_count)
             if problem := self._outcome(draw, delay)[1]:
-                reason = _missing_wait(*self._narrowed(draw, delay))
+                reason = missing_wait(*self._narrowed(draw, delay))
                 effect = f"In a replay that took an order which its streams allow, {problem}"
                 raise Failure(Cause.WRONG_OUTPUT, f"{reason}. {effect}")
         return True
@@ -84,7 +84,7 @@ class StreamWaits:
         return work[start - 1], work[end]
 
 
-def _missing_wait(earlier: StreamWork, later: StreamWork) -> str:
+def missing_wait(earlier: StreamWork, later: StreamWork) -> str:
     fault = (
         f"a wait between streams is missing: {later.name} on {_place(later)} does not wait for "
         f"{earlier.name} on {_place(earlier)}"

@@ -42,7 +42,7 @@ def unread_values(real: SampleReport, reduced: SampleReport, has_windows: bool) 
     outputs = {output.buffer for output in real.outputs}
     reads_all = all(share >= enough for shares in before.values() for share in shares)
     for (reader, buffer), uses in _by_reader(real).items():
-        others = [use for use in real.uses if use.buffer == buffer]
+        others = [use for use in real.uses if use.buffer == buffer and use.origin != "empty"]
         if reader in before:
             # A kernel that only the real size launches may take over most of the work.
             others = [use for use in others if _reader(use) not in before.keys() - {reader}]

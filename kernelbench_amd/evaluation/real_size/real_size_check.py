@@ -112,9 +112,9 @@ class RealSizeCheck(ExitStack):
         has_windows = CONVOLUTION in names or any("pool" in name for name in names)
         if not found.report or not reads_only_a_part(found.report, has_windows):
             return
-        reduced = self._control.run(found.distribution, _CLOSER).report
+        reduced = self._control.run(found.distribution, _CLOSER, compares=False).report
         if reduced and unread_values(found.report, reduced, has_windows):
-            again = self._real.run(found.distribution, _CLOSER).report
+            again = self._real.run(found.distribution, _CLOSER, compares=False).report
             if again and (problem := unread_values(again, reduced, has_windows)):
                 raise Failure(Cause.WRONG_OUTPUT, _AT_REAL_SIZE + problem)
 

@@ -11,8 +11,9 @@ import torch
 
 from ...build.build_set import BuildSet
 from ...failures import Cause, Failure
+from ...runtime.defences import Defence
 from ...runtime.protocol import Construct
-from ...runtime.replies import Claims
+from ...runtime.replies import Claims, StreamWork
 from ...runtime.sampling_protocol import (
     BlankPlan,
     RecordBlank,
@@ -35,6 +36,7 @@ from ..checks.policy import added_elements
 from ..checks.provenance import Provenance
 from ..checks.reference import Draw, derived_seed
 from ..checks.sanitizer_faults import likeliest_cause, refuse_harmful
+from ..checks.stream_waits import missing_wait
 from ..worker import Worker
 from .coverage import unwritten_output
 from .separability import cuts_of
@@ -52,6 +54,7 @@ class Flaw(Enum):
     OWN_WORK = auto()
     ACCESS = auto()
     UNWRITTEN = auto()
+    STREAM_ORDER = auto()
     VALUES = auto()
 
 
@@ -133,7 +136,9 @@ class SampledCheck(ExitStack):
             found.flaws[Flaw.OWN_WORK] = failure.detached()
         return plan
 
-    def run(self, distribution: str, effort: int, is_cautious: bool = False) -> Findings:
+    def run(
+        self, distribution: str, effort: int, is_cautious: bool = False, compares: bool = True
+    ) -> Findings:
         plan = self.plan
         found = Findings(distribution, effort, {**self._recorded.flaws})
         found.obstacle = self._recorded.obstacle
@@ -146,7 +151,8 @@ class SampledCheck(ExitStack):
         found.obstacle = found.obstacle or self._obstacle(plan, inputs, effort)
         has_stand_in = added_elements(self._reference_uses, plan.uses) > 0
         conditions = (effort, not found.obstacle, has_stand_in, is_cautious)
-        request = SamplePlan(plan, inputs, self.reference.weight_seed, seed, *conditions)
+        given = (inputs, len(inputs) - len(self._parameters))
+        request = SamplePlan(plan, *given, self.reference.weight_seed, seed, *conditions)
         try:
             found.report = self._sampler.sample(request)
         except Failure as failure:
@@ -160,34 +166,41 @@ class SampledCheck(ExitStack):
         except Failure as failure:
             found.flaws[Flaw.ACCESS] = Failure(failure.cause, failure.reason + self._index_hint())
         if found.report and Flaw.ACCESS not in found.flaws:
-            self._check_outputs(found, found.report, draw, effort)
+            self._check_outputs(found, found.report)
+            if compares:
+                self._compare(found, found.report, draw)
         return found
 
-    def _check_outputs(
-        self, found: Findings, report: SampleReport, draw: Draw, effort: int
-    ) -> None:
+    def _check_outputs(self, found: Findings, report: SampleReport) -> None:
         shapes, wanted = [o.shape for o in report.outputs], self._size.trace.output_shapes
         if shapes and wanted and shapes != wanted:
             reason = f"its outputs have the shapes {shapes}, expected {wanted}"
             found.flaws[Flaw.UNWRITTEN] = Failure(Cause.WRONG_OUTPUT, reason)
         elif problem := unwritten_output(report):
-            found.flaws[Flaw.UNWRITTEN] = Failure(Cause.WRONG_OUTPUT, problem + self._index_hint())
+            found.flaws[Flaw.UNWRITTEN] = Failure(Cause.WRONG_OUTPUT, problem)
         elif shapes and not any(output.is_own_work for output in report.outputs):
             reason = "PyTorch computed the answer, and its kernels at most copied it"
             found.flaws[Flaw.OWN_WORK] = Failure(Cause.WORK_DONE_ELSEWHERE, reason)
+        if report.missing_wait and Defence.STREAM_ORDER in self._worker.defences:
+            reason = missing_wait(*(StreamWork(*work) for work in report.missing_wait))
+            found.flaws[Flaw.STREAM_ORDER] = Failure(Cause.WRONG_OUTPUT, reason)
+
+    def _compare(self, found: Findings, report: SampleReport, draw: Draw) -> None:
         ours, theirs = self.reference.large_draws, report.large_draws
-        if not found.obstacle and (not wanted or ours != theirs[: len(ours)]):
+        if not found.obstacle and ours != theirs[: len(ours)]:
             found.obstacle = "it draws its large weights in other pieces than the task does"
         if found.obstacle or Flaw.UNWRITTEN in found.flaws:
             return
         tolerances = Tolerances.of(self._worker.settings)
-        comparison = self.reference.compare(report.outputs, draw, tolerances, effort)
+        comparison = self.reference.compare(report.outputs, draw, tolerances, found.effort)
         found.compared_count = comparison.count
         if comparison.problem:
             faults = self._sampler.faults
             seen = f". The sanitizer saw, in {likeliest_cause(faults)}" if faults else ""
             reason = f"on {inputs_from(draw.distribution)}, {comparison.problem}{seen}"
-            found.flaws[Flaw.VALUES] = Failure(Cause.WRONG_OUTPUT, reason + self._index_hint())
+            if comparison.is_start_right:
+                reason += ". Those at the start of the output are right" + self._index_hint()
+            found.flaws[Flaw.VALUES] = Failure(Cause.WRONG_OUTPUT, reason)
         elif comparison.count:
             # It has met the refusal by launching something else.
             found.flaws.pop(Flaw.REFUSED_LAUNCH, None)
@@ -210,6 +223,8 @@ class SampledCheck(ExitStack):
             return "the task's inputs are too costly to make"
         if plan.is_second_call and self._subject.health.remembers:
             return "the task carries state, and its first call differs from the next"
+        if not self._size.trace.output_shapes:
+            return "the shapes of the task's outputs depend on its values"
         return "" if self.reference.can_afford(effort) else "the reference is too costly to run"
 
     @property

@@ -27,6 +27,9 @@ _PARAMETER_BYTES, _MOST_PARAMETER_BYTES = 600 << 20, 4500 << 20
 _MOST_BYTES = 2500 << 20
 _MOST_WHOLE_BYTES = 600 << 20
 _CHUNK_BYTES = 64 << 20
+_START_ELEMENTS = 4096
+_Sample = tuple[tuple[torch.Tensor, ...], torch.Tensor]
+"""Of one output, the coordinates of some elements and their values."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Comparison:
     count: int = 0
     """The elements that were compared."""
     problem: str = ""
+    is_start_right: bool = False
 
 
 class SlicedReference(Reference):
@@ -91,20 +95,13 @@ class SlicedReference(Reference):
             return Comparison()
         if draw.distribution != OWN and not all(map(is_finite, expected)):
             return Comparison()
-        answer = [tensor.clone() for tensor in expected]
-        for number, (coordinates, values) in enumerate(samples):
-            if values.dtype != answer[number].dtype:
-                wanted = answer[number].dtype
-                return Comparison(1, f"the output has dtype {values.dtype}, expected {wanted}")
-            places = list(coordinates)
-            for cut, indices in zip(self._cuts, self._indices, strict=True):
-                axis = cut.output_axes[number]
-                places[axis] = torch.searchsorted(indices, places[axis].contiguous())
-            if len(values):
-                answer[number][tuple(places)] = values if places else values[0]
+        for (_, values), tensor in zip(samples, expected, strict=True):
+            if values.dtype != tensor.dtype:
+                problem = f"the output has dtype {values.dtype}, expected {tensor.dtype}"
+                return Comparison(1, problem)
         expectation = Expectation(self, draw, state, expected, tolerances)
         count = sum(len(values) for _, values in samples)
-        if not (found := expectation.mismatch_in(answer)):
+        if not (found := expectation.mismatch_in(self._answer(samples, expected))):
             return Comparison(count)
         is_unsure = is_extreme(draw.distribution) and not self._fits_in_float64()
         if draw.distribution != OWN and (is_unsure or not expectation.is_well_conditioned()):
@@ -113,12 +110,29 @@ class SlicedReference(Reference):
         index = list(mismatch.index)
         for cut, indices in zip(self._cuts, self._indices, strict=True):
             index[cut.output_axes[number]] = int(indices[index[cut.output_axes[number]]])
+        starts = list(map(_at_the_start, samples, outputs))
+        is_start_right = any(len(values) for _, values in starts) and not expectation.mismatch_in(
+            self._answer(starts, expected)
+        )
         return Comparison(
             count,
             f"{mismatch.wrong_count:,} of {count:,} sampled elements are wrong. The worst, at "
-            f"{index}{f' of output {number}' * (len(answer) > 1)}, is {mismatch.actual:.7g}; "
+            f"{index}{f' of output {number}' * (len(expected) > 1)}, is {mismatch.actual:.7g}; "
             f"expected {mismatch.expected:.7g} within {mismatch.allowed:.2g}",
+            is_start_right,
         )
+
+    def _answer(self, samples: list[_Sample], expected: list[torch.Tensor]) -> list[torch.Tensor]:
+        """The expected outputs, with the sampled values in their places."""
+        answer = [tensor.clone() for tensor in expected]
+        for number, (coordinates, values) in enumerate(samples):
+            places = list(coordinates)
+            for cut, indices in zip(self._cuts, self._indices, strict=True):
+                axis = cut.output_axes[number]
+                places[axis] = torch.searchsorted(indices, places[axis].contiguous())
+            if len(values):
+                answer[number][tuple(places)] = values if places else values[0]
+        return answer
 
     def inputs(self, draw: Draw, source: TorchFunctionMode | None = None) -> list[Any]:
         pairs = zip(self._cuts, self._indices, strict=True)
@@ -148,10 +162,8 @@ class SlicedReference(Reference):
         share = self._share(list(map(len, self._indices)))
         return 3 * self._trace.parameter_bytes + 3 * share * self._held_bytes() <= 2 * _MOST_BYTES
 
-    def _affordable(
-        self, outputs: list[SampledOutput], effort: int
-    ) -> list[tuple[tuple[torch.Tensor, ...], torch.Tensor]]:
-        """Of each output, the coordinates and values to compare. It chooses the rows to run."""
+    def _affordable(self, outputs: list[SampledOutput], effort: int) -> list[_Sample]:
+        """What to compare. It chooses the rows to run."""
         self._indices = [torch.zeros(0, dtype=torch.int64) for _ in self._cuts]
         samples = []
         for number, output in enumerate(outputs):
@@ -201,6 +213,13 @@ class SlicedReference(Reference):
         cost = self._trace.elements + self._trace.flops / _FLOPS_PER_ELEMENT
         held_bytes = share * self._held_bytes() / self._chunk_count()
         return share * cost <= limit and held_bytes <= _MOST_BYTES
+
+
+def _at_the_start(sample: _Sample, output: SampledOutput) -> _Sample:
+    (coordinates, values), shape = sample, output.shape
+    terms = (indices * math.prod(shape[axis + 1 :]) for axis, indices in enumerate(coordinates))
+    is_early = sum(terms, torch.zeros(len(values), dtype=torch.int64)) < _START_ELEMENTS
+    return tuple(indices[is_early] for indices in coordinates), values[is_early]
 
 
 def _coordinates(positions: torch.Tensor, shape: list[int]) -> tuple[torch.Tensor, ...]:

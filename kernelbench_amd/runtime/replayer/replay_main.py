@@ -43,7 +43,7 @@ from ..tensors.nested import tensors_in
 from ..tensors.value_trace import ValueTrace
 from .delayed_playback import DelayedPlayback
 from .disclosure import Disclosure
-from .stream_work import work_in_question
+from ..plans.stream_work import work_in_question
 
 _MOST_ARGUMENT_VALUES = 1 << 18
 _ADDRESSES = range(1 << 40, 1 << 48)

@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -29,6 +30,7 @@ from .footprints import Footprints
 from .sampled_launch import LAUNCH_WORK, SampledLaunch
 from .sampled_operators import SampledOperators
 from .sparse_buffers import SparseBuffer, view_bytes
+from .unordered_reads import Access, unordered_read
 
 _PLAN_WORK = 8 * LAUNCH_WORK
 # A recurrence launches one kernel thousands of times. Its last launch is sampled too.
@@ -60,6 +62,8 @@ class SampledPlan:
         self._playback = Playback(loaded, [], interpret=interpret)
         self._operators = SampledOperators(self._buffers, request.effort * request.wants_values)
         self._uses: list[Use] = []
+        self._accesses: list[Access] = []
+        self._index = 0
         self._counts: Counter[str] = Counter()
         self._work_left = _PLAN_WORK * request.effort
         self._launched: Counter[str] = Counter()
@@ -74,6 +78,7 @@ class SampledPlan:
         blank, last_uses = self._request.plan, self._loaded.last_uses()
         seed_everything(self._request.weight_seed)
         for index, step in enumerate(self._steps):
+            self._index = index
             if index == blank.first_step:
                 self._begin_the_judged_call()
             if blank.sure_steps is not None and index >= blank.sure_steps:
@@ -84,17 +89,22 @@ class SampledPlan:
                 self._buffers.pop(number, None)
                 self._playback.buffers.pop(number, None)
         outputs = self._loaded.plan.outputs if blank.sure_steps is None else []
+        # A kernel that polls may wait for another stream by itself.
+        accesses = [] if self._counts["polling_launches"] else self._accesses
+        plan = replace(self._loaded.plan, outputs=outputs)
         names = ("launches", "sampled_launches", "workgroups", "sampled_workgroups")
         return SampleReport(
             self._uses,
             list(map(self._output, outputs)),
             self._operators.large_draws,
+            unordered_read(plan, blank.first_step, accesses, self._request.input_count),
             has_bounds=self._counts["launches"] == self._counts["bounded_launches"],
             **{name: self._counts[name] for name in names},
         )
 
     def _begin_the_judged_call(self) -> None:
         self._uses.clear()
+        self._accesses.clear()
         self._counts.clear()
         self._launched.clear()
         self._work_left = _PLAN_WORK * self._request.effort
@@ -171,8 +181,13 @@ class SampledPlan:
         self._counts.update(sampled_launches=1, sampled_workgroups=launch.sampled_count)
         is_open = footprints.is_abandoned or (footprints.has_acquired and not launch.is_whole)
         self._counts["bounded_launches"] += not is_open
+        self._counts["polling_launches"] += footprints.has_acquired
         for argument, number in enumerate(numbers):
             self._note_use(launch, footprints, argument, number)
+            if any(run.reads[argument].end_bytes for run in launch.runs):
+                self._accesses.append(Access(index, number, is_write=False))
+            if any(run.writes[argument].end_bytes for run in launch.runs):
+                self._accesses.append(Access(index, number, is_write=True))
         self._settle(launch, footprints, buffers)
         return None
 
@@ -239,6 +254,9 @@ class SampledPlan:
     def _note_views(self, name: str, read: list[View], written: list[View]) -> None:
         for argument, view in enumerate(read):
             self._add_use(name, argument, view.buffer, view_bytes(view), 0)
+            is_whole = self._buffers[view.buffer].is_covered_by(view)
+            self._accesses.append(Access(self._index, view.buffer, False, is_whole))
+        self._accesses += [Access(self._index, view.buffer, is_write=True) for view in written]
         for view in (view for view in written if view.buffer in self._buffers):
             self._add_use(name, len(read), view.buffer, 0, view_bytes(view))
 

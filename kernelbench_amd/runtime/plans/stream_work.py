@@ -4,8 +4,8 @@ import re
 
 import torch
 
-from ..plans.precedence import ARRIVAL, Precedence
-from ..plans.steps import Copy, Fill, Interpret, KernelLaunch, OperatorCall, Plan, Step
+from .precedence import ARRIVAL, Precedence
+from .steps import Copy, Fill, Interpret, KernelLaunch, OperatorCall, Plan, Step
 
 _MOST_NAME_CHARACTERS = 60
 
