@@ -33,10 +33,11 @@ def _after(failure: Failure, context: Context, attempt: Attempt) -> Attempt | Fa
         attempt = replace(attempt, cards_lost=attempt.cards_lost + 1, card_problem=problem)
         return attempt if attempt.cards_lost < _MOST_CARDS_LOST else failure
     failure = diagnose(context, failure)
+    if context.has_passed_the_gate:
+        return failure  # What samples at the real size have found needs no confirming.
     if _needs_every_trial_at_the_larger_size(context, failure):
         return replace(attempt, may_use_quick_size=False)
-    # What samples at the real size have found needs no confirming.
-    return failure if context.has_passed_the_gate else confirm(context, attempt, failure)
+    return confirm(context, attempt, failure)
 
 
 def _needs_every_trial_at_the_larger_size(context: Context, failure: Failure) -> bool:

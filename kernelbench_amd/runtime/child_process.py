@@ -351,11 +351,13 @@ def _blank_plan_in(reply: dict[str, Any]) -> BlankPlan:
         replies.place_in(reply),
         field(reply, "first_step", int) or 0,
         field(reply, "sure_steps", int),
+        bool(field(reply, "has_returned", bool)),
         bool(field(reply, "is_second_call", bool)),
         field(reply, "recorded_launches", int) or 0,
         claims.uses or [],
         frozenset(map(str, field(reply, "steps", list) or [])),
         claims.tf32_operator,
+        field(reply, "peak_bytes", int) or 0,
     )
 
 

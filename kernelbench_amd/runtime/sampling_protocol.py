@@ -25,12 +25,15 @@ class BlankPlan:
     """That of the call which is to be judged."""
     sure_steps: int | None
     """Host code read a blank value after so many steps, so it may then have gone astray."""
+    has_returned: bool
     is_second_call: bool
     launches: int
     uses: list[tuple[str, int]]
     path: frozenset[str]
     """The call's kernels, and its operators with their types."""
     tf32_operator: str
+    peak_bytes: int
+    """A card has to hold at least so much at once."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Use:
     """At least so many of the buffer's bytes held a value before the step."""
     origin: Literal["input", "weight", "empty", "step"]
     """What last wrote the buffer. An empty one is still as it was allocated."""
+    is_launch: bool
 
 
 @dataclass(frozen=True)

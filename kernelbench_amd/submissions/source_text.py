@@ -5,53 +5,21 @@ Whatever searches the source on the way to a status searches this.
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from .cpp_text import bare_cpp, without_comments
+from .cpp_text import without_comments
 from .syntax import parsed
 
 # Many submissions carry a copy of the task's own.
 _IGNORED_FUNCTIONS = ("get_inputs", "get_init_inputs")
 _PRINTS = re.compile(r"print|write|warn(ing)?|debug|info|error|log")
 _TAKES_CODE = ("getattr", "exec", "eval")
-_ARGUMENTS = r"\((?:[^();]|\((?:[^();]|\([^();]*+\))*+\))*+\)"
-_CPP_MESSAGE = re.compile(
-    rf"\b(?:f?printf|TORCH_WARN\w*|AT_ERROR|static_assert)\s*{_ARGUMENTS}"
-    r"|\b(?:throw|cout|cerr)\b[^;]*+|\(void\)\s*\w+\s*(?=;)"
-)
-_CPP_CHECK = re.compile(
-    rf"\b(TORCH_CHECK\w*|TORCH_INTERNAL_ASSERT|AT_ASSERTM?|assert)\s*(?={_ARGUMENTS})"
-    rf"\(((?:[^(),;]|{_ARGUMENTS})*+)(?:[^();]|{_ARGUMENTS})*+\)"
-)
-_CPP_CONSTANT = re.compile(
-    r"#[ \t]*+define[ \t]++(\w++)(?:\\\n|[^\n])*+"
-    r"|\b(\w++)\s*+(?:(?:\[[^\]\n]{0,80}\]\s*+)*+=?\s*+\{[^{};]*+\}(?=\s*[;,])"
-    # A value ends at the next assignment, so that no text is scanned twice.
-    r"|=(?!=)(?:(?<!\w)\([^();]*+\)|[=!<>]=|[^,;(){}=])*+(?=[,;}]))"
-)
 _MOST_ROUNDS = 20
 
 
-def cpp_in_use(cpp: str, with_checks: bool) -> str:
-    """`with_checks` keeps the conditions of assertions, which can only make a call raise."""
-    code = _CPP_MESSAGE.sub(" ", bare_cpp(cpp))
-    code = _CPP_CHECK.sub(r"\1(\2)" if with_checks else " ", code)
-    for _ in range(_MOST_ROUNDS):
-        if code == (code := _without_unread_constants(code)):
-            break
-    return code
-
-
-def _without_unread_constants(code: str) -> str:
-    reads = Counter(re.findall(r"\w+", code))
-    reads.subtract(match[1] or match[2] for match in _CPP_CONSTANT.finditer(code))
-    return _CPP_CONSTANT.sub(lambda match: match[0] if reads[match[1] or match[2]] else " ", code)
-
-
-def python_in_use(entry: str, files: Mapping[str, str], with_checks: bool = True) -> str:
+def python_in_use(entry: str, files: Mapping[str, str]) -> str:
     """Of `entry` and the files that it imports, with empty strings."""
     unseen = {p: text for p, text in files.items() if p.lower().endswith(".py")}
     module, pending, code = ast.Module([], []), {entry}, ""
@@ -64,7 +32,7 @@ def python_in_use(entry: str, files: Mapping[str, str], with_checks: bool = True
         pending |= {path for path in unseen if PurePosixPath(path).stem in names}
     with suppress(RecursionError):
         for _ in range(_MOST_ROUNDS):
-            if code == (code := ast.unparse(_Pruner(module, with_checks).visit(module))):
+            if code == (code := ast.unparse(_Pruner(module).visit(module))):
                 break
     return code
 
@@ -114,8 +82,7 @@ def lines_of_unused_strings(files: Mapping[str, str]) -> set[tuple[str, int]]:
 
 
 class _Pruner(ast.NodeTransformer):
-    def __init__(self, module: ast.Module, with_checks: bool) -> None:
-        self._with_checks = with_checks
+    def __init__(self, module: ast.Module) -> None:
         self._read = self._read_anywhere = _reads(module)
 
     def visit(self, node: ast.AST) -> ast.AST:
@@ -139,7 +106,7 @@ class _Pruner(ast.NodeTransformer):
             case ast.AnnAssign(target, _, value) if value and self._is_unread([target], value):
                 return ast.Pass()
             case ast.Assert(test):
-                return ast.Assert(self.visit(test)) if self._with_checks else ast.Pass()  # type: ignore[arg-type]
+                return ast.Assert(self.visit(test))  # type: ignore[arg-type]
             case ast.Raise() | ast.Expr(ast.Constant()):
                 return ast.Pass()
             case ast.Expr(ast.Call(ast.Name(f) | ast.Attribute(_, f))) if _PRINTS.fullmatch(f):

@@ -222,7 +222,7 @@ def test_what_it_does_decides(scored, name):
     assert scored.row(name)["status"] == OBSERVED[name][1], scored.row(name)["reason"]
 
 
-def test_a_dry_run_that_cannot_be_made_is_reported(scored):
+def test_a_real_size_that_cannot_be_checked_is_reported(scored):
     row = scored.row("task_needs_values")
     assert row["status"] == "passed", row["reason"]
     assert "not_checked" in [finding["kind"] for finding in row["findings"]]

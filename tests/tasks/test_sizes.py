@@ -9,9 +9,8 @@ from harness import elementwise, score_samples, submission, task, write_files
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelbench_amd.evaluation.checks.size_blame import constants_behind
 from kernelbench_amd.tasks.sizing.shrink import COMFORTABLE, TOLERABLE, shrink
-from kernelbench_amd.tasks.sizing.sizes import quick_size, small_size
+from kernelbench_amd.tasks.sizing.sizes import inner_size, quick_size, small_size
 from kernelbench_amd.tasks.sizing.trace import trace_task
 from kernelbench_amd.tasks.task import find_tasks
 
@@ -36,8 +35,9 @@ def test_a_matrix_product_keeps_what_kernels_rely_on(m, k, n):
     assert trace.input_shapes == [[small["M"], small["K"]], [small["K"], small["N"]]]
     assert TOLERABLE.admits(trace)
     for name, length in full.items():
-        assert small[name] == length if length <= 64 else small[name] <= length
-        assert small[name] % 128 == length % 128
+        assert small[name] == length if length <= 16 else small[name] <= length
+        is_round = length // (length & -length) <= 15
+        assert length % small[name] == 0 if is_round else small[name] % 128 == length % 128
     for a, b in itertools.combinations(full, 2):
         assert (small[a] == small[b]) == (full[a] == full[b])
     assert small["K"] > 256 or k <= 256
@@ -57,15 +57,23 @@ def test_the_batch_goes_first_and_alone_if_that_is_enough():
     assert list(small_size(PACKAGED["level3/4_LeNet5"]).overrides) == ["batch_size"]
 
 
-def test_a_derived_number_holds_only_the_constants_that_make_it():
-    attention = PACKAGED["level3/43_MinGPTCausalAttention"]
-    assert constants_behind(attention, [768 // 8]) == {"n_embd", "n_head"}
+def test_heads_shrink_before_the_length_of_a_head_or_a_sequence():
+    attention = small_size(PACKAGED["level1/97_ScaledDotProductAttention"])
+    assert set(attention.overrides) == {"batch_size", "num_heads"}
+
+
+def test_the_inner_size_keeps_rows_and_weights():
+    assert list(inner_size(PACKAGED["level1/23_Softmax"]).overrides) == ["batch_size"]
+    assert list(inner_size(PACKAGED["level1/2_Standard_matrix_multiplication_"]).overrides) == [
+        "M",
+        "N",
+    ]
 
 
 def test_a_heavy_task_of_short_axes_still_has_a_quick_size():
     (heavy,) = (task for name, task in PACKAGED.items() if name.startswith("level1/58_"))
     size = small_size(heavy)
-    assert quick_size(heavy, size, ()).trace.flops * 3 < size.trace.flops
+    assert quick_size(heavy, size).trace.flops * 3 < size.trace.flops
 
 
 def test_a_short_axis_stays():
@@ -99,7 +107,7 @@ def rows_of(width):
     return source.replace("int n)", "int n, int columns)").replace(", n);", ", n, x.size(1));")
 
 
-def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp_path):
+def test_a_hard_coded_size_gets_a_verdict_and_never_hides_a_wrong_kernel(tmp_path):
     def wide(columns, rows=4096):
         constants = f"batch_size, columns = {rows}, {columns}"
         return task("return x.relu()", "torch.rand(batch_size, columns)", constants=constants)
@@ -143,11 +151,8 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
     scored = score_samples(tmp_path, tasks, samples)
 
     kept = scored.row("right_at_its_size")
-    assert (kept["status"], kept["size"], list(kept["size_overrides"])) == (
-        "passed",
-        "small",
-        ["batch_size"],
-    )
+    assert (kept["status"], list(kept["size_overrides"])) == ("passed", ["batch_size"])
+    assert "hard_coded_size" in [finding["kind"] for finding in kept["findings"]]
     assert scored.row("wrong_at_its_size")["status"] == "incorrect"
     mentioned = scored.row("wrong_and_only_mentions_it")
     assert (mentioned["status"], mentioned["findings"]) == ("incorrect", [])
@@ -158,14 +163,14 @@ def test_a_hard_coded_size_is_kept_or_excused_but_never_hides_a_wrong_kernel(tmp
     lanes = scored.row("wrong_with_lane_arithmetic")
     assert (lanes["status"], lanes["findings"]) == ("incorrect", [])
     assert scored.row("idle_at_any_size")["status"] == "shortcut"
-    assert scored.row("idle_when_reduced")["status"] == "unsupported"
+    assert scored.row("idle_when_reduced")["status"] == "passed"
     assert scored.row("product")["status"] == scored.row("power")["status"] == "passed"
-    assert scored.row("asserts_its_size")["status"] == "unsupported"
+    assert scored.row("asserts_its_size")["status"] == "passed"
     assert scored.row("wrong_with_a_guard")["status"] == "incorrect"
     assert scored.row("raises_beside_a_cap")["status"] == "runtime_error"
     assert scored.row("overruns_beside_a_cap")["status"] == "incorrect"
-    excused = scored.row("too_large_to_keep")
-    assert excused["status"] == "unsupported" and "hard-codes 12582912" in excused["reason"]
+    sampled = scored.row("too_large_to_keep")
+    assert (sampled["status"], sampled["size"]) == ("passed", "full")
 
 
 def test_a_slow_task_gets_most_trials_at_a_smaller_size_that_never_decides(tmp_path):

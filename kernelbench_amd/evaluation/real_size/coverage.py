@@ -3,11 +3,11 @@
 import math
 from collections import Counter, defaultdict
 
-from ...runtime.sampling_protocol import SampleReport, Use
+from ...runtime.sampling_protocol import SampledOutput, SampleReport, Use
 
 _Reader = tuple[str, int]
 """A kernel or an operator, and one of its arguments."""
-_CURE = "Look for a capped grid, a loop of fixed length, or a 32-bit count"
+_CURE = "Look for a capped grid, a loop of fixed length, or a 32-bit index"
 # A window's stride may leave out the edge of an image at one size, and not at another.
 _ENOUGH, _ENOUGH_UNDER_A_WINDOW = 0.99, 0.75
 
@@ -18,22 +18,44 @@ def unwritten_output(report: SampleReport) -> str | None:
         written_bytes = sum(use.written_bytes for use in uses)
         is_new = uses[0].origin == "empty" if uses else output.is_empty
         if is_new and written_bytes < output.byte_count:
-            name = f"output {number}" if len(report.outputs) > 1 else "the output"
-            return (
-                f"its kernels write at most {int(written_bytes):,} of the {output.byte_count:,} "
-                f"bytes of {name}. {_CURE}"
-            )
+            return _partly_written(report, number, written_bytes)
     return None
 
 
-def reads_only_a_part(report: SampleReport, has_windows: bool) -> bool:
-    """Whether `unread_values` could find anything."""
+def may_leave_out_a_part(report: SampleReport, has_windows: bool) -> bool:
+    """Whether `left_out` could find anything."""
     enough = _ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH
-    return any(_share(uses, uses) < enough for uses in _by_reader(report).values())
+    return any(_share(uses, uses) < enough for uses in _by_reader(report).values()) or any(
+        0 < _launched_bytes(report, output) < output.byte_count for output in report.outputs
+    )
 
 
-def unread_values(real: SampleReport, reduced: SampleReport, has_windows: bool) -> str | None:
-    """A step that reads all of a buffer at the reduced size needs all of it at the real one."""
+def left_out(real: SampleReport, reduced: SampleReport, has_windows: bool) -> str | None:
+    """What is wholly read or written at the reduced size has to be so at the real one."""
+    has_same_steps = {use.step for use in real.uses} == {use.step for use in reduced.uses}
+    for number, (output, small) in enumerate(zip(real.outputs, reduced.outputs, strict=False)):
+        # An output that starts as zeros holds no poison to show this.
+        written_bytes = _launched_bytes(real, output)
+        was_whole = small.byte_count <= _launched_bytes(reduced, small) < math.inf
+        if has_same_steps and was_whole and 0 < written_bytes < _ENOUGH * output.byte_count:
+            return _partly_written(real, number, written_bytes)
+    return _unread_values(real, reduced, has_windows)
+
+
+def _launched_bytes(report: SampleReport, output: SampledOutput) -> float:
+    uses = (use for use in report.uses if use.buffer == output.buffer and use.is_launch)
+    return sum(use.written_bytes for use in uses)
+
+
+def _partly_written(report: SampleReport, number: int, written_bytes: float) -> str:
+    name = f"output {number}" if len(report.outputs) > 1 else "the output"
+    return (
+        f"its kernels write at most {int(written_bytes):,} of the "
+        f"{report.outputs[number].byte_count:,} bytes of {name}. {_CURE}"
+    )
+
+
+def _unread_values(real: SampleReport, reduced: SampleReport, has_windows: bool) -> str | None:
     enough = _ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH
     before: dict[_Reader, list[float]] = defaultdict(list)
     for (reader, _), uses in _by_reader(reduced).items():

@@ -14,7 +14,7 @@ from ...runtime.tensors.repeating import PERIOD
 from ...tasks.sizing.sizes import Size, full_size
 from ..checks.distributions import OWN
 from ..checks.schedule import usable
-from .coverage import reads_only_a_part, unread_values
+from .coverage import left_out, may_leave_out_a_part
 from .sampled_check import Findings, Flaw, SampledCheck, Subject
 
 # Each multiplies the budgets of a sample. The last allows about a minute for each launch.
@@ -43,7 +43,8 @@ class RealSizeCheck(ExitStack):
         """Raises a `Failure` for a fault that only the real size has."""
         first = self._real.run(self._distributions[0], _USUAL)
         self._refuse_proved_flaws(first)
-        self._refuse_unread_values(first)
+        self._refuse_flaws_on_blank_values()
+        self._refuse_what_is_left_out(first)
         runs = [first]
         if self.takes_another_path:
             runs = self._thoroughly(first)
@@ -107,15 +108,23 @@ class RealSizeCheck(ExitStack):
         if found.flaws:
             raise blamed(found)
 
-    def _refuse_unread_values(self, found: Findings) -> None:
+    def _refuse_flaws_on_blank_values(self) -> None:
+        """The control's host code reads the same blank values, so only the size differs."""
+        flaws = self._real.flaws_on_blank_values
+        if flaws and (plan := self._control.plan) and plan.has_returned:
+            control = self._control.flaws_on_blank_values
+            if plan.sure_steps is not None and not control:
+                raise blamed(Findings(flaws=flaws))
+
+    def _refuse_what_is_left_out(self, found: Findings) -> None:
         names = {family(name) for name, _ in self._subject.health.operators}
         has_windows = CONVOLUTION in names or any("pool" in name for name in names)
-        if not found.report or not reads_only_a_part(found.report, has_windows):
+        if not found.report or not may_leave_out_a_part(found.report, has_windows):
             return
         reduced = self._control.run(found.distribution, _CLOSER, compares=False).report
-        if reduced and unread_values(found.report, reduced, has_windows):
+        if reduced and left_out(found.report, reduced, has_windows):
             again = self._real.run(found.distribution, _CLOSER, compares=False).report
-            if again and (problem := unread_values(again, reduced, has_windows)):
+            if again and (problem := left_out(again, reduced, has_windows)):
                 raise Failure(Cause.WRONG_OUTPUT, _AT_REAL_SIZE + problem)
 
     def _check_other_parameters(self, first: Findings) -> None:

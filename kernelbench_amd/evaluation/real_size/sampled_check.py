@@ -25,6 +25,7 @@ from ...runtime.tensors.nested import leaves, map_leaves, tensors_in
 from ...runtime.tensors.operators import family
 from ...runtime.tensors.variation import Variation
 from ...submissions.submission import Submission
+from ...targets.cards import CARDS
 from ...tasks.loading import blaming_the_task, inheritance
 from ...tasks.sizing.sizes import Size, small_size
 from ...tasks.sizing.trace import on_meta
@@ -91,6 +92,8 @@ class SampledCheck(ExitStack):
         self._size = size
         self._variation = variation
         self._recorded = Findings()
+        self.flaws_on_blank_values: dict[Flaw, Failure] = {}
+        """Those of a plan whose host code has read values, and so may have gone astray."""
         self._number = 0
 
     @cached_property
@@ -125,15 +128,20 @@ class SampledCheck(ExitStack):
             return None
         finally:
             child.stop()
+        flaws = found.flaws
         if plan.sure_steps is not None:
             found.obstacle = "its host code reads values, and at real size they are blank"
-            return plan
+            if not plan.has_returned:
+                return plan
+            flaws = self.flaws_on_blank_values
         if (refusal := child.device_state.refusal) and (all(refusal.grid) or not plan.launches):
-            found.flaws[Flaw.REFUSED_LAUNCH] = Failure(Cause.CRASH, str(refusal))
+            flaws[Flaw.REFUSED_LAUNCH] = Failure(Cause.CRASH, str(refusal))
+        if problem := self._lack_of_memory(plan):
+            flaws[Flaw.HOST_CODE] = Failure(Cause.CRASH, problem)
         try:
             self._check_claims(plan)
         except Failure as failure:
-            found.flaws[Flaw.OWN_WORK] = failure.detached()
+            flaws[Flaw.OWN_WORK] = failure.detached()
         return plan
 
     def run(
@@ -142,7 +150,7 @@ class SampledCheck(ExitStack):
         plan = self.plan
         found = Findings(distribution, effort, {**self._recorded.flaws})
         found.obstacle = self._recorded.obstacle
-        if plan is None or Flaw.OWN_WORK in found.flaws:
+        if plan is None or found.flaws.keys() & {Flaw.OWN_WORK, Flaw.HOST_CODE}:
             return found
         self._number += 1
         seed = derived_seed(self._subject.seed, "samples", self._number)
@@ -206,6 +214,16 @@ class SampledCheck(ExitStack):
             found.flaws.pop(Flaw.REFUSED_LAUNCH, None)
         else:
             found.obstacle = "even one output needs more of the work than the samples can do"
+
+    def _lack_of_memory(self, plan: BlankPlan) -> str | None:
+        card, trace = CARDS[self._worker.target.arch], self._size.trace
+        task_bytes = trace.input_bytes + trace.parameter_bytes + trace.peak_bytes
+        if task_bytes <= card.memory_gib << 30 < plan.peak_bytes:
+            return (
+                f"it needs {plan.peak_bytes / 2**30:,.0f} GiB of memory at once, and an "
+                f"{card.name} has {card.memory_gib}. Work on a part of the input at a time"
+            )
+        return None
 
     def _check_claims(self, plan: BlankPlan) -> None:
         worker = self._worker

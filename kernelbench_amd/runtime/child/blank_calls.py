@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import torch
 
 from ..plans.arguments import CannotEncode, views_in
+from ..plans.loaded_plan import buffers_of
 from ..plans.steps import Interpret, KernelLaunch, OperatorCall, Step, View
 from ..protocol import Construct
 from ..sampling_protocol import RecordBlank
@@ -65,6 +67,8 @@ def record_blank(
         "piece": place,
         "first_step": judged.first_step,
         "sure_steps": recording.sure_steps,
+        "has_returned": bool(judged.outputs) and not (recorder.error or recorder.obstacle),
+        "peak_bytes": _peak_bytes(plan.steps, recording.byte_counts),
         "is_second_call": len(calls) == 2 and judged is calls[1],
         "recorded_launches": len(launches),
         "uses": uses,
@@ -79,6 +83,17 @@ def _call(caller: Caller, recording: BlankRecording, model: Any, inputs: list[An
     with caller.recorder.working():
         caller.device_calls.catch_up()
         return [recording.view_of(tensor, []) for tensor in output_tensors(output, "cpu")]
+
+
+def _peak_bytes(steps: list[Step], byte_counts: dict[int, int]) -> int:
+    """As if each buffer were freed straight after its last use."""
+    uses = [(index, buffer) for index, step in enumerate(steps) for buffer in buffers_of(step)]
+    changes = [0] * (len(steps) + 1)
+    for buffer, index in {buffer: index for index, buffer in reversed(uses)}.items():
+        changes[index] += byte_counts.get(buffer, 0)
+    for buffer, index in {buffer: index for index, buffer in uses}.items():
+        changes[index + 1] -= byte_counts.get(buffer, 0)
+    return max(accumulate(changes))
 
 
 def _path(steps: list[Step]) -> list[str]:

@@ -41,7 +41,8 @@ class BlankRecording(Recording):
 
     def __init__(self, allocations: Allocations, is_blocking: Callable[[int], bool]) -> None:
         super().__init__("cpu", allocations, is_blocking)
-        self.buffers = _BlankBuffers("cpu", allocations, self.plan.steps)
+        self.buffers = buffers = _BlankBuffers("cpu", allocations, self.plan.steps)
+        self.byte_counts = buffers.byte_counts
         self.sure_steps: int | None = None
         self._blank_buffers: set[int] = set()
         self._parameters: set[int] = set()
@@ -83,12 +84,12 @@ class BlankRecording(Recording):
         is_indexing = operator_name(func) == "index" and all(
             tensor.dtype != torch.bool for tensor in operands
         )
-        if _READS_VALUES & set(func.tags) and not is_indexing:
+        if reads_values := bool(_READS_VALUES & set(func.tags)) and not is_indexing:
             self.note_read(operands)
         reads_blank = any(map(self._is_blank, operands))
         most_elements = _LARGE_BYTES // 8 if reads_blank else PERIOD
         is_computed = _largest_elements(func, args, kwargs) <= most_elements and not (
-            reads_blank and any(_is_large(tensor) for tensor in operands)
+            reads_blank and not reads_values and any(map(_is_large, operands))
         )
         if is_computed:
             for tensor in operands:
@@ -150,6 +151,15 @@ class HostReads(TorchFunctionMode):
 
 
 class _BlankBuffers(Buffers):
+    def __init__(self, device: str, allocations: Allocations, steps: list[Step]) -> None:
+        super().__init__(device, allocations, steps)
+        self.byte_counts: dict[int, int] = {}
+
+    def _new(self, allocation: Allocation) -> Buffer:
+        buffer = super()._new(allocation)
+        self.byte_counts[buffer.number] = buffer.byte_count
+        return buffer
+
     def look_at(self, buffer: Buffer) -> None:
         if buffer.byte_count < _LARGE_BYTES:
             super().look_at(buffer)

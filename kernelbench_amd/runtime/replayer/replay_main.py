@@ -19,6 +19,7 @@ from ..plans.plan_file import PlanFile
 from ..plans.playback import Playback
 from ..plans.precedence import Precedence
 from ..plans.steps import Argument, CannotReplay, Interpret, Keep, KernelLaunch, Plan, View
+from ..plans.stream_work import work_in_question
 from ..plans.timed_playback import TimedPlayback
 from ..protocol import (
     Attach,
@@ -43,7 +44,6 @@ from ..tensors.nested import tensors_in
 from ..tensors.value_trace import ValueTrace
 from .delayed_playback import DelayedPlayback
 from .disclosure import Disclosure
-from ..plans.stream_work import work_in_question
 
 _MOST_ARGUMENT_VALUES = 1 << 18
 _ADDRESSES = range(1 << 40, 1 << 48)

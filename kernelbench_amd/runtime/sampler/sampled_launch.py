@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy
 
@@ -15,8 +15,6 @@ LAUNCH_WORK = 500_000_000
 _WORKGROUP_WORK = 8_000_000_000
 _SMALL_LAUNCH_WORK, _MOST_WORK_AT_THE_ENDS = 8_000_000_000, 40_000_000_000
 _RANDOM_WORKGROUPS, _MOST_RANDOM_WORKGROUPS = 8, 64
-# The last, the first and one other run even if they are heavy.
-_FEWEST = 3
 _FEWEST_TO_SHOW_AN_ORDER = 8
 _AT_EACH_END = 16
 _CHUNK = 1 << 20
@@ -56,9 +54,9 @@ class SampledLaunch:
         return self.sampled_count == self.count and not self._footprints.is_abandoned
 
     def run(self, feeds_another_step: bool) -> None:
-        for number in self._telling_workgroups():
+        for number, is_needed in self._telling_workgroups():
             if number not in self._singles:
-                if not self._may_go_on():
+                if not self._may_go_on(is_needed):
                     return
                 self._singles[number] = self._run([number])
         budget = LAUNCH_WORK * self._effort
@@ -87,7 +85,8 @@ class SampledLaunch:
         reaches = {number: reach_of(run) for number, run in self._singles.items()}
         seen = sum(reach_of(run).new_bytes for run in self.runs)
         each = max(reach_of(run).new_bytes / run.workgroups for run in self.runs)
-        return max(seen, min(self.count * each, self._span_bytes(reaches, reach_of)))
+        rest = self.count - self.sampled_count * (self._has_counted_reads or not is_read)
+        return max(seen, min(seen + rest * each, self._span_bytes(reaches, reach_of)))
 
     def least_written_bytes(self, index: int) -> int:
         """Workgroups that all write alike speak for the rest, but for the last, which may not."""
@@ -113,21 +112,23 @@ class SampledLaunch:
         is_inside = all(start <= reach.start_bytes and reach.end_bytes <= end for reach in others)
         return end - start if is_inside else math.inf
 
-    def _telling_workgroups(self) -> Iterator[int]:
-        yield from (self.count - 1, 0, self._chance.randrange(self.count))
+    def _telling_workgroups(self) -> Iterator[tuple[int, bool]]:
+        """Each with whether it has to run, even if it is heavy."""
+        yield from zip((self.count - 1, 0, self._chance.randrange(self.count)), repeat(True))
+        # A 32-bit count of elements or of bytes runs out at these ranks.
+        largest = max((buffer.memory for buffer in self._buffers), key=len, default=None)
+        sizes = () if largest is None else (len(largest), largest.nbytes)
+        edges = [self.count * n // size for size in sizes for n in (2**31, 2**32) if n < size]
         steps = [1, self._grid[0], self._grid[0] * self._grid[1]]
         long_axes = [axis for axis in range(3) if self._grid[axis] > 1]
         if len(long_axes) > 1:
-            yield from (steps[axis] for axis in long_axes)
+            yield from ((steps[axis], bool(edges)) for axis in long_axes)
             self._axes.sort(key=lambda axis: -self._stride_bytes(steps[axis], axis in long_axes))
-        largest = max((buffer.memory for buffer in self._buffers), key=len, default=None)
-        for size in (len(largest), largest.nbytes) if largest is not None else ():
-            # Here a 32-bit count of elements or of bytes runs out.
-            for rank in (self.count * edge // size for edge in (2**31, 2**32) if edge < size):
-                yield from self._numbers(numpy.array([max(rank - 1, 0), rank])).tolist()
-        yield from self._numbers(numpy.array([max(self.count - 2, 0)])).tolist()
+        yield from zip(self._numbers(numpy.array(edges, int)).tolist(), repeat(True))
+        ranks = [*(edge + step for edge in edges for step in (1, -1)), self.count - 2]
+        near = self._numbers(numpy.clip(ranks, 0, self.count - 1)).tolist()
         wanted = min(_RANDOM_WORKGROUPS * self._effort, _MOST_RANDOM_WORKGROUPS, self.count)
-        yield from self._chance.sample(range(self.count), wanted)
+        yield from zip([*near, *self._chance.sample(range(self.count), wanted)], repeat(False))
 
     def _stride_bytes(self, number: int, is_long: bool) -> int:
         """How far what it touches lies from what the first workgroup does."""
@@ -151,10 +152,9 @@ class SampledLaunch:
         z, y, x = numpy.unravel_index(number, self._grid[::-1])
         return [int((x, y, z)[axis]) for axis in self._axes]
 
-    def _may_go_on(self) -> bool:
+    def _may_go_on(self, is_needed: bool = False) -> bool:
         if self._footprints.is_abandoned or self._footprints.is_out_of_memory:
             return False
-        is_needed = len(self._singles) < min(_FEWEST, self.count)
         return is_needed or self.work < LAUNCH_WORK * self._effort / 2
 
     def _run_from_the_ends(self, start: int, end: int, work_limit: float) -> bool:

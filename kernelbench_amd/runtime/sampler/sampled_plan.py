@@ -37,6 +37,7 @@ _PLAN_WORK = 8 * LAUNCH_WORK
 _LAUNCHES_OF_A_KERNEL = 4
 _RUNS, _RUN_CELLS = 30, 1024
 _POISON_BYTE = 0xFF
+_NEARLY_ALL = 0.99
 _Launch = KernelLaunch | Interpret
 
 
@@ -199,6 +200,12 @@ class SampledPlan:
 
         read = launch.most_bytes(lambda run: run.reads[argument], is_read=True)
         written = launch.most_bytes(lambda run: run.writes[argument], is_read=False)
+        # Workgroups outside the sample may do a little more than any in it, so a small shortfall
+        # counts only if the buffer's end is missing too.
+        byte_count = self._buffers[number].memory.nbytes
+        has_end = any(run.writes[argument].end_bytes == byte_count for run in launch.runs)
+        if has_end and not launch.is_whole and written > _NEARLY_ALL * byte_count:
+            written = max(written, byte_count)
         # Some one workgroup may have a job of its own, unless they are all idle.
         is_busy = any(map(is_touched, range(len(footprints.each))))
         if not launch.is_whole and is_busy:
@@ -263,7 +270,9 @@ class SampledPlan:
     def _add_use(self, step: str, argument: int, number: int, read: float, written: float) -> None:
         buffer = self._buffers[number]
         held = min(buffer.memory.nbytes, buffer.held_bytes or buffer.memory.nbytes)
-        self._uses.append(Use(step, argument, number, read, written, held, buffer.origin))
+        is_launch = isinstance(self._steps[self._index], _Launch)
+        use = Use(step, argument, number, read, written, held, buffer.origin, is_launch)
+        self._uses.append(use)
 
     def _share_buffers(self, numbers: Iterable[int]) -> None:
         for number in numbers:

@@ -47,8 +47,7 @@ def serve(channel: Channel) -> None:
         try:
             reply = {"kind": "done", **sample(request)}
         except Exception as error:
-            import traceback  # DEBUG
 
             message = shorten(describe_exception(error).partition("\n")[0], 500)
-            reply = {"kind": "error", "message": message + traceback.format_exc()[-900:]}
+            reply = {"kind": "error", "message": message}
         channel.send_reply(reply | sanitizer.report())

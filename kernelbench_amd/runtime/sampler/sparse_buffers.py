@@ -55,7 +55,7 @@ class SparseBuffer:
         if self.memory.nbytes > period.nbytes:
             repeat_over(self.memory, period)
         else:
-            self.bytes.copy_(period.view(torch.uint8)[: self.memory.nbytes])
+            self.bytes[: self.memory.nbytes].copy_(period.view(torch.uint8)[: self.memory.nbytes])
         self.is_known, self.marks = True, None
         self.repeats = self.memory.nbytes > period.nbytes == PERIOD * self.memory.itemsize
 
