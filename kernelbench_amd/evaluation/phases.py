@@ -139,19 +139,18 @@ def check_other_parameters(context: Context) -> None:
 
 def check_real_size(context: Context) -> None:
     first, attempt = context.workloads[0], context.attempt
+    if first.size.overrides and can_sample(context):
+        with real_size_check(context) as check:
+            if attempt.doubt and attempt.is_by_samples:
+                check.in_place_of_the_gate(attempt.doubt.failure, attempt.doubt.is_from_values)
+                first.size = full_size(context.task)
+            else:
+                check.after_a_pass()
+        context.notes += check.notes
     if attempt.doubt:
         way = "by samples of the real size" if attempt.is_by_samples else "at a larger one"
         message = f"it fails at the usual reduced size, so it was judged {way}"
         context.notes.append(("hard_coded_size", message))
-    if not (first.size.overrides and can_sample(context)):
-        return
-    with real_size_check(context) as check:
-        if attempt.doubt and attempt.is_by_samples:
-            check.in_place_of_the_gate(attempt.doubt.failure, attempt.doubt.is_from_values)
-            first.size = full_size(context.task)
-        else:
-            check.after_a_pass()
-    context.notes += check.notes
 
 
 def can_sample(context: Context) -> bool:

@@ -25,7 +25,8 @@ def confirm(context: Context, attempt: Attempt, failure: Failure) -> Attempt | F
     if not context.workload.size.overrides or not (doubt := _doubt_about(context, failure)):
         return failure
     if attempt.doubt:
-        return replace(attempt, doubt=doubt, is_by_samples=True) if can_sample else failure
+        is_settled = not can_sample or (doubt.is_from_values and _has_the_same_fault(context))
+        return failure if is_settled else replace(attempt, doubt=doubt, is_by_samples=True)
     if not can_sample:
         larger = _larger_size_that_fits(context)
         return _at(larger, attempt, doubt) if larger else failure
@@ -52,6 +53,14 @@ def _doubt_about(context: Context, failure: Failure) -> Doubt | None:
     if failure.cause not in _MAY_BE_THE_SIZES or (is_from_values and is_late):
         return None
     return Doubt(failure, is_from_values)
+
+
+def _has_the_same_fault(context: Context) -> bool:
+    """Whether the sanitizer sees a race or an unwritten value both here and at the real size."""
+    if not (kinds := {fault.kind for fault in context.children[-1].faults}):
+        return False
+    with phases.real_size_check(context) as check:
+        return not kinds.isdisjoint(check.first_look().fault_kinds)
 
 
 def _is_alike(failure: Failure, found: Findings) -> bool:

@@ -74,6 +74,8 @@ class Findings:
     distribution: str = OWN
     effort: int = 1
     flaws: dict[Flaw, Failure] = field(default_factory=dict)
+    fault_kinds: set[str] = field(default_factory=set)
+    """What the sanitizer saw, harmful or not."""
     report: SampleReport | None = None
     compared_count: int = 0
     obstacle: str = ""
@@ -169,6 +171,7 @@ class SampledCheck(ExitStack):
             found.obstacle = f"its samples could not be run ({failure.reason})"
             if failure.cause is Cause.CRASH:
                 found.flaws[Flaw.ACCESS] = failure.detached()
+        found.fault_kinds = {fault.kind for fault in self._sampler.faults}
         try:
             refuse_harmful(self._sampler.faults, "in a sampled workgroup")
         except Failure as failure:

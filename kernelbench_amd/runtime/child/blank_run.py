@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy
 import torch
+from torch._prims_common import suggest_memory_format
 from torch.overrides import TorchFunctionMode
 
 from ..plans.allocations import Allocation, Allocations
@@ -223,6 +224,10 @@ def _by_its_shape(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if isinstance(error, NotImplementedError) or "meta" in str(error).lower():
             raise CannotBlank from error
         raise
+    if operator_name(func) == "convolution":
+        # The meta device alone does not keep channels last.
+        layouts = {suggest_memory_format(tensor) for tensor in args[:2]} - {torch.contiguous_format}
+        shaped = shaped.contiguous(memory_format=layouts.pop()) if layouts else shaped
     pairs = zip(tensors_in([shapes, named_shapes]), tensors_in([args, kwargs]), strict=True)
     given = {id(shape): tensor for shape, tensor in pairs}
 

@@ -47,7 +47,6 @@ def serve(channel: Channel) -> None:
         try:
             reply = {"kind": "done", **sample(request)}
         except Exception as error:
-
             message = shorten(describe_exception(error).partition("\n")[0], 500)
             reply = {"kind": "error", "message": message}
         channel.send_reply(reply | sanitizer.report())
