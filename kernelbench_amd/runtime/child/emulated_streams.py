@@ -33,7 +33,7 @@ class EmulatedEvent:
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._as_parameter_ = c_void_p()
         loaded_emulator().hipEventCreate(byref(self._as_parameter_))
-        self.cuda_event = self._as_parameter_.value or 0
+        self.cuda_event = self.event_id = self._as_parameter_.value or 0
 
     def record(self, stream: "EmulatedStream | None" = None) -> None:
         _hip("EventRecord", self.cuda_event, (stream or get_current()).cuda_stream)
@@ -56,13 +56,13 @@ class EmulatedEvent:
 
 
 class EmulatedStream:
-    device, device_index = CUDA, 0
+    device, device_index, device_type = CUDA, 0, 1
 
     def __init__(self, device: Any = None, priority: int = 0, **kwargs: Any) -> None:
         handle = kwargs.get("stream_id")
         if handle is None:
             handle = loaded_emulator().kb_stream_from_pool(priority)
-        self.cuda_stream = self.stream_id = handle
+        self.cuda_stream = self.native_handle = self.stream_id = handle
         self._as_parameter_ = c_void_p(handle)
         self._entered_from: list[EmulatedStream] = []
 

@@ -45,6 +45,7 @@ from .calls import Caller
 from .emulated_cuda import emulate_cuda, hand_out_zeros
 from .exceptions import LibraryDoesNotLoad, NoEntryPoint, describe
 from .extensions import Extensions, forgive_making_folders
+from .generic_streams import redirect_generic_streams
 from .launches import Launches
 from .routes import RouteLog
 from .torch_streams import follow_graphs, follow_streams, follow_transfers
@@ -123,6 +124,7 @@ class _Child:
             observe(self.launches.note_refused_allocation)
             follow_streams(self.caller.recorder, self.caller.device_calls)
             follow_graphs(self.caller.recorder, self.caller.device_calls)
+        redirect_generic_streams()
         if submission.mentions_triton and can_judge_triton(setup.device != "cpu"):
             self._follow_triton(setup.arch)
         self.routes = RouteLog(self._scratch)
