@@ -48,7 +48,7 @@ def threads(reading: Reading) -> Iterator[Hint]:
 
 
 def streams(reading: Reading) -> Iterator[Hint]:
-    """Never serious: the judge times every stream, and PyTorch's may wait for it implicitly."""
+    """Never serious: a wait may be implicit, and the replay finds out whether one is missing."""
     calls = list(reading.calls(reading.reach.live))
     if reading.cpp_matching(_CPP_STREAM_WAIT) or any(
         last_name(c) in _STREAM_WAITS for c, _ in calls
