@@ -75,6 +75,8 @@ class DelayedPlayback(Playback):
 
     def _run_step(self, index: int) -> list[float]:
         step, result = self._loaded.plan.steps[index], self.run(index)
+        if self._loaded.device == "cuda":
+            torch._C._cuda_synchronize()  # A copy to pinned memory is read below.
         if isinstance(step, Read):
             dtype = self.whole(step.source.buffer).dtype
             is_raw = result.dtype == torch.uint8 and not result.numel() % dtype.itemsize
