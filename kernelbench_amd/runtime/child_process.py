@@ -162,7 +162,7 @@ class ChildProcess(Callee):
         inputs: list[Any],
         expected: list[torch.Tensor],
         seed: int,
-        way: Literal["recorded", "plain", "profiled"] = "recorded",
+        way: Literal["recorded", "withheld", "plain", "profiled"] = "recorded",
         is_muted: bool = False,
     ) -> CallResult[Claims]:
         call = self._stage(inputs, expected, seed, is_muted)

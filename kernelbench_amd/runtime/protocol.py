@@ -122,7 +122,7 @@ class StagedCall:
 @dataclass(frozen=True)
 class CallForward:
     call: StagedCall
-    way: Literal["recorded", "plain", "profiled", "timed", "lockstep"]
+    way: Literal["recorded", "withheld", "plain", "profiled", "timed", "lockstep"]
     hidden: frozenset[int] = frozenset()
     """In lockstep, the tensors among the inputs that are blank here."""
 

@@ -46,6 +46,8 @@ class Claims:
     tf32_operator: str
     kernel_times: list[tuple[str, int, float]]
     """Of a profiled call: each kernel's name, launches and milliseconds."""
+    has_downloads: bool = False
+    """Whether it copied to pinned memory in a way that a later call can withhold."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +197,7 @@ def claims_in(reply: dict[str, Any], is_recorded: bool) -> Claims:
         _counts(reply, "library_calls"),
         text_field(reply, "tf32_operator")[:200],
         list(map(_kernel_time, (field(reply, "kernel_times", list) or [])[:_MAX_KERNELS])),
+        reply.get("has_downloads") is True,
     )
 
 

@@ -64,7 +64,8 @@ T in_hip(T x, bool is_blocking, std::string start, std::string end) {{
   if (end == "device") hipDeviceSynchronize();
   if (end == "torch") torch::cuda::synchronize();
   if (end == "read") hipMemcpyAsync(&first, F(y), 4, hipMemcpyDeviceToHost, s);
-  hipStreamDestroy(s), hipEventDestroy(done);
+  if (end == "destroy") hipStreamDestroy(s);
+  hipEventDestroy(done);
   return y;
 }}
 T from_pool(T x, std::string end) {{
@@ -91,11 +92,44 @@ T after_memset(T x, bool waits) {{
   make_wait(0, side);
   return y;
 }}
+T moved(T y, std::string how) {{
+  if (how == "cpu") y.cpu();
+  if (how == "to") y.to(torch::kCPU);
+  if (how == "to_double") y.to(torch::kCPU, torch::kDouble);
+  if (how == "item") y[0][0].item<float>();
+  if (how == "non_blocking") y.to(torch::kCPU, /*non_blocking=*/true);
+  if (how == "cuda") y.cuda();
+  if (how == "type") y.to(torch::kDouble);
+  return y;
+}}
+double first_on_host(T value) {{ return *F(value.cpu()); }}
+void clear(int64_t offset) {{
+  static char* memory;
+  if (!memory) hipMalloc((void**)&memory, 8);
+  hipMemset(memory + offset, 0, 4);
+}}
+double downloaded(T value, std::string how) {{
+  static float *pinned, seen;
+  if (!pinned) hipHostMalloc((void**)&pinned, 4);
+  hipEvent_t event;
+  hipEventCreate(&event);
+  if (how == "early_event") hipEventRecord(event, NOW);
+  hipMemcpyAsync(pinned, F(value), 4, hipMemcpyDefault, NOW);
+  if (how == "event") hipEventRecord(event, NOW);
+  if (how == "event" || how == "early_event") hipEventSynchronize(event);
+  if (how == "in_torch") NOW.unwrap().synchronize();
+  if (how == "thread") std::thread([] {{ hipDeviceSynchronize(); }}).join();
+  seen = *pinned;
+  if (how == "callback") hipLaunchHostFunc(NOW, [](void*) {{ seen = *pinned; }}, nullptr);
+  hipStreamSynchronize(NOW), hipEventDestroy(event);
+  return seen;
+}}
 double fetched(T value, std::string how) {{
   static float* pinned;
   static hipStream_t blocking;
   if (!pinned) hipHostMalloc((void**)&pinned, 4), hipStreamCreate(&blocking);
-  float own, *to = how == "own" ? &own : pinned;
+  T pageable = torch::empty({{1}});
+  float own, *to = how == "own" ? &own : how == "tensor" ? F(pageable) : pinned;
   hipMemcpyAsync(to, F(value), 4, hipMemcpyDeviceToHost, blocking);
   if (how == "awaited") hipStreamSynchronize(blocking);
   return *to;
@@ -114,6 +148,10 @@ FUNCTIONS = [
     "in_hip",
     "from_pool",
     "after_memset",
+    "moved",
+    "first_on_host",
+    "clear",
+    "downloaded",
     "fetched",
     "flag",
 ]
@@ -142,6 +180,19 @@ VIA_SCRATCH = HALVES % "extension.into(x[rows], scratch[%s]); y[rows] = scratch[
 BOTH_ADD = "for s in (a, b):\n    with torch.cuda.stream(s): extension.accumulate(x, y, %s)\n"
 MEAN = FORK + "with torch.cuda.stream(a): mean = x.mean()%s\n"
 FETCHED = "y = extension.run(x, extension.fetched(x.mean(), '%s'))\n"
+MOVED = FORK + RUN + "with torch.cuda.stream(a): extension.moved(y, '%s')\n"
+CLEARED = "y = extension.run(x, 1)\nextension.clear(%d)\n" + RUN + JOIN
+GENERIC = """main, a = torch.accelerator.current_stream(), torch.Stream()
+assert isinstance(main, torch.Stream) and isinstance(b, torch.Stream)
+a.wait_stream(main)
+with a: y = extension.run(x, 1)
+done = torch.Event()
+"""
+DOWNLOADED = "y = extension.run(x, extension.downloaded(x.mean(), '%s'))\n"
+TO_PINNED = "h = torch.empty((), pin_memory=True)\nh.copy_(x.mean(), non_blocking=%s)\n"
+TO_HOST = "h = x.mean().to('cpu', non_blocking=True)\n"
+WAIT, USE = "main.synchronize()\n", "y = extension.run(x, %s)\n"
+EARLY = "a read of values on the host does not wait for a copy"
 POLLS = f"""word = x.new_zeros(1, dtype=torch.int32)
 {FORK}{RUN}with torch.cuda.stream(a): extension.flag(word, True)
 extension.flag(word, False)
@@ -220,6 +271,21 @@ SQUARES = {
     "pool_stream": ("y = extension.from_pool(x, 'stream')\n", None),
     "pool_generic": ("y = extension.from_pool(x, 'generic')\n", None),
     "pool_never_joined": ("y = extension.from_pool(x, '')\n", OUTPUT),
+    "hip_destroy": (hip(False, "event", "destroy"), None),
+    "generic_stream": (GENERIC + "main.wait_stream(a)\n", None),
+    "generic_event": (GENERIC + "done.record(a)\ndone.wait()\n", None),
+    "generic_host": (GENERIC + "a.record_event(done).synchronize()\n", None),
+    "generic_device": (GENERIC + "torch.accelerator.synchronize()\n", None),
+    "generic_other_stream": (GENERIC + "done.record()\ndone.synchronize()\n", OUTPUT),
+    **{f"cpp_{how}": (MOVED % how, None) for how in ("cpu", "to", "to_double", "item")},
+    **{f"cpp_{how}": (MOVED % how, OUTPUT) for how in ("non_blocking", "cuda", "type")},
+    "memset_inside": (CLEARED % 4, None),
+    "memset_at_start": (CLEARED % 0, INPUTS),
+    "download_unused": (TO_PINNED % True + USE % 1, None),
+    "download_is_no_wait": (
+        FORK + RUN + "with torch.cuda.stream(a): y.to('cpu', non_blocking=True)\n",
+        OUTPUT,
+    ),
     "memset_awaited": ("y = extension.after_memset(x, True)\n", None),
     "memset_not_awaited": (
         "y = extension.after_memset(x, False)\n",
@@ -234,7 +300,33 @@ READ_BACK = {
     ),
     "own_memory": (FETCHED % "own", None),
     "pinned_awaited": (FETCHED % "awaited", None),
-    "pinned_too_early": (FETCHED % "", "a read of values on the host does not wait for a copy"),
+    "pinned_too_early": (FETCHED % "", EARLY),
+    "own_tensor": (FETCHED % "tensor", None),
+    "cpp_read_too_early": (
+        MEAN % "" + USE % "extension.first_on_host(mean)" + JOIN,
+        "does not wait for PyTorch's mean on side stream 1",
+    ),
+    **{
+        f"download_{how}": (DOWNLOADED % how, None)
+        for how in ("event", "in_torch", "thread", "callback")
+    },
+    **{f"download_{how}": (DOWNLOADED % how, EARLY) for how in ("late_wait", "early_event")},
+    "download_blocking": (TO_PINNED % False + USE % "h.item()", None),
+    "download_awaited": (TO_PINNED % True + WAIT + USE % "h.item()", None),
+    "download_item_early": (TO_PINNED % True + USE % "h.item()" + WAIT, EARLY),
+    "download_other_stream": (TO_PINNED % True + "a.synchronize()\n" + USE % "h.tolist()", EARLY),
+    "download_uploaded": (TO_PINNED % True + USE % 0 + "y += h.cuda(non_blocking=True)\n", None),
+    "download_before_another": (
+        TO_PINNED % True + "torch.empty(()).copy_(x[0, 0])\n" + USE % "h.item()",
+        None,
+    ),
+    "download_from_host": (
+        "h = torch.empty(()).pin_memory().copy_(x.mean().cpu(), non_blocking=True)\n"
+        + USE % "h.item()",
+        None,
+    ),
+    "download_to_awaited": (TO_HOST + WAIT + USE % "float(h.numpy())", None),
+    "download_to_early": (TO_HOST + USE % "float(h.numpy())" + WAIT, EARLY),
     "list_too_early": (
         MEAN % "" + "y = extension.run(x, mean.tolist())\n" + JOIN,
         "does not wait for PyTorch's mean on side stream 1",

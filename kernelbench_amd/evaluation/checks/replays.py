@@ -19,7 +19,7 @@ from .distributions import OWN, inputs_from
 from .reference import Draw
 from .sanitizer_faults import refuse_harmful
 from .schedule import Step, most_telling
-from .stream_waits import StreamWaits
+from .stream_waits import StreamWaits, check_downloads
 from .trial import Answerer, Trial
 from .trials import RecordedPlan, Trials
 
@@ -48,6 +48,10 @@ class Replays:
         if Defence.REPLAY not in self._child.setup.defences:
             return
         *others, usual = self._trials.plans()
+        for plan in (*others, usual):
+            if plan.has_downloads and Defence.STREAM_ORDER in self._child.setup.defences:
+                call = partial(self._child.call, way="withheld")
+                check_downloads(partial(self._runner.run, plan.draw, call))
         self._child.detach()
         # The emulator has no libraries, so there a claim to have called one explains nothing.
         libraries = usual.library_calls if self._child.setup.device == "cuda" else []

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...failures import Cause, Failure
 from ...runtime.protocol import Delay
 from ...runtime.replay_process import ReplayProcess
-from ...runtime.replies import ReplayReport, StreamWork
+from ...runtime.replies import Claims, ReplayReport, StreamWork
 from .reference import Draw
 from .sanitizer_faults import refuse_harmful
 from .trial import Trial
@@ -82,6 +82,23 @@ class StreamWaits:
             late = others
         start = bisect_left(work, True, 1, end, key=lambda w: not harms(late, w, work[end]))
         return work[start - 1], work[end]
+
+
+def check_downloads(run: Callable[[], Trial[Claims] | None]) -> None:
+    """`run` repeats a call that was right, with each download to pinned memory withheld."""
+    try:
+        problem = trial.problem() if (trial := run()) else None
+    except Failure as failure:
+        if failure.cause not in Cause.ERROR | Cause.WRONG_OUTPUT:
+            raise
+        problem = failure.reason
+    if problem:
+        raise Failure(
+            Cause.WRONG_OUTPUT,
+            "a wait is missing: a read of values on the host does not wait for a copy to pinned "
+            "memory. Call synchronize() or hipStreamSynchronize on the copy's stream before the "
+            f"read. In a call where such copies arrived only at the wait, {problem}",
+        )
 
 
 def missing_wait(earlier: StreamWork, later: StreamWork) -> str:

@@ -37,6 +37,7 @@ class RecordedPlan:
     state: State
     where: str
     library_calls: list[str]
+    has_downloads: bool
 
 
 @dataclass
@@ -181,7 +182,9 @@ class Trials:
         claims = trial.answer.report
         if claims.path not in self._plans and len(self._plans) < _MOST_PLANS:
             origin = (trial.draw, trial.state, where, sorted(claims.library_calls))
-            self._plans[claims.path] = RecordedPlan(self._child.export_plan(), *origin)
+            self._plans[claims.path] = RecordedPlan(
+                self._child.export_plan(), *origin, claims.has_downloads
+            )
         if trial.draw.distribution == OWN and claims.path in self._plans:
             self._usual_path = claims.path
 

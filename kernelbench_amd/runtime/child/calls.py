@@ -17,6 +17,7 @@ from ..plans.driver import Driver
 from ..plans.plan_file import PlanFile
 from ..plans.recording import Recording
 from ..plans.steps import KernelLaunch, OperatorCall, Plan
+from ..plans.withholding import WithholdingRecording
 from ..protocol import CallForward, ExportPlan, Prepare, Told
 from ..sandbox.channel import Channel
 from ..staging import RAW, Staging
@@ -93,6 +94,7 @@ class Caller:
         elif recording:
             self._latest = recording
             reply |= {"uses": recording.uses, "path": _path_of(recording.plan)}
+            reply["has_downloads"] = recording.can_withhold_downloads
         library_calls = self.device_calls.library_calls
         return reply | {"tf32_operator": self.tf32_operator, "library_calls": library_calls}
 
@@ -105,10 +107,10 @@ class Caller:
         self._latest = None
 
     def _new_recording(self, request: CallForward, inputs: list[Any]) -> Recording | None:
-        if request.way not in ("recorded", "lockstep"):
+        if request.way not in ("recorded", "withheld", "lockstep"):
             return None
         is_poisoned = Defence.POISONED_MEMORY in self._setup.defences
-        recording = Recording(
+        recording = (WithholdingRecording if request.way == "withheld" else Recording)(
             *(self._setup.device, self.allocations, self.is_blocking),
             request.call.poison_byte if is_poisoned else None,
             self._ask_replay if request.way == "lockstep" else None,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...build.toolchain.direct_calls import is_vendor_function
+from ..plans import pinning
 from ..plans.call_recorder import Action, CallRecorder
 from ..plans.recording import Done, nothing_more
 from .graphs import Graphs
@@ -34,7 +35,7 @@ class DeviceCalls:
         for line in self._take_unread_lines().splitlines():
             recording = self._recorder.recording
             if recording:
-                recording.buffers.is_catching_up = True
+                recording.buffers.is_catching_up, recording.is_heard_in_time = True, False
             if done := self._read(line):
                 done()
             if recording:
@@ -90,7 +91,15 @@ class DeviceCalls:
                 return lambda recording: recording.order(kind, *numbers)
             case "finish", [stream]:
                 return lambda recording: recording.order(kind, stream=stream)
+            case "memset", [address]:
+                return lambda recording: recording.after_memset(address)
+            case "move", [address, byte_count, may_download]:
+                pinning.unpin(address)
+                return lambda recording: recording.move(address, byte_count, bool(may_download))
+            case "pin", [address]:
+                pinning.from_runtime.add(address)
             case "free", [address]:
+                pinning.from_runtime.difference_update({address} - {pinning.SOME_TENSORS})
                 return lambda recording: recording.forget(address)
             case "direct", [count] if is_vendor_function(name := data[0].decode()):
                 self.library_calls[name] += count

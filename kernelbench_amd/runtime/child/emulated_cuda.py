@@ -14,10 +14,12 @@ from torch.utils import cpp_extension
 from torch.utils._device import DeviceContext
 
 from ...targets.cpu.dispatch_keys import emulated_key
+from ..plans.pinning import is_pinned, pin, unpin
 from .emulated_card import CUDA, pretended_answers, stand_ins
 
 _HIP_VERSION = "7.1.0"
 _M_PERTURB = -6
+_MOVES = frozenset({"cuda", "to", "type", "type_as", "as_tensor", "asarray"})
 
 
 class _CudaMeansCpu(TorchFunctionMode):
@@ -27,8 +29,13 @@ class _CudaMeansCpu(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})
-        if func in (torch.Tensor.cuda, torch.Tensor.pin_memory):
+        is_move = getattr(func, "__name__", "") in _MOVES
+        if is_move and args and isinstance(args[0], torch.Tensor) and is_pinned(args[0]):
+            unpin(args[0].untyped_storage().data_ptr())
+        if func is torch.Tensor.cuda:
             return args[0]
+        if func is torch.Tensor.pin_memory:
+            return args[0] if is_pinned(args[0]) else pin(args[0].clone())
         if func is torch.Tensor.record_stream:
             return None
         if func is torch.Tensor.to and len(args) > 1:
@@ -39,9 +46,10 @@ class _CudaMeansCpu(TorchFunctionMode):
             args = (args[0], args[1].replace("torch.cuda.", "torch."), *args[2:])
         if "device" in kwargs:
             kwargs["device"] = _redirected(kwargs["device"])
-        kwargs.pop("pin_memory", None)
+        is_to_pin = kwargs.pop("pin_memory", None)
         try:
-            return func(*args, **kwargs)
+            result = func(*args, **kwargs)
+            return pin(result) if is_to_pin else result
         except RuntimeError:
             if func is scaled_dot_product_attention and not torch._C._get_math_sdp_enabled():
                 self._note_unsupported("a GPU build of torch (the chosen backend of attention)")

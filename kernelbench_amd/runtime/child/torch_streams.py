@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..plans.call_recorder import Action, CallRecorder
+from ..plans.pinning import is_pinned, pin
 from ..plans.recording import Recording
 from ..plans.thread_stream import current_stream
 from .device_calls import DeviceCalls
@@ -51,7 +52,12 @@ def follow_transfers(recorder: CallRecorder, calls: DeviceCalls) -> None:
         def followed(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
             caller = sys._getframe(1).f_globals.get("__name__", "")
             is_submissions = caller.partition(".")[0] not in ("torch", "kernelbench_amd")
-            if is_submissions and (to := destination(*args, **kwargs)):
+            to = destination(*args, **kwargs) if is_submissions else None
+            if to == "cpu" and _is_non_blocking(*args, **kwargs) and not is_pinned(tensor):
+                # As on a card, the values go to new pinned memory, and the host does not wait.
+                values = original(tensor, *args, **kwargs)
+                return pin(torch.empty_like(values)).copy_(values, non_blocking=True)
+            if to:
                 move = Recording.download if to == "cpu" else Recording.upload
                 _record(recorder, calls, lambda recording: move(recording, tensor))
             return original(tensor, *args, **kwargs)
@@ -69,6 +75,10 @@ def _device_named(*args: Any, **kwargs: Any) -> str | None:
     if isinstance(device, str | torch.device):
         return str(device).partition(":")[0]
     return "cuda" if isinstance(device, int | torch.Tensor) else None
+
+
+def _is_non_blocking(*args: Any, non_blocking: bool = False, **_: Any) -> bool:
+    return next((value for value in args if isinstance(value, bool)), non_blocking)
 
 
 def _handle_of(stream: Any) -> int:

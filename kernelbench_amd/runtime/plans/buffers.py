@@ -105,6 +105,11 @@ class Buffers:
         offset = start // tensor.element_size() + int(tensor.storage_offset())
         return view_at(buffer.number, tensor, offset)
 
+    def used_at(self, address: int) -> Buffer | None:
+        """Only one that this call has used already, so that to ask adds no step."""
+        known: Buffer | None = self._by_address.holding(address)
+        return known if known and not known.allocation.is_freed else None
+
     def holding(self, address: int, may_be_near: bool = False) -> Buffer | None:
         known: Buffer | None = self._by_address.holding(address)
         if known and not known.allocation.is_freed:

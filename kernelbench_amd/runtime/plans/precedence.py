@@ -5,7 +5,8 @@ which it writes the inputs, and the index after the last step, in which it reads
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from ..protocol import Delay
 from .arguments import views_in
@@ -71,6 +72,17 @@ class Precedence:
                 if not unmet[index]:
                     heapq.heappush(ready, rank(index))
         return order
+
+
+def awaited_by_host(plan: Plan, indices: Collection[int]) -> list[int]:
+    """Those of these steps that the host has waited for, by the end of the plan."""
+    if not indices:
+        return []
+    first = min(indices)
+    # The last is a step of the host's that waits for nothing more.
+    steps = [*plan.steps[first:], StreamOrder("reach", event=-1)]
+    precedence = Precedence(replace(plan, steps=steps))
+    return [index for index in indices if precedence.precedes(index - first, len(steps) - 1)]
 
 
 def _is_work(step: Step) -> bool:

@@ -17,7 +17,9 @@ from ..tensors.value_trace import has_memory
 from .allocations import Allocation, Allocations
 from .arguments import CannotEncode, decoded, encoded, named, tensor_in
 from .buffers import Buffer, Buffers
+from .pinning import SOME_TENSORS, from_runtime, is_pinned, is_pinned_memory
 from .plan_file import as_tensor
+from .precedence import awaited_by_host
 from .steps import (
     Argument,
     Copy,
@@ -66,6 +68,8 @@ class Recording:
         self.plan = Plan()
         self.buffers = Buffers(device, allocations, self.plan.steps)
         self.uses: list[tuple[str, int]] = []
+        self.is_heard_in_time = True
+        """Whether each step was recorded as host code made it, and not later or from a graph."""
         self._graph_streams: dict[int, int] = {}
         self._device = device
         self._allocations = allocations
@@ -76,12 +80,19 @@ class Recording:
         self._events: dict[int, int] = {}
         self._modules: set[str] = set()
         self._made_without_inputs: set[int] = set()
-        self._downloads: list[View] = []
+        self._downloads: dict[int, View] = {}
+        """By step, the pinned memory that it copies to."""
+        self._possible_downloads: list[View] = []
+        """What copies have written to memory that may or may not be pinned."""
         self._sent_steps = self._sent_data = 0
 
     @property
     def is_in_lockstep(self) -> bool:
         return self._lockstep is not None
+
+    @property
+    def can_withhold_downloads(self) -> bool:
+        return bool(self._downloads) and self.is_heard_in_time
 
     def begin(self, inputs: list[Any], hidden: Collection[int] | None = None) -> None:
         self._allocations.leave_gaps_after(inputs, [], self.is_in_lockstep)
@@ -91,14 +102,18 @@ class Recording:
 
     def end(self, outputs: list[torch.Tensor]) -> None:
         # Host code reads pinned memory unseen, and this is the latest that it can have done so.
-        self.plan.steps += map(Read, self._downloads)
+        # Whether it needs what it has not waited for shows in a call that withholds the values.
+        downloads = self._downloads
+        read = awaited_by_host(self.plan, downloads) if self.is_heard_in_time else list(downloads)
+        self.plan.steps += [Read(downloads[index]) for index in read]
+        self.plan.steps += map(Read, self._possible_downloads)
         self.plan.outputs = [self.view_of(tensor, []) for tensor in outputs]
         self.plan.callers_streams = (self.plan.callers_streams[0], self._current_stream())
         self.plan.tunes_convolutions = bool(torch.backends.cudnn.benchmark)
 
     @contextlib.contextmanager
     def inside_graph(self, captured_on: int, launched_on: int) -> Iterator[None]:
-        self._graph_streams = {captured_on: launched_on}
+        self._graph_streams, self.is_heard_in_time = {captured_on: launched_on}, False
         try:
             yield
         finally:
@@ -127,7 +142,13 @@ class Recording:
             result = run()
         else:
             result = self._operator(func, args, kwargs, self._stream(stream), run)
-            if _makes_host_wait(func, args, kwargs, result, self._device):
+            if self._is_pinned_download(name, args, result):
+                target = self.buffers.of_tensor(result)
+                self._note_download(target, self.buffers.view_of(result, target))
+                waits = not is_non_blocking(args, kwargs)
+            else:
+                waits = _makes_host_wait(func, args, kwargs, result, self._device)
+            if waits:
                 self.order("finish", stream=stream)
         self.uses += uses_of(func, args, result)
         return result
@@ -174,10 +195,14 @@ class Recording:
         if target:
             to_view = _rows(target, to_address, to_pitch, width, height)
             read = [origin] if origin else []
-            self._downloads += [to_view] if is_download and not self._lockstep else []
             done = self.add(Copy(to_view, from_view, self._stream(stream)), [target], read)
-            if origin and not (origin.allocation.is_on_host or target.allocation.is_on_host):
-                return done
+            if origin and not origin.allocation.is_on_host:
+                if is_pinned_memory(target.allocation) and not is_pinned_memory(origin.allocation):
+                    return _followed(done, lambda: self._note_download(target, to_view))
+                if not self._is_hosts_own(target.allocation, is_download):
+                    if is_download and not self._lockstep:
+                        self._possible_downloads.append(to_view)
+                    return done
             return _followed(done, lambda: self.order("finish", stream=stream))
         self._wait_for_transfer(stream)
         self.plan.steps.append(Read(from_view))
@@ -198,6 +223,13 @@ class Recording:
         number = int.from_bytes(pattern, "little", signed=element_bytes > 1)
         return self.add(Fill(to, number, self._stream(stream)), [target])
 
+    def after_memset(self, address: int) -> Done:
+        """AMD's runtime waits for one, unless it starts an allocation of the device's."""
+        found = self._allocations.holding(address)
+        if found and (address != found.address or is_pinned_memory(found)):
+            self.order("finish")
+        return nothing_more
+
     def order(self, action: OrderAction, event: int = 0, stream: int = 0) -> Done:
         if action == "finish" and self._graph_streams.get(stream, stream) not in self._streams:
             return nothing_more  # This call has given it no work.
@@ -207,8 +239,10 @@ class Recording:
 
     def download(self, tensor: torch.Tensor) -> Done:
         """On the cpu target, where host code takes a tensor's values and no operator runs."""
-        self._wait_for_transfer(current_stream(self._device))
         is_plain = has_memory(tensor) and not tensor.is_neg()
+        if not is_pinned(tensor):
+            self._wait_for_transfer(current_stream(self._device))
+            self._note_possible_transfer(tensor.untyped_storage().data_ptr() if is_plain else 0)
         # In lockstep a read is a request for values, which only a copy makes.
         if is_plain and not self._lockstep and self.buffers.is_from_inputs(tensor):
             self.plan.steps.append(Read(self.view_of(tensor, [])))
@@ -216,10 +250,24 @@ class Recording:
 
     def upload(self, tensor: torch.Tensor) -> Done:
         """On the cpu target, what made the tensor may have been host code, and on no stream."""
+        self._note_possible_transfer(0)
         if not has_memory(tensor) or self.buffers.is_from_inputs(tensor):
             return nothing_more
         is_new = tensor.untyped_storage().data_ptr() in self._made_without_inputs
         return self.order("join") if is_new else nothing_more
+
+    def move(self, address: int, byte_count: int, may_download: bool) -> Done:
+        """On the cpu target, C++ has moved a tensor to the device or to the host."""
+        buffer = self.buffers.used_at(address)
+        if may_download:
+            self._wait_for_transfer(current_stream(self._device))
+        self._note_possible_transfer(buffer.allocation.address if buffer and may_download else 0)
+        if buffer and buffer.is_from_inputs:
+            if may_download and byte_count and not self._lockstep:
+                self.plan.steps.append(Read(_rows(buffer, address, byte_count, byte_count, 1)))
+        elif buffer and buffer.allocation.address in self._made_without_inputs:
+            self.order("join")  # As for an upload from Python.
+        return nothing_more
 
     def forget(self, address: int) -> Done:
         self.buffers.forget(address)
@@ -289,6 +337,28 @@ class Recording:
             self._made_without_inputs |= {buffer.allocation.address for buffer in written}
         return result
 
+    def _is_pinned_download(self, name: str, args: Any, result: Any) -> bool:
+        if name not in ("copy", "_to_copy") or not is_pinned(result):
+            return False
+        source = args[name == "copy"]
+        if self._device == "cuda":
+            return bool(source.is_cuda)
+        # Here any other tensor could be the host's.
+        return not is_pinned(source) and self.buffers.is_from_inputs(source)
+
+    def _is_hosts_own(self, target: Allocation, is_download: bool) -> bool:
+        if self._device == "cuda":
+            return target.is_on_host
+        return is_download and bool(target.storage) and SOME_TENSORS not in from_runtime
+
+    def _note_download(self, buffer: Buffer, view: View) -> None:
+        """The latest step has copied to this pinned memory."""
+        if not self._lockstep:
+            self._downloads[len(self.plan.steps) - 1] = view
+
+    def _note_possible_transfer(self, address: int) -> None:
+        """On a card the host might have waited here, and have got the memory at `address`."""
+
     def _allocate(self, tensor: torch.Tensor) -> torch.Tensor:
         if has_memory(tensor):
             if self._poison_byte is not None:
@@ -344,6 +414,11 @@ def touches_card(tensors: list[torch.Tensor], kwargs: dict[str, Any]) -> bool:
     return any(t.is_cuda for t in tensors) or (device is not None and device.type == "cuda")
 
 
+def is_non_blocking(args: Any, kwargs: dict[str, Any]) -> bool:
+    """Of the arguments of `copy_` or `_to_copy`."""
+    return bool(kwargs.get("non_blocking") or any(args[2:]))
+
+
 def _makes_host_wait(
     func: Any, args: Any, kwargs: dict[str, Any], result: Any, device: str
 ) -> bool:
@@ -353,7 +428,7 @@ def _makes_host_wait(
         return True
     if name in ("copy", "_to_copy"):
         is_upload = any(tensor.device.type != device for tensor in tensors_in(args))
-        return is_upload and not (kwargs.get("non_blocking") or any(args[2:]))
+        return is_upload and not is_non_blocking(args, kwargs)
     if name in ("index", "index_put"):
         return any(tensor.dtype == torch.bool for tensor in tensors_in(args[1]))
     return torch.Tag.dynamic_output_shape in func.tags

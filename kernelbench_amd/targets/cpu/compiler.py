@@ -45,6 +45,7 @@ _IGNORED_FLAGS = re.compile(
     r"-O.*|-g.*|-march=.*|-mtune=.*|-fopenmp.*|-flto.*|-f(gpu-)?(fast-math|finite-math-only|"
     r"unsafe-math-optimizations|no-honor-\w+|fp-model=.*)|-use_fast_math|-mprintf-kind=.*"
 )
+_NAMES_HOST = re.compile(r'\bkCPU\b|DeviceType\s*::\s*CPU\b|"cpu"|\bcpu\s*\(\s*\)')
 _PASSES = {
     "device": ("--offload-device-only", "-O3", "-gline-tables-only", "-mprintf-kind=buffered"),
     # Host code only sets up launches here, and nothing on this target is timed.
@@ -131,6 +132,7 @@ class CpuCompiler:
             *for_clang_itself("-fcuda-include-gpubinary", fat_binary),
         ]
         emulation = ["-include", str(self.shims / "emulated_device.h")] if unit.uses_torch else []
+        emulation += ["-DKB_NAMES_HOST"] if emulation and _NAMES_HOST.search(unit.text) else []
         try:
             run_compiler([*command, *emulation, "-c", "-o", output])
         except CompileFailure as failure:

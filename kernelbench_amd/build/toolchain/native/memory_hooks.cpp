@@ -35,10 +35,16 @@ int fill(void* to, size_t pitch, uint32_t value, size_t element_bytes, size_t wi
       call);
 }
 
-// The host waits for a copy that names no stream. It does not wait for such a fill.
+// Tells of an address, if the call that gave `code` has succeeded.
+int tell_of(const char* kind, const void* address, int code) {
+  if (!code) tell(line_of(kind, {number(address)}));
+  return code;
+}
+
+// The host waits for a copy that names no stream. For such a fill, that depends on the address.
 #define KB_WITHOUT_STREAM_copy(...) finished(nullptr, copy(__VA_ARGS__))
 #define KB_WITHOUT_STREAM_copy_rows(...) finished(nullptr, copy_rows(__VA_ARGS__))
-#define KB_WITHOUT_STREAM_fill fill
+#define KB_WITHOUT_STREAM_fill(to, ...) tell_of("memset", to, fill(to, __VA_ARGS__))
 
 char* inside(const void* symbol, size_t offset) {
   return static_cast<char*>(address_of_variable(symbol)) + offset;
@@ -92,6 +98,17 @@ KB_HOOK_FILL(D32, uint32_t)
 KB_HOOK(hipMemcpyWithStream, (void* to, void* from, size_t bytes, int kind, void* stream),
         (to, from, bytes, kind, stream),
         return finished(stream, copy(to, from, bytes, kind, stream, call)))
+
+// Memory that both the host and the device can reach.
+#define KB_HOOK_PINNING(name, parameters, arguments)                 \
+  KB_HOOK_BOTH(name, parameters, arguments, const int code = call(); \
+               return code ? code : tell_of("pin", *address, 0))
+
+KB_HOOK_PINNING(MallocHost, (void** address, size_t bytes), (address, bytes))
+KB_HOOK_PINNING(HostMalloc, (void** address, size_t bytes, unsigned flags), (address, bytes, flags))
+KB_HOOK_PINNING(HostAlloc, (void** address, size_t bytes, unsigned flags), (address, bytes, flags))
+KB_HOOK_PINNING(MallocManaged, (void** address, size_t bytes, unsigned flags),
+                (address, bytes, flags))
 
 // To free memory, the runtime waits for the device, unless it is given a stream.
 #define KB_HOOK_FREE(name)                                                  \

@@ -17,14 +17,19 @@ KB_HOOK_BOTH(StreamWaitEvent, (void* stream, void* event, unsigned flags), (stre
 KB_HOOK_BOTH(DeviceSynchronize, (), (), KB_TELL("join"))
 KB_HOOK_BOTH(StreamSynchronize, (void* stream), (stream), return finished(stream, call()))
 KB_HOOK_BOTH(StreamQuery, (void* stream), (stream), return finished(stream, call()))
+// AMD's runtime lets a stream finish before it deletes it.
+KB_HOOK_BOTH(StreamDestroy, (void* stream), (stream), return finished(stream, call()))
 KB_HOOK_BOTH(EventSynchronize, (void* event), (event), KB_TELL("reach", number(event)))
 KB_HOOK_BOTH(EventQuery, (void* event), (event), KB_TELL("reach", number(event)))
 
-// The host may wait for such a function in ways that no hook sees.
+// The host may wait for such a function in ways that no hook sees. The wait is told first, as the
+// function may read what its stream has downloaded.
 KB_HOOK_BOTH(LaunchHostFunc, (void* stream, void* function, void* data), (stream, function, data),
-             return finished(stream, call()))
+             finished(stream, 0);
+             return call())
 KB_HOOK_BOTH(StreamAddCallback, (void* stream, void* function, void* data, unsigned flags),
-             (stream, function, data, flags), return finished(stream, call()))
+             (stream, function, data, flags), finished(stream, 0);
+             return call())
 
 KB_HOOK_BOTH(StreamBeginCapture, (void* stream, int mode), (stream, mode), {
   // Before the call, since the listener may still have to look at the device.

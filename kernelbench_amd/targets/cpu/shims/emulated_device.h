@@ -2,6 +2,8 @@
 // and only in the host pass, so the device pass still sees the source as written.
 #pragma once
 
+#include "emulated_transfers.h"
+
 extern "C" int __wrap_hipDeviceSynchronize();  // The hook that records it.
 
 // Inlined, or the CPU build of torch would answer.
@@ -16,12 +18,12 @@ namespace torch::cuda {
 #define is_cuda() is_cuda() == false
 #define is_cpu() is_cpu() == false
 #define get_device() get_device() * 0
-#define cuda() cpu()
+#define cuda() to(::at::Device(::at::kCPU), /*non_blocking=*/true)
 // With arguments it may be a declaration in one of torch's headers, and stays.
 #define pin_memory(...) KB_PIN_MEMORY##__VA_OPT__(_ON)(__VA_ARGS__)
-#define KB_PIN_MEMORY() clone()
+#define KB_PIN_MEMORY() clone((::kernelbench::tell_pinning(true), std::nullopt))
 #define KB_PIN_MEMORY_ON(...) pin_memory(__VA_ARGS__)
-#define pinned_memory(...) pinned_memory(__VA_OPT__(false))
+#define pinned_memory(...) pinned_memory(__VA_OPT__(::kernelbench::tell_pinning(__VA_ARGS__)))
 // The detour through the dispatcher shows a plan's recorder how large the borrowed memory is.
 #define from_blob(...) from_blob(__VA_ARGS__).alias()
 #define kCUDA kCPU
