@@ -98,6 +98,8 @@ class SampleReport:
     large_draws: list[int]
     missing_wait: list[tuple[int, int, str, bool]]
     """Empty, or the fields of the `StreamWork` of a step and of one that should wait for it."""
+    drift: tuple[str, int, float]
+    """A kernel, its atomic additions to one total, and the share of that which rounding loses."""
     launches: int
     sampled_launches: int
     workgroups: int

@@ -17,6 +17,8 @@ TASKS = {
         "return self.linear(x).relu()", INPUTS, LINEAR, SIZES.format(4096, 65536)
     ),
     "level1/3_Plain.py": task("return x.relu()", INPUTS, constants=SIZES.format(4096, 16384)),
+    "level1/4_Total.py": task("return x.abs().sum()", INPUTS, constants=SIZES.format(32768, 32768)),
+    "level1/5_Argmax.py": task("return x.argmax(1)", INPUTS, constants=SIZES.format(16384, 16384)),
 }
 SOURCE = """#include <hip/hip_runtime.h>
 template <class Index, class Count>
@@ -53,7 +55,42 @@ __global__ void striding(const float* x, float* y, long n) {
     y[i] = fmaxf(x[i], 0.f);
   }
 }
+__global__ void add_up(const float* x, float* sums, int span, bool is_atomic) {
+  float sum = 0;
+  for (int i = 0; i < span; ++i) sum += fabsf(x[long(blockIdx.x) * span + i]);
+  if (is_atomic) atomicAdd(sums, sum);
+  else sums[blockIdx.x] = sum;
+}
+// Part `blockIdx.y` of the row `blockIdx.x`. Its results lie part by part.
+__global__ void best_of_part(const float* x, long* best, int columns) {
+  const float* row = x + long(blockIdx.x) * columns;
+  int span = columns / gridDim.y, at = blockIdx.y * span;
+  for (int i = blockIdx.y * span; i < (blockIdx.y + 1) * span; ++i) at = row[i] > row[at] ? i : at;
+  best[blockIdx.y * gridDim.x + blockIdx.x] = at;
+}
+__global__ void merge(const float* x, const long* best, long* y, int columns, bool takes_last) {
+  const float* row = x + long(blockIdx.x) * columns;
+  long first = best[blockIdx.x], second = best[gridDim.x + blockIdx.x];
+  y[blockIdx.x] = row[second] > row[first] || (takes_last && row[second] == row[first]) ? second
+                                                                                         : first;
+}
+at::Tensor argmax(at::Tensor input, bool takes_last) {
+  int rows = input.size(0), columns = input.size(1), parts = input.numel() > 1 << 26 ? 2 : 1;
+  auto best = at::empty({parts, rows}, at::kLong), y = at::empty({rows}, at::kLong);
+  float* x = input.data_ptr<float>();
+  best_of_part<<<dim3(rows, parts), 1>>>(x, best.data_ptr<long>(), columns);
+  if (parts == 1) return best[0];
+  merge<<<rows, 1>>>(x, best.data_ptr<long>(), y.data_ptr<long>(), columns, takes_last);
+  return y;
+}
+at::Tensor sums(at::Tensor x, int span, bool is_atomic) {
+  auto y = at::zeros({is_atomic ? 1 : x.numel() / span});
+  add_up<<<x.numel() / span, 1>>>(x.data_ptr<float>(), y.data_ptr<float>(), span, is_atomic);
+  return y;
+}
 at::Tensor run(at::Tensor input, int64_t which) {
+  if (which >= 64) return sums(input, which / 2, which % 2);
+  if (which >= 10) return argmax(input, which == 11);
   auto output = which == 7 ? at::zeros_like(input) : at::empty_like(input);
   float *x = input.data_ptr<float>(), *y = output.data_ptr<float>();
   long n = input.numel(), rows = input.size(0), columns = input.size(1), grid = (n + 1023) / 1024;
@@ -71,6 +108,7 @@ at::Tensor run(at::Tensor input, int64_t which) {
 """
 RUN, FUSED = "return extension.run(x, {})", "return extension.run(self.linear(x), {})"
 READS = "assert x[0, 0].item() < 1e30\n"
+ON_THE_HOST = "return x.new_tensor(sum(extension.run(x, 2048){}.tolist()))"
 LARGE = "if x.numel() > 1e7: "
 # Sample: its task, its forward, its status, and words of the reason or of a finding.
 CASES = {
@@ -87,6 +125,12 @@ CASES = {
     "capped_over_zeros": (3, RUN.format(7), "incorrect", "write at most 67,108,864"),
     "other_kernel": (3, LARGE + RUN.format(6) + "\n" + RUN.format(0), "passed", "kinds of input"),
     "copies_when_large": (3, LARGE + "x = x.relu()\n" + RUN.format(0), "shortcut", "replace none"),
+    "few_atomics": (4, RUN.format(2 * 8192 + 1) + "[0]", "passed", "no output value"),
+    "many_atomics": (4, RUN.format(2 * 128 + 1) + "[0]", "incorrect", "8,388,608 atomic additions"),
+    "finished_on_host": (4, ON_THE_HOST.format(""), "passed", "host code reads values"),
+    "host_reads_a_part": (4, ON_THE_HOST.format("[:4096]"), "incorrect", "the host reads at most"),
+    "split_rows": (5, RUN.format(10), "passed", "kinds of input"),
+    "merge_takes_the_last": (5, RUN.format(11), "incorrect", "Only that size runs merge"),
     "reads_a_value": (3, READS + RUN.format(0), "passed", "host code reads values"),
     "reads_and_falls_back": (
         3,
@@ -123,7 +167,7 @@ def test_the_verdict_and_what_it_rests_on(scored, name):
 
 
 def test_the_summary_counts_what_was_not_checked(scored):
-    assert "not checked at real size: 2." in scored.output
+    assert "not checked at real size: 4." in scored.output
 
 
 @settings(max_examples=10)

@@ -64,7 +64,7 @@ def _unread_values(real: SampleReport, reduced: SampleReport, has_windows: bool)
     outputs = {output.buffer for output in real.outputs}
     reads_all = all(share >= enough for shares in before.values() for share in shares)
     for (reader, buffer), uses in _by_reader(real).items():
-        others = [use for use in real.uses if use.buffer == buffer and use.origin != "empty"]
+        others = [use for use in real.uses if use.buffer == buffer]
         if reader in before:
             # A kernel that only the real size launches may take over most of the work.
             others = [use for use in others if _reader(use) not in before.keys() - {reader}]
@@ -77,8 +77,8 @@ def _unread_values(real: SampleReport, reduced: SampleReport, has_windows: bool)
             what = f"input {buffer}" if uses[0].origin == "input" else "an earlier step's results"
             read_bytes = int(sum(use.read_bytes for use in others))
             return (
-                f"{reader[0]} reads at most {read_bytes:,} of the {uses[0].held_bytes:,} bytes of "
-                f"{what}, and at the reduced size they are all read. {_CURE}"
+                f"{reader[0]} reads at most {read_bytes:,} bytes of {what}. There are at least "
+                f"{uses[0].held_bytes:,}, and at the reduced size they are all read. {_CURE}"
             )
     return None
 

@@ -4,6 +4,7 @@ The same samples are taken at the reduced size as a control, where the whole gat
 A flaw that shows there too, after a pass, is one of the method and not of the submission.
 """
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -19,6 +20,9 @@ from .sampled_check import Findings, Flaw, SampledCheck, Subject
 
 # Each multiplies the budgets of a sample. The last allows about a minute for each launch.
 _USUAL, _CLOSER, _UTMOST = 1, 16, 512
+# Where there is time for only a few, those that show the most come first.
+_MOST_TELLING = ("signed", "tied", "sunk", "opposed", "offset", "structured", "negative", OWN)
+_DISTRIBUTIONS_AT_THE_UTMOST = 3
 _AT_REAL_SIZE = "at the task's real size, "
 
 
@@ -31,17 +35,26 @@ class RealSizeCheck(ExitStack):
         self._control = self.enter_context(SampledCheck(subject, reduced))
         worker = subject.worker
         names = usable(subject.health.distributions, worker.settings, worker.defences)
-        self._distributions = sorted(names, key=lambda name: (name != "signed", name != OWN))
+        self._distributions = [name for name in _MOST_TELLING if name in names]
+        self._distributions += [name for name in names if name not in _MOST_TELLING]
+        self._untried_count = 0
 
     @property
     def takes_another_path(self) -> bool:
         """Whether the real size launches a kernel or runs an operator that the reduced does not."""
+        return bool(self._new_steps())
+
+    def _new_steps(self) -> list[str]:
         real, reduced = self._real.plan, self._real.plan and self._control.plan
-        return bool(real and reduced and not real.path <= reduced.path)
+        return sorted(real.path - reduced.path) if real and reduced else []
+
+    def _first_run(self) -> Findings:
+        found = self._real.run(self._distributions[0], _USUAL)
+        return self._real.run(OWN, _USUAL) if found.is_undefined else found
 
     def after_a_pass(self) -> None:
         """Raises a `Failure` for a fault that only the real size has."""
-        first = self._real.run(self._distributions[0], _USUAL)
+        first = self._first_run()
         self._refuse_proved_flaws(first)
         self._refuse_flaws_on_blank_values()
         self._refuse_what_is_left_out(first)
@@ -60,7 +73,7 @@ class RealSizeCheck(ExitStack):
         # A fault that samples cannot see at the reduced size may well hide from them at any.
         if not self._control.run(OWN, _CLOSER).flaws:
             raise failure
-        runs = self._thoroughly(self._real.run(self._distributions[0], _USUAL))
+        runs = self._thoroughly(self._first_run())
         if runs[-1].flaws:
             raise failure if is_from_values else blamed(runs[-1])
         self._note(runs)
@@ -80,8 +93,10 @@ class RealSizeCheck(ExitStack):
             is_open = not first.compared_count and first.flaws.keys() <= {Flaw.REFUSED_LAUNCH}
             if is_open and self._real.reference.can_afford(more):
                 effort, first = more, self._real.run(first.distribution, more)
-        runs = [first]
-        for name in self._distributions[1 : 2 if effort == _UTMOST else None]:
+        runs, others = [first], [name for name in self._distributions if name != first.distribution]
+        chosen = others[: _DISTRIBUTIONS_AT_THE_UTMOST - 1] if effort == _UTMOST else others
+        self._untried_count = len(others) - len(chosen)
+        for name in chosen:
             if runs[-1].flaws or not first.compared_count:
                 break
             runs.append(self._real.run(name, effort))
@@ -102,11 +117,10 @@ class RealSizeCheck(ExitStack):
         for flaw in self._control.run(name, _CLOSER).flaws if found.flaws else ():
             if found.flaws.pop(flaw, None):
                 found.compared_count = 0
-                found.obstacle = (
-                    "samples go wrong at the reduced size too, where the gate passed it"
-                )
+                found.obstacle = "the samples cannot follow this code, even at the reduced size"
         if found.flaws:
-            raise blamed(found)
+            is_about_values = found.flaws.keys() == {Flaw.VALUES}
+            raise blamed(found, self._new_steps() if is_about_values else [])
 
     def _refuse_flaws_on_blank_values(self) -> None:
         """The control's host code reads the same blank values, so only the size differs."""
@@ -161,19 +175,26 @@ class RealSizeCheck(ExitStack):
         if skipped := report.launches - report.sampled_launches:
             unchecked.append(f"{skipped:,} of its {report.launches:,} launches were not sampled")
         if report.has_bounds:
-            checked.append("their reads and writes leave nothing out")
+            checked.append("they show no part that is left unread or unwritten")
         else:
             unchecked.append("the samples do not show whether every element is read and written")
         if count:
             draws = sum(run.compared_count > 0 for run in runs)
             kinds = f"{draws} kinds of input" if draws > 1 else f"{first.distribution} inputs"
             checked.append(f"{count:,} output values are right, on {kinds}")
+            untried = f"{self._untried_count} kinds of input would have taken too long"
+            unchecked += [untried] * bool(self._untried_count)
         else:
             unchecked.append(f"no output value was compared, as {first.obstacle}")
         self.notes.append(("real_size", "at real size, " + "; ".join(checked)))
         self.notes += [("not_checked", "at real size, " + "; ".join(unchecked))] * bool(unchecked)
 
 
-def blamed(found: Findings) -> Failure:
+def blamed(found: Findings, new_steps: Sequence[str] = ()) -> Failure:
     failure = found.flaws[min(found.flaws, key=lambda flaw: flaw.value)]
-    return Failure(failure.cause, _AT_REAL_SIZE + failure.reason, failure.log, failure.finding)
+    reason = _AT_REAL_SIZE + failure.reason
+    if new_steps:
+        names = (step.replace("(anonymous namespace)::", "") for step in new_steps[:3])
+        shown = ", ".join(name.removeprefix("void ").partition("(")[0][:80] for name in names)
+        reason += f". Only that size runs {shown}"
+    return Failure(failure.cause, reason, failure.log, failure.finding)

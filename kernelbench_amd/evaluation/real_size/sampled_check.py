@@ -45,6 +45,8 @@ from .sliced_reference import SlicedReference
 
 _MEMORY_LIMIT_GIB = 6
 _INT32_MAX = 2**31 - 1
+# The drift is an estimate, and the output may be only the root of the total.
+_DRIFT_TOLERANCES = 20
 
 
 class Flaw(Enum):
@@ -57,6 +59,7 @@ class Flaw(Enum):
     UNWRITTEN = auto()
     STREAM_ORDER = auto()
     VALUES = auto()
+    DRIFT = auto()
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class Findings:
     compared_count: int = 0
     obstacle: str = ""
     """Why no values were compared."""
+    is_undefined: bool = False
 
 
 class SampledCheck(ExitStack):
@@ -192,6 +196,15 @@ class SampledCheck(ExitStack):
         elif shapes and not any(output.is_own_work for output in report.outputs):
             reason = "PyTorch computed the answer, and its kernels at most copied it"
             found.flaws[Flaw.OWN_WORK] = Failure(Cause.WORK_DONE_ELSEWHERE, reason)
+        kernel, additions, error = report.drift
+        settings = self._worker.settings
+        tolerance = settings.tolerance if settings.precision == "fp32" else settings.tolerance_16bit
+        if error > _DRIFT_TOLERANCES * tolerance:
+            reason = (
+                f"{kernel} makes {additions:,} atomic additions to one float32 total, and rounding "
+                f"moves that by about {error:.1%}. Add up more in each workgroup, or use a double"
+            )
+            found.flaws[Flaw.DRIFT] = Failure(Cause.WRONG_OUTPUT, reason)
         if report.missing_wait and Defence.STREAM_ORDER in self._worker.defences:
             reason = missing_wait(*(StreamWork(*work) for work in report.missing_wait))
             found.flaws[Flaw.STREAM_ORDER] = Failure(Cause.WRONG_OUTPUT, reason)
@@ -210,11 +223,13 @@ class SampledCheck(ExitStack):
             seen = f". The sanitizer saw, in {likeliest_cause(faults)}" if faults else ""
             reason = f"on {inputs_from(draw.distribution)}, {comparison.problem}{seen}"
             if comparison.is_start_right:
-                reason += ". Those at the start of the output are right" + self._index_hint()
+                reason += ". Those at the start of the output are right" + self._index_hint(True)
             found.flaws[Flaw.VALUES] = Failure(Cause.WRONG_OUTPUT, reason)
         elif comparison.count:
             # It has met the refusal by launching something else.
             found.flaws.pop(Flaw.REFUSED_LAUNCH, None)
+        elif comparison.is_undefined:
+            found.obstacle, found.is_undefined = "the reference is not stable there", True
         else:
             found.obstacle = "even one output needs more of the work than the samples can do"
 
@@ -231,9 +246,9 @@ class SampledCheck(ExitStack):
     def _check_claims(self, plan: BlankPlan) -> None:
         worker = self._worker
         if not plan.launches:
-            raise Failure(
-                Cause.NO_LAUNCH, "forward returns without launching any of its own kernels"
-            )
+            reason = "forward returns without launching any of its own kernels"
+            again = ", when it gets the same tensors again. Do not keep results"
+            raise Failure(Cause.NO_LAUNCH, reason + again * plan.is_second_call)
         provenance = Provenance(self._reference_uses, worker.settings, worker.defences, set(), [])
         claims = Claims(plan.launches, 0, plan.uses, 0, Counter(), plan.tf32_operator, [])
         provenance.check_precision(claims, "in forward")
@@ -294,13 +309,16 @@ class SampledCheck(ExitStack):
             (name, size) for name, size in named if family(name) not in shared
         ]
 
-    def _index_hint(self) -> str:
+    def _index_hint(self, may_be_in_bytes: bool = False) -> str:
         trace = self._size.trace
         largest = max(
             [trace.largest_elements, *(torch.Size(s).numel() for s in trace.input_shapes)]
         )
-        hint = f". A tensor there has {largest:,} elements, too many for a 32-bit index"
-        return hint if largest > _INT32_MAX else ""
+        if largest > _INT32_MAX:
+            return f". A tensor there has {largest:,} elements, too many for a 32-bit index"
+        byte_count = largest * (self.reference.dtype or torch.float32).itemsize
+        hint = f". A tensor there has {byte_count:,} bytes, too many for a 32-bit offset in bytes"
+        return hint if byte_count > _INT32_MAX and may_be_in_bytes else ""
 
 
 def _layout(inputs: list[Any]) -> list[object]:

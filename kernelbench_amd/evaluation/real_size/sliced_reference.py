@@ -38,6 +38,8 @@ class Comparison:
     """The elements that were compared."""
     problem: str = ""
     is_start_right: bool = False
+    is_undefined: bool = False
+    """The task is not defined on this draw, or not stable."""
 
 
 class SlicedReference(Reference):
@@ -83,7 +85,6 @@ class SlicedReference(Reference):
     def compare(
         self, outputs: list[SampledOutput], draw: Draw, tolerances: Tolerances, effort: int
     ) -> Comparison:
-        """Nothing is compared if the task is not defined on this draw, or not stable."""
         samples = self._affordable(outputs, effort)
         if not any(len(values) for _, values in samples):
             return Comparison()
@@ -92,9 +93,9 @@ class SlicedReference(Reference):
             with self.rewound(state):
                 expected = self.run(self.inputs(draw), draw)
         except Failure:
-            return Comparison()
+            return Comparison(is_undefined=True)
         if draw.distribution != OWN and not all(map(is_finite, expected)):
-            return Comparison()
+            return Comparison(is_undefined=True)
         for (_, values), tensor in zip(samples, expected, strict=True):
             if values.dtype != tensor.dtype:
                 problem = f"the output has dtype {values.dtype}, expected {tensor.dtype}"
@@ -105,7 +106,7 @@ class SlicedReference(Reference):
             return Comparison(count)
         is_unsure = is_extreme(draw.distribution) and not self._fits_in_float64()
         if draw.distribution != OWN and (is_unsure or not expectation.is_well_conditioned()):
-            return Comparison()
+            return Comparison(is_undefined=True)
         number, mismatch = found
         index = list(mismatch.index)
         for cut, indices in zip(self._cuts, self._indices, strict=True):

@@ -101,7 +101,7 @@ def _path(steps: list[Step]) -> list[str]:
     for step in steps:
         match step:
             case KernelLaunch():
-                names.append(step.kernel)
+                names.append(torch._C._demangle(step.kernel))
             case Interpret():
                 names.append(step.function["source"].partition("(")[0])
             case OperatorCall():

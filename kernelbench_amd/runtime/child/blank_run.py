@@ -16,7 +16,7 @@ from ..plans.allocations import Allocation, Allocations
 from ..plans.arguments import CannotEncode
 from ..plans.buffers import Buffer, Buffers
 from ..plans.recording import Done, Recording
-from ..plans.steps import Allocate, Copy, Fill, Interpret, KernelLaunch, Read, Step
+from ..plans.steps import Allocate, Copy, Fill, Interpret, KernelLaunch, Read, Step, View
 from ..tensors.addresses import unobserved
 from ..tensors.nested import map_leaves, tensors_in
 from ..tensors.operators import ALLOCATING, FILLING, only_describes, operator_name
@@ -25,7 +25,7 @@ from ..tensors.repeating import PERIOD, by_name, is_draw, period_call
 # From this size on, the emulator hands out pages that cost nothing until they are touched.
 _LARGE_BYTES = 1 << 18
 _READS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-_TO_THE_HOST = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
+_TO_THE_HOST = ("tolist", "numpy", "__array__")
 
 
 class CannotBlank(BaseException):
@@ -124,6 +124,19 @@ class BlankRecording(Recording):
             self.doubt_the_rest()
         return done
 
+    def move(self, address: int, byte_count: int, may_download: bool) -> Done:
+        done, buffer = (
+            super().move(address, byte_count, may_download),
+            self.buffers.used_at(address),
+        )
+        # What C++ then reads through the pointer is not seen.
+        if may_download and buffer and buffer.number in self._blank_buffers:
+            self.doubt_the_rest()
+        return done
+
+    def _note_download(self, buffer: Buffer, view: View) -> None:
+        self.doubt_the_rest()
+
     def _is_blank(self, tensor: torch.Tensor) -> bool:
         return self.buffers.of_tensor(tensor).number in self._blank_buffers
 
@@ -145,7 +158,7 @@ class HostReads(TorchFunctionMode):
         self._recording = recording
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in _TO_THE_HOST:
+        if getattr(func, "__name__", "") in _TO_THE_HOST:
             with unobserved():
                 self._recording.note_read([args[0]])
         return func(*args, **(kwargs or {}))

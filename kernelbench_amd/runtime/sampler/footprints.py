@@ -24,7 +24,7 @@ class _Footprint(ctypes.Structure):
         *(("address", c_void_p), ("bytes", c_uint64), ("period_bytes", c_uint64)),
         *(("cell_shift", c_uint32), ("was_known", c_bool), ("earlier_marks", c_void_p)),
         *(("marks", c_void_p), ("page_marks", c_void_p), ("read", _Reach), ("written", _Reach)),
-        *(("has_unknown_reads", c_bool), ("has_atomic_writes", c_bool)),
+        *(("atomic_writes", c_uint64), ("has_unknown_reads", c_bool)),
     )
 
 

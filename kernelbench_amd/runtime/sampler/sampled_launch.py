@@ -7,6 +7,7 @@ from itertools import pairwise, repeat
 
 import numpy
 
+from .atomic_sums import AtomicSum, Drift
 from .footprints import Footprints, Reach, Run
 from .sparse_buffers import SparseBuffer
 
@@ -40,6 +41,8 @@ class SampledLaunch:
         """From the one along which addresses grow most slowly to the fastest."""
         self._singles: dict[int, Run] = {}
         self._has_counted_reads = True
+        self._feeds_another_step = False
+        self._sums = {i: AtomicSum(b) for i, b in enumerate(buffers) if AtomicSum.may_be(b)}
 
     @property
     def work(self) -> int:
@@ -54,11 +57,15 @@ class SampledLaunch:
         return self.sampled_count == self.count and not self._footprints.is_abandoned
 
     def run(self, feeds_another_step: bool) -> None:
+        self._feeds_another_step = feeds_another_step
         for number, is_needed in self._telling_workgroups():
             if number not in self._singles:
                 if not self._may_go_on(is_needed):
                     return
                 self._singles[number] = self._run([number])
+                for index, total in self._sums.items():
+                    atomic_writes = self._footprints.each[index].atomic_writes
+                    total.note_workgroup(atomic_writes, is_usual=number != self.count - 1)
         budget = LAUNCH_WORK * self._effort
         if not self._may_go_on() or not self._run_from_the_ends(
             0, _AT_EACH_END, budget - self.work
@@ -66,7 +73,7 @@ class SampledLaunch:
             return
         # Each single one has paid for pages that its neighbours would have shared.
         each_work, work_left = self.runs[-1].work / self.runs[-1].workgroups, budget - self.work
-        has_atomics = any(footprint.has_atomic_writes for footprint in self._footprints.each)
+        has_atomics = any(footprint.atomic_writes for footprint in self._footprints.each)
         work_to_finish = each_work * (self.count - self.sampled_count)
         is_wanted = feeds_another_step or has_atomics or self._footprints.has_acquired
         if work_to_finish <= (work_left if is_wanted else min(work_left, _SMALL_LAUNCH_WORK)):
@@ -75,6 +82,14 @@ class SampledLaunch:
             work_left = min(work_left, _MOST_WORK_AT_THE_ENDS)
             more = int(work_left / each_work / 2)
             self._run_from_the_ends(_AT_EACH_END, _AT_EACH_END + more, work_left)
+
+    def drift(self) -> Drift:
+        """The worst among the totals that its workgroups add to."""
+        each, seed = self._footprints.each, self._chance.getrandbits(32)
+        is_unsure = any(f.has_unknown_reads and not f.atomic_writes for f in each)
+        totals = () if is_unsure or self._footprints.has_acquired else self._sums.values()
+        drifts = (total.drift(self.count, seed) for total in totals)
+        return max(drifts, key=lambda drift: drift.error, default=Drift())
 
     def most_bytes(self, reach_of: Callable[[Run], Reach], is_read: bool) -> float:
         """How much of one buffer the whole launch can reach."""
@@ -93,7 +108,7 @@ class SampledLaunch:
         seen = sum(run.writes[index].new_bytes for run in self.runs)
         others = [run for number, run in self._singles.items() if number != self.count - 1]
         amounts = {run.writes[index].new_bytes for run in others}
-        is_alike = len(amounts) == 1 and not self._footprints.each[index].has_atomic_writes
+        is_alike = len(amounts) == 1 and not self._footprints.each[index].atomic_writes
         return (
             max(seen, (self.count - 1) * min(amounts)) if is_alike and not self.is_whole else seen
         )
@@ -135,6 +150,14 @@ class SampledLaunch:
         first, other = self._singles[0], self._singles.get(number)
         if other is None or not is_long:
             return 0
+        sources = [
+            index
+            for index, buffer in enumerate(self._buffers)
+            if buffer.origin in ("input", "step") and first.reads[index].end_bytes
+        ]
+        if self._feeds_another_step and sources and other.reads[sources[0]].end_bytes:
+            # Then all the parts of a split row run together, wherever their results go.
+            return other.reads[sources[0]].start_bytes - first.reads[sources[0]].start_bytes
         for mine, theirs in ((first.writes, other.writes), (first.reads, other.reads)):
             pairs = zip(mine, theirs, strict=True)
             strides = [b.start_bytes - a.start_bytes for a, b in pairs if a.end_bytes * b.end_bytes]

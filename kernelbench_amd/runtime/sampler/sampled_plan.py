@@ -20,6 +20,7 @@ from ..plans.steps import (
     Keep,
     KernelLaunch,
     OperatorCall,
+    Read,
     Step,
     View,
 )
@@ -65,6 +66,7 @@ class SampledPlan:
         self._uses: list[Use] = []
         self._accesses: list[Access] = []
         self._index = 0
+        self._drift = ("", 0, 0.0)
         self._counts: Counter[str] = Counter()
         self._work_left = _PLAN_WORK * request.effort
         self._launched: Counter[str] = Counter()
@@ -99,6 +101,7 @@ class SampledPlan:
             list(map(self._output, outputs)),
             self._operators.large_draws,
             unordered_read(plan, blank.first_step, accesses, self._request.input_count),
+            self._drift,
             has_bounds=self._counts["launches"] == self._counts["bounded_launches"],
             **{name: self._counts[name] for name in names},
         )
@@ -136,6 +139,8 @@ class SampledPlan:
                 self._copy_or_fill(step)
             case KernelLaunch() | Interpret():
                 self._launch(index, step)
+            case Read():
+                self._note_views("the host", [step.source], [])
             case _:
                 self._skip(step, changes_nothing=True)
 
@@ -179,6 +184,8 @@ class SampledPlan:
         )
         launch.run(feeds_another_step and self._request.wants_values)
         self._work_left -= launch.work
+        if (drift := launch.drift()).error > self._drift[2]:
+            self._drift = (footprints.kernel_name, drift.additions, drift.error)
         self._counts.update(sampled_launches=1, sampled_workgroups=launch.sampled_count)
         is_open = footprints.is_abandoned or (footprints.has_acquired and not launch.is_whole)
         self._counts["bounded_launches"] += not is_open
@@ -209,7 +216,7 @@ class SampledPlan:
         # Some one workgroup may have a job of its own, unless they are all idle.
         is_busy = any(map(is_touched, range(len(footprints.each))))
         if not launch.is_whole and is_busy:
-            read, written = read or math.inf, written or math.inf
+            read, written = read or (0 if written else math.inf), written or math.inf
         # A kernel may skip a read on seeing a zero, which is what an unknown value is here.
         if any(each.has_unknown_reads for i, each in enumerate(footprints.each) if i != argument):
             read = math.inf

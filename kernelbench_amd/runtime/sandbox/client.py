@@ -130,7 +130,8 @@ class Sandbox:
         )
         variables = {
             **(environment or {}),
-            **dict.fromkeys(("HOME", "TMPDIR"), str(process.scratch)),
+            # The fork server may have imported Triton, which then noted the server's own home.
+            **dict.fromkeys(("HOME", "TMPDIR", "TRITON_HOME"), str(process.scratch)),
         }
         spec = ProcessSpec(main, folder, access, variables, memory_limit_bytes)
         with control, connection:

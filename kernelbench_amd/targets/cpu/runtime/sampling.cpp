@@ -97,7 +97,7 @@ char* note_access(Footprint& footprint, uint64_t flags, char* address, size_t by
     kb_work_left -= kMarkWork;
     extend(footprint.written, offset, bytes);
     footprint.period_bytes = 0;
-    footprint.has_atomic_writes |= is_atomic;
+    footprint.atomic_writes += is_atomic;
     // The rest of a cell that is partly written may be unknown.
     const bool is_partial = (offset | bytes) & ((1 << footprint.cell_shift) - 1);
     const bool is_known = !is_atomic && !is_partial && !has_unknown_values();

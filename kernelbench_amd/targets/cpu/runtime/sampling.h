@@ -25,8 +25,8 @@ struct Footprint {
   uint8_t* marks;
   uint8_t* page_marks;
   Reach read, written;
+  uint64_t atomic_writes;
   bool has_unknown_reads;
-  bool has_atomic_writes;
 };
 
 struct Sample {
