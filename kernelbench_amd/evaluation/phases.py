@@ -222,5 +222,5 @@ def _quick_workload_if_slow(context: Context) -> Workload | None:
     )
     if is_fast or workload.is_quick or not attempt.may_use_quick_size:
         return None
-    size = quick_size(context.task, workload.size)
+    size = quick_size(context.task, workload.size, keeps_rows=attempt.doubt is not None)
     return Workload(size, is_quick=True) if size else None

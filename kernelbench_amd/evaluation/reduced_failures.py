@@ -81,4 +81,4 @@ def _larger_size_that_fits(context: Context) -> Size | None:
 
 
 def _at(size: Size, attempt: Attempt, doubt: Doubt) -> Attempt:
-    return replace(attempt, size=size, doubt=doubt, may_use_quick_size=False)
+    return replace(attempt, size=size, doubt=doubt, may_use_quick_size=True)

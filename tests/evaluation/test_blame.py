@@ -140,12 +140,10 @@ def test_messages_comments_and_unused_constants_change_no_status(evaluator, kind
     ("expression", "status"),
     [
         (f"columns > {COLUMNS} ? 0.f : x[i] + 1", "incorrect"),
-        (f"columns == {COLUMNS} ? fmaxf(x[i], 0.f) : x[i] + 1", "unsupported"),
+        (f"columns == {COLUMNS} ? fmaxf(x[i], 0.f) : x[i] + 1", "passed"),
     ],
 )
-def test_the_tasks_size_in_a_source_counts_only_if_it_caused_the_failure(
-    evaluator, expression, status
-):
+def test_a_kernel_is_judged_by_what_it_does_at_the_real_size(evaluator, expression, status):
     source = elementwise(expression).replace("int n)", "int n, int columns)")
     result = evaluator.evaluate("level1/2", submission(source.replace(", n);", ", n, x.size(1));")))
     assert result.status == status, result.reason

@@ -46,7 +46,7 @@ from .sliced_reference import SlicedReference
 _MEMORY_LIMIT_GIB = 6
 _INT32_MAX = 2**31 - 1
 # The drift is an estimate, and the output may be only the root of the total.
-_DRIFT_TOLERANCES = 20
+_DRIFT_TOLERANCES = 10
 
 
 class Flaw(Enum):

@@ -22,7 +22,7 @@ _LEAST_GAIN = 0.05
 # A size that is a power of two times an odd number up to this is only ever halved.
 _LARGEST_ODD_FACTOR = 15
 # The ranks of constants, of which the highest shrink first.
-_INNER, _BATCH_LIKE, _LEADING = range(3)
+_ROW, _INNER, _BATCH_LIKE, _LEADING = range(4)
 
 
 @dataclass(frozen=True)
@@ -105,23 +105,24 @@ def shrink(task: Task, full: TaskTrace) -> tuple[dict[str, Constant], TaskTrace]
 def shrink_batches(task: Task, full: TaskTrace) -> tuple[dict[str, Constant], TaskTrace]:
     """The leading axis goes first, and other batch-like ones only if that is not enough."""
     search = _Search(task, full)
-    # A kernel that needs this size may well have a short axis, or a tile of it, written in.
-    stages = [stage for stage in _STAGES if stage.only_halves and not stage.moves_short_batches]
+    stages = [stage for stage in _STAGES if stage.only_halves]
     for stage in stages:
-        search.run(replace(stage, budget=LIGHT), least_rank=_LEADING)
+        search.run(replace(stage, budget=LIGHT, moves_short_batches=False), least_rank=_LEADING)
     for stage in stages:
         search.run(replace(stage, budget=AFFORDABLE), least_rank=_BATCH_LIKE)
     return search.overrides(search.values), search.trace
 
 
 def shrink_further(
-    task: Task, full: TaskTrace, overrides: Mapping[str, Constant]
+    task: Task, full: TaskTrace, overrides: Mapping[str, Constant], keeps_rows: bool
 ) -> tuple[dict[str, Constant], TaskTrace]:
+    """With `keeps_rows`, the weights and the last axes of the inputs stay as they are."""
     search = _Search(task, full)
     search.values |= _knobs(overrides)
     search.trace = trace_task(task, overrides)
     for stage in _QUICK_STAGES:
-        search.run(stage)
+        if not keeps_rows or stage.floor >= _SHORT_AXIS:
+            search.run(stage, _INNER if keeps_rows else _ROW)
     return search.overrides(search.values), search.trace
 
 
@@ -167,7 +168,7 @@ class _Search:
             if name in changed
         }
 
-    def run(self, stage: _Stage, least_rank: int = _INNER) -> None:
+    def run(self, stage: _Stage, least_rank: int = _ROW) -> None:
         if stage.moves_short_extents:
             self._movable = [k for k in self._free if k in self._movable or _EXTENT.search(k[0])]
         if stage.budget.admits(self.trace):
@@ -198,9 +199,12 @@ class _Search:
                 for name in ("parameter_bytes", "contractions", "reductions")
             )
             inner_axes = [[shape[1:] for shape in t.input_shapes] for t in (trace, full)]
-            rank = (
-                _INNER if is_inner else _LEADING if inner_axes[0] == inner_axes[1] else _BATCH_LIKE
-            )
+            rank = _LEADING if inner_axes[0] == inner_axes[1] else _BATCH_LIKE
+            if is_inner:
+                rows = [
+                    (t.parameter_bytes, [s[-1:] for s in t.input_shapes]) for t in (trace, full)
+                ]
+                rank = _INNER if rows[0] == rows[1] else _ROW
             self._ranks[knob] = _LEADING if is_batch(knob[0]) else rank
         return self._ranks[knob]
 

@@ -49,10 +49,10 @@ def inner_size(task: Task) -> Size:
     return _searched(task, "inner", lambda full: shrink_batches(task, full))
 
 
-def quick_size(task: Task, size: Size) -> Size | None:
+def quick_size(task: Task, size: Size, keeps_rows: bool = False) -> Size | None:
     """A size well below `size`, if the task has one."""
-    name = ("quick", size.overrides)
-    quick = _searched(task, name, lambda full: shrink_further(task, full, size.overrides))
+    start = (size.overrides, keeps_rows)
+    quick = _searched(task, ("quick", *start), lambda full: shrink_further(task, full, *start))
     small, large = quick.trace, size.trace
     gain = max(large.elements / max(small.elements, 1), large.flops / max(small.flops, 1))
     return quick if gain >= _WORTHWHILE_GAIN else None
