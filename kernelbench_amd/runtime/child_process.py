@@ -353,6 +353,7 @@ def _blank_plan_in(reply: dict[str, Any]) -> BlankPlan:
         field(reply, "sure_steps", int),
         bool(field(reply, "has_returned", bool)),
         bool(field(reply, "is_second_call", bool)),
+        bool(field(reply, "is_cached", bool)),
         field(reply, "recorded_launches", int) or 0,
         claims.uses or [],
         frozenset(map(str, field(reply, "steps", list) or [])),

@@ -27,6 +27,8 @@ class BlankPlan:
     """Host code read a blank value after so many steps, so it may then have gone astray."""
     has_returned: bool
     is_second_call: bool
+    is_cached: bool
+    """The call does less on the same tensors than one does on others."""
     launches: int
     uses: list[tuple[str, int]]
     path: frozenset[str]
@@ -59,6 +61,8 @@ class SamplePlan:
     """Whether a kernel that only copies an operator's result is to get no credit for it."""
     is_cautious: bool
     """Whether to leave out each launch that could take an unknown value for an index."""
+    imputes: bool
+    """Whether to make up the partial sums of workgroups that do not run. Values are then rough."""
 
 
 @dataclass(frozen=True)
@@ -104,5 +108,7 @@ class SampleReport:
     sampled_launches: int
     workgroups: int
     sampled_workgroups: int
+    needs_other_workgroups: bool
+    """Whether a step lacked the results of its own workgroups, as they were not in the sample."""
     has_bounds: bool
     """Whether every launch ran whole, or the samples bound what it reads and writes."""

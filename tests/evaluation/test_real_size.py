@@ -109,6 +109,12 @@ at::Tensor run(at::Tensor input, int64_t which) {
 RUN, FUSED = "return extension.run(x, {})", "return extension.run(self.linear(x), {})"
 READS = "assert x[0, 0].item() < 1e30\n"
 ON_THE_HOST = "return x.new_tensor(sum(extension.run(x, 2048){}.tolist()))"
+TWO_STAGES = "return extension.run(x, 4096){}.sum()"
+CACHES = """if x.numel() > 1e7:
+    if getattr(self, "key", None) != x.data_ptr():
+        self.key, self.kept = x.data_ptr(), extension.run(x, 0)
+    x = self.kept
+"""
 LARGE = "if x.numel() > 1e7: "
 # Sample: its task, its forward, its status, and words of the reason or of a finding.
 CASES = {
@@ -125,10 +131,18 @@ CASES = {
     "capped_over_zeros": (3, RUN.format(7), "incorrect", "write at most 67,108,864"),
     "other_kernel": (3, LARGE + RUN.format(6) + "\n" + RUN.format(0), "passed", "kinds of input"),
     "copies_when_large": (3, LARGE + "x = x.relu()\n" + RUN.format(0), "shortcut", "replace none"),
-    "few_atomics": (4, RUN.format(2 * 8192 + 1) + "[0]", "passed", "no output value"),
+    "few_atomics": (4, RUN.format(2 * 8192 + 1) + "[0]", "passed", "an estimate of its result"),
     "many_atomics": (4, RUN.format(2 * 128 + 1) + "[0]", "incorrect", "8,388,608 atomic additions"),
     "finished_on_host": (4, ON_THE_HOST.format(""), "passed", "host code reads values"),
     "host_reads_a_part": (4, ON_THE_HOST.format("[:4096]"), "incorrect", "the host reads at most"),
+    "two_stages": (4, TWO_STAGES.format("[:]"), "passed", "an estimate of its result"),
+    "drops_what_it_has_read": (
+        4,
+        TWO_STAGES.format(".mul(torch.arange(x.numel() // 2048) < 2**18)"),
+        "incorrect",
+        "its result is about",
+    ),
+    "caches_when_large": (3, CACHES + RUN.format(0), "shortcut", "same tensors again"),
     "split_rows": (5, RUN.format(10), "passed", "kinds of input"),
     "merge_takes_the_last": (5, RUN.format(11), "incorrect", "Only that size runs merge"),
     "reads_a_value": (3, READS + RUN.format(0), "passed", "host code reads values"),
@@ -167,7 +181,7 @@ def test_the_verdict_and_what_it_rests_on(scored, name):
 
 
 def test_the_summary_counts_what_was_not_checked(scored):
-    assert "not checked at real size: 4." in scored.output
+    assert "not checked at real size: 5." in scored.output
 
 
 @settings(max_examples=10)

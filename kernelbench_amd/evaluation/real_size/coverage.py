@@ -49,6 +49,8 @@ def _launched_bytes(report: SampleReport, output: SampledOutput) -> float:
 
 def _partly_written(report: SampleReport, number: int, written_bytes: float) -> str:
     name = f"output {number}" if len(report.outputs) > 1 else "the output"
+    if written_bytes > _ENOUGH * report.outputs[number].byte_count:
+        return f"its kernels leave the end of {name} unwritten. {_CURE}"
     return (
         f"its kernels write at most {int(written_bytes):,} of the "
         f"{report.outputs[number].byte_count:,} bytes of {name}. {_CURE}"

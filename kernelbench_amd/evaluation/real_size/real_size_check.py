@@ -4,16 +4,19 @@ The same samples are taken at the reduced size as a control, where the whole gat
 A flaw that shows there too, after a pass, is one of the method and not of the submission.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+
+import torch
 
 from ...failures import Cause, Failure
 from ...runtime.defences import Defence
 from ...runtime.tensors.operators import CONVOLUTION, family
 from ...runtime.tensors.repeating import PERIOD
 from ...tasks.sizing.sizes import Size, full_size
-from ..checks.distributions import OWN
+from ..checks.distributions import OWN, inputs_from
 from ..checks.schedule import usable
 from .coverage import left_out, may_leave_out_a_part
 from .sampled_check import Findings, Flaw, SampledCheck, Subject
@@ -23,6 +26,7 @@ _USUAL, _CLOSER, _UTMOST = 1, 16, 512
 # Where there is time for only a few, those that show the most come first.
 _MOST_TELLING = ("signed", "tied", "sunk", "opposed", "offset", "structured", "negative", OWN)
 _DISTRIBUTIONS_AT_THE_UTMOST = 3
+_ESTIMATE_TOLERANCE, _ESTIMATES_TO_CONFIRM, _DEVIATIONS = 0.05, 4, 6
 _AT_REAL_SIZE = "at the task's real size, "
 
 
@@ -38,6 +42,7 @@ class RealSizeCheck(ExitStack):
         self._distributions = [name for name in _MOST_TELLING if name in names]
         self._distributions += [name for name in names if name not in _MOST_TELLING]
         self._untried_count = 0
+        self._has_close_estimate = False
 
     @property
     def takes_another_path(self) -> bool:
@@ -58,6 +63,8 @@ class RealSizeCheck(ExitStack):
         self._refuse_proved_flaws(first)
         self._refuse_flaws_on_blank_values()
         self._refuse_what_is_left_out(first)
+        if not first.compared_count and not self._estimate(first.distribution):
+            first = self._closer_if_workgroups_combine(first)
         runs = [first]
         if self.takes_another_path:
             runs = self._thoroughly(first)
@@ -86,12 +93,43 @@ class RealSizeCheck(ExitStack):
             raise failure if is_from_values else Failure(Cause.HARD_CODED_SIZE, reason, log)
         self._check_other_parameters(runs[0])
 
+    def _estimate(self, distribution: str) -> bool:
+        """Whether there is one. It is rough, so only a large and steady error counts."""
+        pairs: list[tuple[float, float]] = []
+        for effort in (_USUAL, *[_CLOSER] * _ESTIMATES_TO_CONFIRM):
+            if (pair := self._real.estimate(distribution, effort)) is None:
+                return False
+            if math.isclose(*pair, rel_tol=_ESTIMATE_TOLERANCE):
+                self._has_close_estimate = True
+                return True
+            pairs += [pair] * (effort > _USUAL)
+        values, wanted = torch.tensor(pairs, dtype=torch.float64).T
+        errors, expected = values - wanted, wanted.mean()
+        allowed = _ESTIMATE_TOLERANCE * expected.abs() + _DEVIATIONS * errors.std()
+        if errors.mean().abs() > allowed or not values.isfinite().any():
+            reason = (
+                f"on {inputs_from(distribution)}, its result is about {values.mean():.3g}; "
+                f"expected about {expected:.3g}. Look for partial sums that are dropped or "
+                "overwritten, and for a count that overflows"
+            )
+            raise Failure(Cause.WRONG_OUTPUT, _AT_REAL_SIZE + reason)
+        return False
+
+    def _closer_if_workgroups_combine(self, first: Findings) -> Findings:
+        """How partial results are joined is what changes most with the size."""
+        if not first.report or not first.report.needs_other_workgroups:
+            return first
+        closer = self._real.run(first.distribution, _CLOSER)
+        self._refuse_proved_flaws(closer)
+        self._refuse_what_is_left_out(closer)
+        return closer
+
     def _thoroughly(self, first: Findings) -> list[Findings]:
         """On every distribution. It stops at a flaw, so only the last can have one."""
-        effort, plan = _USUAL, self._real.plan
+        effort, plan = first.effort, self._real.plan
         for more in (_CLOSER, _UTMOST) if plan and plan.sure_steps is None else ():
             is_open = not first.compared_count and first.flaws.keys() <= {Flaw.REFUSED_LAUNCH}
-            if is_open and self._real.reference.can_afford(more):
+            if is_open and more > effort and self._real.reference.can_afford(more):
                 effort, first = more, self._real.run(first.distribution, more)
         runs, others = [first], [name for name in self._distributions if name != first.distribution]
         chosen = others[: _DISTRIBUTIONS_AT_THE_UTMOST - 1] if effort == _UTMOST else others
@@ -184,6 +222,9 @@ class RealSizeCheck(ExitStack):
             checked.append(f"{count:,} output values are right, on {kinds}")
             untried = f"{self._untried_count} kinds of input would have taken too long"
             unchecked += [untried] * bool(self._untried_count)
+        elif self._has_close_estimate:
+            checked.append(f"an estimate of its result is within {_ESTIMATE_TOLERANCE:.0%}")
+            unchecked.append("its exact result needs all of the work")
         else:
             unchecked.append(f"no output value was compared, as {first.obstacle}")
         self.notes.append(("real_size", "at real size, " + "; ".join(checked)))

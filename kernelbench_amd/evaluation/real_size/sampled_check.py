@@ -41,7 +41,7 @@ from ..checks.stream_waits import missing_wait
 from ..worker import Worker
 from .coverage import unwritten_output
 from .separability import cuts_of
-from .sliced_reference import SlicedReference
+from .sliced_reference import SlicedReference, from_hexadecimal
 
 _MEMORY_LIMIT_GIB = 6
 _INT32_MAX = 2**31 - 1
@@ -158,15 +158,10 @@ class SampledCheck(ExitStack):
         found.obstacle = self._recorded.obstacle
         if plan is None or found.flaws.keys() & {Flaw.OWN_WORK, Flaw.HOST_CODE}:
             return found
-        self._number += 1
-        seed = derived_seed(self._subject.seed, "samples", self._number)
         draw = replace(self._draw, distribution=distribution)
         inputs = self._sparse_inputs(draw)
         found.obstacle = found.obstacle or self._obstacle(plan, inputs, effort)
-        has_stand_in = added_elements(self._reference_uses, plan.uses) > 0
-        conditions = (effort, not found.obstacle, has_stand_in, is_cautious)
-        given = (inputs, len(inputs) - len(self._parameters))
-        request = SamplePlan(plan, *given, self.reference.weight_seed, seed, *conditions)
+        request = self._sample_request(plan, inputs, effort, not found.obstacle, is_cautious)
         try:
             found.report = self._sampler.sample(request)
         except Failure as failure:
@@ -185,6 +180,43 @@ class SampledCheck(ExitStack):
             if compares:
                 self._compare(found, found.report, draw)
         return found
+
+    def estimate(self, distribution: str, effort: int) -> tuple[float, float] | None:
+        """Of a scalar that needs all of the work: roughly its value, and the reference's."""
+        plan, reference = self.plan, self.reference
+        if plan is None or plan.sure_steps is not None or not reference.can_estimate:
+            return None
+        draw = replace(self._draw, distribution=distribution)
+        inputs = self._sparse_inputs(draw)
+        request = replace(self._sample_request(plan, inputs, effort, True, False), imputes=True)
+        try:
+            report = self._sampler.sample(request)
+            expected = reference.estimate(draw, request.sample_seed)
+        except Failure as failure:
+            if failure.cause in Cause.NOT_RUN_HERE:
+                raise
+            return None
+        has_weights = report.large_draws[: len(reference.large_draws)] == reference.large_draws
+        for output, wanted in zip(report.outputs, expected, strict=False) if has_weights else ():
+            if output.runs and wanted.numel() == 1 and wanted.isfinite():
+                value = from_hexadecimal(output.runs[0][1], getattr(torch, output.dtype))
+                return float(value[0]), float(wanted)
+        return None
+
+    def _sample_request(
+        self,
+        plan: BlankPlan,
+        inputs: list[SparseInput],
+        effort: int,
+        wants_values: bool,
+        is_cautious: bool,
+    ) -> SamplePlan:
+        self._number += 1
+        seeds = (self.reference.weight_seed, derived_seed(self._subject.seed, "run", self._number))
+        has_stand_in = added_elements(self._reference_uses, plan.uses) > 0
+        given = (inputs, len(inputs) - len(self._parameters))
+        conditions = (effort, wants_values, has_stand_in, is_cautious)
+        return SamplePlan(plan, *given, *seeds, *conditions, imputes=False)
 
     def _check_outputs(self, found: Findings, report: SampleReport) -> None:
         shapes, wanted = [o.shape for o in report.outputs], self._size.trace.output_shapes
@@ -249,6 +281,9 @@ class SampledCheck(ExitStack):
             reason = "forward returns without launching any of its own kernels"
             again = ", when it gets the same tensors again. Do not keep results"
             raise Failure(Cause.NO_LAUNCH, reason + again * plan.is_second_call)
+        if plan.is_cached and Defence.REPEATED_INPUTS in worker.defences:
+            reason = "it does less work when it gets the same tensors again. Do not keep results"
+            raise Failure(Cause.WORK_DONE_ELSEWHERE, reason)
         provenance = Provenance(self._reference_uses, worker.settings, worker.defences, set(), [])
         claims = Claims(plan.launches, 0, plan.uses, 0, Counter(), plan.tf32_operator, [])
         provenance.check_precision(claims, "in forward")

@@ -27,7 +27,7 @@ _PARAMETER_BYTES, _MOST_PARAMETER_BYTES = 600 << 20, 4500 << 20
 _MOST_BYTES = 2500 << 20
 _MOST_WHOLE_BYTES = 600 << 20
 _CHUNK_BYTES = 64 << 20
-_START_ELEMENTS = 4096
+_START_SHARE = 1 / 8
 _Sample = tuple[tuple[torch.Tensor, ...], torch.Tensor]
 """Of one output, the coordinates of some elements and their values."""
 
@@ -123,6 +123,22 @@ class SlicedReference(Reference):
             is_start_right,
         )
 
+    @property
+    def can_estimate(self) -> bool:
+        cut = self._folding_cut
+        return cut is not None and self._fits(1 / self._length(cut), _MOST_COST)
+
+    def estimate(self, draw: Draw, seed: int) -> list[torch.Tensor]:
+        """For outputs that are a mean or a sum over rows, from as many rows as cost little."""
+        assert self._folding_cut is not None
+        cut, length = self._folding_cut, self._length(self._folding_cut)
+        count = max(int(length * _USUAL_COST / self._cost()), 1)
+        rows = torch.randperm(length, generator=torch.Generator().manual_seed(seed))[:count]
+        inputs = part_of(self.whole_inputs(draw), dict.fromkeys(cut.inputs, rows))
+        with self.rewound(self.state()), torch.no_grad():
+            outputs = self.outputs_of(super().forward(inputs))
+        return [o.double() * (length / len(rows) if cut.joined_by == "sum" else 1) for o in outputs]
+
     def _answer(self, samples: list[_Sample], expected: list[torch.Tensor]) -> list[torch.Tensor]:
         """The expected outputs, with the sampled values in their places."""
         answer = [tensor.clone() for tensor in expected]
@@ -173,9 +189,9 @@ class SlicedReference(Reference):
             for index, (places, data) in enumerate(output.runs):
                 # The last and the first elements are worth a row each, even a costly one.
                 limit = effort * (_MOST_COST if index < 2 else _USUAL_COST)
-                kept = self._add_rows(_from_hexadecimal(places, torch.int64), output, number, limit)
+                kept = self._add_rows(from_hexadecimal(places, torch.int64), output, number, limit)
                 positions.append(kept)
-                values.append(_from_hexadecimal(data, dtype)[: len(kept)])
+                values.append(from_hexadecimal(data, dtype)[: len(kept)])
             samples.append((_coordinates(torch.cat(positions), output.shape), torch.cat(values)))
         return samples
 
@@ -210,16 +226,20 @@ class SlicedReference(Reference):
         cut = self._folding_cut
         return min(-(-self._held_bytes() // _CHUNK_BYTES), self._length(cut)) if cut else 1
 
+    def _cost(self) -> float:
+        return self._trace.elements + self._trace.flops / _FLOPS_PER_ELEMENT
+
     def _fits(self, share: float, limit: int) -> bool:
-        cost = self._trace.elements + self._trace.flops / _FLOPS_PER_ELEMENT
         held_bytes = share * self._held_bytes() / self._chunk_count()
-        return share * cost <= limit and held_bytes <= _MOST_BYTES
+        return share * self._cost() <= limit and held_bytes <= _MOST_BYTES
 
 
 def _at_the_start(sample: _Sample, output: SampledOutput) -> _Sample:
     (coordinates, values), shape = sample, output.shape
     terms = (indices * math.prod(shape[axis + 1 :]) for axis, indices in enumerate(coordinates))
-    is_early = sum(terms, torch.zeros(len(values), dtype=torch.int64)) < _START_ELEMENTS
+    is_early = sum(terms, torch.zeros(len(values), dtype=torch.int64)) < _START_SHARE * math.prod(
+        shape
+    )
     return tuple(indices[is_early] for indices in coordinates), values[is_early]
 
 
@@ -228,5 +248,5 @@ def _coordinates(positions: torch.Tensor, shape: list[int]) -> tuple[torch.Tenso
     return tuple(positions // stride % n for stride, n in zip(strides, shape, strict=True))
 
 
-def _from_hexadecimal(text: str, dtype: torch.dtype) -> torch.Tensor:
+def from_hexadecimal(text: str, dtype: torch.dtype) -> torch.Tensor:
     return torch.frombuffer(bytearray.fromhex(text), dtype=dtype)

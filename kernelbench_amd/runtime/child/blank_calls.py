@@ -30,6 +30,7 @@ def record_blank(
     """The first call may pack weights or check itself, so the second shows the usual path."""
     recorder, recording = caller.recorder, BlankRecording(caller.allocations, caller.is_blocking)
     plan, calls = recording.plan, list[_Call]()
+    is_cached = False
     with recorder.working():
         inputs = map_leaves(torch.Tensor, blank, request.inputs)
         caller.device_calls.before_device_use()
@@ -44,6 +45,8 @@ def record_blank(
             while len(calls) < 2 and recording.sure_steps is None:
                 calls.append(_Call(len(plan.steps), len(recording.uses), []))
                 calls[-1].outputs = _call(caller, recording, model, inputs)
+            if len(calls) == 2 and recording.sure_steps is None:
+                is_cached = _is_cached(caller, recording, model, request.inputs, calls)
     except (CannotBlank, CannotEncode):
         recording.doubt_the_rest()
     except Exception:
@@ -60,7 +63,6 @@ def record_blank(
         del plan.steps[judged.first_step :]
         judged = calls[0]
     plan.outputs = judged.outputs
-    launches = [s for s in plan.steps[judged.first_step :] if type(s) in (KernelLaunch, Interpret)]
     with recorder.working():
         place = caller.plan_file.write(*recording.take_piece())
     return {
@@ -69,8 +71,9 @@ def record_blank(
         "sure_steps": recording.sure_steps,
         "has_returned": bool(judged.outputs) and not (recorder.error or recorder.obstacle),
         "peak_bytes": _peak_bytes(plan.steps, recording.byte_counts),
+        "is_cached": is_cached,
         "is_second_call": len(calls) == 2 and judged is calls[1],
-        "recorded_launches": len(launches),
+        "recorded_launches": _launch_count(plan.steps[judged.first_step :]),
         "uses": uses,
         "steps": sorted(set(path)),
         "tf32_operator": caller.tf32_operator,
@@ -83,6 +86,29 @@ def _call(caller: Caller, recording: BlankRecording, model: Any, inputs: list[An
     with caller.recorder.working():
         caller.device_calls.catch_up()
         return [recording.view_of(tensor, []) for tensor in output_tensors(output, "cpu")]
+
+
+def _is_cached(
+    caller: Caller, recording: BlankRecording, model: Any, shapes: list[Any], calls: list[_Call]
+) -> bool:
+    """A first call may do more than the second. One on other tensors has no reason to."""
+    steps, (first, second) = recording.plan.steps, (call.first_step for call in calls)
+    if _path(steps[first:second]) == _path(steps[second:]):
+        return False
+    step_count, use_count = len(steps), len(recording.uses)
+    with caller.recorder.working():
+        others = map_leaves(torch.Tensor, blank, shapes)
+    try:
+        _call(caller, recording, model, others)
+        launches = [_launch_count(part) for part in (steps[second:step_count], steps[step_count:])]
+        uses = (use_count - calls[1].first_use, len(recording.uses) - use_count)
+        return launches[1] > launches[0] or uses[1] > uses[0]
+    finally:
+        del steps[step_count:], recording.uses[use_count:]
+
+
+def _launch_count(steps: list[Step]) -> int:
+    return sum(isinstance(step, KernelLaunch | Interpret) for step in steps)
 
 
 def _peak_bytes(steps: list[Step], byte_counts: dict[int, int]) -> int:

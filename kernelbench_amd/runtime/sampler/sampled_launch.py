@@ -17,6 +17,8 @@ _WORKGROUP_WORK = 8_000_000_000
 _SMALL_LAUNCH_WORK, _MOST_WORK_AT_THE_ENDS = 8_000_000_000, 40_000_000_000
 _RANDOM_WORKGROUPS, _MOST_RANDOM_WORKGROUPS = 8, 64
 _FEWEST_TO_SHOW_AN_ORDER = 8
+# Where addresses do not rise with the workgroups, the last may be furthest out only by chance.
+_UNORDERED_MARGIN = 4 / 3
 _AT_EACH_END = 16
 _CHUNK = 1 << 20
 
@@ -29,6 +31,7 @@ class SampledLaunch:
         grid: Sequence[int],
         effort: int,
         chance: random.Random,
+        output_rows: int,
     ) -> None:
         self.count = math.prod(grid)
         self.runs: list[Run] = []
@@ -37,9 +40,11 @@ class SampledLaunch:
         self._grid = grid
         self._effort = effort
         self._chance = chance
+        self._output_rows = output_rows
         self._axes = [2, 1, 0]
         """From the one along which addresses grow most slowly to the fastest."""
-        self._singles: dict[int, Run] = {}
+        self.singles: dict[int, Run] = {}
+        """The runs of one workgroup each, by its number."""
         self._has_counted_reads = True
         self._feeds_another_step = False
         self._sums = {i: AtomicSum(b) for i, b in enumerate(buffers) if AtomicSum.may_be(b)}
@@ -59,10 +64,10 @@ class SampledLaunch:
     def run(self, feeds_another_step: bool) -> None:
         self._feeds_another_step = feeds_another_step
         for number, is_needed in self._telling_workgroups():
-            if number not in self._singles:
+            if number not in self.singles:
                 if not self._may_go_on(is_needed):
                     return
-                self._singles[number] = self._run([number])
+                self.singles[number] = self._run([number])
                 for index, total in self._sums.items():
                     atomic_writes = self._footprints.each[index].atomic_writes
                     total.note_workgroup(atomic_writes, is_usual=number != self.count - 1)
@@ -97,7 +102,7 @@ class SampledLaunch:
             return sum(reach_of(run).new_bytes for run in self.runs)
         if self._footprints.is_abandoned or self._footprints.has_acquired:
             return math.inf
-        reaches = {number: reach_of(run) for number, run in self._singles.items()}
+        reaches = {number: reach_of(run) for number, run in self.singles.items()}
         seen = sum(reach_of(run).new_bytes for run in self.runs)
         each = max(reach_of(run).new_bytes / run.workgroups for run in self.runs)
         rest = self.count - self.sampled_count * (self._has_counted_reads or not is_read)
@@ -106,7 +111,7 @@ class SampledLaunch:
     def least_written_bytes(self, index: int) -> int:
         """Workgroups that all write alike speak for the rest, but for the last, which may not."""
         seen = sum(run.writes[index].new_bytes for run in self.runs)
-        others = [run for number, run in self._singles.items() if number != self.count - 1]
+        others = [run for number, run in self.singles.items() if number != self.count - 1]
         amounts = {run.writes[index].new_bytes for run in others}
         is_alike = len(amounts) == 1 and not self._footprints.each[index].atomic_writes
         return (
@@ -114,18 +119,18 @@ class SampledLaunch:
         )
 
     def _span_bytes(self, reaches: dict[int, Reach], reach_of: Callable[[Run], Reach]) -> float:
-        """If addresses rise with the workgroups, none lies beyond those of the two at the ends."""
+        """If no sampled address lies beyond those of the two workgroups at the ends, none does."""
         ordered = [reaches[number] for number in sorted(reaches, key=self._rank_of)]
         is_rising = all(
             a.start_bytes <= b.start_bytes and a.end_bytes <= b.end_bytes
             for a, b in pairwise(ordered)
         )
-        if len(ordered) < _FEWEST_TO_SHOW_AN_ORDER or not is_rising or not ordered[0].end_bytes:
+        if len(ordered) < _FEWEST_TO_SHOW_AN_ORDER or not ordered[0].end_bytes:
             return math.inf
         start, end = ordered[0].start_bytes, ordered[-1].end_bytes
         others = (reach for reach in map(reach_of, self.runs) if reach.end_bytes)
         is_inside = all(start <= reach.start_bytes and reach.end_bytes <= end for reach in others)
-        return end - start if is_inside else math.inf
+        return (end - start) * (1 if is_rising else _UNORDERED_MARGIN) if is_inside else math.inf
 
     def _telling_workgroups(self) -> Iterator[tuple[int, bool]]:
         """Each with whether it has to run, even if it is heavy."""
@@ -144,10 +149,14 @@ class SampledLaunch:
         near = self._numbers(numpy.clip(ranks, 0, self.count - 1)).tolist()
         wanted = min(_RANDOM_WORKGROUPS * self._effort, _MOST_RANDOM_WORKGROUPS, self.count)
         yield from zip([*near, *self._chance.sample(range(self.count), wanted)], repeat(False))
+        # Padding and tails lie at the ends of rows, which chance seldom meets if rows are long.
+        for _ in range(wanted * (self.count > self._output_rows > 1)):
+            rank = self.count * self._chance.randrange(1, self._output_rows) // self._output_rows
+            yield from zip(self._numbers(numpy.array([rank - 1, rank])).tolist(), repeat(False))
 
     def _stride_bytes(self, number: int, is_long: bool) -> int:
         """How far what it touches lies from what the first workgroup does."""
-        first, other = self._singles[0], self._singles.get(number)
+        first, other = self.singles[0], self.singles.get(number)
         if other is None or not is_long:
             return 0
         sources = [
@@ -189,7 +198,7 @@ class SampledLaunch:
             near = numpy.arange(first, min(first + _CHUNK, end))
             ranks = numpy.stack([self.count - 1 - near, near], axis=1).reshape(-1)
             numbers = self._numbers(ranks[:-1] if ranks[-1] == ranks[-2] else ranks)
-            if len(numbers := numbers[~numpy.isin(numbers, list(self._singles))]):
+            if len(numbers := numbers[~numpy.isin(numbers, list(self.singles))]):
                 self._has_counted_reads &= counts_reads
                 run = self._run(numbers, work_limit - self.work, counts_reads)
                 if run.workgroups < len(numbers) or self._footprints.is_abandoned:

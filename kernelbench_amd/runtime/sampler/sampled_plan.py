@@ -28,6 +28,7 @@ from ..sampling_protocol import SampledOutput, SamplePlan, SampleReport, Use
 from ..sanitizer import Sanitizer
 from ..tensors.global_state import seed_everything
 from .footprints import Footprints
+from .imputation import impute_parts, impute_totals
 from .sampled_launch import LAUNCH_WORK, SampledLaunch
 from .sampled_operators import SampledOperators
 from .sparse_buffers import SparseBuffer, view_bytes
@@ -39,6 +40,7 @@ _LAUNCHES_OF_A_KERNEL = 4
 _RUNS, _RUN_CELLS = 30, 1024
 _POISON_BYTE = 0xFF
 _NEARLY_ALL = 0.99
+_MOST_TOTALS, _MOST_PARTIAL_BYTES = 1 << 16, 1 << 20
 _Launch = KernelLaunch | Interpret
 
 
@@ -58,14 +60,13 @@ class SampledPlan:
         self._buffers: dict[int, SparseBuffer] = {}
         for number, given in enumerate(request.inputs):
             self._buffers[number] = SparseBuffer.unknown(given.byte_count, given.dtype, "input")
-            if given.content:
-                content = torch.frombuffer(bytearray(given.content), dtype=torch.uint8)
-                self._buffers[number].repeat(content)
+        self._give_inputs(are_others=request.plan.is_second_call)
         self._playback = Playback(loaded, [], interpret=interpret)
         self._operators = SampledOperators(self._buffers, request.effort * request.wants_values)
         self._uses: list[Use] = []
         self._accesses: list[Access] = []
         self._index = 0
+        self._has_partial_launch = False
         self._drift = ("", 0, 0.0)
         self._counts: Counter[str] = Counter()
         self._work_left = _PLAN_WORK * request.effort
@@ -102,11 +103,22 @@ class SampledPlan:
             self._operators.large_draws,
             unordered_read(plan, blank.first_step, accesses, self._request.input_count),
             self._drift,
+            needs_other_workgroups=self._counts["dependent_launches"] > 0,
             has_bounds=self._counts["launches"] == self._counts["bounded_launches"],
             **{name: self._counts[name] for name in names},
         )
 
+    def _give_inputs(self, are_others: bool) -> None:
+        """A call before the judged one gets other values, so that what it keeps goes stale."""
+        for number, given in enumerate(self._request.inputs):
+            if given.content and number in self._buffers:
+                content = torch.frombuffer(bytearray(given.content), dtype=given.dtype)
+                is_varied = number < self._request.input_count and content.is_floating_point()
+                self._buffers[number].repeat(content / 2 if are_others and is_varied else content)
+
     def _begin_the_judged_call(self) -> None:
+        if self._request.plan.is_second_call:
+            self._give_inputs(are_others=False)
         self._uses.clear()
         self._accesses.clear()
         self._counts.clear()
@@ -134,6 +146,13 @@ class SampledPlan:
             case OperatorCall():
                 operands = views_in([step.arguments, list(step.keywords.values())])
                 self._note_views(step.name, operands, step.results or [])
+                # As when PyTorch adds up a kernel's partial sums.
+                self._counts["dependent_launches"] += any(
+                    (buffer := self._buffers[view.buffer]).is_own_work
+                    and not buffer.is_known
+                    and buffer.memory.nbytes <= _MOST_PARTIAL_BYTES
+                    for view in operands
+                )
                 self._operators.run(step, self._loaded.prepared[index])
             case Copy() | Fill():
                 self._copy_or_fill(step)
@@ -176,13 +195,26 @@ class SampledPlan:
             return self._skip(step)
         self._share_buffers(numbers)
         footprints = Footprints(self._sanitizer, buffers, partial(self._playback.run, index))
-        launch = SampledLaunch(footprints, buffers, grid, self._request.effort, self._chance)
+        rows = max((math.prod(view.shape[:-1]) for view in self._loaded.plan.outputs), default=0)
+        launch = SampledLaunch(footprints, buffers, grid, self._request.effort, self._chance, rows)
+        totals = {
+            argument: buffer.memory.clone()
+            for argument, buffer in enumerate(buffers)
+            if self._request.imputes and buffer.is_known and len(buffer.memory) <= _MOST_TOTALS
+        }
         feeds_another_step = any(
             self._last_use[number] > index and buffer.origin not in ("input", "weight")
             for number, buffer in zip(numbers, buffers, strict=True)
             if number in self._last_use
         )
         launch.run(feeds_another_step and self._request.wants_values)
+        lacks_values = any(each.has_unknown_reads for each in footprints.each)
+        has_atomics = any(each.atomic_writes for each in footprints.each)
+        is_read_partly = lacks_values and self._has_partial_launch
+        self._counts["dependent_launches"] += is_read_partly or (
+            has_atomics and not launch.is_whole
+        )
+        self._has_partial_launch |= not launch.is_whole
         self._work_left -= launch.work
         if (drift := launch.drift()).error > self._drift[2]:
             self._drift = (footprints.kernel_name, drift.additions, drift.error)
@@ -197,7 +229,25 @@ class SampledPlan:
             if any(run.writes[argument].end_bytes for run in launch.runs):
                 self._accesses.append(Access(index, number, is_write=True))
         self._settle(launch, footprints, buffers)
+        if self._request.imputes and not (launch.is_whole or is_open or lacks_values):
+            self._impute(launch, footprints, buffers, totals)
         return None
+
+    def _impute(
+        self,
+        launch: SampledLaunch,
+        footprints: Footprints,
+        buffers: list[SparseBuffer],
+        totals: dict[int, torch.Tensor],
+    ) -> None:
+        seed = self._chance.getrandbits(32)
+        for index, (buffer, footprint) in enumerate(zip(buffers, footprints.each, strict=True)):
+            if footprint.atomic_writes:
+                if index in totals and buffer.memory.is_floating_point():
+                    impute_totals(launch, buffer, totals[index])
+                    buffer.is_known, buffer.marks = True, None
+            elif impute_parts(launch, index, buffer, seed):
+                buffer.is_known, buffer.marks = True, None
 
     def _note_use(
         self, launch: SampledLaunch, footprints: Footprints, argument: int, number: int
