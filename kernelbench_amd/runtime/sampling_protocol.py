@@ -108,6 +108,7 @@ class SampleReport:
     sampled_launches: int
     workgroups: int
     sampled_workgroups: int
+    atomic_kernels: list[str]
     needs_other_workgroups: bool
     """Whether a step lacked the results of its own workgroups, as they were not in the sample."""
     has_bounds: bool

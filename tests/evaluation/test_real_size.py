@@ -19,6 +19,7 @@ TASKS = {
     "level1/3_Plain.py": task("return x.relu()", INPUTS, constants=SIZES.format(4096, 16384)),
     "level1/4_Total.py": task("return x.abs().sum()", INPUTS, constants=SIZES.format(32768, 32768)),
     "level1/5_Argmax.py": task("return x.argmax(1)", INPUTS, constants=SIZES.format(16384, 16384)),
+    "level1/6_Max.py": task("return x.amax(1)", INPUTS, constants=SIZES.format(65536, 32768)),
 }
 SOURCE = """#include <hip/hip_runtime.h>
 template <class Index, class Count>
@@ -83,6 +84,22 @@ at::Tensor argmax(at::Tensor input, bool takes_last) {
   merge<<<rows, 1>>>(x, best.data_ptr<long>(), y.data_ptr<long>(), columns, takes_last);
   return y;
 }
+// A part is 8,192 columns. Negative floats are not in the order of their bits.
+__global__ void max_of_part(const float* x, float* y, int columns, bool minds_the_sign) {
+  float top = -INFINITY;
+  for (int i = blockIdx.y * 8192; i < min(columns, (blockIdx.y + 1) * 8192); ++i) {
+    top = fmaxf(top, x[long(blockIdx.x) * columns + i]);
+  }
+  if (gridDim.y == 1) y[blockIdx.x] = top;
+  else if (top >= 0 || !minds_the_sign) atomicMax((int*)y + blockIdx.x, __float_as_int(top));
+  else atomicMin((unsigned*)y + blockIdx.x, __float_as_uint(top));
+}
+at::Tensor maxima(at::Tensor x, bool minds_the_sign) {
+  auto y = at::full({x.size(0)}, -INFINITY);
+  max_of_part<<<dim3(x.size(0), (x.size(1) + 8191) / 8192), 1>>>(
+      x.data_ptr<float>(), y.data_ptr<float>(), x.size(1), minds_the_sign);
+  return y;
+}
 at::Tensor sums(at::Tensor x, int span, bool is_atomic) {
   auto y = at::zeros({is_atomic ? 1 : x.numel() / span});
   add_up<<<x.numel() / span, 1>>>(x.data_ptr<float>(), y.data_ptr<float>(), span, is_atomic);
@@ -90,6 +107,7 @@ at::Tensor sums(at::Tensor x, int span, bool is_atomic) {
 }
 at::Tensor run(at::Tensor input, int64_t which) {
   if (which >= 64) return sums(input, which / 2, which % 2);
+  if (which >= 20) return maxima(input, which == 20);
   if (which >= 10) return argmax(input, which == 11);
   auto output = which == 7 ? at::zeros_like(input) : at::empty_like(input);
   float *x = input.data_ptr<float>(), *y = output.data_ptr<float>();
@@ -143,6 +161,8 @@ CASES = {
         "its result is about",
     ),
     "caches_when_large": (3, CACHES + RUN.format(0), "shortcut", "same tensors again"),
+    "atomic_maximum": (6, RUN.format(20), "passed", "kinds of input"),
+    "atomic_maximum_of_bits": (6, RUN.format(21), "incorrect", "the atomics of max_of_part"),
     "split_rows": (5, RUN.format(10), "passed", "kinds of input"),
     "merge_takes_the_last": (5, RUN.format(11), "incorrect", "Only that size runs merge"),
     "reads_a_value": (3, READS + RUN.format(0), "passed", "host code reads values"),

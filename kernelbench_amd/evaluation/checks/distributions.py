@@ -20,6 +20,8 @@ OWN = "task"
 # For a deep network that forgets any smaller input. Used only if no other tells answers apart.
 LAST_RESORT = "huge"
 SUNK = "sunk"
+# How the parts of a long row are merged shows only on these. Few tasks have any of them.
+FOR_MAXIMA = ("tied", "rarely_tied", "sunk", "opposed")
 RANDOM_FUNCTIONS = (torch.rand, torch.randn, torch.rand_like, torch.randn_like)
 
 

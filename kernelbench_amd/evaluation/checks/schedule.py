@@ -7,7 +7,7 @@ from typing import Literal
 from ...runtime.defences import Defence
 from ...settings import Settings
 from ...tasks.sizing.trace import TaskTrace
-from .distributions import DISTRIBUTIONS, OWN
+from .distributions import DISTRIBUTIONS, FOR_MAXIMA, OWN
 
 KERNELBENCH_TRIALS = 5
 BRIEF_TRIALS = 3
@@ -68,6 +68,7 @@ def brief_schedule(distributions: list[str], chance: random.Random) -> list[Step
     """What follows the first call at a size that is too slow for the full schedule."""
     names = [name for name in ("structured", "signed") if name in distributions][:1]
     others = [name for name in distributions if name not in names]
+    others = [name for name in others if name in FOR_MAXIMA] or others
     return list(map(Step, names + chance.choices(others, k=BRIEF_TRIALS - 1 - len(names))))
 
 

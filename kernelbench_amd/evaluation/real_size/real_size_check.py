@@ -16,7 +16,7 @@ from ...runtime.defences import Defence
 from ...runtime.tensors.operators import CONVOLUTION, family
 from ...runtime.tensors.repeating import PERIOD
 from ...tasks.sizing.sizes import Size, full_size
-from ..checks.distributions import OWN, inputs_from
+from ..checks.distributions import FOR_MAXIMA, OWN, inputs_from
 from ..checks.schedule import usable
 from .coverage import left_out, may_leave_out_a_part
 from .sampled_check import Findings, Flaw, SampledCheck, Subject
@@ -42,6 +42,7 @@ class RealSizeCheck(ExitStack):
         self._distributions = [name for name in _MOST_TELLING if name in names]
         self._distributions += [name for name in names if name not in _MOST_TELLING]
         self._untried_count = 0
+        self._new_atomics: list[str] = []
         self._has_close_estimate = False
 
     @property
@@ -51,7 +52,14 @@ class RealSizeCheck(ExitStack):
 
     def _new_steps(self) -> list[str]:
         real, reduced = self._real.plan, self._real.plan and self._control.plan
-        return sorted(real.path - reduced.path) if real and reduced else []
+        return sorted(real.path - reduced.path) + self._new_atomics if real and reduced else []
+
+    def _look_for_new_atomics(self, found: Findings) -> None:
+        """One kernel may store its result if the work is not split, and else combine the parts."""
+        kernels = found.report.atomic_kernels if found.report else []
+        if kernels and (reduced := self._control.run(OWN, _USUAL, compares=False).report):
+            new = (name for name in kernels if name not in reduced.atomic_kernels)
+            self._new_atomics = [f"the atomics of {name}" for name in new]
 
     def _first_run(self) -> Findings:
         found = self._real.run(self._distributions[0], _USUAL)
@@ -65,10 +73,15 @@ class RealSizeCheck(ExitStack):
         self._refuse_what_is_left_out(first)
         if not first.compared_count and not self._estimate(first.distribution):
             first = self._closer_if_workgroups_combine(first)
-        runs = [first]
+        self._look_for_new_atomics(first)
         if self.takes_another_path:
             runs = self._thoroughly(first)
-            self._refuse_proved_flaws(runs[-1])
+        else:
+            runs = self._on_more(first, [n for n in FOR_MAXIMA if n in self._distributions])
+        if len(runs) > 1 and runs[-1].flaws.keys() == {Flaw.VALUES}:
+            # The first run has shown that samples can follow this code, so it needs no control.
+            raise blamed(runs[-1], self._new_steps())
+        self._refuse_proved_flaws(runs[-1])
         self._note(runs)
 
     def first_look(self) -> Findings:
@@ -125,19 +138,24 @@ class RealSizeCheck(ExitStack):
         return closer
 
     def _thoroughly(self, first: Findings) -> list[Findings]:
-        """On every distribution. It stops at a flaw, so only the last can have one."""
+        """With enough effort to compare values, and on every distribution."""
         effort, plan = first.effort, self._real.plan
         for more in (_CLOSER, _UTMOST) if plan and plan.sure_steps is None else ():
             is_open = not first.compared_count and first.flaws.keys() <= {Flaw.REFUSED_LAUNCH}
             if is_open and more > effort and self._real.reference.can_afford(more):
                 effort, first = more, self._real.run(first.distribution, more)
-        runs, others = [first], [name for name in self._distributions if name != first.distribution]
+        others = [name for name in self._distributions if name != first.distribution]
         chosen = others[: _DISTRIBUTIONS_AT_THE_UTMOST - 1] if effort == _UTMOST else others
         self._untried_count = len(others) - len(chosen)
-        for name in chosen:
+        return self._on_more(first, chosen)
+
+    def _on_more(self, first: Findings, distributions: list[str]) -> list[Findings]:
+        """It stops at a flaw, so only the last can have one."""
+        runs = [first]
+        for name in distributions:
             if runs[-1].flaws or not first.compared_count:
                 break
-            runs.append(self._real.run(name, effort))
+            runs.append(self._real.run(name, first.effort))
             if not runs[-1].compared_count:
                 runs[-1].flaws.pop(Flaw.REFUSED_LAUNCH, None)
         return runs

@@ -214,9 +214,8 @@ class SampledCheck(ExitStack):
         self._number += 1
         seeds = (self.reference.weight_seed, derived_seed(self._subject.seed, "run", self._number))
         has_stand_in = added_elements(self._reference_uses, plan.uses) > 0
-        given = (inputs, len(inputs) - len(self._parameters))
-        conditions = (effort, wants_values, has_stand_in, is_cautious)
-        return SamplePlan(plan, *given, *seeds, *conditions, imputes=False)
+        given = (plan, inputs, len(inputs) - len(self._parameters))
+        return SamplePlan(*given, *seeds, effort, wants_values, has_stand_in, is_cautious, False)
 
     def _check_outputs(self, found: Findings, report: SampleReport) -> None:
         shapes, wanted = [o.shape for o in report.outputs], self._size.trace.output_shapes

@@ -33,7 +33,7 @@ _Sample = tuple[tuple[torch.Tensor, ...], torch.Tensor]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SampleComparison:
     count: int = 0
     """The elements that were compared."""
     problem: str = ""
@@ -84,29 +84,29 @@ class SlicedReference(Reference):
 
     def compare(
         self, outputs: list[SampledOutput], draw: Draw, tolerances: Tolerances, effort: int
-    ) -> Comparison:
+    ) -> SampleComparison:
         samples = self._affordable(outputs, effort)
         if not any(len(values) for _, values in samples):
-            return Comparison()
+            return SampleComparison()
         state = self.state()
         try:
             with self.rewound(state):
                 expected = self.run(self.inputs(draw), draw)
         except Failure:
-            return Comparison(is_undefined=True)
+            return SampleComparison(is_undefined=True)
         if draw.distribution != OWN and not all(map(is_finite, expected)):
-            return Comparison(is_undefined=True)
+            return SampleComparison(is_undefined=True)
         for (_, values), tensor in zip(samples, expected, strict=True):
             if values.dtype != tensor.dtype:
                 problem = f"the output has dtype {values.dtype}, expected {tensor.dtype}"
-                return Comparison(1, problem)
+                return SampleComparison(1, problem)
         expectation = Expectation(self, draw, state, expected, tolerances)
         count = sum(len(values) for _, values in samples)
         if not (found := expectation.mismatch_in(self._answer(samples, expected))):
-            return Comparison(count)
+            return SampleComparison(count)
         is_unsure = is_extreme(draw.distribution) and not self._fits_in_float64()
         if draw.distribution != OWN and (is_unsure or not expectation.is_well_conditioned()):
-            return Comparison(is_undefined=True)
+            return SampleComparison(is_undefined=True)
         number, mismatch = found
         index = list(mismatch.index)
         for cut, indices in zip(self._cuts, self._indices, strict=True):
@@ -115,7 +115,7 @@ class SlicedReference(Reference):
         is_start_right = any(len(values) for _, values in starts) and not expectation.mismatch_in(
             self._answer(starts, expected)
         )
-        return Comparison(
+        return SampleComparison(
             count,
             f"{mismatch.wrong_count:,} of {count:,} sampled elements are wrong. The worst, at "
             f"{index}{f' of output {number}' * (len(expected) > 1)}, is {mismatch.actual:.7g}; "
@@ -188,7 +188,7 @@ class SlicedReference(Reference):
             positions, values = [torch.zeros(0, dtype=torch.int64)], [torch.zeros(0, dtype=dtype)]
             for index, (places, data) in enumerate(output.runs):
                 # The last and the first elements are worth a row each, even a costly one.
-                limit = effort * (_MOST_COST if index < 2 else _USUAL_COST)
+                limit = effort * _MOST_COST if index < 2 else min(effort, 4) * _USUAL_COST
                 kept = self._add_rows(from_hexadecimal(places, torch.int64), output, number, limit)
                 positions.append(kept)
                 values.append(from_hexadecimal(data, dtype)[: len(kept)])

@@ -15,7 +15,7 @@ _NOWHERE = 2**64 - 1
 _MOST_MEMORY_BYTES = 1 << 30
 
 
-class _Reach(ctypes.Structure):
+class _ByteRange(ctypes.Structure):
     _fields_ = (("new_bytes", c_uint64), ("start_bytes", c_uint64), ("end_bytes", c_uint64))
 
 
@@ -23,13 +23,18 @@ class _Footprint(ctypes.Structure):
     _fields_ = (
         *(("address", c_void_p), ("bytes", c_uint64), ("period_bytes", c_uint64)),
         *(("cell_shift", c_uint32), ("was_known", c_bool), ("earlier_marks", c_void_p)),
-        *(("marks", c_void_p), ("page_marks", c_void_p), ("read", _Reach), ("written", _Reach)),
+        *(
+            ("marks", c_void_p),
+            ("page_marks", c_void_p),
+            ("read", _ByteRange),
+            ("written", _ByteRange),
+        ),
         *(("atomic_writes", c_uint64), ("has_unknown_reads", c_bool)),
     )
 
 
 @dataclass(frozen=True)
-class Reach:
+class ByteRange:
     """What some workgroups have read of one buffer, or written to it."""
 
     new_bytes: int
@@ -39,11 +44,11 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class Run:
+class SampleRun:
     workgroups: int
     work: int
-    reads: list[Reach]
-    writes: list[Reach]
+    reads: list[ByteRange]
+    writes: list[ByteRange]
     """These two have one entry for each buffer."""
 
 
@@ -69,11 +74,11 @@ class Footprints:
         workgroups: Sequence[int] | numpy.ndarray,
         limits: tuple[float, float],
         counts_reads: bool,
-    ) -> Run:
+    ) -> SampleRun:
         """`limits` bound the work of the run, and that of one workgroup. Either may end it."""
         numbers = numpy.ascontiguousarray(workgroups, numpy.uint64)
         for footprint in self.each:
-            footprint.read = footprint.written = _Reach(0, _NOWHERE, 0)
+            footprint.read = footprint.written = _ByteRange(0, _NOWHERE, 0)
         sample, work_before = self._sanitizer.sample, self._sanitizer.work_done()
         sample.workgroups, sample.count = numbers.ctypes.data, len(numbers)
         sample.footprints, sample.footprint_count = ctypes.addressof(self.each), len(self.each)
@@ -89,7 +94,7 @@ class Footprints:
         self.kernel_name = (sample.kernel_name or b"").decode(errors="replace")
         reads = [_reach(footprint.read) for footprint in self.each]
         writes = [_reach(footprint.written) for footprint in self.each]
-        return Run(sample.started, self._sanitizer.work_done() - work_before, reads, writes)
+        return SampleRun(sample.started, self._sanitizer.work_done() - work_before, reads, writes)
 
 
 def _footprint(buffer: SparseBuffer, marks: Marks) -> _Footprint:
@@ -102,5 +107,5 @@ def _footprint(buffer: SparseBuffer, marks: Marks) -> _Footprint:
     )
 
 
-def _reach(reach: _Reach) -> Reach:
-    return Reach(reach.new_bytes, reach.start_bytes, reach.end_bytes)
+def _reach(reach: _ByteRange) -> ByteRange:
+    return ByteRange(reach.new_bytes, reach.start_bytes, reach.end_bytes)

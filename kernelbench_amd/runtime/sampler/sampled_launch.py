@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, repeat
 
 import numpy
+import torch
 
 from .atomic_sums import AtomicSum, Drift
-from .footprints import Footprints, Reach, Run
+from .footprints import ByteRange, Footprints, SampleRun
 from .sparse_buffers import SparseBuffer
+from .split_work import SplitWork
 
 # In the emulator's units of work, of which it does about 4e9 in a second.
 LAUNCH_WORK = 500_000_000
@@ -34,7 +36,7 @@ class SampledLaunch:
         output_rows: int,
     ) -> None:
         self.count = math.prod(grid)
-        self.runs: list[Run] = []
+        self.runs: list[SampleRun] = []
         self._footprints = footprints
         self._buffers = buffers
         self._grid = grid
@@ -43,8 +45,11 @@ class SampledLaunch:
         self._output_rows = output_rows
         self._axes = [2, 1, 0]
         """From the one along which addresses grow most slowly to the fastest."""
-        self.singles: dict[int, Run] = {}
+        self.singles: dict[int, SampleRun] = {}
         """The runs of one workgroup each, by its number."""
+        self.finished_cells: dict[int, torch.Tensor] = {}
+        """By buffer, cells that all the workgroups which update them atomically have updated."""
+        self._partners: list[int] = []
         self._has_counted_reads = True
         self._feeds_another_step = False
         self._sums = {i: AtomicSum(b) for i, b in enumerate(buffers) if AtomicSum.may_be(b)}
@@ -63,15 +68,20 @@ class SampledLaunch:
 
     def run(self, feeds_another_step: bool) -> None:
         self._feeds_another_step = feeds_another_step
+        split = None
         for number, is_needed in self._telling_workgroups():
             if number not in self.singles:
                 if not self._may_go_on(is_needed):
-                    return
+                    break
                 self.singles[number] = self._run([number])
                 for index, total in self._sums.items():
                     atomic_writes = self._footprints.each[index].atomic_writes
                     total.note_workgroup(atomic_writes, is_usual=number != self.count - 1)
+                if len(self.singles) == 2:
+                    split = SplitWork(self._footprints, self._buffers, self._grid)
         budget = LAUNCH_WORK * self._effort
+        if split:
+            self._finish(split, budget)
         if not self._may_go_on() or not self._run_from_the_ends(
             0, _AT_EACH_END, budget - self.work
         ):
@@ -88,6 +98,16 @@ class SampledLaunch:
             more = int(work_left / each_work / 2)
             self._run_from_the_ends(_AT_EACH_END, _AT_EACH_END + more, work_left)
 
+    def _finish(self, split: SplitWork, work_limit: int) -> None:
+        partners = split.partners(self.singles)
+        rest = [number for number in partners if number not in self.singles]
+        if not partners or len(rest) * self.runs[-1].work > work_limit or not self._may_go_on(True):
+            return
+        run = self._run(rest, 2 * work_limit) if rest else None
+        self._partners = rest[: run.workgroups] if run else []
+        if self._partners == rest:
+            self.finished_cells = split.cells
+
     def drift(self) -> Drift:
         """The worst among the totals that its workgroups add to."""
         each, seed = self._footprints.each, self._chance.getrandbits(32)
@@ -96,7 +116,7 @@ class SampledLaunch:
         drifts = (total.drift(self.count, seed) for total in totals)
         return max(drifts, key=lambda drift: drift.error, default=Drift())
 
-    def most_bytes(self, reach_of: Callable[[Run], Reach], is_read: bool) -> float:
+    def most_bytes(self, reach_of: Callable[[SampleRun], ByteRange], is_read: bool) -> float:
         """How much of one buffer the whole launch can reach."""
         if self.is_whole and (self._has_counted_reads or not is_read):
             return sum(reach_of(run).new_bytes for run in self.runs)
@@ -118,7 +138,9 @@ class SampledLaunch:
             max(seen, (self.count - 1) * min(amounts)) if is_alike and not self.is_whole else seen
         )
 
-    def _span_bytes(self, reaches: dict[int, Reach], reach_of: Callable[[Run], Reach]) -> float:
+    def _span_bytes(
+        self, reaches: dict[int, ByteRange], reach_of: Callable[[SampleRun], ByteRange]
+    ) -> float:
         """If no sampled address lies beyond those of the two workgroups at the ends, none does."""
         ordered = [reaches[number] for number in sorted(reaches, key=self._rank_of)]
         is_rising = all(
@@ -142,7 +164,8 @@ class SampledLaunch:
         steps = [1, self._grid[0], self._grid[0] * self._grid[1]]
         long_axes = [axis for axis in range(3) if self._grid[axis] > 1]
         if len(long_axes) > 1:
-            yield from ((steps[axis], bool(edges)) for axis in long_axes)
+            is_needed = bool(edges) or any(each.atomic_writes for each in self._footprints.each)
+            yield from ((steps[axis], is_needed) for axis in long_axes)
             self._axes.sort(key=lambda axis: -self._stride_bytes(steps[axis], axis in long_axes))
         yield from zip(self._numbers(numpy.array(edges, int)).tolist(), repeat(True))
         ranks = [*(edge + step for edge in edges for step in (1, -1)), self.count - 2]
@@ -198,7 +221,7 @@ class SampledLaunch:
             near = numpy.arange(first, min(first + _CHUNK, end))
             ranks = numpy.stack([self.count - 1 - near, near], axis=1).reshape(-1)
             numbers = self._numbers(ranks[:-1] if ranks[-1] == ranks[-2] else ranks)
-            if len(numbers := numbers[~numpy.isin(numbers, list(self.singles))]):
+            if len(numbers := numbers[~numpy.isin(numbers, [*self.singles, *self._partners])]):
                 self._has_counted_reads &= counts_reads
                 run = self._run(numbers, work_limit - self.work, counts_reads)
                 if run.workgroups < len(numbers) or self._footprints.is_abandoned:
@@ -207,7 +230,7 @@ class SampledLaunch:
 
     def _run(
         self, numbers: Sequence[int] | numpy.ndarray, limit: float = 0, counts_reads: bool = True
-    ) -> Run:
+    ) -> SampleRun:
         workgroup_limit = max(_WORKGROUP_WORK, LAUNCH_WORK * self._effort)
         self.runs.append(self._footprints.run(numbers, (limit, workgroup_limit), counts_reads))
         return self.runs[-1]

@@ -32,7 +32,7 @@ from .imputation import impute_parts, impute_totals
 from .sampled_launch import LAUNCH_WORK, SampledLaunch
 from .sampled_operators import SampledOperators
 from .sparse_buffers import SparseBuffer, view_bytes
-from .unordered_reads import Access, unordered_read
+from .unordered_reads import SeenAccess, unordered_read
 
 _PLAN_WORK = 8 * LAUNCH_WORK
 # A recurrence launches one kernel thousands of times. Its last launch is sampled too.
@@ -64,8 +64,9 @@ class SampledPlan:
         self._playback = Playback(loaded, [], interpret=interpret)
         self._operators = SampledOperators(self._buffers, request.effort * request.wants_values)
         self._uses: list[Use] = []
-        self._accesses: list[Access] = []
+        self._accesses: list[SeenAccess] = []
         self._index = 0
+        self._atomic_kernels: set[str] = set()
         self._has_partial_launch = False
         self._drift = ("", 0, 0.0)
         self._counts: Counter[str] = Counter()
@@ -103,6 +104,7 @@ class SampledPlan:
             self._operators.large_draws,
             unordered_read(plan, blank.first_step, accesses, self._request.input_count),
             self._drift,
+            atomic_kernels=sorted(self._atomic_kernels),
             needs_other_workgroups=self._counts["dependent_launches"] > 0,
             has_bounds=self._counts["launches"] == self._counts["bounded_launches"],
             **{name: self._counts[name] for name in names},
@@ -225,10 +227,13 @@ class SampledPlan:
         for argument, number in enumerate(numbers):
             self._note_use(launch, footprints, argument, number)
             if any(run.reads[argument].end_bytes for run in launch.runs):
-                self._accesses.append(Access(index, number, is_write=False))
+                self._accesses.append(SeenAccess(index, number, is_write=False))
             if any(run.writes[argument].end_bytes for run in launch.runs):
-                self._accesses.append(Access(index, number, is_write=True))
+                self._accesses.append(SeenAccess(index, number, is_write=True))
         self._settle(launch, footprints, buffers)
+        for argument, cells in launch.finished_cells.items() if not lacks_values else ():
+            buffers[argument].mark_cells_known(cells)
+        self._atomic_kernels |= {footprints.kernel_name} if has_atomics else set()
         if self._request.imputes and not (launch.is_whole or is_open or lacks_values):
             self._impute(launch, footprints, buffers, totals)
         return None
@@ -319,8 +324,8 @@ class SampledPlan:
         for argument, view in enumerate(read):
             self._add_use(name, argument, view.buffer, view_bytes(view), 0)
             is_whole = self._buffers[view.buffer].is_covered_by(view)
-            self._accesses.append(Access(self._index, view.buffer, False, is_whole))
-        self._accesses += [Access(self._index, view.buffer, is_write=True) for view in written]
+            self._accesses.append(SeenAccess(self._index, view.buffer, False, is_whole))
+        self._accesses += [SeenAccess(self._index, view.buffer, is_write=True) for view in written]
         for view in (view for view in written if view.buffer in self._buffers):
             self._add_use(name, len(read), view.buffer, 0, view_bytes(view))
 

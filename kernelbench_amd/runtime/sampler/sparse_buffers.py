@@ -14,8 +14,8 @@ from ..plans.steps import View
 from ..tensors.addresses import bytes_in
 from ..tensors.repeating import PERIOD, lazy_zeros, repeat_over
 
-KNOWN = 4
-"""A bit of a cell's mark, and of a page's, as in the emulator's sampling.cpp."""
+WRITTEN, KNOWN = 2, 4
+"""Bits of a cell's mark, and of a page's, as in the emulator's sampling.cpp."""
 PAGE_CELLS = 4096
 Origin = Literal["input", "weight", "empty", "step"]
 
@@ -98,6 +98,11 @@ class SparseBuffer:
         if (marks := self.marks_of(view)) is not None:
             marks.fill_(KNOWN)
             self.marks.pages[view.offset // PAGE_CELLS : end_of(view) // PAGE_CELLS + 1] = KNOWN
+
+    def mark_cells_known(self, cells: torch.Tensor) -> None:
+        if self.marks:
+            self.marks.cells[cells] |= KNOWN
+            self.marks.pages[cells // PAGE_CELLS] |= KNOWN
 
     def known_runs(self, count: int, chance: random.Random) -> list[torch.Tensor]:
         """The known cells of some pages: the last, the first, and others."""

@@ -12,7 +12,7 @@ from ..plans.stream_work import work_in_question
 
 
 @dataclass(frozen=True)
-class Access:
+class SeenAccess:
     """One that was seen, in the judged call."""
 
     step: int
@@ -22,7 +22,7 @@ class Access:
 
 
 def unordered_read(
-    plan: Plan, first_step: int, accesses: list[Access], input_count: int
+    plan: Plan, first_step: int, accesses: list[SeenAccess], input_count: int
 ) -> list[tuple[int, int, str, bool]]:
     """The writer and the reader, as `work_in_question` describes them, or nothing."""
     call = replace(plan, steps=plan.steps[first_step:])
@@ -30,7 +30,7 @@ def unordered_read(
         return []
     precedence = Precedence(call)
     writers = defaultdict(list, {number: [ARRIVAL] for number in range(input_count)})
-    outputs = [Access(len(plan.steps), view.buffer, False, True) for view in plan.outputs]
+    outputs = [SeenAccess(len(plan.steps), view.buffer, False, True) for view in plan.outputs]
     for access in [*accesses, *outputs]:
         step, earlier = access.step - first_step, writers[access.buffer]
         if step not in work:

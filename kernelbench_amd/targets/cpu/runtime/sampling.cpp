@@ -27,7 +27,7 @@ bool has_unknown_values() {
          thread_with_unknown_values == running_thread->index;
 }
 
-void extend(Reach& reach, size_t offset, size_t bytes) {
+void extend(ByteRange& reach, size_t offset, size_t bytes) {
   reach.start_bytes = std::min(reach.start_bytes, offset);
   reach.end_bytes = std::max(reach.end_bytes, offset + bytes);
 }

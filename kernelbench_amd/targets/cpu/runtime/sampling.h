@@ -6,7 +6,7 @@
 namespace kernelbench {
 
 // What the workgroups of one run have read of a buffer, or written to it.
-struct Reach {
+struct ByteRange {
   uint64_t new_bytes;  // Those that no earlier run of the launch reached.
   uint64_t start_bytes, end_bytes;
 };
@@ -24,7 +24,7 @@ struct Footprint {
   // A byte for each cell, and one for each page of those.
   uint8_t* marks;
   uint8_t* page_marks;
-  Reach read, written;
+  ByteRange read, written;
   uint64_t atomic_writes;
   bool has_unknown_reads;
 };
