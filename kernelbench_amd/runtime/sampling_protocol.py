@@ -81,6 +81,8 @@ class Use:
     origin: Literal["input", "weight", "empty", "step"]
     """What last wrote the buffer. An empty one is still as it was allocated."""
     is_launch: bool
+    reads_the_end: bool
+    """Whether it was seen to read the buffer's last byte."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime import autotuner, interpreter, jit
 
 from ..targets.cards import CARDS
+from .plans.allocations import LOWEST_ADDRESS
 from .sanitizer import Sanitizer
+from .tensors.addresses import bytes_in, unobserved
 from .tensors.nested import tensors_in
 
 # The interpreter patches those of its modules that it finds among a function's globals.
@@ -42,7 +44,18 @@ _POLLS = re.compile(r"tt\.atomic_|isVolatile = true")
 _ACQUIRES = re.compile(
     r"(%[\w.$-]+) = tt\.atomic_rmw .*\1(?![\w.$-])|tt\.atomic_cas|isVolatile = true", re.DOTALL
 )
+_MOST_TABLE_BYTES, _ADDRESS_LIMIT = 4 << 20, 1 << 48
 _READS, _WRITES, _ATOMIC = 1, 2, 4  # As the emulator's SiteFlag has them.
+
+
+def _may_hold_addresses(tensor: torch.Tensor) -> bool:
+    """Labels and indices are far smaller than any address."""
+    if tensor.dtype not in (torch.int64, torch.uint64):
+        return False
+    with unobserved():
+        words = bytes_in(tensor.untyped_storage())[:_MOST_TABLE_BYTES].numpy()
+    values = words[: len(words) // 8 * 8].view(np.int64)
+    return bool(((values >= LOWEST_ADDRESS) & (values < _ADDRESS_LIMIT)).any())
 
 
 class StrayWrite(Exception):
@@ -169,8 +182,8 @@ class TritonKernels:
         storages = [tensor.untyped_storage() for tensor in tensors]
         self._spans = [(s.data_ptr(), s.data_ptr() + s.nbytes()) for s in storages]
         is_opaque = any(hasattr(a, "base") for a in (*args, *named.values()))
-        if is_opaque or any(tensor.dtype in (torch.int64, torch.uint64) for tensor in tensors):
-            self._spans = None  # It may hold the addresses of other tensors.
+        if is_opaque or any(map(_may_hold_addresses, tensors)):
+            self._spans = None
         try:
             with _interpreting():
                 if self._sanitizer.sample.workgroups:

@@ -120,6 +120,7 @@ at::Tensor run(at::Tensor input, int64_t which) {
   if (which == 5) rounding<<<4 * grid, 256>>>(x, y, n);
   if (which == 6) striding<<<std::min(grid, 2048L), 256>>>(x, y, n);
   if (which == 8) relu<unsigned, long><<<grid, 256>>>(x, y, n);
+  if (which == 9) relu<long, long><<<std::min(grid, 65535L), 256>>>(x, y, n);
   if (which == 7) relu<long, long><<<std::min(grid, 16384L), 256>>>(x, y, n);
   return output;
 }
@@ -140,13 +141,14 @@ CASES = {
     "grid_stride": (1, RUN.format(6), "passed", "output values are right"),
     "narrow_product": (1, RUN.format(1), "runtime_error", "by_rows at level1_1/narrow_product"),
     "narrow_count": (1, RUN.format(2), "incorrect", "32-bit index"),
-    "wrapping_index": (1, RUN.format(4), "incorrect", "32-bit index"),
+    "wrapping_index": (1, RUN.format(4), "incorrect", "sampled elements are wrong"),
     "wrapping_both_ways": (1, RUN.format(8), "incorrect", "32-bit index"),
     "narrow_index_that_suffices": (2, FUSED.format(2), "passed", "reference is too costly"),
     "row_in_lds": (2, FUSED.format(3), "runtime_error", "262144 bytes of dynamic LDS"),
     "own_limit": (3, LARGE + "raise Exception('big')\n" + RUN.format(0), "runtime_error", "big"),
     "rounds_when_large": (3, RUN.format(5), "incorrect", "sampled elements are wrong"),
     "capped_over_zeros": (3, RUN.format(7), "incorrect", "write at most 67,108,864"),
+    "capped_before_a_step": (3, RUN.format(9) + ".abs()", "incorrect", "abs reads the end"),
     "other_kernel": (3, LARGE + RUN.format(6) + "\n" + RUN.format(0), "passed", "kinds of input"),
     "copies_when_large": (3, LARGE + "x = x.relu()\n" + RUN.format(0), "shortcut", "replace none"),
     "few_atomics": (4, RUN.format(2 * 8192 + 1) + "[0]", "passed", "an estimate of its result"),

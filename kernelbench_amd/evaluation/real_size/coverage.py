@@ -25,8 +25,10 @@ def unwritten_output(report: SampleReport) -> str | None:
 def may_leave_out_a_part(report: SampleReport, has_windows: bool) -> bool:
     """Whether `left_out` could find anything."""
     enough = _ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH
-    return any(_share(uses, uses) < enough for uses in _by_reader(report).values()) or any(
-        0 < _launched_bytes(report, output) < output.byte_count for output in report.outputs
+    return (
+        any(_share(uses, uses) < enough for uses in _by_reader(report).values())
+        or any(0 < _launched_bytes(report, out) < out.byte_count for out in report.outputs)
+        or bool(_readers_of_unwritten_ends(report))
     )
 
 
@@ -39,7 +41,26 @@ def left_out(real: SampleReport, reduced: SampleReport, has_windows: bool) -> st
         was_whole = small.byte_count <= _launched_bytes(reduced, small) < math.inf
         if has_same_steps and was_whole and 0 < written_bytes < _ENOUGH * output.byte_count:
             return _partly_written(real, number, written_bytes)
+    # A kernel may load the padding of a buffer and discard it, and does so at any size.
+    unwritten = _readers_of_unwritten_ends(real)
+    if has_same_steps and unwritten and not _readers_of_unwritten_ends(reduced):
+        reader, writer = next(iter(unwritten.items()))
+        return f"{reader} reads the end of a buffer that {writer} leaves unwritten. {_CURE}"
     return _unread_values(real, reduced, has_windows)
+
+
+def _readers_of_unwritten_ends(report: SampleReport) -> dict[str, str]:
+    """Each with the kernel that wrote only a part of that buffer, which was new."""
+    missing_bytes: dict[int, float] = {}
+    writers, found = dict[int, str](), {}
+    for use in report.uses:
+        if use.origin == "empty" and use.is_launch and use.written_bytes:
+            missing_bytes[use.buffer], writers[use.buffer] = use.held_bytes, use.step
+        elif use.reads_the_end and missing_bytes.get(use.buffer, 0) > 0:
+            found[use.step] = writers[use.buffer]
+        if use.buffer in missing_bytes:
+            missing_bytes[use.buffer] -= use.written_bytes
+    return found
 
 
 def _launched_bytes(report: SampleReport, output: SampledOutput) -> float:

@@ -91,7 +91,8 @@ class RealSizeCheck(ExitStack):
     def in_place_of_the_gate(self, failure: Failure, is_from_values: bool) -> None:
         """Raises `failure`, or a truer one, unless it is gone at the real size."""
         # A fault that samples cannot see at the reduced size may well hide from them at any.
-        if not self._control.run(OWN, _CLOSER).flaws:
+        control = self._control.run(OWN, _CLOSER)
+        if not control.flaws and "out_of_bounds" not in control.fault_kinds:
             raise failure
         runs = self._thoroughly(self._first_run())
         if runs[-1].flaws:

@@ -112,7 +112,12 @@ class SlicedReference(Reference):
         for cut, indices in zip(self._cuts, self._indices, strict=True):
             index[cut.output_axes[number]] = int(indices[index[cut.output_axes[number]]])
         starts = list(map(_at_the_start, samples, outputs))
-        is_start_right = any(len(values) for _, values in starts) and not expectation.mismatch_in(
+        # Or else the fault may lie in the later columns of every row.
+        has_a_rows_end = any(
+            coordinates and (coordinates[-1] == output.shape[-1] - 1).any()
+            for (coordinates, _), output in zip(starts, outputs, strict=True)
+        )
+        is_start_right = has_a_rows_end and not expectation.mismatch_in(
             self._answer(starts, expected)
         )
         return SampleComparison(

@@ -275,7 +275,8 @@ class SampledPlan:
         # A kernel may skip a read on seeing a zero, which is what an unknown value is here.
         if any(each.has_unknown_reads for i, each in enumerate(footprints.each) if i != argument):
             read = math.inf
-        self._add_use(footprints.kernel_name, argument, number, read, written)
+        end_bytes = max((run.reads[argument].end_bytes for run in launch.runs), default=0)
+        self._add_use(footprints.kernel_name, argument, number, read, written, end_bytes)
 
     def _settle(
         self, launch: SampledLaunch, footprints: Footprints, buffers: list[SparseBuffer]
@@ -322,19 +323,23 @@ class SampledPlan:
 
     def _note_views(self, name: str, read: list[View], written: list[View]) -> None:
         for argument, view in enumerate(read):
-            self._add_use(name, argument, view.buffer, view_bytes(view), 0)
             is_whole = self._buffers[view.buffer].is_covered_by(view)
+            byte_count = view_bytes(view)
+            self._add_use(name, argument, view.buffer, byte_count, 0, byte_count * is_whole)
             self._accesses.append(SeenAccess(self._index, view.buffer, False, is_whole))
         self._accesses += [SeenAccess(self._index, view.buffer, is_write=True) for view in written]
         for view in (view for view in written if view.buffer in self._buffers):
             self._add_use(name, len(read), view.buffer, 0, view_bytes(view))
 
-    def _add_use(self, step: str, argument: int, number: int, read: float, written: float) -> None:
+    def _add_use(
+        self, step: str, argument: int, number: int, read: float, written: float, end_bytes: int = 0
+    ) -> None:
+        """`end_bytes` is how far it was seen to read."""
         buffer = self._buffers[number]
         held = min(buffer.memory.nbytes, buffer.held_bytes or buffer.memory.nbytes)
         is_launch = isinstance(self._steps[self._index], _Launch)
-        use = Use(step, argument, number, read, written, held, buffer.origin, is_launch)
-        self._uses.append(use)
+        facts = (held, buffer.origin, is_launch, 0 < end_bytes == buffer.memory.nbytes)
+        self._uses.append(Use(step, argument, number, read, written, *facts))
 
     def _share_buffers(self, numbers: Iterable[int]) -> None:
         for number in numbers:
