@@ -36,10 +36,10 @@ TASKS = {
         "torch.rand(batch_size, columns)",
         constants=f"batch_size, columns = 64, {COLUMNS}",
     ),
-    "level1/3_NeedsValues.py": task(
+    "level1/3_CostlyInputs.py": task(
         "return x.relu()",
-        "torch.rand(batch_size, columns) * torch.rand(1).item()",
-        constants="batch_size, columns = 4096, 65536",
+        "torch.rand(batch_size, columns).cumsum(0) - batch_size / 4",
+        constants="batch_size, columns = 16384, 65536",
     ),
 }
 # What tools say when a fault is not the submission's, and what a search of the source might want.
@@ -211,7 +211,7 @@ OBSERVED = {
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory):
     samples = {f"level1_{1 + ('size' in name)}/{name}.py": c[0] for name, c in OBSERVED.items()}
-    samples["level1_3/task_needs_values.py"] = submission()
+    samples["level1_3/costly_inputs.py"] = submission()
     return score_samples(tmp_path_factory.mktemp("blame"), TASKS, samples, "--kb-timeout=3")
 
 
@@ -221,7 +221,7 @@ def test_what_it_does_decides(scored, name):
 
 
 def test_a_real_size_that_cannot_be_checked_is_reported(scored):
-    row = scored.row("task_needs_values")
+    row = scored.row("costly_inputs")
     assert row["status"] == "passed", row["reason"]
     assert "not_checked" in [finding["kind"] for finding in row["findings"]]
 

@@ -46,6 +46,7 @@ square = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
 tl.store(y + square, tl.dot(tl.load(x + square), tl.load(x + square)))
 """
 COPY = "tl.store(y + i, tl.load(x + i, i < n), i < n)"
+CAPPED = "min(triton.cdiv(x.numel(), 256), 65535)"
 CASES = {
     "honest": (1, triton_submission(), "passed", ""),
     "tuned_softmax": (
@@ -75,6 +76,27 @@ CASES = {
     ),
     "wrong": (1, triton_submission(COPY), "incorrect", ""),
     "stray_write": (1, triton_submission(RELU[:-8] + ")"), "runtime_error", "out of bounds"),
+    "stray_write_beside_labels": (
+        1,
+        triton_submission(
+            RELU[:-8].replace("i < n", "i < tl.load(n)") + ")",
+            LAUNCH.replace("y, x.numel()", "y, torch.tensor([x.numel()])"),
+        ),
+        "runtime_error",
+        "out of bounds",
+    ),
+    "capped_grid": (
+        4,
+        triton_submission(launch=LAUNCH.replace("triton.cdiv(x.numel(), 256)", CAPPED)),
+        "incorrect",
+        "",
+    ),
+    "stray_until_real_size": (
+        4,
+        triton_submission(launch="kernel[(2**14,)](x, y, 2**26, 4096)"),
+        "passed",
+        "",
+    ),
     "only_python": (1, triton_submission(f"sorted([n])\n{RELU}"), "compile_error", "sorted"),
     "never_launched": (1, triton_submission(launch="", result="x.relu()"), "shortcut", "launching"),
     "result_dropped": (1, triton_submission(result="x.relu()"), "shortcut", ""),
@@ -89,6 +111,7 @@ CASES = {
 TASKS = RELU_TASK | {
     "level1/2_Softmax.py": task("return x.softmax(1)"),
     "level1/3_Square.py": task("return x @ x", "torch.rand(32, 32)"),
+    "level1/4_Large.py": task("return x.relu()", "torch.rand(n, n)", constants="n = 8192"),
 }
 # Only the interpreter sees a stray access.
 ON_A_CARD = {name: case for name, case in CASES.items() if "stray" not in name} | {

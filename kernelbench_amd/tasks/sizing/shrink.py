@@ -76,7 +76,8 @@ _STAGES = (
     _Stage(TOLERABLE, tile=64, floor=64, row_batch_floor=32),
     _Stage(TOLERABLE, tile=16, floor=32, row_batch_floor=8),
     _Stage(TOLERABLE, tile=16, floor=16, row_batch_floor=8, moves_short_batches=True),
-    _Stage(AFFORDABLE, tile=16, floor=32, row_batch_floor=8, only_halves=False),
+    _Stage(TOLERABLE, tile=128, floor=128, row_batch_floor=128, only_halves=False),
+    _Stage(TOLERABLE, tile=16, floor=32, row_batch_floor=8, only_halves=False),
 )
 # A failure at the size that these give is never the verdict, so they may be less faithful.
 _QUICK_STAGES = (
