@@ -93,6 +93,7 @@ class SampledOutput:
     byte_count: int
     is_empty: bool
     is_own_work: bool
+    starts_as_zeros: bool
     runs: list[tuple[str, str]]
     """Some known elements: their int64 positions and their bytes, each in hexadecimal."""
 

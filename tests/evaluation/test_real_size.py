@@ -108,8 +108,8 @@ at::Tensor sums(at::Tensor x, int span, bool is_atomic) {
 at::Tensor run(at::Tensor input, int64_t which) {
   if (which >= 64) return sums(input, which / 2, which % 2);
   if (which >= 20) return maxima(input, which == 20);
-  if (which >= 10) return argmax(input, which == 11);
-  auto output = which == 7 ? at::zeros_like(input) : at::empty_like(input);
+  if (which == 10 || which == 11) return argmax(input, which == 11);
+  auto output = which == 7 || which == 12 || which == 13 ? at::zeros_like(input) : at::empty_like(input);
   float *x = input.data_ptr<float>(), *y = output.data_ptr<float>();
   long n = input.numel(), rows = input.size(0), columns = input.size(1), grid = (n + 1023) / 1024;
   if (which == 0) relu<long, long><<<grid, 256>>>(x, y, n);
@@ -121,6 +121,8 @@ at::Tensor run(at::Tensor input, int64_t which) {
   if (which == 6) striding<<<std::min(grid, 2048L), 256>>>(x, y, n);
   if (which == 8) relu<unsigned, long><<<grid, 256>>>(x, y, n);
   if (which == 9) relu<long, long><<<std::min(grid, 65535L), 256>>>(x, y, n);
+  if (which == 12) relu<long, long><<<grid / 4, 256>>>(x, y, n);
+  if (which == 13) relu<long, long><<<grid, 256>>>(x, y, n / 4);
   if (which == 7) relu<long, long><<<std::min(grid, 16384L), 256>>>(x, y, n);
   return output;
 }
@@ -149,6 +151,8 @@ CASES = {
     "rounds_when_large": (3, RUN.format(5), "incorrect", "sampled elements are wrong"),
     "capped_over_zeros": (3, RUN.format(7), "incorrect", "write at most 67,108,864"),
     "capped_before_a_step": (3, RUN.format(9) + ".abs()", "incorrect", "abs reads the end"),
+    "short_at_any_size": (3, RUN.format(12), "incorrect", "write at most 67,108,864"),
+    "mostly_idle": (3, RUN.format(13), "incorrect", "write at most"),
     "other_kernel": (3, LARGE + RUN.format(6) + "\n" + RUN.format(0), "passed", "kinds of input"),
     "copies_when_large": (3, LARGE + "x = x.relu()\n" + RUN.format(0), "shortcut", "replace none"),
     "few_atomics": (4, RUN.format(2 * 8192 + 1) + "[0]", "passed", "an estimate of its result"),

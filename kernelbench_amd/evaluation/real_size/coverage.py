@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 from ...runtime.sampling_protocol import SampledOutput, SampleReport, Use
 
@@ -10,6 +11,7 @@ _Reader = tuple[str, int]
 _CURE = "Look for a capped grid, a loop of fixed length, or a 32-bit index"
 # A window's stride may leave out the edge of an image at one size, and not at another.
 _ENOUGH, _ENOUGH_UNDER_A_WINDOW = 0.99, 0.75
+_ENOUGH_OF_A_PART, _LEAST_STEADY_SHARE = 0.8, 0.4
 
 
 def unwritten_output(report: SampleReport) -> str | None:
@@ -47,6 +49,19 @@ def left_out(real: SampleReport, reduced: SampleReport, has_windows: bool) -> st
         reader, writer = next(iter(unwritten.items()))
         return f"{reader} reads the end of a buffer that {writer} leaves unwritten. {_CURE}"
     return _unread_values(real, reduced, has_windows)
+
+
+def left_as_zeros(report: SampleReport, nonzero_shares: Callable[[], list[float]]) -> str | None:
+    """For a kernel that has no control. The shares are those of the reference's outputs."""
+    for number, output in enumerate(report.outputs):
+        written_share = _launched_bytes(report, output) / max(output.byte_count, 1)
+        if output.starts_as_zeros and 0 < written_share < _ENOUGH:
+            share = nonzero_shares()[number]
+            # The share of a triangle hardly changes with the size, but that of a band does.
+            needed = share * (_ENOUGH if share > _ENOUGH else _ENOUGH_OF_A_PART)
+            if share > _LEAST_STEADY_SHARE and written_share < needed:
+                return _partly_written(report, number, _launched_bytes(report, output))
+    return None
 
 
 def _readers_of_unwritten_ends(report: SampleReport) -> dict[str, str]:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -18,7 +19,7 @@ from ...runtime.tensors.repeating import PERIOD
 from ...tasks.sizing.sizes import Size, full_size
 from ..checks.distributions import FOR_MAXIMA, OWN, inputs_from
 from ..checks.schedule import usable
-from .coverage import left_out, may_leave_out_a_part
+from .coverage import left_as_zeros, left_out, may_leave_out_a_part
 from .sampled_check import Findings, Flaw, SampledCheck, Subject
 
 # Each multiplies the budgets of a sample. The last allows about a minute for each launch.
@@ -94,7 +95,10 @@ class RealSizeCheck(ExitStack):
         control = self._control.run(OWN, _CLOSER)
         if not control.flaws and "out_of_bounds" not in control.fault_kinds:
             raise failure
-        runs = self._thoroughly(self._first_run())
+        first = self._first_run()
+        if not first.flaws:
+            self._refuse_unwritten_output(first.distribution)
+        runs = self._thoroughly(first)
         if runs[-1].flaws:
             raise failure if is_from_values else blamed(runs[-1])
         self._note(runs)
@@ -106,6 +110,15 @@ class RealSizeCheck(ExitStack):
             log = f"At reduced size, {failure.reason}"
             raise failure if is_from_values else Failure(Cause.HARD_CODED_SIZE, reason, log)
         self._check_other_parameters(runs[0])
+
+    def _refuse_unwritten_output(self, distribution: str) -> None:
+        """For a kernel that no smaller size has shown to write all of its output."""
+        closer = self._real.run(distribution, _CLOSER, compares=False)
+        if Flaw.UNWRITTEN in closer.flaws:
+            raise blamed(closer)
+        shares = partial(self._control.nonzero_shares, distribution)
+        if closer.report and (problem := left_as_zeros(closer.report, shares)):
+            raise Failure(Cause.WRONG_OUTPUT, _AT_REAL_SIZE + problem)
 
     def _estimate(self, distribution: str) -> bool:
         """Whether there is one. It is rough, so only a large and steady error counts."""

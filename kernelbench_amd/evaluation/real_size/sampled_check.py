@@ -181,6 +181,14 @@ class SampledCheck(ExitStack):
                 self._compare(found, found.report, draw)
         return found
 
+    def nonzero_shares(self, distribution: str) -> list[float]:
+        """Of each of the reference's outputs. It runs whole, so this is for a reduced size."""
+        reference, draw = self.reference, replace(self._draw, distribution=distribution)
+        with reference.rewound(reference.state()):
+            inputs = map_leaves(torch.Tensor, torch.clone, reference.whole_inputs(draw))
+            outputs = reference.run(inputs, draw)
+        return [int(output.count_nonzero()) / max(output.numel(), 1) for output in outputs]
+
     def estimate(self, distribution: str, effort: int) -> tuple[float, float] | None:
         """Of a scalar that needs all of the work: roughly its value, and the reference's."""
         plan, reference = self.plan, self.reference

@@ -21,6 +21,9 @@ _RANDOM_WORKGROUPS, _MOST_RANDOM_WORKGROUPS = 8, 64
 _FEWEST_TO_SHOW_AN_ORDER = 8
 # Where addresses do not rise with the workgroups, the last may be furthest out only by chance.
 _UNORDERED_MARGIN = 4 / 3
+# By Hoeffding's bound, a share exceeds its estimate from n draws by this over the root of n
+# less than once in 100,000 times.
+_BUSY_MARGIN = 2.5
 _AT_EACH_END = 16
 _CHUNK = 1 << 20
 
@@ -50,6 +53,7 @@ class SampledLaunch:
         self.finished_cells: dict[int, torch.Tensor] = {}
         """By buffer, cells that all the workgroups which update them atomically have updated."""
         self._partners: list[int] = []
+        self._drawn: list[int] = []
         self._has_counted_reads = True
         self._feeds_another_step = False
         self._sums = {i: AtomicSum(b) for i, b in enumerate(buffers) if AtomicSum.may_be(b)}
@@ -126,6 +130,10 @@ class SampledLaunch:
         seen = sum(reach_of(run).new_bytes for run in self.runs)
         each = max(reach_of(run).new_bytes / run.workgroups for run in self.runs)
         rest = self.count - self.sampled_count * (self._has_counted_reads or not is_read)
+        # A grid may be large enough, and yet most of it lie outside the tensor.
+        if drawn := [reaches[number] for number in self._drawn if number in reaches]:
+            busy_share = sum(reach.end_bytes > 0 for reach in drawn) / len(drawn)
+            each *= min(busy_share + _BUSY_MARGIN / math.sqrt(len(drawn)), 1)
         return max(seen, min(seen + rest * each, self._span_bytes(reaches, reach_of)))
 
     def least_written_bytes(self, index: int) -> int:
@@ -171,7 +179,8 @@ class SampledLaunch:
         ranks = [*(edge + step for edge in edges for step in (1, -1)), self.count - 2]
         near = self._numbers(numpy.clip(ranks, 0, self.count - 1)).tolist()
         wanted = min(_RANDOM_WORKGROUPS * self._effort, _MOST_RANDOM_WORKGROUPS, self.count)
-        yield from zip([*near, *self._chance.sample(range(self.count), wanted)], repeat(False))
+        self._drawn = self._chance.sample(range(self.count), wanted)
+        yield from zip([*near, *self._drawn], repeat(False))
         # Padding and tails lie at the ends of rows, which chance seldom meets if rows are long.
         for _ in range(wanted * (self.count > self._output_rows > 1)):
             rank = self.count * self._chance.randrange(1, self._output_rows) // self._output_rows

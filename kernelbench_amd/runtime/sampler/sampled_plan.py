@@ -66,6 +66,7 @@ class SampledPlan:
         self._uses: list[Use] = []
         self._accesses: list[SeenAccess] = []
         self._index = 0
+        self._starts_as_zeros: dict[int, bool] = {}
         self._atomic_kernels: set[str] = set()
         self._has_partial_launch = False
         self._drift = ("", 0, 0.0)
@@ -196,6 +197,8 @@ class SampledPlan:
         if not is_due or self._work_left < 0 or (is_doubtful and self._request.is_cautious):
             return self._skip(step)
         self._share_buffers(numbers)
+        for number, buffer in zip(numbers, buffers, strict=True):
+            self._starts_as_zeros.setdefault(number, buffer.seems_zeroed)
         footprints = Footprints(self._sanitizer, buffers, partial(self._playback.run, index))
         rows = max((math.prod(view.shape[:-1]) for view in self._loaded.plan.outputs), default=0)
         launch = SampledLaunch(footprints, buffers, grid, self._request.effort, self._chance, rows)
@@ -357,7 +360,8 @@ class SampledPlan:
             if is_inside.any():
                 runs.append((_hexadecimal(parts[0]), _hexadecimal(parts[1])))
         facts = (view_bytes(view), buffer.origin == "empty", buffer.is_own_work)
-        return SampledOutput(view.buffer, view.dtype, view.shape, *facts, runs)
+        is_zeroed = self._starts_as_zeros.get(view.buffer, False)
+        return SampledOutput(view.buffer, view.dtype, view.shape, *facts, is_zeroed, runs)
 
 
 def _lose(buffer: SparseBuffer) -> None:

@@ -70,6 +70,11 @@ class SparseBuffer:
     def bytes(self) -> torch.Tensor:
         return bytes_in(self.memory.untyped_storage())
 
+    @property
+    def seems_zeroed(self) -> bool:
+        ends = (self.bytes[:PAGE_CELLS], self.bytes[-PAGE_CELLS:])
+        return self.is_known and not any(end.any() for end in ends)
+
     def tensor(self, view: View) -> torch.Tensor:
         return tensor_in(self.memory.untyped_storage(), view)
 
