@@ -109,7 +109,8 @@ at::Tensor run(at::Tensor input, int64_t which) {
   if (which >= 64) return sums(input, which / 2, which % 2);
   if (which >= 20) return maxima(input, which == 20);
   if (which == 10 || which == 11) return argmax(input, which == 11);
-  auto output = which == 7 || which == 12 || which == 13 ? at::zeros_like(input) : at::empty_like(input);
+  bool is_zeroed = which == 7 || which == 12 || which == 13;
+  auto output = is_zeroed ? at::zeros_like(input) : at::empty_like(input);
   float *x = input.data_ptr<float>(), *y = output.data_ptr<float>();
   long n = input.numel(), rows = input.size(0), columns = input.size(1), grid = (n + 1023) / 1024;
   if (which == 0) relu<long, long><<<grid, 256>>>(x, y, n);
