@@ -11,6 +11,8 @@ from .real_size.real_size_check import blamed
 from .real_size.sampled_check import Findings, Flaw
 
 _MAY_BE_THE_SIZES = Cause.WRONG_RUN | Cause.BUILD_FAILED | Cause.IMPORT_FAILED
+# With fewer, samples would miss an error that only some values have, as an approximation does.
+_MANY_VALUES = 1024
 _TOO_HEAVY = Cause.OUT_OF_TIME | Cause.TOO_MUCH_WORK | Cause.OUT_OF_MEMORY | Cause.TASK_CANNOT_TELL
 
 
@@ -39,7 +41,7 @@ def confirm(context: Context, attempt: Attempt, failure: Failure) -> Attempt | F
         return failure if doubt.is_from_values or _is_alike(failure, found) else blamed(found)
     # The whole gate sees more than samples do, but it is slow at a heavy size.
     larger = inner_size(context.task)
-    budget = LIGHT if found.compared_count else AFFORDABLE
+    budget = LIGHT if found.compared_count >= _MANY_VALUES else AFFORDABLE
     if larger != context.workload.size and budget.admits(larger.trace):
         return _at(larger, attempt, doubt)
     return replace(attempt, doubt=doubt, is_by_samples=True)
