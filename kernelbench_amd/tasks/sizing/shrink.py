@@ -19,6 +19,7 @@ _BATCH = re.compile(r"batch(_?size)?|bs|b", re.IGNORECASE)
 # `-inf - -inf`, if threads that always have work at full size are left with none.
 _WORKGROUP_SIZES = (256, 1024, 4095)
 _LEAST_GAIN = 0.05
+_FEWEST_INNER_ROWS = 32
 # A size that is a power of two times an odd number up to this is only ever halved.
 _LARGEST_ODD_FACTOR = 15
 # The ranks of constants, of which the highest shrink first.
@@ -107,8 +108,9 @@ def shrink_batches(task: Task, full: TaskTrace) -> tuple[dict[str, Constant], Ta
     """The leading axis goes first, and other batch-like ones only if that is not enough."""
     search = _Search(task, full)
     stages = [stage for stage in _STAGES if stage.only_halves]
-    for stage in stages:
-        search.run(replace(stage, budget=LIGHT, moves_short_batches=False), least_rank=_LEADING)
+    # A trial on only a few rows would have too few outputs to show a rare error.
+    for stage in (stage for stage in stages if stage.row_batch_floor >= _FEWEST_INNER_ROWS):
+        search.run(replace(stage, budget=LIGHT), least_rank=_LEADING)
     for stage in stages:
         search.run(replace(stage, budget=AFFORDABLE), least_rank=_BATCH_LIKE)
     return search.overrides(search.values), search.trace
