@@ -22,9 +22,8 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime import autotuner, interpreter, jit
 
 from ..targets.cards import CARDS
-from .plans.allocations import LOWEST_ADDRESS
 from .sanitizer import Sanitizer
-from .tensors.addresses import bytes_in, unobserved
+from .tensors.addresses import LOWEST_ADDRESS, bytes_in, unobserved
 from .tensors.nested import tensors_in
 
 # The interpreter patches those of its modules that it finds among a function's globals.

@@ -8,12 +8,11 @@ from weakref import WeakKeyDictionary
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from ..tensors.addresses import LOWEST_ADDRESS
 from ..tensors.nested import tensors_in
 from ..tensors.value_trace import has_memory
 from .driver import Driver
 
-# No allocation of a card's or of the emulator's is lower, and most sizes are.
-LOWEST_ADDRESS = 1 << 32
 _FEWEST_TO_SWEEP = 4096
 # A pointer may lie this far outside its buffer, as `x - padding` or `x + n` does.
 NEARBY_BYTES = 4096

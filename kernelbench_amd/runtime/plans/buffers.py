@@ -7,8 +7,8 @@ from typing import Any
 import numpy
 import torch
 
-from ..tensors.addresses import bytes_at
-from .allocations import LOWEST_ADDRESS, NEARBY_BYTES, AddressMap, Allocation, Allocations
+from ..tensors.addresses import LOWEST_ADDRESS, bytes_at
+from .allocations import NEARBY_BYTES, AddressMap, Allocation, Allocations
 from .arguments import name_of, view_at
 from .steps import Allocate, Keep, Pointer, Step, View
 

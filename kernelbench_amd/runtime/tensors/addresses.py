@@ -7,6 +7,9 @@ from types import SimpleNamespace
 
 import torch
 
+# No allocation of a card's or of the emulator's is lower, and most sizes are.
+LOWEST_ADDRESS = 1 << 32
+
 
 def bytes_at(address: int, count: int, device: str) -> torch.Tensor:
     if not count:
