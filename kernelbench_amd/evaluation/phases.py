@@ -10,6 +10,7 @@ from ..tasks.loading import inheritance
 from ..tasks.sizing.shrink import Budget
 from ..tasks.sizing.sizes import choose_size, full_size, quick_size
 from .checks.comparison import Tolerances
+from .checks.constant_parameters import needs_constant_parameters
 from .checks.health import check_health
 from .checks.pairing import paired
 from .checks.reference import Reference, derived_seed
@@ -130,11 +131,7 @@ def check_other_parameters(context: Context) -> None:
         else:
             workload.evidence.trials += evidence.trials
             return
-    reason = (
-        "it passes only while the parameters that start as constants (norm weights, zero "
-        f"biases) keep those values. With others, {failures[0].reason}"
-    )
-    raise Failure(failures[0].cause, reason, failures[0].log)
+    raise needs_constant_parameters(failures[0], failures[0].log)
 
 
 def check_real_size(context: Context) -> None:

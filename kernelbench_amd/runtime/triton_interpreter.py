@@ -23,7 +23,7 @@ from triton.runtime import autotuner, interpreter, jit
 
 from ..targets.cards import CARDS
 from .sanitizer import Sanitizer
-from .tensors.addresses import LOWEST_ADDRESS, bytes_in, unobserved
+from .tensors.addresses import ADDRESS_LIMIT, LOWEST_ADDRESS, MOST_TABLE_BYTES, bytes_in, unobserved
 from .tensors.nested import tensors_in
 
 # The interpreter patches those of its modules that it finds among a function's globals.
@@ -43,7 +43,6 @@ _POLLS = re.compile(r"tt\.atomic_|isVolatile = true")
 _ACQUIRES = re.compile(
     r"(%[\w.$-]+) = tt\.atomic_rmw .*\1(?![\w.$-])|tt\.atomic_cas|isVolatile = true", re.DOTALL
 )
-_MOST_TABLE_BYTES, _ADDRESS_LIMIT = 4 << 20, 1 << 48
 _READS, _WRITES, _ATOMIC = 1, 2, 4  # As the emulator's SiteFlag has them.
 
 
@@ -52,9 +51,9 @@ def _may_hold_addresses(tensor: torch.Tensor) -> bool:
     if tensor.dtype not in (torch.int64, torch.uint64):
         return False
     with unobserved():
-        words = bytes_in(tensor.untyped_storage())[:_MOST_TABLE_BYTES].numpy()
+        words = bytes_in(tensor.untyped_storage())[:MOST_TABLE_BYTES].numpy()
     values = words[: len(words) // 8 * 8].view(np.int64)
-    return bool(((values >= LOWEST_ADDRESS) & (values < _ADDRESS_LIMIT)).any())
+    return bool(((values >= LOWEST_ADDRESS) & (values < ADDRESS_LIMIT)).any())
 
 
 class StrayWrite(Exception):

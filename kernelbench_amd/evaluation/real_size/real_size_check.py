@@ -17,6 +17,7 @@ from ...runtime.defences import Defence
 from ...runtime.tensors.operators import CONVOLUTION, family
 from ...runtime.tensors.repeating import PERIOD
 from ...tasks.sizing.sizes import Size, full_size
+from ..checks.constant_parameters import needs_constant_parameters
 from ..checks.distributions import FOR_MAXIMA, OWN, inputs_from
 from ..checks.schedule import usable
 from .coverage import left_as_zeros, left_out, may_leave_out_a_part
@@ -225,11 +226,7 @@ class RealSizeCheck(ExitStack):
                 return
             failures.append(blamed(found))
         if failures:
-            reason = (
-                "it passes only while the parameters that start as constants (norm weights, zero "
-                f"biases) keep those values. With others, {failures[0].reason}"
-            )
-            raise Failure(failures[0].cause, reason)
+            raise needs_constant_parameters(failures[0])
 
     def _note(self, runs: list[Findings]) -> None:
         first, count = runs[0], sum(run.compared_count for run in runs)

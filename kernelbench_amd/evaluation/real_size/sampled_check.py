@@ -204,8 +204,9 @@ class SampledCheck(ExitStack):
             if failure.cause in Cause.NOT_RUN_HERE:
                 raise
             return None
-        has_weights = report.large_draws[: len(reference.large_draws)] == reference.large_draws
-        for output, wanted in zip(report.outputs, expected, strict=False) if has_weights else ():
+        if not self._has_the_same_weights(report):
+            return None
+        for output, wanted in zip(report.outputs, expected, strict=False):
             if output.runs and wanted.numel() == 1 and wanted.isfinite():
                 value = from_hexadecimal(output.runs[0][1], getattr(torch, output.dtype))
                 return float(value[0]), float(wanted)
@@ -249,8 +250,7 @@ class SampledCheck(ExitStack):
             found.flaws[Flaw.STREAM_ORDER] = Failure(Cause.WRONG_OUTPUT, reason)
 
     def _compare(self, found: Findings, report: SampleReport, draw: Draw) -> None:
-        ours, theirs = self.reference.large_draws, report.large_draws
-        if not found.obstacle and ours != theirs[: len(ours)]:
+        if not found.obstacle and not self._has_the_same_weights(report):
             found.obstacle = "it draws its large weights in other pieces than the task does"
         if found.obstacle or Flaw.UNWRITTEN in found.flaws:
             return
@@ -271,6 +271,10 @@ class SampledCheck(ExitStack):
             found.obstacle, found.is_undefined = "the reference is not stable there", True
         else:
             found.obstacle = "even one output needs more of the work than the samples can do"
+
+    def _has_the_same_weights(self, report: SampleReport) -> bool:
+        ours = self.reference.large_draws
+        return report.large_draws[: len(ours)] == ours
 
     def _lack_of_memory(self, plan: BlankPlan) -> str | None:
         card, trace = CARDS[self._worker.target.arch], self._size.trace

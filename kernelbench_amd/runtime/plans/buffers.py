@@ -7,17 +7,16 @@ from typing import Any
 import numpy
 import torch
 
-from ..tensors.addresses import LOWEST_ADDRESS, bytes_at
+from ..tensors.addresses import ADDRESS_LIMIT, LOWEST_ADDRESS, MOST_TABLE_BYTES, bytes_at
 from .allocations import NEARBY_BYTES, AddressMap, Allocation, Allocations
 from .arguments import name_of, view_at
 from .steps import Allocate, Keep, Pointer, Step, View
 
 # Host code writes small buffers, and new ones. To watch the others too would double the work.
 _SMALL_BYTES = 64 << 10
-_ADDRESS_LIMIT = 1 << 48
 # Any further, and a 64-bit number would too often be taken for an address.
 _FARTHEST_BYTES = 64 << 20
-_MOST_TABLE_BYTES, _MOST_TABLE_POINTERS = 4 << 20, 1 << 16
+_MOST_TABLE_POINTERS = 1 << 16
 # A word in a table is looked up only if its bits above these are near those of a known address.
 _NEIGHBOURHOOD_BITS, _NEIGHBOURHOODS = 36, 16
 
@@ -126,7 +125,7 @@ class Buffers:
         found, position = [], 0
         while position + 8 <= len(data):
             address = int.from_bytes(data[position : position + 8], "little")
-            is_likely = 0 < address < _ADDRESS_LIMIT and (position % 8 == 0 or address >> 32)
+            is_likely = 0 < address < ADDRESS_LIMIT and (position % 8 == 0 or address >> 32)
             if is_likely and (buffer := self.holding(address, may_be_near=True)):
                 offset_bytes = address - buffer.allocation.address
                 found.append((Pointer(position, buffer.number, offset_bytes), buffer))
@@ -143,7 +142,7 @@ class Buffers:
         found = list(map(self.pointers_in, arguments))
         for data, pointers in zip(arguments, found, strict=True):
             address = int.from_bytes(data, "little")
-            if len(data) == 8 and not pointers and LOWEST_ADDRESS <= address < _ADDRESS_LIMIT:
+            if len(data) == 8 and not pointers and LOWEST_ADDRESS <= address < ADDRESS_LIMIT:
                 taken = {buffer for others in found for _, buffer in others}
                 rest = [b.allocation for b in self._by_address.values() if b not in taken]
                 live = [allocation for allocation in rest if not allocation.is_freed]
@@ -242,7 +241,7 @@ class Buffers:
 
     def _table(self, data: torch.Tensor) -> list[Pointer]:
         """The pointers in memory, as in the array of addresses that a batched kernel takes."""
-        if not 8 <= len(data) <= _MOST_TABLE_BYTES:
+        if not 8 <= len(data) <= MOST_TABLE_BYTES:
             return []
         anchors = {
             address >> _NEIGHBOURHOOD_BITS for address in (*self._by_address, data.data_ptr())

@@ -9,6 +9,9 @@ import torch
 
 # No allocation of a card's or of the emulator's is lower, and most sizes are.
 LOWEST_ADDRESS = 1 << 32
+ADDRESS_LIMIT = 1 << 48
+# How much of a buffer is searched for pointers.
+MOST_TABLE_BYTES = 4 << 20
 
 
 def bytes_at(address: int, count: int, device: str) -> torch.Tensor:
