@@ -1,8 +1,10 @@
-"""A command line that a user gives as one string."""
+"""Programs and libraries on this machine."""
 
 import os
+import re
 import shlex
 import shutil
+from pathlib import Path
 
 from ..errors import UsageError
 
@@ -16,3 +18,9 @@ def command_words(command: str, what: str) -> list[str]:
     if not words or (program := shutil.which(os.path.expanduser(words[0]))) is None:
         raise UsageError(f"{what}, {''.join(words[:1])!r}, was not found. Check its path.")
     return [os.path.abspath(program), *words[1:]]
+
+
+def loaded_library(name: str) -> Path | None:
+    """The file of lib`name` that this process has loaded."""
+    loaded = re.search(rf"/.*/lib{name}[^/\n]*$", Path("/proc/self/maps").read_text(), re.M)
+    return Path(loaded[0]) if loaded else None

@@ -23,7 +23,7 @@ NO_HALF_MACROS = ("__HIP_NO_HALF_OPERATORS__", "__HIP_NO_HALF_CONVERSIONS__")
 _MAX_WORKGROUP_SIZE = 1024
 _INVALID_VALUE, _LAUNCH_FAILURE = 1, 719
 _CURES = {
-    "rocm": "Install what is missing",
+    "rocm": "If that is part of ROCm, install its development package (with pip, rocm[devel])",
     "cpu": "The rocm target can judge it",
     "cuda": "The cpu or the rocm target can judge it",
 }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -18,22 +19,27 @@ from ..build.toolchain.torch_build import TorchBuild
 from ..files.cache import Progress, digest, ensure_entry
 from .base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit
 from .gpu_compiler import GpuCompiler
+from .rocm_installation import RocmInstallation
 from .rocm_libraries import rocm_provides
 
 _NEUTRAL_FLAG = re.compile(r"-O3|-DTORCH_EXTENSION_NAME=\w+|-I.*")
 
 
+@dataclass(frozen=True)
 class RocmCompiler(GpuCompiler):
+    hipcc: tuple[str | Path, ...]
+    """With the flags that this installation needs."""
     hipifies = True
 
     @classmethod
-    def create(cls, rocm_root: Path, arch: str) -> "RocmCompiler":
-        hipcc, torch = rocm_root / "bin/hipcc", TorchBuild.installed()
-        # torch's wheel may bundle a HIP runtime. It comes first, since a process can have but one.
-        folders = (torch.root / "lib", rocm_root / "lib")
-        runtime = (*(f"{o}{f}" for f in folders for o in ("-L", "-Wl,-rpath,")), "-lamdhip64")
-        libraries = ("c10_hip", "torch_hip")
-        return cls(hipcc, arch, torch, runtime, libraries, *cls.shared_fields(hipcc, arch))
+    def create(cls, rocm: RocmInstallation, arch: str) -> "RocmCompiler":
+        torch = TorchBuild.installed()
+        runtime = rocm.runtime(torch.root)
+        folders = (runtime.parent, *rocm.library_folders)
+        flags = (*(f"{o}{f}" for f in folders for o in ("-L", "-Wl,-rpath,")), str(runtime))
+        shared = cls.shared_fields(rocm.hipcc, arch)
+        hipcc = (*rocm.command, *rocm.compile_flags)
+        return cls(rocm.hipcc, arch, torch, flags, ("c10_hip", "torch_hip"), *shared, hipcc)
 
     @property
     def readable(self) -> Sequence[Path]:
@@ -74,10 +80,10 @@ class RocmCompiler(GpuCompiler):
     def _command(self, unit: Unit, headers: Headers) -> list[str | Path]:
         return [
             # With the architecture named, hipcc does not go looking for a card.
-            *(self.driver, "-x", "hip", f"--offload-arch={self.arch}", "-fno-gpu-rdc", "-O3"),
+            *(*self.hipcc, "-x", "hip", f"--offload-arch={self.arch}", "-fno-gpu-rdc", "-O3"),
             *("-fPIC", "-fvisibility=hidden", "-w", "-ferror-limit=8", REMARKS_FLAG),
             *(*ROCM_DEFINES, *ROCM_DEVICE_DEFINES, *unit.no_half_defines),
-            *("-isystem", f"{self.root}/include", *self.source_flags(unit, headers)),
+            *self.source_flags(unit, headers),
         ]
 
     def _precompiled(self, unit: Unit) -> Path:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sysconfig
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from .cuda.nvcc import CudaCompiler
 from .cuda.portability import CudaTarget
 from .device_files import AMD_DEVICE_FILES, nvidia_device_files
 from .rocm import RocmCompiler
+from .rocm_installation import find_rocm
 
 
 def select_target(name: str, cpu_arch: str) -> Target:
@@ -43,10 +43,10 @@ def target_for_builds(name: str, arch: str, cpu_arch: str) -> Target:
     """It needs the compiler, and no card."""
     if name == "cpu":
         return select_target(name, arch)
-    if (root := _toolkit_root(name)) is None:
+    if name == "rocm" and (rocm := find_rocm()):
+        return Target(name, "", arch, RocmCompiler.create(rocm, arch), 0, None, AMD_DEVICE_FILES)
+    if name == "rocm" or (root := _find_cuda()) is None:
         raise UsageError(f"the {name} target's compiler was not found. Set {name.upper()}_HOME.")
-    if name == "rocm":
-        return Target(name, "", arch, RocmCompiler.create(root, arch), 0, None, AMD_DEVICE_FILES)
     arbiter = CpuCompiler.create(cpu_arch) if pinned_toolchain().root.is_dir() else None
     compiler = CudaCompiler.create(root, arch)
     return CudaTarget(name, "", arch, compiler, 0, None, nvidia_device_files(), arbiter)
@@ -54,32 +54,27 @@ def target_for_builds(name: str, arch: str, cpu_arch: str) -> Target:
 
 def obstacle(name: str) -> str | None:
     """What keeps the GPU target `name` from running here, with the cure."""
-    platform, version, driver = {
-        "rocm": ("ROCm", torch.version.hip, "hipcc"),
-        "cuda": ("CUDA", torch.version.cuda, "nvcc"),
+    platform, version, driver, find = {
+        "rocm": ("ROCm", torch.version.hip, "hipcc, with HIP's headers,", find_rocm),
+        "cuda": ("CUDA", torch.version.cuda, "nvcc", _find_cuda),
     }[name]
     if not version:
         return f"torch {torch.__version__} is not a {platform} build; install one that is"
     if not torch.cuda.is_available():
         access = ", and that you are in the group that owns /dev/kfd" if name == "rocm" else ""
         return f"torch sees no card; check the driver and the *_VISIBLE_DEVICES variables{access}"
-    if _toolkit_root(name) is None:
+    if find() is None:
         return f"{driver} was not found; install {platform} or set {platform.upper()}_HOME"
     return None
 
 
-def _toolkit_root(name: str) -> Path | None:
+def _find_cuda() -> Path | None:
     """The places where torch.utils.cpp_extension looks, in its order."""
-    driver = "hipcc" if name == "rocm" else "nvcc"
-    roots = [os.environ.get(f"{name.upper()}_{suffix}") for suffix in ("HOME", "PATH")]
-    if name == "rocm":
-        roots.append(f"{sysconfig.get_path('purelib')}/_rocm_sdk_core")
-    if on_path := shutil.which(driver):
+    roots = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
+    if on_path := shutil.which("nvcc"):
         roots.append(str(Path(on_path).resolve().parent.parent))
-    roots.append("/opt/rocm" if name == "rocm" else "/usr/local/cuda")
-    header = "include/hip/hip_runtime.h" if name == "rocm" else "include/cuda_runtime.h"
-    for root in map(Path, filter(None, roots)):
-        if (root / "bin" / driver).is_file() and (root / header).is_file():
+    for root in map(Path, filter(None, (*roots, "/usr/local/cuda"))):
+        if (root / "bin/nvcc").is_file() and (root / "include/cuda_runtime.h").is_file():
             return root.resolve()
     return None
 
