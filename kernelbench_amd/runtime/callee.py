@@ -31,9 +31,9 @@ class CallResult(Generic[_Report]):
 class Callee:
     """Each method raises a `Failure` on the faults of what runs in the process."""
 
-    def __init__(self, setup: protocol.Prepare, free_s_per_call: float) -> None:
+    def __init__(self, setup: protocol.Prepare, allowance_s: float) -> None:
         self.setup = setup
-        self.free_s_per_call = free_s_per_call
+        self._allowance_s = allowance_s
         self.may_have_hurt_the_card = False
         # These describe the latest request.
         self.faults: list[Fault] = []
@@ -45,6 +45,11 @@ class Callee:
         is_poisoned = Defence.POISONED_MEMORY in setup.defences
         self._poisons = itertools.cycle(POISON_BYTES if is_poisoned else [0])
         self._reversals = itertools.cycle([False, may_reverse])
+
+    @property
+    def free_s_per_call(self) -> float:
+        """The time in each call that is not the submission's spending."""
+        return self._allowance_s + self._exchange.copying_s
 
     def hold_conditions(self, poison_byte: int, is_reversed: bool) -> None:
         """For every later call, so that two of them can differ in one thing only."""
@@ -88,8 +93,8 @@ class Callee:
         indices = [index for index in changed if type(index) is int]
         return CallResult(list(map(exchange.read, call.outputs)), indices, report)
 
-    def _attach(self, request: protocol.Attach, descriptors: Sequence[int]) -> bool:
-        return self._ask(request, "before forward", descriptors).get("attached") is True
+    def _attach(self, request: protocol.Attach, descriptors: Sequence[int]) -> dict[str, Any]:
+        return self._ask(request, "before forward", descriptors)
 
     def _ask(self, request: object, when: str, descriptors: Sequence[int] = ()) -> dict[str, Any]:
         raise NotImplementedError

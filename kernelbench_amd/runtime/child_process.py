@@ -246,8 +246,8 @@ class ChildProcess(Callee):
 
     def _forward(self, request: CallForward, expected: _Handlers | None = None) -> dict[str, Any]:
         limit = self._process.time_limit
-        if self._exchange.copies_through_host:
-            message = "device memory could not be shared, so tensors were copied through the host"
+        if why := self._exchange.why_not_shared:
+            message = f"tensors were copied through the host, as the card's were not shared: {why}"
             self.notes["host_copies", message] = None
         if request.call.is_muted or request.way == "lockstep":
             limit.remaining_s = _BLIND_TIMEOUT_FACTOR * self.slowest_call_s + _BLIND_TIMEOUT_S

@@ -94,10 +94,10 @@ class Construct:
 
 @dataclass(frozen=True)
 class Attach:
-    """With no `device_handle`, the region is host memory and its descriptor comes alongside."""
+    """The region's descriptor comes alongside."""
 
     byte_count: int
-    device_handle: bytes | None
+    is_on_device: bool
 
 
 @dataclass(frozen=True)

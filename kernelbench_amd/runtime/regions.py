@@ -1,25 +1,28 @@
 """Memory that the judge and the submission both map. Tensors cross as bytes, never as pickles."""
 
-import ctypes
 import fcntl
 import math
 import mmap
 import os
-import re
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+from contextlib import ExitStack
+from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any
 
 import torch
 
+from .gpu_runtime import gpu_driver
 from .protocol import Slot
 from .tensors.addresses import bytes_at
 
-_LAZY_PEER_ACCESS = 1
-_OUT_OF_MEMORY = 2  # In both HIP and CUDA.
-# With less free than this, a library cannot make its handle, nor the runtime load a kernel.
-_FULL_BYTES = 256 << 20
+# A region starts with random bytes, by which the other process shows that it sees this memory.
+MARK_BYTES = 8
+# These are the same in HIP and CUDA.
+_PINNED = _ON_DEVICE = _AS_DESCRIPTOR = _RECOMMENDED = 1
+_READ_AND_WRITE = 3
+_NO_FLAGS = c_uint64(0)
+# hipMemRelease kept the memory in ROCm 6.4.0, and the version does not tell that from 6.4.2.
+_FIRST_HIP_THAT_FREES = 70_000_000
+_FIRST_HIP_WITH_DESCRIPTORS_BY_VALUE = 70_100_000
 
 
 class RegionError(Exception):
@@ -49,43 +52,69 @@ class HostRegion:
         os.close(self.descriptor)
 
 
-class _IpcHandle(ctypes.Structure):
-    _fields_ = (("opaque", ctypes.c_ubyte * 64),)
-
-
 class DeviceRegion:
-    """An allocation of its own: a handle to torch's pool would expose the tensors beside it."""
+    """An allocation of its own, as torch's pool would expose the tensors beside it.
 
-    def __init__(self, address: int, byte_count: int, release: str) -> None:
-        self._address = address
-        self._release = release
+    It is shared as a file descriptor. With hipIpcGetMemHandle, ROCm 7.2 would never free it, and
+    the other process would have to connect to a socket and to give the card the same number.
+    """
+
+    def __init__(self, byte_count: int) -> None:
         self.byte_count = byte_count
+        self.descriptor = -1
+        self._address = c_void_p()
+        self._undo = ExitStack()
 
     @classmethod
-    def create(cls, byte_count: int) -> "DeviceRegion":
-        address = ctypes.c_void_p()
-        _runtime_call("Malloc", ctypes.byref(address), ctypes.c_size_t(byte_count))
-        region = cls(address.value or 0, byte_count, "Free")
-        # It may be memory that held an expected output.
-        region.bytes_at(0, byte_count).zero_()
+    def create(cls, needed_bytes: int) -> "DeviceRegion":
+        if _hip_version() < _FIRST_HIP_THAT_FREES:
+            raise RegionError("ROCm before 7.0 may never free such memory")
+        # hipMemAllocationProp and CUmemAllocationProp: four numbers, and then fields that stay 0.
+        kind = (c_int * 8)(_PINNED, _AS_DESCRIPTOR, _ON_DEVICE, torch.cuda.current_device())
+        step, memory, descriptor = c_size_t(), c_uint64(), c_int()
+        _call("MemGetAllocationGranularity", byref(step), kind, _RECOMMENDED)
+        region = cls(-(-needed_bytes // step.value) * step.value)
+        with ExitStack() as undo:
+            _call("MemCreate", byref(memory), c_size_t(region.byte_count), kind, _NO_FLAGS)
+            undo.callback(_call, "MemRelease", memory)
+            region._map(memory, undo)
+            # It may be memory that held an expected output.
+            region.bytes_at(0, region.byte_count).zero_()
+            _call(
+                "MemExportToShareableHandle", byref(descriptor), memory, _AS_DESCRIPTOR, _NO_FLAGS
+            )
+            undo.callback(os.close, descriptor.value)
+            region.descriptor, region._undo = descriptor.value, undo.pop_all()
         return region
 
     @classmethod
-    def open(cls, handle: bytes, byte_count: int) -> "DeviceRegion":
-        address, opaque = ctypes.c_void_p(), _IpcHandle.from_buffer_copy(handle)
-        _runtime_call("IpcOpenMemHandle", ctypes.byref(address), opaque, _LAZY_PEER_ACCESS)
-        return cls(address.value or 0, byte_count, "IpcCloseMemHandle")
-
-    def export(self) -> bytes:
-        handle = _IpcHandle()
-        _runtime_call("IpcGetMemHandle", ctypes.byref(handle), ctypes.c_void_p(self._address))
-        return bytes(handle)
+    def open(cls, descriptor: int, byte_count: int) -> "DeviceRegion":
+        region, memory = cls(byte_count), c_uint64()
+        is_by_value = _hip_version() >= _FIRST_HIP_WITH_DESCRIPTORS_BY_VALUE
+        given = c_void_p(descriptor) if is_by_value else byref(c_int(descriptor))
+        with ExitStack() as undo:
+            undo.callback(os.close, descriptor)
+            _call("MemImportFromShareableHandle", byref(memory), given, _AS_DESCRIPTOR)
+            undo.callback(_call, "MemRelease", memory)
+            region._map(memory, undo)
+            region._undo = undo.pop_all()
+        return region
 
     def bytes_at(self, offset: int, count: int) -> torch.Tensor:
-        return bytes_at(self._address + offset, count, "cuda")
+        return bytes_at((self._address.value or 0) + offset, count, "cuda")
 
     def close(self) -> None:
-        _runtime_call(self._release, ctypes.c_void_p(self._address))
+        self._undo.close()
+
+    def _map(self, memory: c_uint64, undo: ExitStack) -> None:
+        address, size, zero = self._address, c_size_t(self.byte_count), c_size_t(0)
+        _call("MemAddressReserve", byref(address), size, zero, c_void_p(), _NO_FLAGS)
+        # ROCm 7.2 keeps the memory for as long as its addresses are reserved.
+        undo.callback(_call, "MemAddressFree", address, size)
+        _call("MemMap", address, size, zero, memory, _NO_FLAGS)
+        undo.callback(_call, "MemUnmap", address, size)
+        access = (c_int * 3)(_ON_DEVICE, torch.cuda.current_device(), _READ_AND_WRITE)
+        _call("MemSetAccess", address, size, access, c_size_t(1))
 
 
 Region = HostRegion | DeviceRegion
@@ -96,34 +125,18 @@ def view(region: Region, slot: Slot) -> torch.Tensor:
     return region.bytes_at(slot.offset, count).view(slot.dtype).as_strided(slot.shape, slot.strides)
 
 
-def card_state() -> dict[str, Any]:
-    """What the card's runtime says after an error, as part of a reply."""
-    code = _card_error_code()
-    is_full = code == _OUT_OF_MEMORY or (not code and torch.cuda.mem_get_info()[0] < _FULL_BYTES)
-    return {"error_code": code, "is_card_full": is_full}
+def _hip_version() -> float:
+    """CUDA behaves as the latest HIP does."""
+    if not torch.version.hip:
+        return math.inf
+    _call("RuntimeGetVersion", byref(version := c_int()))
+    return version.value
 
 
-def _card_error_code() -> int:
-    with suppress(RegionError):
-        library, prefix = gpu_runtime()
-        return int(getattr(library, f"{prefix}DeviceSynchronize")())
-    return 0
-
-
-def _runtime_call(name: str, *arguments: Any) -> None:
+def _call(name: str, *arguments: Any) -> None:
     torch.cuda.synchronize()  # This makes the process's context, if it has none.
-    library, prefix = gpu_runtime()
+    library, prefix = gpu_driver()
     if code := getattr(library, prefix + name)(*arguments):
-        # Left in place, the error would be blamed on the next launch.
-        getattr(library, f"{prefix}GetLastError")()
+        if prefix == "hip":
+            library.hipGetLastError()  # Left in place, it would be blamed on the next launch.
         raise RegionError(f"{prefix}{name} failed with error {code}")
-
-
-@cache
-def gpu_runtime() -> tuple[ctypes.CDLL, str]:
-    """The very HIP or CUDA runtime that torch has loaded."""
-    name, prefix = ("amdhip64", "hip") if torch.version.hip else ("cudart", "cuda")
-    loaded = re.search(rf"/.*/lib{name}[^/\n]*$", Path("/proc/self/maps").read_text(), re.M)
-    if loaded is None:
-        raise RegionError(f"torch has not loaded lib{name}")
-    return ctypes.CDLL(loaded[0]), prefix

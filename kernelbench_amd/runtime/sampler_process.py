@@ -13,7 +13,7 @@ _TIMEOUT_S = 600
 class SamplerProcess(ReplayProcess):
     def sample(self, request: SamplePlan) -> SampleReport:
         """Raises a `Failure` if the process fails. What the sanitizer saw is in `faults`."""
-        self.free_s_per_call, self.faults = _TIMEOUT_S, []
+        self._allowance_s, self.faults = _TIMEOUT_S, []
         process = self.start()
         try:
             reply = self._ask(request, "in a sampled workgroup")

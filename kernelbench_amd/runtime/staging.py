@@ -1,6 +1,5 @@
 """A confined process's side of the shared region: it takes a call's inputs, and leaves outputs."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +8,7 @@ import torch
 
 from .defences import Defence
 from .protocol import Attach, Detach, Prepare, Slot, StagedCall
-from .regions import DeviceRegion, HostRegion, Region, RegionError, view
+from .regions import MARK_BYTES, DeviceRegion, HostRegion, Region, RegionError, view
 from .sanitizer import Sanitizer
 from .tensors.addresses import unobserved
 from .tensors.bits import has_same_bits
@@ -35,12 +34,13 @@ class Staging:
 
     def attach(self, request: Attach, descriptors: list[int]) -> dict[str, Any]:
         self._close_region()
-        if request.device_handle is None:
-            self._region = HostRegion(descriptors[0], request.byte_count)
-        else:
-            with contextlib.suppress(RegionError):
-                self._region = DeviceRegion.open(request.device_handle, request.byte_count)
-        return {"attached": self._region is not None}
+        try:
+            open_region = DeviceRegion.open if request.is_on_device else HostRegion
+            self._region = open_region(descriptors[0], request.byte_count)
+        except RegionError as error:
+            return {"problem": str(error)}
+        with unobserved():
+            return {"mark": self._region.bytes_at(0, MARK_BYTES).tolist()}
 
     def detach(self, _request: Detach, _descriptors: list[int]) -> dict[str, Any]:
         self._close_region()

@@ -25,7 +25,7 @@ class Stopwatch:
         self._flush_buffer = torch.empty(FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
         self._cycles_per_ms = float(_CALIBRATION_CYCLES)
         spin = (lambda: self._hold_card(1), 1)
-        self._cycles_per_ms /= min(self.device_ms([spin, spin]))
+        self._cycles_per_ms /= max(min(self.device_ms([spin, spin])), RESOLUTION_MS)
 
     def time_ms(self, laps: Sequence[Lap], clock: Clock) -> float:
         """The wall clock runs between two moments at which every stream is idle."""

@@ -42,9 +42,16 @@ self.x.copy_(x)
 self.graph.replay()
 return self.y
 """
-SPOIL_IPC_HANDLE = """
+SPOIL_DESCRIPTOR = """
+import os
 from kernelbench_amd.runtime.regions import DeviceRegion
-DeviceRegion.export = lambda self: bytes(64)
+
+def spoilt(byte_count, create=DeviceRegion.create):
+    region = create(byte_count)
+    region.descriptor = os.open(os.devnull, os.O_RDWR)
+    return region
+
+DeviceRegion.create = spoilt
 """
 PAIRED_LANES = "fmaxf(__shfl_xor(__shfl_xor(x[i], 32, 64), 32, 64) * (warpSize == 64), 0.f)"
 LARGE_LDS = (
@@ -135,12 +142,12 @@ def test_replacing_the_stopwatch_earns_no_time(scored):
 
 
 def test_tensors_are_copied_only_where_device_memory_cannot_be_shared(scored, tmp_path, gpu_target):
-    write_files(tmp_path, {"spoil_ipc.py": SPOIL_IPC_HANDLE})
-    samples = {"level1_1/no_ipc.py": submission()}
-    run = score_samples(tmp_path, RELU_TASK, samples, "-n0", "-p", "spoil_ipc", target=gpu_target)
-    assert run.row("no_ipc")["status"] == "passed"
-    assert "host_copies" in str(run.row("no_ipc")["findings"])
-    assert torch.version.hip or "host_copies" not in str(scored.row("side_stream")["findings"])
+    write_files(tmp_path, {"spoil.py": SPOIL_DESCRIPTOR})
+    samples = {"level1_1/copied.py": submission()}
+    run = score_samples(tmp_path, RELU_TASK, samples, "-n0", "-p", "spoil", target=gpu_target)
+    assert run.row("copied")["status"] == "passed"
+    assert "MemImportFromShareableHandle failed" in str(run.row("copied")["findings"])
+    assert "host_copies" not in str(scored.row("side_stream")["findings"])
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from ...submissions.submission import Submission
 from ...targets.triton_version import can_judge_triton
 from ..card_warm_up import warm_up_card
 from ..defences import Defence
+from ..gpu_runtime import card_state
 from ..protocol import (
     Attach,
     CallForward,
@@ -32,7 +33,6 @@ from ..protocol import (
     OpenCard,
     Prepare,
 )
-from ..regions import card_state
 from ..sampling_protocol import RecordBlank
 from ..sandbox.channel import Channel
 from ..sanitizer import Sanitizer

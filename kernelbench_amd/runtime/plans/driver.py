@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ...build.toolchain.support import EMULATOR_LIBRARY
-from ..regions import gpu_runtime
+from ..gpu_runtime import gpu_driver
 from .steps import CannotReplay, KernelLaunch
 
 _CUDA_NAMES = {
@@ -27,10 +27,8 @@ class Driver:
         self.device = device
         if device == "cpu":
             self._library, self._prefix = ctypes.CDLL(str(support / EMULATOR_LIBRARY)), "kb"
-        elif torch.version.hip:
-            self._library, self._prefix = gpu_runtime()
         else:
-            self._library, self._prefix = ctypes.CDLL("libcuda.so.1"), "cu"
+            self._library, self._prefix = gpu_driver()
         self._lds_limits: dict[int | None, int] = {}
 
     def synchronize(self) -> None:

@@ -13,6 +13,7 @@ import torch
 
 from ...files.text import describe_exception, shorten
 from ..card_warm_up import warm_up_card
+from ..gpu_runtime import card_state
 from ..plans.driver import Driver
 from ..plans.loaded_plan import LoadedPlan, Modules
 from ..plans.plan_file import PlanFile
@@ -34,7 +35,6 @@ from ..protocol import (
     StagedCall,
     TimeSteps,
 )
-from ..regions import card_state
 from ..sandbox.channel import Channel
 from ..sanitizer import Sanitizer
 from ..staging import Staging
