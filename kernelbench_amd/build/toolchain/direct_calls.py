@@ -14,9 +14,8 @@ _HOUSEKEEPING = re.compile(
 )
 # The runtime's functions that start or change work, and that no hook follows.
 _UNFOLLOWED = re.compile(
-    r"(?:__)?(?:hip|cuda)(?:(?:Ext|Hcc)?ModuleLaunch|LaunchByPtr|GraphAdd"
-    r"|GraphClone|Graph\w*(?:SetParams|Update)|CreateTextureObject|Memcpy3D|Memset3D"
-    r"|RegisterManagedVar).*"
+    r"(?:__)?(?:hip|cuda)(?:GraphAdd|GraphClone|Graph\w*(?:SetParams|Update)"
+    r"|CreateTextureObject|Memcpy3D|Memset3D|RegisterManagedVar).*"
 )
 # With these the host waits inside torch's own library, where no hook is.
 _WAITS_IN_TORCH = re.compile(r"_ZNK?(?:3c10|5torch)\w*(?:synchronize|Stream\w*5query)E\w*")

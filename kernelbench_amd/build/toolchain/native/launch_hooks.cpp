@@ -4,12 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "hooks.h"
-
-// The same layout as dim3. With it and plain pointers, no vendor header is needed.
-struct Extent {
-  unsigned x, y, z;
-};
+#include "launches.h"
 
 // Mirrored by runtime/child/launches.py.
 struct LaunchLog {
@@ -40,38 +35,19 @@ __attribute__((weak)) const char* kb_emulated_variables(const void* module);
 namespace kernelbench {
 namespace {
 
-// hipLaunchConfig_t and cudaLaunchConfig_t.
-struct Configuration {
-  struct Attribute {
-    int id;
-    alignas(8) int value[16];
-  };
-  Extent grid, block;
-  size_t lds_bytes;
-  void* stream;
-  const Attribute* attributes;
-  unsigned attribute_count;
-
-  bool is_cooperative() const {
-    constexpr int kCooperative = 2;
-    for (unsigned index = 0; index < attribute_count; ++index) {
-      if (attributes[index].id == kCooperative) return attributes[index].value[0];
-    }
-    return false;
-  }
-};
-
 struct Variable {
   const void* symbol;
   size_t bytes;
   std::string name;
 };
 
+constexpr int kInvalidValue = 1;
+
 std::mutex guard;
 std::string untaken_kernels;
 std::multimap<const void*, Variable> variables;  // By module.
 std::map<const void*, std::vector<uint32_t>> argument_sizes;
-// CUDA 13 launches by a handle that it gets for the registered address.
+// CUDA 13 and HIP's module functions launch by a handle that they get for the registered address.
 std::map<const void*, const void*> registered_addresses;
 
 uint64_t mix(const void* kernel, Extent grid) {
@@ -81,6 +57,8 @@ uint64_t mix(const void* kernel, Extent grid) {
     hash = (hash ^ hash >> 29 ^ extent) * kOddConstant;
   return hash;
 }
+
+}  // namespace
 
 int launch(const void* kernel, const Configuration& how, bool is_cooperative, void** arguments,
            const std::function<int()>& call) {
@@ -92,6 +70,7 @@ int launch(const void* kernel, const Configuration& how, bool is_cooperative, vo
     if (registered_addresses.count(kernel)) kernel = registered_addresses[kernel];
     line = line_of("launch", {number(kernel), number(how.stream), grid.x, grid.y, grid.z, block.x,
                               block.y, block.z, how.lds_bytes, is_cooperative});
+    if (!arguments && !argument_sizes[kernel].empty()) return kInvalidValue;
     for (uint32_t bytes : argument_sizes[kernel]) line += bytes_of(*arguments++, bytes);
   }
   const int code = observe(line, call);
@@ -109,7 +88,22 @@ int launch(const void* kernel, const Configuration& how, bool is_cooperative, vo
   return code;
 }
 
-}  // namespace
+int launch_unfollowed(const char* what, const std::function<int()>& call) {
+  lacks(what);
+  const int code = call();
+  if (code == 0) __atomic_add_fetch(&kb_launch_log.count, 1, __ATOMIC_RELAXED);
+  return code;
+}
+
+bool is_known_handle(const void* function) {
+  std::lock_guard lock(guard);
+  return registered_addresses.count(function);
+}
+
+std::vector<uint32_t> argument_sizes_of(const void* kernel) {
+  std::lock_guard lock(guard);
+  return argument_sizes[kernel];
+}
 
 void* address_of_variable(const void* symbol) {
   void* address = nullptr;
@@ -182,22 +176,16 @@ KB_HOOK_HIP(LaunchCooperativeKernel,
 KB_HOOK_BOTH(LaunchKernelExC, (const kernelbench::Configuration* how, void* kernel, void** args),
              (how, kernel, args), return launch(kernel, *how, how->is_cooperative(), args, call))
 
-KB_HOOK(hipExtLaunchKernel,
-        (void* kernel, Extent grid, Extent block, void** args, size_t lds, void* stream,
-         void* start, void* stop, int flags),
-        (kernel, grid, block, args, lds, stream, start, stop, flags), {
-          if (start) tell(line_of("signal", {number(start), number(stream)}));
-          const int code = launch(kernel, {grid, block, lds, stream}, false, args, call);
-          if (stop) tell(line_of("signal", {number(stop), number(stream)}));
-          return code;
-        })
+#define KB_HOOK_HANDLE(name)                                       \
+  KB_HOOK(name, (void** handle, void* kernel), (handle, kernel), { \
+    const int code = call();                                       \
+    std::lock_guard lock(guard);                                   \
+    if (!code) registered_addresses[*handle] = kernel;             \
+    return code;                                                   \
+  })
 
-KB_HOOK(__cudaGetKernel, (void** handle, void* kernel), (handle, kernel), {
-  const int code = call();
-  std::lock_guard lock(guard);
-  if (!code) registered_addresses[*handle] = kernel;
-  return code;
-})
+KB_HOOK_HANDLE(__cudaGetKernel)
+KB_HOOK_HANDLE(hipGetFuncBySymbol)
 
 KB_HOOK_BOTH(Malloc, (void** address, size_t bytes), (address, bytes), {
   const int code = call();
