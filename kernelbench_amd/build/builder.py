@@ -158,11 +158,17 @@ class Builder:
         request = BuildRequest("known", files, list(files), [], [], [], with_cuda=False)
         _, reply = self._attempt(compile_process.Order(request, compiler, "full"))
         if reply["outcome"] != "built":
-            problem = headline(reply.get("output") or reply["reason"])
+            problem = headline(readable_log(reply.get("output") or reply["reason"], {}, {}))
+            is_ours = compiler.root.is_relative_to(cache_root())
+            cure = (
+                f"Delete {cache_root()} to have it installed afresh"
+                if is_ours
+                else f"Mend the installation in {compiler.root}"
+            )
             raise HarnessError(
                 disk_problem()
-                or f"the toolchain cannot build even a known kernel ({problem}). Run "
-                f"`kernelbench-amd doctor`, or delete {cache_root()} to have it installed afresh."
+                or f"the toolchain cannot build even a known kernel ({problem}). {cure}, and run "
+                "`kernelbench-amd doctor`."
             )
 
 

@@ -6,12 +6,17 @@ from collections.abc import Mapping
 
 from ..files.text import shorten
 from ..submissions.source_text import lines_of_unused_strings
+from .toolchain.resource_report import REMARK
 
 _MAX_LINES = 40
 _CONTEXT_LINES, _MOST_COMPARED = 100, 1000
 # clang and gcc write `file:12:5:`, and nvcc `file(12):`.
 _LOCATION = re.compile(r"(?<![\w/.-])(?:\./)?([\w./-]+)(?::(\d+)(?::\d+)?|\((\d+)\))(?=:)")
-_NOISE = re.compile(r"In file included from|\d+ errors? (generated|detected)|.*remark: ")
+# After any failure, hipcc repeats its whole command, which names the source.
+_NOISE = re.compile(
+    r"In file included from|\d+ errors? (generated|detected)|.*remark: |failed to execute:"
+    f"|{REMARK.pattern}"
+)
 
 
 def readable_log(output: str, compiled: Mapping[str, str], submitted: Mapping[str, str]) -> str:
@@ -33,8 +38,9 @@ def readable_log(output: str, compiled: Mapping[str, str], submitted: Mapping[st
 
 
 def points_into(output: str, compiled: Mapping[str, str]) -> bool:
-    lines = (line for line in output.splitlines() if not _NOISE.match(line))
-    return any(f"./{name}" in line for line in lines for name in compiled)
+    """Whether some message is about a line of these files, and does not only name one."""
+    places = (_LOCATION.match(line) for line in output.splitlines() if not _NOISE.match(line))
+    return any(place and place[1] in compiled for place in places)
 
 
 def headline(log: str) -> str:

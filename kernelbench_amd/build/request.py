@@ -14,9 +14,11 @@ from ..submissions.cpp_text import without_comments
 from ..targets.base import Unit
 
 _MAX_FILES = 256
-# We choose the architecture, the language and the outputs. Warnings never fail a build.
+# We choose the architecture, the language and the outputs. Warnings never fail a build, but clang
+# makes some of them errors, such as narrowing, unless a -Wno- flag says otherwise.
 _OURS = re.compile(
-    r"--(offload-arch|amdgpu-target|cuda-gpu-arch)=.*|-(mcpu|arch|gencode|std)=.*|-x.+|-c|-W[^l].*"
+    r"--(offload-arch|amdgpu-target|cuda-gpu-arch)=.*|-(mcpu|arch|gencode|std)=.*|-x.+|-c"
+    r"|-W(?!no-|[lp],).*"
     r"|-f(no-)?gpu-rdc|-{1,2}save-temps.*|-[DU](__HIP_PLATFORM_\w+|USE_ROCM|TORCH_EXTENSION_NAME)\b.*"
     r"|--offload-compress.*"
 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..build.toolchain.commands import run_compiler, run_for_setup
+from ..build.toolchain.commands import Command, run_compiler, run_for_setup
 from ..build.toolchain.direct_calls import direct_call_arguments
 from ..build.toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
 from ..build.toolchain.torch_build import TorchBuild
@@ -30,15 +30,17 @@ class GpuCompiler:
     precompiled_root: Path
 
     @staticmethod
-    def shared_fields(driver: Path, arch: str) -> tuple[str, Path, str, Path, Path]:
-        """The last five fields, for this driver and architecture."""
+    def shared_fields(
+        driver: Command, runtime_flags: Sequence[str], arch: str
+    ) -> tuple[str, Path, str, Path, Path]:
+        """The last five fields, for this command and architecture."""
         # Not $CXX: submissions' own instructions have people set that to hipcc.
         host_compiler = shutil.which("g++") or shutil.which("c++")
         if host_compiler is None:
             raise UsageError("no C++ compiler is on PATH. Install g++, version 11 or later.")
-        versions = [run_for_setup([program, "--version"]) for program in (driver, host_compiler)]
+        versions = [run_for_setup([*words, "--version"]) for words in (driver, [host_compiler])]
         native = snapshot(NATIVE)
-        common = (driver, versions, TorchBuild.installed().identity(), native)
+        common = (driver, runtime_flags, versions, TorchBuild.installed().identity(), native)
         identity = digest(common, arch, digest_files(Path(__file__).parent))
         support = cache_folder("support") / f"gpu-{digest(common)}"
         return host_compiler, native, identity, support, cache_folder("precompiled")

@@ -1,5 +1,6 @@
 """The rocm target's compiler: the installed hipcc, with the flags that torch would give it."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,26 +10,33 @@ from pathlib import Path
 from ..build.toolchain.commands import (
     PRECOMPILING_FLAGS,
     CompileFailure,
+    Unsupported,
     for_clang_itself,
     run_compiler,
     side_by_side,
 )
 from ..build.toolchain.device_code import amd_device_code, section_of
 from ..build.toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
+from ..build.toolchain.support import snapshot
 from ..build.toolchain.torch_build import TorchBuild
 from ..files.cache import Progress, digest, ensure_entry
+from ..submissions.cpp_text import bare_cpp
 from .base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit
 from .gpu_compiler import GpuCompiler
 from .rocm_installation import RocmInstallation
 from .rocm_libraries import rocm_provides
 
-_NEUTRAL_FLAG = re.compile(r"-O3|-DTORCH_EXTENSION_NAME=\w+|-I.*")
+_NEUTRAL_FLAG = re.compile(r"-O3|-DTORCH_EXTENSION_NAME=\w+|-I.*|-Wno-.*")
+_MISSING_LIBRARY = re.compile(r"cannot find (-l[\w.+-]+)")
+_STAND_INS = Path(__file__).with_name("without_thrust")
+_USES_COMPLEX_NUMBERS = re.compile(r"\b(thrust|complex)\b|_COMPLEX_")
 
 
 @dataclass(frozen=True)
 class RocmCompiler(GpuCompiler):
     hipcc: tuple[str | Path, ...]
     """With the flags that this installation needs."""
+    has_thrust: bool
     hipifies = True
 
     @classmethod
@@ -37,14 +45,17 @@ class RocmCompiler(GpuCompiler):
         runtime = rocm.runtime(torch.root)
         folders = (runtime.parent, *rocm.library_folders)
         flags = (*(f"{o}{f}" for f in folders for o in ("-L", "-Wl,-rpath,")), str(runtime))
-        shared = cls.shared_fields(rocm.hipcc, arch)
         hipcc = (*rocm.command, *rocm.compile_flags)
-        return cls(rocm.hipcc, arch, torch, flags, ("c10_hip", "torch_hip"), *shared, hipcc)
+        if not (has_thrust := (rocm.root / "include/thrust/complex.h").exists()):
+            hipcc += ("-idirafter", snapshot(_STAND_INS))
+        libraries, shared = ("c10_hip", "torch_hip"), cls.shared_fields(hipcc, flags, arch)
+        return cls(rocm.hipcc, arch, torch, flags, libraries, *shared, hipcc, has_thrust)
 
     @property
     def readable(self) -> Sequence[Path]:
-        # AMD's driver package puts libdrm, which the runtime opens, outside the ROCm root.
-        return (*super().readable, self.precompiled_root, Path("/opt/amdgpu"))
+        # The root may be a folder of links. AMD's driver package puts libdrm outside it.
+        linked = (self.driver.resolve().parent.parent, (self.root / "include").resolve())
+        return (*super().readable, *linked, self.precompiled_root, Path("/opt/amdgpu"))
 
     def lacks(self, name: str) -> bool:
         # A library that this ROCm was installed without. One that it has, but that the submission
@@ -59,12 +70,22 @@ class RocmCompiler(GpuCompiler):
                 ensure_entry(self._precompiled(unit), fill, progress)
 
     def compile(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
-        output, precompiled = stem.with_suffix(".o"), self._precompiled(unit)
+        try:
+            return self._compile(unit, headers, stem)
+        except CompileFailure as failure:
+            if self.has_thrust or not _USES_COMPLEX_NUMBERS.search(bare_cpp(unit.text)):
+                raise
+            raise Unsupported("it needs rocThrust, which this ROCm lacks") from failure
+
+    def _compile(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
+        # hipcc gives the shell the output's name unescaped, so the cache's path stays out of it.
+        relative = Path(os.path.relpath(stem))
+        output, precompiled = relative.with_suffix(".o"), self._precompiled(unit)
         command = [*self._command(unit, headers), *unit.flags, "-c", unit.path]
         if not (_may_use_precompiled(unit, headers) and (precompiled / "host.pch").exists()):
             return _compiled(output, run_compiler([*command, "-o", output]))
         # A header is precompiled for one pass, so these are the two that hipcc would run itself.
-        fat_binary, module_id = stem.with_suffix(".hipfb"), digest(unit, stem)
+        fat_binary, module_id = relative.with_suffix(".hipfb"), digest(unit, stem)
 
         def one_pass(side: str, *flags: str | Path) -> str:
             header = for_clang_itself(
@@ -76,6 +97,20 @@ class RocmCompiler(GpuCompiler):
         remarks = one_pass("device", "-o", fat_binary)
         one_pass("host", *for_clang_itself("-fcuda-include-gpubinary", fat_binary), "-o", output)
         return _compiled(output, remarks)
+
+    def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
+        # The runtime is linked by its file, which may be the only name that it has.
+        flags = [flag for flag in flags if flag != "-lamdhip64"]
+        try:
+            super().link(objects, flags, library)
+        except CompileFailure as failure:
+            missing = set(_MISSING_LIBRARY.findall(str(failure))) & set(flags)
+            if ours := sorted(flag for flag in missing if self._is_rocms(flag)):
+                raise Unsupported(f"it links {ours[0]}, which this ROCm lacks") from failure
+            raise
+
+    def _is_rocms(self, flag: str) -> bool:
+        return rocm_provides(flag.removeprefix("-l"), self.torch.include)
 
     def _command(self, unit: Unit, headers: Headers) -> list[str | Path]:
         return [

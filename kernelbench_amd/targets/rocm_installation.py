@@ -30,8 +30,9 @@ class RocmInstallation:
     def command(self) -> list[str | Path]:
         """hipcc would take clang from ROCM_PATH, which may name another ROCm, or none."""
         named = os.environ.get("ROCM_PATH")
-        is_other = named and Path(named).resolve() != self.root
-        return [*(("env", "-u", "ROCM_PATH") if is_other else ()), self.hipcc]
+        unset = ["-u", "ROCM_PATH"] if named and Path(named).resolve() != self.root else []
+        # Where it finds no clang it would try nvcc, and its error would be about that.
+        return ["env", *unset, "HIP_PLATFORM=amd", self.hipcc]
 
     @property
     def library_folders(self) -> list[Path]:

@@ -44,9 +44,11 @@ def run_compiler(command: Command) -> str:
         ) from error
     output = outcome.stdout.decode(errors="replace")
     # A source can crash a compiler, and only something outside it kills one.
-    if outcome.returncode in (-signal.SIGKILL, -signal.SIGTERM):
+    # hipcc starts clang through a shell, which adds the signal's number to 128.
+    ended_by = outcome.returncode - 128 if outcome.returncode > 0 else -outcome.returncode
+    if ended_by in (signal.SIGKILL, signal.SIGTERM):
         raise HarnessError(
-            f"{command[0]} was ended by signal {-outcome.returncode}. If the machine is short of "
+            f"{command[0]} was ended by signal {ended_by}. If the machine is short of "
             f"memory, run fewer workers.\n{shorten(output, 2000)}"
         )
     if outcome.returncode:

@@ -14,14 +14,18 @@ _FIELDS = {
     "VGPRs Spill": "vgpr_spills",
     "LDS Size [bytes/block]": "lds_bytes",
 }
-_REMARK = re.compile(r"remark: (?:\S+:\d+:\d+: )?\s*([^:\n]+): (\S+) \[-Rpass-analysis")
+# From clang 23 on the linker makes the code, and writes only the place, the label and the value.
+REMARK = re.compile(
+    r"^(?:.*remark: (?:.+?:\d+:\d+: )?|.+?:\d+:0: ) *([A-Z][\w /\[\]]+): (\S+)(?: \[-Rpass.*)?$",
+    re.MULTILINE,
+)
 
 KernelResources = dict[str, str | int]
 
 
 def parse_resource_remarks(output: str) -> list[KernelResources]:
     functions: list[KernelResources] = []
-    for label, value in _REMARK.findall(output):
+    for label, value in REMARK.findall(output):
         if label == "Function Name":
             functions.append({"name": value})
         elif functions and label in _FIELDS and value.isdecimal():

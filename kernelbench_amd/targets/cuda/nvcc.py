@@ -42,7 +42,7 @@ class CudaCompiler(GpuCompiler):
         folders = [cuda_root / name for name in ("lib64", "lib") if (cuda_root / name).is_dir()]
         runtime = (*(f"{o}{f}" for f in folders for o in ("-L", "-Wl,-rpath,")), "-lcudart")
         libraries = ("c10_cuda", "torch_cuda")
-        return cls(nvcc, arch, torch, runtime, libraries, *cls.shared_fields(nvcc, arch))
+        return cls(nvcc, arch, torch, runtime, libraries, *cls.shared_fields([nvcc], runtime, arch))
 
     @property
     def _headers(self) -> Path:
