@@ -9,7 +9,7 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(config, items):
-    unasked = [name for name in ("slow", "browser") if name not in config.option.markexpr]
+    unasked = [name for name in ("slow", "browser", "rocm") if name not in config.option.markexpr]
 
     def is_left_out(item):
         return any(map(item.get_closest_marker, unasked)) and not item.get_closest_marker("gpu")

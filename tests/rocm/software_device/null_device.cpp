@@ -1,0 +1,130 @@
+// A device for ROCr's model interface, version 0.4, that completes every packet and runs nothing.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace {
+
+// The addresses are the device's, and so are offsets into the aperture.
+struct QueueInfo {
+  uint64_t ring, write_index, read_index;
+  uint64_t* doorbell;
+  uint32_t ring_bytes, type;
+};
+
+struct Queue {
+  QueueInfo info;
+  // It shows in /proc/PID/fd, where a test can count the queues of a confined process.
+  int marker = memfd_create("hardware-queue", MFD_CLOEXEC);
+};
+
+// An AQL packet, of whatever kind.
+struct Packet {
+  std::atomic<uint16_t> header;
+  char body[54];
+  uint64_t completion_signal;
+};
+static_assert(sizeof(Packet) == 64);
+
+// amd_signal_t.
+struct Signal {
+  int64_t kind;
+  std::atomic<int64_t> value;
+  uint64_t event_mailbox;
+  uint32_t event;
+};
+
+constexpr uint16_t kInvalidPacket = 1, kTypeBits = 0xFF;
+
+char* aperture;
+// The interrupt. Without it the runtime would keep a core busy in each process.
+void (*set_event)(void* context, unsigned event);
+void* event_context;
+// Never destroyed, as the device's thread runs until the process ends.
+auto& guard = *new std::mutex;
+auto& queues = *new std::list<Queue>;
+
+template <class T>
+T& at(uint64_t address) {
+  return *reinterpret_cast<T*>(aperture + address);
+}
+
+bool complete_next_packet(const QueueInfo& queue, std::vector<uint32_t>& events) {
+  auto& read_index = at<std::atomic<uint64_t>>(queue.read_index);
+  if (read_index >= at<std::atomic<uint64_t>>(queue.write_index)) return false;
+  auto& packet = at<Packet>(queue.ring + read_index * sizeof(Packet) % queue.ring_bytes);
+  if ((packet.header & kTypeBits) == kInvalidPacket) return false;
+  const uint64_t signal_address = packet.completion_signal;
+  packet.header = kInvalidPacket;
+  ++read_index;
+  if (signal_address) {
+    auto& signal = at<Signal>(signal_address);
+    const bool has_event = signal.event_mailbox;
+    const uint32_t event = signal.event;
+    --signal.value;
+    if (has_event) events.push_back(event);
+  }
+  return true;
+}
+
+void serve() {
+  for (;; usleep(1000)) {
+    std::vector<uint32_t> events;
+    {
+      std::lock_guard lock(guard);
+      for (const Queue& queue : queues) {
+        while (complete_next_packet(queue.info, events)) continue;
+      }
+    }
+    // It takes the runtime's lock, which the runtime holds as it registers a queue.
+    for (uint32_t event : events) set_event(event_context, event);
+  }
+}
+
+void* create() {
+  std::thread(serve).detach();
+  return &queues;
+}
+
+void set_aperture(void*, void* base, uint64_t) { aperture = static_cast<char*>(base); }
+
+Queue* register_queue(void*, const QueueInfo* info) {
+  std::lock_guard lock(guard);
+  return &queues.emplace_back(Queue{*info});
+}
+
+void destroy_queue(void*, Queue* queue) {
+  std::lock_guard lock(guard);
+  close(queue->marker);
+  queues.remove_if([&](const Queue& other) { return &other == queue; });
+}
+
+void set_set_event(void*, decltype(set_event) function, void* context) {
+  set_event = function;
+  event_context = context;
+}
+
+void ignore() {}
+
+}  // namespace
+
+extern "C" const void* get_hsakmt_model_functions() {
+  static const struct {
+    uint32_t major = 0, minor = 4;
+    decltype(&::create) create = ::create;
+    void (*destroy)() = ignore;
+    decltype(&::set_aperture) set_aperture = ::set_aperture;
+    void (*allocated)() = ignore, (*freed)() = ignore;
+    void (*set_notify_event)() = ignore, (*set_wait_event)() = ignore;
+    decltype(&::register_queue) register_queue = ::register_queue;
+    decltype(&::set_set_event) set_set_event = ::set_set_event;
+    decltype(&::destroy_queue) destroy_queue = ::destroy_queue;
+  } functions;
+  return &functions;
+}

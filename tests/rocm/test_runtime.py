@@ -1,0 +1,70 @@
+"""The rocm target on AMD's real HIP runtime. The device runs no kernel, so no value is checked."""
+
+import json
+from pathlib import Path
+
+import pytest
+from harness import RELU_TASK, Run, pytest_command, run, submission, write_files
+
+pytestmark = pytest.mark.rocm
+HERE = Path(__file__).parent
+ENTRY_POINTS = (HERE / "entry_points.hip").read_text()
+WAYS = range(1, 15)
+COOPERATIVE_WAYS = range(15, 20)
+PACKED_ARGUMENTS = 20
+
+
+def launching(*ways):
+    return submission(ENTRY_POINTS, f"return [extension.run(x, way) for way in {ways}][-1]")
+
+
+@pytest.fixture(scope="module")
+def seen(device, first_calls):
+    jobs = {
+        "each": launching(*WAYS),
+        **{way: launching(way) for way in COOPERATIVE_WAYS},
+        "packed": launching(PACKED_ARGUMENTS),
+        "codes": submission((HERE / "error_codes.hip").read_text()),
+    }
+    return first_calls(jobs, device)
+
+
+def test_a_launch_through_each_entry_point_is_counted_recorded_and_replayed(seen):
+    each = seen["each"]
+    assert each["status"] is None, each
+    assert (each["launches"], each["replayed"]) == (len(WAYS), len(WAYS))
+    shapes = [(step["grid"], step["block"], step["lds_bytes"]) for step in each["plan"]]
+    assert shapes == [([way, 1, 1], [64, 1, 1], 128) for way in WAYS]
+    for step in each["plan"]:
+        output, number = step["arguments"]
+        assert "Pointer(" in output and "'07000000'" in number
+
+
+@pytest.mark.parametrize("way", COOPERATIVE_WAYS)
+def test_a_cooperative_launch(seen, way):
+    assert seen[way] == 0
+
+
+def test_a_launch_that_no_plan_can_hold_is_unsupported_and_not_a_shortcut(seen):
+    assert seen["packed"]["status"] == "unsupported"
+    assert "HIP_LAUNCH_PARAM_BUFFER_POINTER" in seen["packed"]["reason"]
+
+
+def test_the_error_codes_agree_with_the_cpu_targets(seen, first_calls):
+    emulated = first_calls({"codes": submission((HERE / "error_codes.hip").read_text())})["codes"]
+    assert {0, 1, 2, 9, 101, 719} <= set(seen["codes"]["output"])
+    assert emulated["output"] == seen["codes"]["output"]
+
+
+def test_a_run_is_confined_and_copies_through_the_host_where_memory_is_not_shared(device, tmp_path):
+    write_files(tmp_path / "levels", RELU_TASK)
+    write_files(tmp_path / "kernels", {"level1_1/relu.py": submission()})
+    outcome = run(device.command(*pytest_command(target="auto")), tmp_path)
+    row = Run(0, "", tmp_path / "out").row("relu")
+    assert (row["target"], row["arch"]) == ("rocm", "gfx950"), outcome.stdout
+    # Its name is empty there, so this comes from the PCI id.
+    assert row["device"] == "AMD Instinct MI350X"
+    assert row["confinement_gaps"] == []
+    assert row["status"] == "incorrect" and "that nothing wrote" in row["reason"]
+    # The device's driver is older than HIP's virtual memory.
+    assert "hipMemCreate failed" in json.dumps(row["findings"])
