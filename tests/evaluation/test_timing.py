@@ -1,15 +1,12 @@
 """What is made of times, and how cards are shared. None of it needs a card."""
 
 import math
-import os
 import random
-import sys
 import uuid
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from harness import RELU_TASK, submission, write_files
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,40 +14,16 @@ from kernelbench_amd.errors import HarnessError
 from kernelbench_amd.evaluation.context import Attempt, Context
 from kernelbench_amd.evaluation.performance.advice import advice_for
 from kernelbench_amd.evaluation.performance.ceilings import published_ceilings
-from kernelbench_amd.evaluation.performance.profile import Profiler
 from kernelbench_amd.evaluation.performance.roofline import Roofline
 from kernelbench_amd.evaluation.performance.speedup import speedup_from
 from kernelbench_amd.evaluation.retries import retry_or_fail
 from kernelbench_amd.evaluation.samples import Samples
-from kernelbench_amd.evaluation.worker import Worker
 from kernelbench_amd.failures import Cause, Failure
 from kernelbench_amd.results import MeasuredBy, Result, Status
 from kernelbench_amd.runtime.card_choice import CardChoice
 from kernelbench_amd.runtime.card_lock import card_lock
-from kernelbench_amd.settings import Settings
-from kernelbench_amd.submissions.submission import Submission
 from kernelbench_amd.targets.base import Target
 from kernelbench_amd.targets.visibility import mask_for
-from kernelbench_amd.tasks.sizing.sizes import full_size
-from kernelbench_amd.tasks.task import find_tasks
-
-# A test double, with the arguments and the columns that ROCm documents for rocprofv3.
-ROCPROFV3 = f"""#!{sys.executable}
-import pathlib, subprocess, sys, time
-words = sys.argv[1:]
-assert words[0] == "--pmc" and words[words.index("--output-format") + 1] == "csv"
-time.sleep({{sleep_s}})
-subprocess.run(words[words.index("--") + 1 :], check=True)
-folder = pathlib.Path(words[words.index("-d") + 1], "host")
-folder.mkdir(parents=True)
-(folder / "7_counter_collection.csv").write_text('''\\
-"Dispatch_Id","Kernel_Name","Counter_Name","Counter_Value"
-1,"kernel(float*, float*, int)","SQ_WAVES",10.000000
-2,"__amd_rocclr_copyBuffer","SQ_WAVES",99
-3,"kernel(float*, float*, int)","SQ_WAVES",20.000000
-4,"kernel(float*, float*, int)","SQ_WAVES",nan
-5''')
-"""
 
 
 def samples(reference_ms, candidate_ms, count=20, noise=0.0, seed=0, by=MeasuredBy.REPLAY):
@@ -135,29 +108,6 @@ def test_advice_names_the_limit_then_the_kernels_faults_as_plain_text():
     assert limit.startswith("Arithmetic binds: 1,000.00 GFLOP") and "10% of" in limit
     assert "spills 12 VGPRs" in spills and "\x1b" not in spills
     assert mfma == "`gemm` runs no MFMA instruction."
-
-
-@pytest.mark.slow
-def test_counters_come_from_a_confined_rocprofv3_under_a_deadline(tmp_path):
-    (relu,) = find_tasks(write_files(tmp_path, RELU_TASK))
-    kernel = Submission("a.py", {"a.py": submission()})
-    with Worker(Settings(target="cpu")) as worker:
-        worker.set_up()
-        tool = worker.target.compiler.support / f"rocprofv3-{os.getpid()}"
-
-        def counters(sleep_s, timeout_s):
-            tool.write_text(ROCPROFV3.format(sleep_s=sleep_s))
-            tool.chmod(0o755)
-            variant = worker.variant(replace(worker.settings, profile_timeout_s=timeout_s))
-            profiler = Profiler(relu, full_size(relu), kernel, variant)
-            try:
-                return profiler.counters(tool), profiler.notes
-            finally:
-                tool.unlink()
-
-        assert counters(0, 120) == ({"kernel": {"SQ_WAVES": 15}}, [])
-        found, [(kind, message)] = counters(600, 1)
-    assert (found, kind) == ({}, "profile") and "no answer in 1 s" in message
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Runs a submission again under profilers, each in a process of its own."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,11 +23,14 @@ from ..checks.health import check_health
 from ..checks.pairing import paired
 from ..checks.reference import Draw, Reference, derived_seed
 from ..worker import Worker
+from .counter_tool import matching_rocprofv3
 from .counters import Counters, counter_command, plain_name, read_counters
 
 KernelProfile = dict[str, Any]
 _CALLS = 3
 _NAME_LENGTH = 200
+# A tool that has hung once is likely to hang for every submission, and it holds the card meanwhile.
+_hung_tools: set[Path] = set()
 
 
 class Profiler:
@@ -52,14 +56,32 @@ class Profiler:
     def counters(self, rocprofv3: Path) -> dict[str, Counters]:
         """For each of the submission's own kernels."""
         with self._forgiving("counters"):
-            if not rocprofv3.is_file():
-                raise HarnessError(f"{rocprofv3} is not installed")
-            with self._called(counter_command(rocprofv3)) as (child, _):
-                own = {plain_name(str(kernel["name"])) for kernel in child.kernels}
-                if found := read_counters(child.leave(), own):
-                    return found
+            tool = matching_rocprofv3(rocprofv3)
+            if tool in _hung_tools:
+                raise HarnessError(
+                    f"{tool} hung earlier in this run, so it is not tried again. Check that it "
+                    "can run `python -c 'import torch'`, or raise the setting profile_timeout_s"
+                )
+            try:
+                found = self._counted_by(tool)
+            except (Failure, HarnessError) as error:
+                is_late = isinstance(error, Failure) and error.cause is Cause.OUT_OF_TIME
+                if is_late or isinstance(error.__cause__, TimeoutError):
+                    _hung_tools.add(tool)
+                raise
+            if found:
+                return found
             raise HarnessError("rocprofv3 wrote none")
         return {}
+
+    def _counted_by(self, tool: Path) -> dict[str, Counters]:
+        with self._called(counter_command(tool)) as (child, _):
+            started_s = time.monotonic()
+            scratch = child.leave()
+            # It writes its files as the process exits, and may hang there too.
+            if time.monotonic() - started_s > self._worker.settings.timeout_s / 2:
+                _hung_tools.add(tool)
+            return read_counters(scratch, {plain_name(str(k["name"])) for k in child.kernels})
 
     def _times(self) -> list[KernelProfile]:
         with self._forgiving("kernel times"), self._called(()) as (_, answer):
