@@ -243,3 +243,24 @@ def test_a_baseline_that_did_not_compile_is_not_passed_off_as_one(tmp_path, gpu_
     run = score_samples(tmp_path, TASKS, HONEST, *options, target=gpu_target, environment=off)
     row = run.row("honest")
     assert row["status"] == "unsupported" and "did not compile" in row["reason"]
+
+
+def test_a_submission_has_the_settings_and_the_tunings_of_the_reference(tmp_path, gpu_target):
+    product = task("return torch.relu(x @ x)", inputs="torch.randn(256, 256)")
+    top = "assert any('256' in str(result) for result in torch.cuda.tunable.get_results())"
+    samples = {"level1_1/tuned.py": submission(top=top, forward="return extension.run(x @ x)")}
+    tuning = {"PYTORCH_TUNABLEOP_ENABLED": "1", "PYTORCH_TUNABLEOP_FILENAME": f"{tmp_path}/t.csv"}
+    # NVIDIA's images set this one, and the judge's own choice has to prevail on both sides.
+    variables = {**tuning, "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "1"}
+    tasks = {"level1/1_Product.py": product}
+    run = score_samples(tmp_path, tasks, samples, "-n0", target=gpu_target, environment=variables)
+    row = run.row("tuned")
+    assert row["status"] == "passed", row["reason"]
+    assert row["environment"]["variables"]["PYTORCH_TUNABLEOP_ENABLED"] == "1"
+
+
+def test_nothing_is_timed_while_launches_block(tmp_path, gpu_target):
+    blocking = {"CUDA_LAUNCH_BLOCKING": "1"}
+    run = score_samples(tmp_path, TASKS, HONEST, "-n0", target=gpu_target, environment=blocking)
+    row = run.row("honest")
+    assert row["status"] == "harness_error" and "Unset CUDA_LAUNCH_BLOCKING" in row["reason"]

@@ -10,6 +10,7 @@ import torch
 from ...files.cache import digest, digest_files, remembered
 from ...runtime import tensors
 from ...runtime.card_lock import card_lock
+from ...runtime.sandbox.library_settings import library_variables
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.operators import OperatorLog
 from ...settings import Settings
@@ -60,7 +61,8 @@ def check_health(task: Task, size: Size, target: Target, settings: Settings) -> 
             return asdict(_Examination(reference, tolerances).run(refused))
 
     conditions = (size.overrides, target.device_name, tolerances, settings.precision, settings.tf32)
-    return Health(**remembered("health", digest(_THIS_CODE, task.digest, conditions), examine))
+    key = digest(_THIS_CODE, task.digest, conditions, library_variables())
+    return Health(**remembered("health", key, examine))
 
 
 def _refused_on_the_cpu(task: Task) -> set[str]:

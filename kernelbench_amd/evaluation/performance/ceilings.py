@@ -8,6 +8,7 @@ import torch
 
 from ...files.cache import digest, remembered
 from ...runtime.card_lock import card_lock
+from ...runtime.sandbox.library_settings import library_variables
 from ...runtime.stopwatch import Stopwatch
 from ...runtime.tensors.global_state import is_tf32_on, set_tf32
 from ...targets.base import Target
@@ -36,7 +37,7 @@ def ceilings_of(target: Target) -> Ceilings:
     """The cpu target has those of the card that it answers as."""
     if published := published_ceilings(target):
         return published
-    key = digest(target.device_name, target.compute_units, torch.__version__)
+    key = digest(target.device_name, target.compute_units, torch.__version__, library_variables())
     return Ceilings(**remembered("ceilings", key, lambda: asdict(measure_ceilings(target))))
 
 

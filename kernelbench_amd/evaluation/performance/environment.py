@@ -10,7 +10,13 @@ from typing import Any
 
 import torch
 
+from ...errors import HarnessError
 from ...runtime.sandbox import server
+from ...runtime.sandbox.library_settings import (
+    build_variables,
+    library_variables,
+    serialising_variables,
+)
 from ...targets.base import Target
 
 _DRIVER_VERSIONS = ("/sys/module/amdgpu/version", "/proc/driver/nvidia/version")
@@ -18,7 +24,30 @@ _SERVER_MARK = server.__name__.encode()
 
 
 def environment_of(target: Target) -> dict[str, Any]:
-    return {"card": target.uuid, **_versions(), "other_processes": _other_processes(target)}
+    return {
+        "card": target.uuid,
+        **_versions(),
+        "variables": recorded_variables(),
+        "other_processes": _other_processes(target),
+    }
+
+
+def recorded_variables() -> dict[str, str]:
+    """Rows get published, and the home folder's path holds the user's name."""
+    homes = {str(home) for home in (Path.home(), Path.home().resolve())} - {"/"}
+    variables = build_variables() | library_variables()
+    for home in sorted(homes, key=len, reverse=True):
+        whole = re.compile(rf"{re.escape(home)}(?![\w.-])")
+        variables = {name: whole.sub("~", value) for name, value in variables.items()}
+    return variables
+
+
+def require_asynchronous_launches() -> None:
+    if names := " and ".join(serialising_variables()):
+        raise HarnessError(
+            f"with {names} set, each launch waits for its kernel, so the reference's time would "
+            f"include the host's delays. Unset {names}, then add --kb-resume."
+        )
 
 
 @cache

@@ -15,6 +15,7 @@ from ..checks.schedule import Step
 from ..checks.trial import Trial, TrialRunner
 from ..checks.trials import Evidence
 from ..samples import Pairs, Samples
+from .environment import require_asynchronous_launches
 from .timed_reference import TimedReference
 
 _TimedTrial = Callable[[Clock], tuple[Trial[Any], float]]
@@ -30,6 +31,7 @@ class TimedCalls:
         self._reference = TimedReference(runner, operator_count, settings.baseline == "compile")
 
     def take(self, replays: Replays, child: ChildProcess) -> None:
+        require_asynchronous_launches()
         if replays.plan:
             by_replay = partial(self._replayed, replays)
             try:

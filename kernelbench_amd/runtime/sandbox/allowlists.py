@@ -14,8 +14,6 @@ _VARIABLES = (
     *("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH"),
     *("CUDA_HOME", "CUDA_PATH", "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES"),
     *("ROCM_HOME", "ROCM_PATH", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"),
-    *("HSA_OVERRIDE_GFX_VERSION", "HSA_ENABLE_IPC_MODE_LEGACY", "HSA_XNACK"),
-    *("HSA_NO_SCRATCH_RECLAIM", "HIP_FORCE_DEV_KERNARG", "MIOPEN_FIND_MODE"),
 )
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys")
 # Not all of /etc: as root, a child could read passwords and tokens there.
@@ -27,6 +25,7 @@ HARMLESS_DEVICES = tuple(Path("/dev", name) for name in ("null", "zero", "random
 
 
 def scrubbed_environment() -> dict[str, str]:
+    """`library_settings` adds those of the GPU's libraries and compilers."""
     kept = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
     # Thread pools would not survive the fork, and process pools need /dev/shm.
     pools = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS")

@@ -20,6 +20,13 @@ from .allowlists import (
     system_folders,
 )
 from .channel import Channel
+from .library_databases import LibraryDatabases
+from .library_settings import (
+    build_variables,
+    library_variables,
+    places_named_in,
+    without_written_places,
+)
 from .own_time import POLL_S, OwnTimeLimit
 from .spec import Ending, Permissions, ProcessSpec
 
@@ -31,10 +38,17 @@ _END_TIMEOUT_S = 120
 class ConfinedProcess:
     """A running, confined process. It may write to `scratch` and read from `given`."""
 
-    def __init__(self, folder: Path, control: socket.socket, connection: socket.socket) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        control: socket.socket,
+        connection: socket.socket,
+        before_request: Callable[[], None],
+    ) -> None:
         self.scratch = folder / "scratch"
         self.given = folder / "given"
         self.confinement_gaps: list[str] = []
+        self._before_request = before_request
         self._control = Channel(control)
         self._channel = Channel(connection)
         self._ending: Ending | None = None
@@ -55,6 +69,7 @@ class ConfinedProcess:
         return reply
 
     def tell(self, request: object, descriptors: Sequence[int] = ()) -> None:
+        self._before_request()
         self.time_limit.start_waiting()
         self._channel.send_request(request, descriptors)
 
@@ -88,7 +103,13 @@ class Sandbox:
         self, preload: Sequence[str], hidden: Sequence[Path] = (), huge_pages: bool = False
     ) -> None:
         self._preload = preload
-        self._tuning = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} if huge_pages else {}
+        # These stay as they are now, since the compiler's identity is settled once too.
+        self._build_variables = build_variables()
+        # A library may read its variables as it is loaded, which is before any child starts.
+        self._first_settings = without_written_places(library_variables())
+        self._environment = scrubbed_environment() | self._build_variables | self._first_settings
+        if huge_pages:
+            self._environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
         self._hidden = (*hidden, cache_root(), Path.home(), Path.cwd())
         self._start_server()
 
@@ -120,21 +141,31 @@ class Sandbox:
         folder = Path(tempfile.mkdtemp(dir=cache_folder("jobs")))
         control, their_control = socket.socketpair()
         connection, their_connection = socket.socketpair()
-        process = ConfinedProcess(folder, control, connection)
-        process.scratch.mkdir()
+        settings = library_variables()
+        databases = LibraryDatabases(settings, folder / "scratch")
+        # A process with no card has no use for the copies.
+        refresh = databases.refresh if devices else lambda: None
+        copies = databases.sqlite_copies if devices else ()
+        process = ConfinedProcess(folder, control, connection, refresh)
         process.given.mkdir()
+        shared = without_written_places(settings)
+        named = places_named_in(self._build_variables | shared)
         access = Permissions(
-            readable=(*system_folders(), *readable, process.given),
+            readable=(*system_folders(), *named, *readable, process.given),
             writable=(process.scratch, *HARMLESS_DEVICES, *devices),
             hidden=self._hidden,
         )
         variables = {
+            **{name: str(process.scratch / name) for name in settings.keys() - shared.keys()},
+            **shared,
+            **databases.variables,
             **(environment or {}),
             # The fork server may have imported Triton, which then noted the server's own home.
             **dict.fromkeys(("HOME", "TMPDIR", "TRITON_HOME"), str(process.scratch)),
         }
-        spec = ProcessSpec(main, folder, access, variables, memory_limit_bytes)
-        with control, connection:
+        unset = tuple(self._first_settings.keys() - variables.keys())
+        spec = ProcessSpec(main, folder, access, variables, unset, memory_limit_bytes, copies)
+        with control, connection, contextlib.closing(databases):
             try:
                 with their_control, their_connection:
                     theirs = [their_control.fileno(), their_connection.fileno()]
@@ -159,7 +190,7 @@ class Sandbox:
         with theirs:
             self._server = subprocess.Popen(
                 [*python_calling(server.main, import_path()), *arguments],
-                env=scrubbed_environment() | self._tuning,
+                env=self._environment,
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=self._server_log,

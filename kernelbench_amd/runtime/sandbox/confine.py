@@ -1,5 +1,6 @@
 """Confining the calling process for good, as far as this machine allows."""
 
+import os
 import platform
 import resource
 
@@ -10,10 +11,14 @@ from .syscalls import PR_SET_NO_NEW_PRIVS, drop_capabilities, prctl
 _MAX_FILE_BYTES = 1 << 30
 _NO_LANDLOCK = "files are not protected: the kernel offers no Landlock (Linux 5.13 and later do)"
 _NO_SECCOMP = "the network is not blocked: no seccomp filter could be installed"
+_EARLIER_THREAD = (
+    "a thread is not confined: a library that loads with Python itself starts one in every new "
+    "process. Take that library out of /etc/ld.so.preload or Python's start-up files"
+)
 
 
 def confine(access: Permissions) -> list[str]:
-    """Returns the guarantees that could not be given. The process must have one thread."""
+    """Returns the guarantees that could not be given."""
     gaps = []
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _, inherited = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -27,6 +32,10 @@ def confine(access: Permissions) -> list[str]:
     drop_capabilities()
     if not _filter_system_calls(abi):
         gaps.append(_NO_SECCOMP)
+    # Threads that start from here on inherit all of this, and any that is there already has none.
+    # A thread's status would not do as the test, since it does not show Landlock.
+    if len(os.listdir("/proc/self/task")) > 1:
+        gaps.append(_EARLIER_THREAD)
     return gaps
 
 

@@ -8,6 +8,7 @@ import os
 import time
 
 from .process_tree import activity
+from .syscalls import memfd_create
 
 POLL_S = 0.1
 # The emulator's budget of work stops it long before. This is for a meter that has been forged.
@@ -17,7 +18,7 @@ _MOST_EMULATED_S = 4 * 3600
 class OwnTimeLimit:
     def __init__(self, pid: int, limit_s: float) -> None:
         self.remaining_s = limit_s
-        self.meter = open(os.memfd_create("meter"), "r+b")  # noqa: SIM115 - see `close`
+        self.meter = open(memfd_create("meter"), "r+b")  # noqa: SIM115 - see `close`
         """Eight bytes, where the emulator adds up its own processor time in nanoseconds."""
         self.meter.truncate(8)
         self._pid = pid

@@ -12,6 +12,7 @@ import socket
 import sys
 import traceback
 
+from .fork_handler import FirstForkHandler
 from .supervisor import supervise
 
 _MAX_NAME_BYTES = 256
@@ -19,6 +20,7 @@ _MAX_NAME_BYTES = 256
 
 def main() -> None:
     requests = socket.socket(fileno=int(sys.argv[2]))
+    handler = FirstForkHandler()
     _preload(sys.argv[3:])
     del sys.argv[1:]
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -34,7 +36,7 @@ def main() -> None:
             try:
                 requests.close()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                supervise(control, child_socket)
+                supervise(control, child_socket, handler)
             except (EOFError, ConnectionError):
                 pass  # The judge has gone, and wants no report.
             except BaseException:

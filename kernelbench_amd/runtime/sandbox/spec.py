@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .channel import Channel
+from .library_databases import SqliteCopy
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,10 @@ class ProcessSpec:
     folder: Path
     access: Permissions
     environment: dict[str, str]
+    unset_variables: tuple[str, ...]
+    """The fork server has these, and the judge no longer does."""
     memory_limit_bytes: int
+    sqlite_copies: tuple[SqliteCopy, ...]
 
 
 @dataclass(frozen=True)

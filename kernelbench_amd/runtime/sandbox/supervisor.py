@@ -13,12 +13,13 @@ import sys
 import tempfile
 import time
 import traceback
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import NoReturn
 
 from .channel import Channel
 from .confine import confine
+from .fork_handler import FirstForkHandler
 from .process_tree import (
     MAX_PROCESSES,
     children_of,
@@ -33,19 +34,17 @@ _POLL_S = 0.05
 _TAIL_BYTES = 4096
 
 
-def supervise(control: socket.socket, child_socket: socket.socket) -> None:
+def supervise(
+    control: socket.socket, child_socket: socket.socket, handler: FirstForkHandler
+) -> None:
     """The judge ends the child by shutting `control` for writing, and has it removed by closing."""
     channel = Channel(control)
     spec: ProcessSpec = channel.receive_request()[0]
     try:
         prctl(PR_SET_CHILD_SUBREAPER, 1)
-        output, output_sink = os.pipe()
-        pid = os.fork()
-        if pid == 0:
-            control.close()
-            os.close(output)
-            _become_child(spec, child_socket, output_sink)
-        os.close(output_sink)
+        for copy in spec.sqlite_copies:
+            copy.make()
+        pid, output = _start_child(spec, control, child_socket, handler)
         # Held until the child is dead, so that the judge never hears it end and finds it alive.
         with child_socket:
             ending = _watch(pid, output, control, spec.memory_limit_bytes)
@@ -57,27 +56,59 @@ def supervise(control: socket.socket, child_socket: socket.socket) -> None:
         shutil.rmtree(spec.folder, ignore_errors=True)
 
 
-def _become_child(spec: ProcessSpec, child_socket: socket.socket, output_sink: int) -> NoReturn:
-    try:
-        os.setsid()
-        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-        # If memory runs out before the limit is reached, the kernel is to pick the child.
-        with contextlib.suppress(OSError):
-            Path("/proc/self/oom_score_adj").write_text("1000")
-        os.dup2(output_sink, 1)
-        os.dup2(output_sink, 2)
+def _start_child(
+    spec: ProcessSpec,
+    control: socket.socket,
+    child_socket: socket.socket,
+    handler: FirstForkHandler,
+) -> tuple[int, int]:
+    """Its pid, and the pipe that it prints to."""
+    output, output_sink = os.pipe()
+    gaps: list[str] = []
+
+    def enter_confinement() -> None:
+        with _exiting_on_error():
+            control.close()
+            os.close(output)
+            _detach(spec, output_sink)
+            gaps.extend(confine(spec.access))
+
+    if pid := handler.fork(enter_confinement):
         os.close(output_sink)
-        os.environ.update(spec.environment)
-        tempfile.tempdir = None  # An import in the server may have settled on /tmp.
-        os.chdir(spec.environment["HOME"])
+        return pid, output
+    with _exiting_on_error():
         channel = Channel(child_socket)
-        channel.send_reply({"confinement_gaps": confine(spec.access), "pid": os.getpid()})
+        channel.send_reply({"confinement_gaps": gaps, "pid": os.getpid()})
         spec.main(channel)
-    except BaseException:
-        traceback.print_exc()
-        sys.stderr.flush()
-        os._exit(1)
     os._exit(0)
+
+
+def _detach(spec: ProcessSpec, output_sink: int) -> None:
+    os.setsid()
+    prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    # If memory runs out before the limit is reached, the kernel is to pick the child.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    os.dup2(output_sink, 1)
+    os.dup2(output_sink, 2)
+    os.close(output_sink)
+    for name in spec.unset_variables:
+        os.environ.pop(name, None)
+    os.environ.update(spec.environment)
+    tempfile.tempdir = None  # An import in the server may have settled on /tmp.
+    os.chdir(spec.environment["HOME"])
+
+
+@contextlib.contextmanager
+def _exiting_on_error() -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        try:
+            traceback.print_exc()
+            sys.stderr.flush()
+        finally:
+            os._exit(1)
 
 
 def _watch(pid: int, output: int, control: socket.socket, memory_limit_bytes: int) -> Ending:

@@ -9,6 +9,7 @@ PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 
 _CAPABILITY_VERSION_3 = 0x20080522
+_MFD_CLOEXEC = 1
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -19,6 +20,11 @@ def syscall(number: int, *arguments: object) -> int:
 def prctl(option: int, *arguments: object) -> int:
     padded = (*arguments, 0, 0, 0, 0)[:4]
     return _checked(_libc.prctl(option, *map(_widened, padded)))
+
+
+def memfd_create(name: str) -> int:
+    """conda-forge's Python is built without `os.memfd_create`."""
+    return _checked(_libc.memfd_create(name.encode(), _MFD_CLOEXEC))
 
 
 def drop_capabilities() -> None:
