@@ -12,10 +12,13 @@ import torch
 
 from .gpu_runtime import gpu_driver
 from .protocol import Slot
+from .sandbox.syscalls import memfd_create
 from .tensors.addresses import bytes_at
 
 # A region starts with random bytes, by which the other process shows that it sees this memory.
 MARK_BYTES = 8
+# F_SEAL_SEAL, F_SEAL_SHRINK and F_SEAL_GROW. A Python without memfd_create may lack the names too.
+_ADD_SEALS, _SEAL_SIZE_FOR_GOOD = 1033, 0b111
 # These are the same in HIP and CUDA.
 _PINNED = _ON_DEVICE = _AS_DESCRIPTOR = _RECOMMENDED = 1
 _READ_AND_WRITE = 3
@@ -37,11 +40,10 @@ class HostRegion:
 
     @classmethod
     def create(cls, byte_count: int) -> "HostRegion":
-        descriptor = os.memfd_create("tensors", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        descriptor = memfd_create("tensors", allows_sealing=True)
         os.ftruncate(descriptor, byte_count)
         # If the submission could shrink it, the judge's next read would be a bus error.
-        seals = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
-        fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, seals)
+        fcntl.fcntl(descriptor, _ADD_SEALS, _SEAL_SIZE_FOR_GOOD)
         return cls(descriptor, byte_count)
 
     def bytes_at(self, offset: int, count: int) -> torch.Tensor:

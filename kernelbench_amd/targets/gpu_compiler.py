@@ -11,6 +11,7 @@ from ..build.toolchain.support import NATIVE, build_support_libraries, snapshot,
 from ..build.toolchain.torch_build import TorchBuild
 from ..errors import UsageError
 from ..files.cache import Progress, cache_folder, digest, digest_files, ensure_entry
+from ..runtime.sandbox.library_settings import build_variables
 from .base import Headers, Unit
 
 
@@ -41,7 +42,7 @@ class GpuCompiler:
         versions = [run_for_setup([*words, "--version"]) for words in (driver, [host_compiler])]
         native = snapshot(NATIVE)
         common = (driver, runtime_flags, versions, TorchBuild.installed().identity(), native)
-        identity = digest(common, arch, digest_files(Path(__file__).parent))
+        identity = digest(common, arch, build_variables(), digest_files(Path(__file__).parent))
         support = cache_folder("support") / f"gpu-{digest(common)}"
         return host_compiler, native, identity, support, cache_folder("precompiled")
 

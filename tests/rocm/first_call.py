@@ -6,11 +6,12 @@ A verdict would hide all of that on a device that runs no kernel. It runs as a s
 import json
 import pickle
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import torch
 
+from kernelbench_amd.build.build_set import BuildSet
 from kernelbench_amd.errors import HarnessError
 from kernelbench_amd.evaluation.blame import failure_from, status_of
 from kernelbench_amd.evaluation.checks.distributions import OWN
@@ -24,10 +25,21 @@ from kernelbench_amd.tasks.loading import inheritance
 from kernelbench_amd.tasks.sizing.sizes import choose_size, quick_size
 
 
-def observe(task, submission, worker, seen, resources):
+def size_for(task, worker):
     size = choose_size(task, "small", worker.target)
-    size = quick_size(task, size, keeps_rows=False) or size if size.overrides else size
-    child = resources.enter_context(worker.start_child(submission, size))
+    return (size.overrides and quick_size(task, size, keeps_rows=False)) or size
+
+
+def build(task, submission, builds, worker):
+    """Once a process has used the software device, the runtime keeps a core busy in it."""
+    size = size_for(task, worker)
+    with suppress(Failure, HarnessError), worker.start_child(submission, size, builds) as child:
+        child.load(*inheritance(task, size.overrides))
+
+
+def observe(task, submission, builds, worker, seen, resources):
+    size = size_for(task, worker)
+    child = resources.enter_context(worker.start_child(submission, size, builds))
     resources.callback(child.stop)
     resources.callback(lambda: seen.update(libraries=child.libraries_built, kernels=child.kernels))
     resources.callback(lambda: seen.update(private_variables=child.private_variables))
@@ -55,11 +67,16 @@ def main(jobs, out, target):
     torch.set_num_threads(1)
     # A plan's host code may wait for a value that no kernel will write.
     with Worker(Settings(target=target, timeout_s=60)) as worker, open(out, "w") as lines:
-        for name, (task, submission) in pickle.loads(Path(jobs).read_bytes()).items():
+        jobs = pickle.loads(Path(jobs).read_bytes())
+        jobs = {name: (*job, BuildSet(postponements_left=0)) for name, job in jobs.items()}
+        for name, job in jobs.items():
+            print("building", name, flush=True)
+            build(*job, worker)
+        for name, job in jobs.items():
             seen = {"name": name, "status": None, "root": worker.target.compiler.root}
             try:
                 with ExitStack() as resources:
-                    observe(task, submission, worker.on_card(), seen, resources)
+                    observe(*job, worker.on_card(), seen, resources)
             except (Failure, HarnessError) as error:
                 failure = failure_from(error)
                 seen |= {"status": status_of(failure), "reason": failure.reason, "log": failure.log}

@@ -9,7 +9,7 @@ PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
 
 _CAPABILITY_VERSION_3 = 0x20080522
-_MFD_CLOEXEC = 1
+_MFD_CLOEXEC, _MFD_ALLOW_SEALING = 1, 2
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -22,9 +22,10 @@ def prctl(option: int, *arguments: object) -> int:
     return _checked(_libc.prctl(option, *map(_widened, padded)))
 
 
-def memfd_create(name: str) -> int:
+def memfd_create(name: str, allows_sealing: bool = False) -> int:
     """conda-forge's Python is built without `os.memfd_create`."""
-    return _checked(_libc.memfd_create(name.encode(), _MFD_CLOEXEC))
+    flags = _MFD_CLOEXEC | (_MFD_ALLOW_SEALING if allows_sealing else 0)
+    return _checked(_libc.memfd_create(name.encode(), flags))
 
 
 def drop_capabilities() -> None:

@@ -11,6 +11,7 @@ from weakref import WeakSet
 
 import torch
 
+from ..sandbox.syscalls import memfd_create
 from .addresses import bytes_in
 from .nested import byte_count, map_leaves, tensors_in
 from .operators import ALLOCATING, FILLING, Observer, operator_name
@@ -49,7 +50,7 @@ def repeat_over(tensor: torch.Tensor, period: torch.Tensor) -> None:
     """`tensor` is the whole of one from `lazy_zeros`. A page that is then written is copied."""
     protection = mmap.PROT_READ | mmap.PROT_WRITE
     flags = mmap.MAP_PRIVATE | _MAP_FIXED | _MAP_NORESERVE
-    with open(os.memfd_create("period"), "wb") as file:
+    with open(memfd_create("period"), "wb") as file:
         file.write(period.view(torch.uint8).numpy().data)
         file.flush()
         for offset in range(0, tensor.nbytes, period.nbytes):

@@ -34,8 +34,8 @@ PARTS = Path("/usr/local")
 VARIABLES = {
     "HSA_MODEL_TOPOLOGY": f"{PARTS}/share/topology",
     "HSA_MODEL_LIB": f"{PARTS}/lib/libnull_device.so",
-    # The device has no copy engine, and cannot pin the host's own pages.
-    **{"HSA_ENABLE_SDMA": "0", "HSA_USE_SVM": "0"},
+    # The device has no copy engine and no interrupts, and cannot pin the host's own pages.
+    **dict.fromkeys(("HSA_ENABLE_SDMA", "HSA_USE_SVM", "HSA_ENABLE_INTERRUPT"), "0"),
     "GPU_PINNED_MIN_XFER_SIZE": "100000",
     "GPU_PINNED_XFER_SIZE": "0",
 }

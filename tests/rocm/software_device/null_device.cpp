@@ -7,7 +7,6 @@
 #include <list>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 namespace {
 
@@ -36,16 +35,13 @@ static_assert(sizeof(Packet) == 64);
 struct Signal {
   int64_t kind;
   std::atomic<int64_t> value;
-  uint64_t event_mailbox;
-  uint32_t event;
+  uint64_t event[2];
+  uint64_t start_ticks, end_ticks;
 };
 
 constexpr uint16_t kInvalidPacket = 1, kTypeBits = 0xFF;
 
 char* aperture;
-// The interrupt. Without it the runtime would keep a core busy in each process.
-void (*set_event)(void* context, unsigned event);
-void* event_context;
 // Never destroyed, as the device's thread runs until the process ends.
 auto& guard = *new std::mutex;
 auto& queues = *new std::list<Queue>;
@@ -55,7 +51,7 @@ T& at(uint64_t address) {
   return *reinterpret_cast<T*>(aperture + address);
 }
 
-bool complete_next_packet(const QueueInfo& queue, std::vector<uint32_t>& events) {
+bool complete_next_packet(const QueueInfo& queue) {
   auto& read_index = at<std::atomic<uint64_t>>(queue.read_index);
   if (read_index >= at<std::atomic<uint64_t>>(queue.write_index)) return false;
   auto& packet = at<Packet>(queue.ring + read_index * sizeof(Packet) % queue.ring_bytes);
@@ -65,25 +61,20 @@ bool complete_next_packet(const QueueInfo& queue, std::vector<uint32_t>& events)
   ++read_index;
   if (signal_address) {
     auto& signal = at<Signal>(signal_address);
-    const bool has_event = signal.event_mailbox;
-    const uint32_t event = signal.event;
+    // The runtime complains of a zero, and has no clock by which to read any other number.
+    signal.start_ticks = signal.end_ticks = 1;
     --signal.value;
-    if (has_event) events.push_back(event);
   }
   return true;
 }
 
 void serve() {
   for (;; usleep(1000)) {
-    std::vector<uint32_t> events;
-    {
-      std::lock_guard lock(guard);
-      for (const Queue& queue : queues) {
-        while (complete_next_packet(queue.info, events)) continue;
+    std::lock_guard lock(guard);
+    for (const Queue& queue : queues) {
+      while (complete_next_packet(queue.info)) {
       }
     }
-    // It takes the runtime's lock, which the runtime holds as it registers a queue.
-    for (uint32_t event : events) set_event(event_context, event);
   }
 }
 
@@ -105,11 +96,6 @@ void destroy_queue(void*, Queue* queue) {
   queues.remove_if([&](const Queue& other) { return &other == queue; });
 }
 
-void set_set_event(void*, decltype(set_event) function, void* context) {
-  set_event = function;
-  event_context = context;
-}
-
 void ignore() {}
 
 }  // namespace
@@ -123,7 +109,7 @@ extern "C" const void* get_hsakmt_model_functions() {
     void (*allocated)() = ignore, (*freed)() = ignore;
     void (*set_notify_event)() = ignore, (*set_wait_event)() = ignore;
     decltype(&::register_queue) register_queue = ::register_queue;
-    decltype(&::set_set_event) set_set_event = ::set_set_event;
+    void (*set_set_event)() = ignore;
     decltype(&::destroy_queue) destroy_queue = ::destroy_queue;
   } functions;
   return &functions;
