@@ -3,7 +3,7 @@ KERNELS ?= examples/kernels
 ARGS ?=
 BIN := .venv/bin
 
-.PHONY: setup score test test-browser test-slow audit lint benchmark benchmark-gpu lock
+.PHONY: setup score test test-browser test-rocm test-slow audit lint benchmark benchmark-gpu lock
 
 setup: .venv/installed
 	$(BIN)/kernelbench-amd setup
@@ -28,6 +28,10 @@ test-browser: .venv/installed-dev
 	$(BIN)/pip install --quiet 'playwright>=1.45'
 	$(BIN)/pytest -m browser tests/runs/test_report_page.py $(ARGS)
 
+# Needs Debian's apt-get, and root or user namespaces. It installs nothing on this system.
+test-rocm: setup .venv/installed-dev
+	$(BIN)/pytest -m rocm tests/rocm $(ARGS)
+
 test-slow: setup .venv/installed-dev
 	$(BIN)/pip install --quiet 'ray>=2.40' 'triton==3.9.*'
 	$(BIN)/pytest -m slow $(ARGS)
@@ -40,7 +44,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict kernelbench_amd plugins benchmarks scripts
-	find kernelbench_amd corpus examples benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.hip' \
+	find kernelbench_amd corpus examples benchmarks tests/rocm -name '*.h' -o -name '*.cpp' -o -name '*.hip' \
 		| xargs $(BIN)/clang-format --dry-run --Werror
 
 benchmark: setup .venv/installed-dev

@@ -9,10 +9,10 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(config, items):
-    unasked = [name for name in ("slow", "browser", "rocm") if name not in config.option.markexpr]
-
     def is_left_out(item):
-        return any(map(item.get_closest_marker, unasked)) and not item.get_closest_marker("gpu")
+        # The first of these that a test has decides. `-m rocm` takes the slow ones there too.
+        kind = next(filter(item.get_closest_marker, ("gpu", "rocm", "browser", "slow")), "gpu")
+        return kind != "gpu" and kind not in config.option.markexpr
 
     config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
     items[:] = [item for item in items if not is_left_out(item)]

@@ -1,17 +1,16 @@
 """Takes submissions through one recorded call and its replay, and writes what was seen.
 
-A verdict would hide all of that on a device that runs no kernel. It runs as a script, on any target.
+A verdict would hide that on a device that runs no kernel. It runs as a script, on any target.
 """
 
 import json
 import pickle
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
 
-from kernelbench_amd.build.build_set import BuildSet
 from kernelbench_amd.errors import HarnessError
 from kernelbench_amd.evaluation.blame import failure_from, status_of
 from kernelbench_amd.evaluation.checks.distributions import OWN
@@ -25,26 +24,16 @@ from kernelbench_amd.tasks.loading import inheritance
 from kernelbench_amd.tasks.sizing.sizes import choose_size, quick_size
 
 
-def size_for(task, worker):
+def observe(task, submission, worker, seen, resources):
     size = choose_size(task, "small", worker.target)
-    return (size.overrides and quick_size(task, size, keeps_rows=False)) or size
-
-
-def build(task, submission, builds, worker):
-    """Once a process has used the software device, the runtime keeps a core busy in it."""
-    size = size_for(task, worker)
-    with suppress(Failure, HarnessError), worker.start_child(submission, size, builds) as child:
-        child.load(*inheritance(task, size.overrides))
-
-
-def observe(task, submission, builds, worker, seen, resources):
-    size = size_for(task, worker)
-    child = resources.enter_context(worker.start_child(submission, size, builds))
+    size = (size.overrides and quick_size(task, size, keeps_rows=False)) or size
+    child = resources.enter_context(worker.start_child(submission, size))
     resources.callback(child.stop)
     resources.callback(lambda: seen.update(libraries=child.libraries_built, kernels=child.kernels))
     resources.callback(lambda: seen.update(private_variables=child.private_variables))
     seen["gaps"] = child.confinement_gaps
     child.load(*inheritance(task, size.overrides))
+    seen["device_code"] = [code.hex() for code in child.device_code.values()]
     reference, draw = Reference(task, size, worker.target.torch_device, 0), Draw(OWN, 0, 0)
     resources.enter_context(reference.on_device())
     child.construct(Construct(reference.init_arguments, reference.weight_seed, False, None, None))
@@ -67,12 +56,7 @@ def main(jobs, out, target):
     torch.set_num_threads(1)
     # A plan's host code may wait for a value that no kernel will write.
     with Worker(Settings(target=target, timeout_s=60)) as worker, open(out, "w") as lines:
-        jobs = pickle.loads(Path(jobs).read_bytes())
-        jobs = {name: (*job, BuildSet(postponements_left=0)) for name, job in jobs.items()}
-        for name, job in jobs.items():
-            print("building", name, flush=True)
-            build(*job, worker)
-        for name, job in jobs.items():
+        for name, job in pickle.loads(Path(jobs).read_bytes()).items():
             seen = {"name": name, "status": None, "root": worker.target.compiler.root}
             try:
                 with ExitStack() as resources:

@@ -1,7 +1,6 @@
 """What only a card can show: timing, shared device memory, and the cuda target's limits."""
 
 import pytest
-import torch
 from harness import RELU_TASK, elementwise, score_samples, submission, task, write_files
 
 pytestmark = pytest.mark.gpu

@@ -46,16 +46,19 @@ class SoftwareDevice:
     root: Path
     parts: Path
 
+    @property
+    def home(self):
+        """The judge's cache there. Its builds need that C library."""
+        return cache_folder("software-device/home")
+
     def command(self, *words, mounts=(), environment=None):
         """A command that runs `words` there. `mounts` are more options for bubblewrap."""
         libraries = self.root / "usr/lib/x86_64-linux-gnu"
-        home = cache_folder("software-device") / "home"
-        home.mkdir(exist_ok=True)
         variables = {
             **VARIABLES,
             "PATH": f"{Path(sys.executable).parent}:/usr/bin",
             "PYTHONPATH": f"{PARTS}/lib",
-            CACHE_VARIABLE: str(home),
+            CACHE_VARIABLE: str(self.home),
             **(environment or {}),
         }
         return [
@@ -64,7 +67,7 @@ class SoftwareDevice:
             *("--proc", "/proc", "--dev", "/dev", "--ro-bind", "/sys", "/sys"),
             *("--bind", self.parts, PARTS),
             *("--ro-bind", HERE / "torch_backend.py", PARTS / "lib/torch_backend.py"),
-            *(word for path in shared_paths(home) for word in ("--bind-try", path, path)),
+            *(word for path in shared_paths(self.home) for word in ("--bind-try", path, path)),
             *(word for name in ("ROCM_HOME", "ROCM_PATH") for word in ("--unsetenv", name)),
             *(word for pair in variables.items() for word in ("--setenv", *pair)),
             *mounts,

@@ -3,9 +3,12 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdint>
+#include <filesystem>
 #include <list>
 #include <mutex>
+#include <set>
 #include <thread>
 
 namespace {
@@ -69,17 +72,38 @@ bool complete_next_packet(const QueueInfo& queue) {
 }
 
 void serve() {
-  for (;; usleep(1000)) {
+  for (;; usleep(2000)) {
     std::lock_guard lock(guard);
     for (const Queue& queue : queues) {
-      while (complete_next_packet(queue.info)) {
-      }
+      while (complete_next_packet(queue.info)) continue;
     }
+  }
+}
+
+std::set<int> threads() {
+  std::set<int> found;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/task")) {
+    found.insert(std::stoi(entry.path().filename()));
+  }
+  return found;
+}
+
+// The runtime's next two threads wait for interrupts. This device has none, so they would poll, and
+// take two cores in each process. A signal makes them sleep for most of the time.
+void slow_down_polling(std::set<int> earlier) {
+  earlier.insert(gettid());
+  std::set<int> polling;
+  for (std::signal(SIGURG, [](int) { usleep(19'500); });; usleep(20'000)) {
+    for (int thread : polling.size() < 2 ? threads() : std::set<int>()) {
+      if (polling.size() < 2 && !earlier.count(thread)) polling.insert(thread);
+    }
+    for (int thread : polling) tgkill(getpid(), thread, SIGURG);
   }
 }
 
 void* create() {
   std::thread(serve).detach();
+  std::thread(slow_down_polling, threads()).detach();
   return &queues;
 }
 
