@@ -1,6 +1,7 @@
 """What a ROCm machine has beyond HIP itself. Lacking it is the target's fault, not the source's."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..build.toolchain.first_error import FirstError
@@ -12,7 +13,7 @@ _LIBRARIES = (
 )
 _HEADER = re.compile(
     rf"(?i:{_LIBRARIES})|(thrust|ck|ck_tile|hsa|half|rocm-core|THH)/|omp\.h|rocm_version\.h"
-    # The parts of HIP that are newer than the cpu target's headers.
+    # The parts of HIP that only its later releases have.
     r"|hip/(hip_(fp[46]|ext_ocp)\.h|cooperative_groups/|amd_detail/amd_hip_(fp[46]|ocp))"
 )
 _SYMBOL = re.compile(rf"(?i:{_LIBRARIES})|_*hip[A-Z]|(at|c10)::(cuda|hip)::|omp_")
@@ -23,15 +24,11 @@ _NOT_STOOD_IN_FOR = (
     # torch's stream headers bring in hipBLAS, hipSPARSE and hipSOLVER.
     rf"{_UNDECLARED} '((?i:hipblas|hipsparse|hipsolver)\w+|TORCH_CUDA(?:BLAS|SPARSE)_CHECK)'",
     rf"{_NO_MEMBER} '(\w*(?:Handle|Workspace|Allocator|Generator)\w*)' in namespace '\w+::cuda'",
-    r"'(thrust)\b",
-    # HIP's headers for narrow formats and cooperative groups have grown since 6.2.
-    rf"{_UNDECLARED} '(__amd_\w+|__h(?:add|sub|mul)2?_rn)'",
-    r"no matching function for call to '(unsafeAtomicAdd)'",
-    r"\b(__hip_(?:cvt_|fp8)\w+)",
-    rf"{_NO_MEMBER} '(ballot|any|all|match_any|match_all|shfl_xor|num_threads|reduce|"
-    r"(?:in|ex)clusive_scan|(?:binary|labeled)_partition|memcpy_async|barrier_arrive|plus|less|"
-    r"greater)' in .*cooperative_groups",
+    # CUDA's cooperative groups have these, and HIP has been gaining them since 7.2.
+    rf"{_NO_MEMBER} '(reduce|(?:in|ex)clusive_scan|labeled_partition|memcpy_async|"
+    r"barrier_(?:arrive|wait)|plus|less|greater|bit_(?:and|or|xor))' in .*cooperative_groups",
 )
+_FOLDER_IN_ROCM = re.compile(r"(-I|-isystem|)/(?:.*/)?(include/(?:hip|hipcub|rocprim))/*")
 _WRITES_ITS_OWN_ERROR = re.compile(r"^\s*#|_Pragma|\b(?:__)?asm")
 
 
@@ -43,6 +40,14 @@ def rocm_provides(name: str, torch_include: Path) -> bool:
         # ROCm's torch has a twin of each CUDA header, and every wheel has the CUDA ones.
         return (torch_include / name.replace("hip", "cuda").replace("HIP", "CUDA")).exists()
     return bool(_HEADER.match(name))
+
+
+def in_rocm_root(flags: Sequence[str], root: Path) -> list[str]:
+    """A flag such as -I/opt/rocm/include/hip is pointed at the ROCm that is in use."""
+    return [
+        f"{named[1]}{root / named[2]}" if (named := _FOLDER_IN_ROCM.fullmatch(flag)) else flag
+        for flag in flags
+    ]
 
 
 def missing_declaration(error: FirstError, code: str) -> str | None:

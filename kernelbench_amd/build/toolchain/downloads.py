@@ -1,13 +1,11 @@
-"""Fetching one pinned package. A finished download outlives an interrupted set-up."""
+"""Fetching one file. A finished download outlives an interrupted set-up."""
 
 import hashlib
 import http.client
 import os
 import shutil
-import subprocess
-import sys
-import tempfile
 import time
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -18,58 +16,56 @@ _ATTEMPTS = 3
 _STALL_TIMEOUT_S = 60
 
 
-def download_conda_package(name: str, sha256: str, folder: Path) -> Path:
-    from rattler import Channel
+class DownloadFailure(Exception):
+    """The message says why."""
 
-    archive = folder / f"{name}.conda"
-    if _has_digest(archive, sha256):
-        return archive
-    channel = Channel(os.environ.get(CHANNEL_VARIABLE) or "conda-forge")
-    url = f"{channel.base_url.rstrip('/')}/linux-64/{archive.name}"
+
+class NotThere(DownloadFailure):
+    """The server answers that it has no such file, so that trying again would not help."""
+
+
+def download(url: str, destination: Path, sha256: str | None) -> Path:
+    if sha256 and _has_digest(destination, sha256):
+        return destination
     for attempt in range(_ATTEMPTS):
         time.sleep(attempt)
         try:
             with (
                 urllib.request.urlopen(url, timeout=_STALL_TIMEOUT_S) as response,
-                archive.open("wb") as file,
+                destination.open("wb") as file,
             ):
                 shutil.copyfileobj(response, file)
-        except (OSError, http.client.HTTPException) as error:
-            problem = str(error)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            failure = (NotThere if _says_not_there(error) else DownloadFailure)(str(error))
+            if isinstance(failure, NotThere):
+                break
         else:
-            if _has_digest(archive, sha256):
-                return archive
-            problem = "its SHA-256 is not the pinned one"
-    archive.unlink(missing_ok=True)
-    raise HarnessError(
-        f"cannot download {archive.name} from conda-forge: {problem}. Check the network, or set "
-        f"{CHANNEL_VARIABLE} to a mirror of the channel, and run `kernelbench-amd setup` again."
-    )
+            if sha256 is None or _has_digest(destination, sha256):
+                return destination
+            failure = DownloadFailure("its SHA-256 is not the pinned one")
+    destination.unlink(missing_ok=True)
+    raise failure
 
 
-def download_wheel(requirement: str, sha256: str, folder: Path) -> Path:
-    """Through pip, so that the user's index, proxy and certificates apply."""
-    wheel = folder / f"{requirement.replace('==', '-')}.whl"
-    if _has_digest(wheel, sha256):
-        return wheel
-    with tempfile.TemporaryDirectory(dir=folder) as staging:
-        requirements = Path(staging, "requirements.txt")
-        requirements.write_text(f"{requirement} --hash=sha256:{sha256}\n")
-        # Only headers are read, so one build of the wheel serves every Python.
-        command = [
-            *(sys.executable, "-I", "-m", "pip", "download", "--quiet", "--no-deps"),
-            *("--disable-pip-version-check", "--no-cache-dir", "--only-binary=:all:"),
-            *("--python-version=3.11", "--platform=manylinux_2_28_x86_64"),
-            *("--require-hashes", "-r", str(requirements), "--dest", staging),
-        ]
-        outcome = subprocess.run(command, capture_output=True, text=True)
-        if outcome.returncode != 0:
-            raise HarnessError(
-                f"pip cannot download {requirement}, which holds HIP's headers. Check the network "
-                f"and run `kernelbench-amd setup` again. pip said:\n{outcome.stderr[-1500:]}"
-            )
-        next(Path(staging).glob("*.whl")).replace(wheel)
-    return wheel
+def download_conda_package(name: str, sha256: str, folder: Path) -> Path:
+    from rattler import Channel
+
+    archive = folder / f"{name}.conda"
+    channel = Channel(os.environ.get(CHANNEL_VARIABLE) or "conda-forge")
+    try:
+        return download(f"{channel.base_url.rstrip('/')}/linux-64/{archive.name}", archive, sha256)
+    except DownloadFailure as failure:
+        raise HarnessError(
+            f"cannot download {archive.name} from conda-forge: {failure}. Check the network, or "
+            f"set {CHANNEL_VARIABLE} to a mirror of the channel, and run `kernelbench-amd setup` "
+            "again."
+        ) from failure
+
+
+def _says_not_there(error: Exception) -> bool:
+    if isinstance(error, urllib.error.HTTPError):
+        return error.code in (http.HTTPStatus.NOT_FOUND, http.HTTPStatus.GONE)
+    return isinstance(getattr(error, "reason", None), FileNotFoundError)
 
 
 def _has_digest(path: Path, sha256: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...build.toolchain.commands import (
     PRECOMPILING_FLAGS,
+    Command,
     CompileFailure,
     Unsupported,
     for_clang_itself,
@@ -18,7 +19,12 @@ from ...build.toolchain.commands import (
 )
 from ...build.toolchain.device_code import DeviceCode, amd_argument_sizes
 from ...build.toolchain.direct_calls import direct_call_arguments
-from ...build.toolchain.install import Toolchain, install_toolchain, pinned_toolchain
+from ...build.toolchain.install import (
+    Toolchain,
+    install_toolchain,
+    pinned_toolchain,
+    retry_pinned_headers,
+)
 from ...build.toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
 from ...build.toolchain.support import (
     EMULATOR_LIBRARY,
@@ -34,11 +40,13 @@ from ...files.cache import Progress, cache_folder, digest, digest_files, ensure_
 from ..base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit, merged
 from ..cards import CARDS
 from ..forwarding_headers import CUDA_STREAM_HEADERS, HIP_STREAM_HEADERS, forwarding_headers
-from ..rocm_libraries import rocm_provides
+from ..rocm_libraries import in_rocm_root
 from .dispatch_keys import with_emulated_keys
+from .missing_from_headers import doubt_about, may_be_in_rocm
 from .retarget import retarget
 
 _HERE = Path(__file__).parent
+_KNOWN_HEADERS = str(_HERE / "known_headers.hip")
 # The emulator needs optimised IR with only line tables, and keeps to IEEE arithmetic: under
 # fast-math this clang deletes code around an infinity that ROCm's own compiler would keep.
 _IGNORED_FLAGS = re.compile(
@@ -62,8 +70,9 @@ class CpuCompiler:
     shims: Path
     stream_headers: Path
     host_cpu: str
-    identity: str
-    support: Path
+    own_identity: str
+    support_stem: Path
+    """These two lack the set of ROCm's headers, which is not known until it is installed."""
     precompiled_root: Path
     hipifies = True
 
@@ -83,6 +92,14 @@ class CpuCompiler:
         return cls(arch, toolchain, torch, native, shims, streams, host_cpu, identity, *folders)
 
     @property
+    def identity(self) -> str:
+        return digest(self.own_identity, self.toolchain.rocm)
+
+    @property
+    def support(self) -> Path:
+        return Path(f"{self.support_stem}-{self.toolchain.rocm.name}")
+
+    @property
     def root(self) -> Path:
         return self.toolchain.rocm
 
@@ -92,10 +109,14 @@ class CpuCompiler:
         return (self.toolchain.root, self.torch.root, *ours)
 
     def lacks(self, name: str) -> bool:
-        return rocm_provides(name, self.torch.include)
+        return may_be_in_rocm(name, self.toolchain.headers, self.torch.include)
+
+    def retry_pinned_headers(self, progress: Progress) -> None:
+        """To be called before anything else, which would settle on the headers that are there."""
+        retry_pinned_headers(self._check_headers, progress)
 
     def prepare(self, units: Sequence[Unit], headers: Headers, progress: Progress) -> None:
-        install_toolchain(progress)
+        install_toolchain(self._check_headers, progress)
         steps = [partial(ensure_entry, self.support, partial(self._build_support, progress))]
         for defines in {tuple(unit.no_half_defines) for unit in units if unit.uses_torch}:
             fill = partial(self._precompile, headers, defines, progress)
@@ -134,11 +155,11 @@ class CpuCompiler:
         emulation = ["-include", str(self.shims / "emulated_device.h")] if unit.uses_torch else []
         emulation += ["-DKB_NAMES_HOST"] if emulation and _NAMES_HOST.search(unit.text) else []
         try:
-            run_compiler([*command, *emulation, "-c", "-o", output])
+            self._run_front_end([*command, *emulation, "-c", "-o", output], headers)
         except CompileFailure as failure:
             if headers == "lean" or not emulation:
                 raise
-            run_compiler([*command, "-fsyntax-only"])
+            self._run_front_end([*command, "-fsyntax-only"], headers)
             raise Unsupported(
                 "the source compiles for the card, but uses is_cuda, is_cpu, cuda or CUDA in a way "
                 "that the emulated device cannot redirect"
@@ -149,7 +170,7 @@ class CpuCompiler:
         device_ir, host_ir = stem.with_suffix(".amd.ll"), stem.with_suffix(".x86.ll")
         output, code_object = stem.with_suffix(".device.o"), stem.with_suffix(".co")
         command = self._command("device", unit, headers, module_id)
-        run_compiler([*command, "-S", "-emit-llvm", "-o", device_ir])
+        self._run_front_end([*command, "-S", "-emit-llvm", "-o", device_ir], headers)
         # The IR is optimised already; all that is left is to select instructions.
         backend = [*self.toolchain.clang, "-w", "-O2", "-Xclang", "-disable-llvm-passes"]
 
@@ -178,6 +199,14 @@ class CpuCompiler:
         )
         return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
 
+    def _run_front_end(self, command: Command, headers: Headers) -> None:
+        try:
+            run_compiler(command)
+        except CompileFailure as failure:
+            if headers == "full" and (doubt := doubt_about(str(failure), self.toolchain.headers)):
+                raise Unsupported(doubt) from failure
+            raise
+
     def _command(self, side: str, unit: Unit, headers: Headers, module_id: str) -> list[str]:
         defines = tuple(unit.no_half_defines)
         command = self._pass_flags(side, headers, defines)
@@ -187,19 +216,33 @@ class CpuCompiler:
             command += for_clang_itself("-include-pch", precompiled, "-fno-validate-pch")
             command += self.torch.operator_includes(unit.text) if headers == "lean" else []
         own_flags = [flag for flag in unit.flags if not _IGNORED_FLAGS.fullmatch(flag)]
-        return [*command, f"-cuid={module_id}", *own_flags, unit.path]
+        return [*command, f"-cuid={module_id}", *in_rocm_root(own_flags, self.root), unit.path]
 
     def _pass_flags(self, side: str, headers: Headers, defines: Sequence[str]) -> list[str]:
         lean = [f"-I{self.native / 'lean'}"] if headers == "lean" else []
         return [
-            *(*self.toolchain.clang, "-x", "hip", f"--offload-arch={self.arch}", *_PASSES[side]),
-            *(f"--rocm-path={self.toolchain.rocm}", "-fuse-cuid=none", "-fPIC", "-w"),
-            *("-fvisibility=hidden", "-ferror-limit=8", "-fno-color-diagnostics"),
-            *(*ROCM_DEFINES, *ROCM_DEVICE_DEFINES, *defines),
-            # HIP's headers still read these, and clang 22 has dropped them.
-            *("-D__AMDGCN_WAVEFRONT_SIZE=64", "-D__AMDGCN_WAVEFRONT_SIZE__=64"),
-            *(*lean, f"-I{self.shims}", f"-I{self.stream_headers}", *self.torch.compile_flags),
+            *(*self._hip_command(self.toolchain, self.root, side), *defines, *lean),
+            *(f"-I{self.shims}", f"-I{self.stream_headers}", *self.torch.compile_flags),
         ]
+
+    def _hip_command(self, toolchain: Toolchain, rocm: Path, side: str) -> list[str]:
+        return [
+            *(*toolchain.clang, "-x", "hip", f"--offload-arch={self.arch}", *_PASSES[side]),
+            # By itself clang would look there last, after any HIP or Thrust in /usr/include.
+            *(f"--rocm-path={rocm}", "-isystem", str(rocm / "include")),
+            *("-fuse-cuid=none", "-fPIC", "-w"),
+            *("-fvisibility=hidden", "-ferror-limit=8", "-fno-color-diagnostics"),
+            *(*ROCM_DEFINES, *ROCM_DEVICE_DEFINES),
+            # clang 22 has dropped these, which kernels and the headers of ROCm 6 still read.
+            *("-D__AMDGCN_WAVEFRONT_SIZE=64", "-D__AMDGCN_WAVEFRONT_SIZE__=64"),
+        ]
+
+    def _check_headers(self, toolchain: Toolchain, rocm: Path) -> None:
+        """Whether a set other than the pinned one compiles, and suits the emulator's HIP."""
+        known = [*self._hip_command(toolchain, rocm, "device"), "-std=c++20", _KNOWN_HEADERS]
+        functions = sorted((_HERE / "runtime").glob("hip_*.cpp"))
+        commands = (known, [*self._runtime_command(toolchain, rocm), *functions])
+        side_by_side([partial(run_compiler, [*c, "-fsyntax-only"]) for c in commands])
 
     def _precompiled(self, headers: Headers, defines: Sequence[str]) -> Path:
         flags = [self._pass_flags(side, headers, defines) for side in _PASSES]
@@ -220,19 +263,22 @@ class CpuCompiler:
         ]
         side_by_side([partial(run_for_setup, command) for command in commands])
 
-    def _build_support(self, progress: Progress, folder: Path) -> None:
-        progress("building the emulator and the binder")
+    def _runtime_command(self, toolchain: Toolchain, rocm: Path) -> list[str]:
         card = CARDS[self.arch]
-        host_compiler = [*self.toolchain.clang, self.toolchain.linker_flag]
-        command = [
-            *(*self.toolchain.clang, "-c", "-fPIC", "-O2", "-std=c++20", "-fvisibility=hidden"),
+        return [
+            *(*toolchain.clang, "-fPIC", "-O2", "-std=c++20", "-fvisibility=hidden"),
             *(f"-march={self.host_cpu}", "-ffp-contract=off"),
             # The runtime leaves a fiber by longjmp, which the fortified version refuses.
-            *("-U_FORTIFY_SOURCE", *ROCM_DEFINES, f"-I{self.toolchain.rocm / 'include'}"),
+            *("-U_FORTIFY_SOURCE", *ROCM_DEFINES, f"-I{rocm / 'include'}"),
             *(f'-DKB_ARCH="{self.arch}"', f'-DKB_CARD_NAME="{card.name}"'),
             f"-DKB_LDS_LIMIT_BYTES={card.lds_bytes}",
             *(f"-DKB_COMPUTE_UNITS={card.compute_units}", f"-DKB_MEMORY_GIB={card.memory_gib}"),
         ]
+
+    def _build_support(self, progress: Progress, folder: Path) -> None:
+        progress("building the emulator and the binder")
+        host_compiler = [*self.toolchain.clang, self.toolchain.linker_flag]
+        command = [*self._runtime_command(self.toolchain, self.root), "-c"]
         sources = sorted(path for path in (_HERE / "runtime").iterdir() if path.suffix != ".h")
         objects = {source: folder / f"{source.stem}.o" for source in sources}
         side_by_side([partial(run_for_setup, [*command, s, "-o", o]) for s, o in objects.items()])

@@ -40,6 +40,20 @@ BUILTINS = {
         ("(scratch[lane] = v, tile.sync(), scratch[lane ^ 15])", "v[lane ^ 15]"),
         ("v > 0 ? cg::coalesced_threads().thread_rank() : 0", "(v > 0) * ((v > 0).cumsum(0) - 1)"),
         ("v > 0 ? cg::coalesced_threads().shfl(v, 0) : 0", "(v > 0) * v[(v > 0).int().argmax()]"),
+        ("tile.ballot(v > 0)", "((v > 0) << lane % 16).view(4, 16).sum(1)[lane // 16]"),
+        ("tile.shfl_xor(v, 5) + tile.num_threads()", "v[lane ^ 5] + 16"),
+        (
+            "tile.any(v > 90) + 2 * tile.all(v > -90)",
+            "((v > 90).view(4, 16).any(1) + 2 * (v > -90).view(4, 16).all(1))[lane // 16]",
+        ),
+        (
+            "__popcll(tile.match_any(v & 3))",
+            "((v & 3 == (v & 3)[:, None]) & (lane // 16 == lane[:, None] // 16)).sum(1)",
+        ),
+        (
+            "cg::binary_partition(cg::coalesced_threads(), v > 0).size()",
+            "((v > 0) == (v > 0)[:, None]).sum(1)",
+        ),
         (
             '({ s[lane] = u; asm volatile("s_waitcnt lgkmcnt(0) ; LDS\\n\\ts_barrier" '
             '::: "memory"); s[lane ^ 1]; })',
@@ -80,6 +94,35 @@ BUILTINS = {
             "(v & 1).sum() + 0 * v",
         ),
     ],
+    "narrow_formats": [
+        ("float(__hip_fp8_e5m2(900.f * v))", "(900 * v).clamp(-57344, 57344).to(e5m2)"),
+        ("float2(__hip_fp8x2_e4m3(float2(v, 4 * u))).y", "(4 * u).to(e4m3)"),
+        ("float4(__hip_fp8x4_e5m2(float4(0, 1, v, u))).z", "v.to(e5m2)"),
+        ("__hip_fp8_e4m3(__float2half(v / 512.f)).__x", "(v / 512).to(e4m3).view(torch.uint8)"),
+        ("__hip_fp8_e4m3(double(v) / 7).__x", "(v / 7).to(e4m3).view(torch.uint8)"),
+        (
+            "__hip_cvt_float_to_fp8(5 * v, __HIP_NOSAT, __HIP_E4M3) & 127",
+            "torch.where(v.abs() > 92, 127, (5 * v.abs()).clamp(0, 448).to(e4m3).view(torch.uint8))",
+        ),
+        (
+            "512 * float(__half(__hip_cvt_fp8_to_halfraw(lane, __HIP_E4M3)))",
+            "512 * lane.byte().view(e4m3).float()",
+        ),
+        ("float(__float2bfloat16(257.f * v))", "(257 * v).bfloat16()"),
+        ("float(__double2bfloat16(259. * v))", "(259 * v).bfloat16()"),
+        ("__float22bfloat162_rn(float2(v, 263 * u)).y", "(263 * u).bfloat16()"),
+        (
+            "__hfma2(__bfloat162bfloat162(v), __bfloat162bfloat162(u), __bfloat162bfloat162(3)).y",
+            "(v * u + 3).bfloat16()",
+        ),
+        ("__hmul_rn(__half(v), __half(u))", "(v * u).half()"),
+        ("__half2float(__float2half_rz(2049.5f + 2 * lane))", "2048 + 2 * lane"),
+        ("__half2float(__float2half_ru(2048.5f + 2 * lane))", "2050 + 2 * lane"),
+        ("__half2float(__float2half_rd(-2048.5f - 2 * lane))", "-2050 - 2 * lane"),
+        ("__high2float(__shfl_xor(twice(__half(v)), 1))", "v[lane ^ 1]"),
+        ("added<__half>(v & 1)", "((v & 1) * (lane % 3 == lane[:, None] % 3)).sum(1)"),
+        ("added<__hip_bfloat16>(v & 1)", "((v & 1) * (lane % 3 == lane[:, None] % 3)).sum(1)"),
+    ],
 }
 SOURCE = """#include <ATen/hip/Atomic.cuh>
 #include <ATen/hip/DeviceUtils.cuh>
@@ -89,7 +132,10 @@ SOURCE = """#include <ATen/hip/Atomic.cuh>
 #include <hip/hip_bfloat16.h>
 #include <hip/hip_cooperative_groups.h>
 #include <hip/hip_ext.h>
+#include <hip/hip_ext_ocp.h>
+#include <hip/hip_fp4.h>
 #include <hip/hip_fp8.h>
+#include <hip_bf16.h>  // As HipKittens names it.
 namespace cg = cooperative_groups;
 #define B(name) __builtin_amdgcn_##name
 using Half2 = _Float16 __attribute__((ext_vector_type(2)));
@@ -100,6 +146,17 @@ __device__ Half2 first_pair(Half2 pair) {
   return __builtin_bit_cast(Half2, B(readfirstlane)(__builtin_bit_cast(int, pair)));
 }
 __device__ Short2 as_bf16(__bf16 a, __bf16 b) { return __builtin_bit_cast(Short2, Bf2{a, b}); }
+__device__ constexpr __half2 twice(const __half& h) { return __half2{h, h}; }
+// The count is odd, so the word that holds the last sum ends past the array.
+template <class T>
+__device__ float added(float value) {
+  alignas(4) static __device__ T sums[3];
+  sums[threadIdx.x % 3] = 0.f;
+  __syncthreads();
+  unsafeAtomicAdd(&sums[threadIdx.x % 3], T(value));
+  __syncthreads();
+  return sums[threadIdx.x % 3];
+}
 __device__ float divide(float n, float d) {
   bool scaled;
   const float bottom = B(div_scalef)(n, d, false, &scaled);
@@ -125,6 +182,10 @@ __device__ float divide(float n, float d) {
 __global__ void __launch_bounds__(256) relu(const float* x, float* y) {
   y[blockIdx.x * 100 + threadIdx.x] = fmaxf(x[blockIdx.x * 100 + threadIdx.x], 0);
 }
+__global__ void with_lds(int* x) {
+  __shared__ volatile int s[100];
+  s[x[0]] = 1;
+}
 #define OK C10_HIP_CHECK
 at::Tensor host_functions(at::Tensor x) {
   TORCH_CHECK(torch::cuda::is_available() && at::cuda::getNumGPUs() == 1);
@@ -146,6 +207,18 @@ at::Tensor host_functions(at::Tensor x) {
   TORCH_CHECK(attributes.maxThreadsPerBlock == 256 && total_bytes >> 30 == 288);
   TORCH_CHECK(hipGetErrorName(hipSetDevice(1)) == std::string("hipErrorInvalidDevice"));
   C10_CUDA_CLEAR_ERROR();
+
+  auto allow = [](int bytes) {
+    (void)hipFuncSetAttribute((const void*)with_lds, hipFuncAttributeMaxDynamicSharedMemorySize,
+                              bytes);
+    return hipGetLastError();
+  };
+  const int room = 160 * 1024 - 400;
+  TORCH_CHECK(allow(room) == 0 && allow(room + 1) == 1 && allow(200000) == 1 && allow(-1) == 1);
+  void* nothing = &units;
+  OK(hipMalloc(&nothing, 0));
+  TORCH_CHECK(!nothing);
+  OK(hipFree(nothing));
 
   hipStream_t stream;
   OK(hipStreamCreateWithPriority(&stream, hipStreamNonBlocking, -1));
@@ -177,6 +250,8 @@ at::Tensor cooperative(at::Tensor x) {
   OK(hipLaunchCooperativeKernel((const void*)whole_grid, 2, 64, arguments, 0, nullptr));
   return x;
 }
+__global__ void to_fp4(float* x) { *x = float(__hip_fp4_e2m1(*x)); }
+at::Tensor fp4(at::Tensor x) { to_fp4<<<1, 1>>>(x.clone().data_ptr<float>()); return x; }
 at::Tensor device_by_name(at::Tensor x) { return at::empty({4}, at::device(at::Device("cuda"))); }
 """
 for group, cases in BUILTINS.items():
@@ -211,13 +286,34 @@ assert torch.cuda.FloatTensor([1]).type("torch.cuda.HalfTensor") == torch.ones(1
 # A call in `forward`, and words of the reason why it is unsupported.
 UNEMULATED = {
     "cooperative": "a cooperative launch",
+    "fp4": "cvt.scalef32.pk.fp4",
     "device_by_name": "a GPU build of torch",
 }
 # A source that does not build here, its status, and words of its reason. With none of torch's
 # headers, it fails quickly.
 REFUSED = {
     "rocwmma": ("#include <rocwmma/rocwmma.hpp>", "unsupported", "rocwmma"),
-    "newer_hip": ("#include <hip/hip_fp4.h>", "unsupported", "hip_fp4.h"),
+    "newer_hip": ("#include <hip/cooperative_groups/hip_reduce.h>", "unsupported", "hip_reduce.h"),
+    "newer_groups": (
+        "#include <hip/hip_cooperative_groups.h>\nauto add = cooperative_groups::plus<int>();",
+        "unsupported",
+        "plus",
+    ),
+    # Not beside hip_fp4.h, which in ROCm 7.2 defines some of the same functions.
+    "fp6_compiles": (
+        "#include <hip/hip_fp6.h>\n__global__ void k(float* x) { *x = __hip_fp6_e2m3(*x); }\n"
+        'static_assert(false, "all before this line is sound");',
+        "compile_error",
+        "all before this line is sound",
+    ),
+    "invented_hip_header": ("#include <hip/foo.h>", "compile_error", "hip/foo.h"),
+    "invented_rocprim_header": ("#include <rocprim/nonsense.hpp>", "compile_error", "nonsense"),
+    "invented_conversion": (
+        "#include <hip/hip_fp8.h>\nint x = __hip_cvt_int_to_fp8(1);",
+        "compile_error",
+        "__hip_cvt_int_to_fp8",
+    ),
+    "folder_that_no_flag_names": ("#include <hip_bf16.h>", "compile_error", "hip_bf16.h"),
     "undeclared_hipblas": ("hipblasHandle_t handle;", "unsupported", "hipblasHandle_t"),
     "builtin_of_another_card": (
         "__global__ void k(int* x) { *x = __builtin_amdgcn_permlanex16(*x, *x, 0, 0, 0, 0); }",
@@ -230,7 +326,8 @@ REFUSED = {
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory):
     functions = [*BUILTINS, *UNEMULATED, "host_functions"]
-    load = f"load_inline('features', SOURCE, functions={functions})"
+    flags = ["-I/opt/rocm/include/hip"]
+    load = f"load_inline('features', SOURCE, functions={functions}, extra_cflags={flags})"
     tasks = dict(RELU_TASK)
     bare = "load_inline('bare', SOURCE, no_implicit_headers=True)"
     samples = {
@@ -246,6 +343,7 @@ def scored(tmp_path_factory):
         tasks[f"level2/{number}_Cases.py"] = task(
             f"(v, u), lane = x, torch.arange(64)\nreturn torch.stack([{rows}])",
             inputs="torch.randint(-100, 100, (2, 64), dtype=torch.int32)",
+            constants="e4m3, e5m2 = torch.float8_e4m3fn, torch.float8_e5m2",
         )
         call = f"return extension.{group}(x)"
         samples[f"level2_{number}/{group}.py"] = submission(SOURCE, call, load=load)

@@ -90,6 +90,13 @@ char* stray_access(const Site& site, const Area& area, char* address, size_t byt
   return copy;
 }
 
+// HIP adds to a 16-bit number by an atomic on the aligned word around it. With an odd count of them
+// that word ends past the array, in padding that a card has too.
+bool is_atomic_on_last_word(const Site& site, const Area& area, const char* address, size_t bytes) {
+  return site.flags & kSynchronises && bytes == 4 && area.holds(address, 2) &&
+         (address - area.start()) % 4 == 0;
+}
+
 bool is_watched(const Site& site, Area& area) {
   if (!watches_races) return false;
   if (area.is_lds()) {
@@ -156,7 +163,13 @@ KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, s
   Area* area = kb_conditions.sanitizes ? area_of(*site, address, origin, bytes) : nullptr;
   // How often unknown memory comes here depends on where its pages begin, which is left to chance.
   if (area || site->flags & (kPolls | kVariesInSize)) kb_work_left -= kCheckWork + bytes / 8;
-  if (area && !area->holds(address, bytes)) return stray_access(*site, *area, address, bytes);
+  if (area && !area->holds(address, bytes)) {
+    if (!is_atomic_on_last_word(*site, *area, address, bytes)) {
+      return stray_access(*site, *area, address, bytes);
+    }
+    if (area->footprint) note_access(*area->footprint, site->flags, address, 2);
+    return address;
+  }
   if (site->flags & kPolls) note_poll(*site, address, bytes);
   if (!area) {
     if (site->flags & kAcquires) acquire(true);

@@ -3,6 +3,7 @@
 
 #pragma GCC visibility push(default)
 #include <hip/hip_runtime_api.h>
+#include <hip/hip_version.h>
 #pragma GCC visibility pop
 
 #include "emulator.h"

@@ -1,6 +1,4 @@
 // HIP's device functions, which answer as one card.
-#include <hip/hip_version.h>
-
 #include <cstdio>
 #include <cstring>
 #include <utility>
@@ -128,7 +126,9 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
       {hipDeviceAttributeTotalConstantMemory, card.totalConstMem},
       {hipDeviceAttributeUnifiedAddressing, card.unifiedAddressing},
       {hipDeviceAttributeWarpSize, card.warpSize},
+#if HIP_VERSION_MAJOR >= 7
       {hipDeviceAttributeNumberOfXccs, kChiplets},
+#endif
   };
   for (const auto& [known, known_value] : attributes) {
     if (known == attribute) return answer(value, known_value);

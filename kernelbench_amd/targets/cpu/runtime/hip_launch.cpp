@@ -111,6 +111,7 @@ hipError_t hipLaunchCooperativeKernel(const void*, dim3, dim3, void**, unsigned,
   return unsupported("a cooperative launch");
 }
 
+#if HIP_VERSION_MAJOR >= 7
 hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* host_address,
                               void** arguments) {
   for (unsigned index = 0; index < launch->numAttrs; ++index) {
@@ -122,6 +123,7 @@ hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* host_
   return hipLaunchKernel(host_address, launch->gridDim, launch->blockDim, arguments,
                          launch->dynamicSmemBytes, launch->stream);
 }
+#endif
 
 // What a launch calls under -fgpu-default-stream=per-thread.
 hipError_t hipLaunchKernel_spt(const void* host_address, dim3 grid, dim3 block, void** arguments,

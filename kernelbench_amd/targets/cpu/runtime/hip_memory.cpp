@@ -22,6 +22,7 @@ char* variable_bytes(const void* symbol, size_t offset, size_t bytes) {
 }  // namespace
 
 hipError_t hipMalloc(void** address, size_t bytes) {
+  if (!address || !bytes) return answer(address, nullptr);
   *address = kb_allocate(bytes);
   return *address ? hipSuccess : fail(hipErrorOutOfMemory);
 }
@@ -38,7 +39,7 @@ hipError_t hipMallocAsync(void** address, size_t bytes, hipStream_t) {
 
 hipError_t hipHostMalloc(void** address, size_t bytes, unsigned) {
   const hipError_t error = hipMalloc(address, bytes);
-  if (error == hipSuccess) add_other_writer(*address);
+  if (error == hipSuccess && bytes) add_other_writer(*address);
   return error;
 }
 

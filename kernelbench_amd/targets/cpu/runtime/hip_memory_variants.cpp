@@ -1,4 +1,5 @@
 // HIP's other ways to allocate, copy and fill, in terms of those in hip_memory.cpp.
+#include <type_traits>
 #include <vector>
 
 #include "hip_api.h"
@@ -65,7 +66,8 @@ hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemc
     return copy(to, from, bytes);                                                            \
   }
 
-KB_DEFINE_COPY(HtoD, const void*)
+using HostSource = std::conditional_t<HIP_VERSION_MAJOR >= 7, const void*, void*>;
+KB_DEFINE_COPY(HtoD, HostSource)
 KB_DEFINE_COPY(DtoH, void*)
 KB_DEFINE_COPY(DtoD, void*)
 

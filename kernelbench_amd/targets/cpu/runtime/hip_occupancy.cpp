@@ -42,6 +42,18 @@ hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* host_
   return answer(attributes, found);
 }
 
-hipError_t hipFuncSetAttribute(const void*, hipFuncAttribute, int) { return hipSuccess; }
+// As in AMD's runtime, a value that is accepted does not limit later launches.
+hipError_t hipFuncSetAttribute(const void* host_address, hipFuncAttribute attribute, int value) {
+  const Kernel* kernel = find_kernel(host_address);
+  if (!kernel) return fail(hipErrorInvalidDeviceFunction);
+  bool is_valid = attribute >= 0 && attribute <= hipFuncAttributeMax;
+  if (attribute == hipFuncAttributeMaxDynamicSharedMemorySize) {
+    is_valid = value >= 0 && size_t(value) <= kLdsLimitBytes - kernel->static_lds_bytes();
+  } else if (attribute == hipFuncAttributePreferredSharedMemoryCarveout) {
+    is_valid = value >= -1 && value <= 100;
+  }
+  return is_valid ? hipSuccess : fail(hipErrorInvalidValue);
+}
+
 hipError_t hipFuncSetCacheConfig(const void*, hipFuncCache_t) { return hipSuccess; }
 hipError_t hipFuncSetSharedMemConfig(const void*, hipSharedMemConfig) { return hipSuccess; }
