@@ -16,10 +16,15 @@ from harness import COMMAND, RELU_TASK, elementwise, run, score_samples, submiss
 from kernelbench_amd.build.toolchain import debian, downloads
 from kernelbench_amd.build.toolchain.commands import CompileFailure
 from kernelbench_amd.build.toolchain.install import pinned_toolchain
-from kernelbench_amd.build.toolchain.rocm_headers import install_headers, recorded_headers
+from kernelbench_amd.build.toolchain.rocm_headers import (
+    HeaderSet,
+    install_headers,
+    recorded_headers,
+)
 from kernelbench_amd.errors import HarnessError
 from kernelbench_amd.files.cache import CACHE_VARIABLE, silent
 from kernelbench_amd.targets.cpu.compiler import CpuCompiler
+from kernelbench_amd.targets.cpu.missing_from_headers import doubt_about
 
 FOLDERS = {
     "libamdhip64-dev": "hip",
@@ -197,10 +202,17 @@ def test_only_headers_are_unpacked_and_only_under_the_root(tmp_path, monkeypatch
     assert {path.name for path in tmp_path.rglob("*.*")} == {"a.deb", "a.h"}
 
 
+@pytest.mark.parametrize(("version", "is_in_doubt"), [("6.4.3-5", True), ("7.2.1-1", False)])
+def test_an_older_series_cannot_condemn_a_source(archive, version, is_in_doubt):
+    headers = HeaderSet(archive.add(None, version), pins=archive.add(None, "7.2.4-1"))
+    output = "./main.cpp:3:2: error: this needs version 7"
+    assert bool(doubt_about(output, headers)) == is_in_doubt
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("version", ["7.1.0-1", "7.3.0-1"])
-def test_what_a_fall_back_lacks_is_unsupported(archive, tmp_path, version):
-    """The real headers under another version, without fp4 and without one function."""
+def test_what_a_fall_back_lacks_is_unsupported(archive, tmp_path):
+    """The real headers under a later version, without fp4 and without one function."""
+    version = "7.3.0-1"
     CpuCompiler.create("gfx950").prepare([], "lean", silent)
     healthy = pinned_toolchain()
     files = {
@@ -224,7 +236,7 @@ def test_what_a_fall_back_lacks_is_unsupported(archive, tmp_path, version):
 
     outcome = run([*COMMAND, "setup", "--target=cpu"], tmp_path, variables)
     assert outcome.returncode == 0, outcome.stdout
-    assert f"It has the headers of ROCm {version[:5]} (libamdhip64-dev {version}" in outcome.stdout
+    assert f"It has the headers of ROCm 7.3.0 (libamdhip64-dev {version}" in outcome.stdout
     assert [replace(p, sha1="") for p in other] == recorded_headers(root, other).packages
     sources = {
         "sound": elementwise(),
@@ -238,6 +250,6 @@ def test_what_a_fall_back_lacks_is_unsupported(archive, tmp_path, version):
         "sound": "passed",
         "header": "unsupported",
         "function": "unsupported",
-        "typo": "unsupported" if version < "7.2" else "compile_error",
+        "typo": "compile_error",
     }
-    assert f"ROCm {version[:5]}" in scored.row("function")["reason"]
+    assert "ROCm 7.3.0" in scored.row("function")["reason"]

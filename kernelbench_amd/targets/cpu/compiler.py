@@ -54,6 +54,7 @@ _IGNORED_FLAGS = re.compile(
     r"unsafe-math-optimizations|no-honor-\w+|fp-model=.*)|-use_fast_math|-mprintf-kind=.*"
 )
 _NAMES_HOST = re.compile(r'\bkCPU\b|DeviceType\s*::\s*CPU\b|"cpu"|\bcpu\s*\(\s*\)')
+_REGISTERS_KERNEL = b"__hipRegisterFunction"
 _PASSES = {
     "device": ("--offload-device-only", "-O3", "-gline-tables-only", "-mprintf-kind=buffered"),
     # Host code only sets up launches here, and nothing on this target is timed.
@@ -132,7 +133,11 @@ class CpuCompiler:
         halves.append(self._compile_host)
         jobs = [partial(half, unit, headers, stem, module_id) for half in halves]
         # The full headers mostly confirm an error, which the first half to meet it has done.
-        return merged(side_by_side(jobs) if headers == "lean" else [job() for job in jobs])
+        parts = side_by_side(jobs) if headers == "lean" else [job() for job in jobs]
+        # A source with no kernel of its own may launch those of a library, such as hipCUB.
+        if not unit.has_device_code and _REGISTERS_KERNEL in parts[0].objects[0].read_bytes():
+            parts.insert(0, self._compile_device(unit, headers, stem, module_id))
+        return merged(parts)
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         # `flags` name ROCm's libraries, which are not here. Using one shows when the library loads.

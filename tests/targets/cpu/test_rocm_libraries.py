@@ -164,8 +164,9 @@ DEVICE_SOURCE = """#include <hip/hip_runtime.h>
 #include <thrust/sort.h>
 #include <thrust/transform.h>
 #include <hipcub/hipcub.hpp>
-struct Times100 { __host__ __device__ int operator()(int v) const { return 100 * v; } };
-struct IsPositive { __host__ __device__ bool operator()(int v) const { return v > 0; } };
+// Nothing in this source says that it has device code.
+struct Times100 { constexpr int operator()(int v) const { return 100 * v; } };
+struct IsPositive { constexpr bool operator()(int v) const { return v > 0; } };
 #define TWICE(algorithm, ...)                                               \\
   size_t bytes = 0;                                                         \\
   TORCH_CHECK(algorithm(nullptr, bytes, __VA_ARGS__) == hipSuccess);        \\

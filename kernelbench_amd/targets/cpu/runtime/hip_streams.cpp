@@ -91,6 +91,7 @@ hipError_t hipStreamIsCapturing(hipStream_t, hipStreamCaptureStatus* status) {
 }
 
 hipError_t hipStreamGetDevice(hipStream_t, hipDevice_t* device) { return answer(device, 0); }
+int hipGetStreamDeviceId(hipStream_t) { return 0; }
 hipError_t hipStreamQuery(hipStream_t) { return hipSuccess; }
 hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
 hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned) { return hipSuccess; }
