@@ -28,7 +28,7 @@ _NOT_STOOD_IN_FOR = (
     rf"{_NO_MEMBER} '(reduce|(?:in|ex)clusive_scan|labeled_partition|memcpy_async|"
     r"barrier_(?:arrive|wait)|plus|less|greater|bit_(?:and|or|xor))' in .*cooperative_groups",
 )
-_FOLDER_IN_ROCM = re.compile(r"(-I|-isystem|)/(?:.*/)?(include/(?:hip|hipcub|rocprim))/*")
+_FOLDER_IN_ROCM = re.compile(r"(?:-I|-isystem)?/(?:.*/)?(include/(?:hip|hipcub|rocprim))/*")
 _WRITES_ITS_OWN_ERROR = re.compile(r"^\s*#|_Pragma|\b(?:__)?asm")
 
 
@@ -43,11 +43,9 @@ def rocm_provides(name: str, torch_include: Path) -> bool:
 
 
 def in_rocm_root(flags: Sequence[str], root: Path) -> list[str]:
-    """A flag such as -I/opt/rocm/include/hip is pointed at the ROCm that is in use."""
-    return [
-        f"{named[1]}{root / named[2]}" if (named := _FOLDER_IN_ROCM.fullmatch(flag)) else flag
-        for flag in flags
-    ]
+    """Where a flag names a folder such as /opt/rocm/include/hip, that of `root` comes first."""
+    named = filter(None, map(_FOLDER_IN_ROCM.fullmatch, flags))
+    return [*(f"-I{root / folder[1]}" for folder in named), *flags]
 
 
 def missing_declaration(error: FirstError, code: str) -> str | None:

@@ -102,7 +102,7 @@ BUILTINS = {
         ("__hip_fp8_e4m3(double(v) / 7).__x", "(v / 7).to(e4m3).view(torch.uint8)"),
         (
             "__hip_cvt_float_to_fp8(5 * v, __HIP_NOSAT, __HIP_E4M3) & 127",
-            "torch.where(v.abs() > 92, 127, (5 * v.abs()).clamp(0, 448).to(e4m3).view(torch.uint8))",
+            "(5 * v.abs()).clamp(0, 448).to(e4m3).view(torch.uint8) | 127 * (v.abs() > 92)",
         ),
         (
             "512 * float(__half(__hip_cvt_fp8_to_halfraw(lane, __HIP_E4M3)))",

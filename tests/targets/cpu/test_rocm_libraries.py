@@ -80,7 +80,7 @@ PRIMITIVES = [
         "x.view(4, 64, 2).sort(1)[0].flatten()",
     ),
     (
-        "for (int& e : v) e = (thrust::complex<float>(e, 1) * thrust::complex<float>(2, 3)).imag();",
+        "using C = thrust::complex<float>; for (int& e : v) e = (C(e, 1) * C(2, 3)).imag();",
         "3 * x + 2",
     ),
 ]
@@ -138,7 +138,8 @@ ALGORITHMS = {
     "scan": ("TWICE(hipcub::DeviceScan::InclusiveSum, x, y, n)", "x.cumsum(0)"),
     "radix_sort": ("TWICE(hipcub::DeviceRadixSort::SortKeys, x, y, n)", "x.sort()[0]"),
     "segmented_reduce": (
-        "auto at = rocprim::make_transform_iterator(rocprim::make_counting_iterator(0), Times100());"
+        "auto at = "
+        "rocprim::make_transform_iterator(rocprim::counting_iterator<int>(0), Times100());"
         "TWICE(hipcub::DeviceSegmentedReduce::Max, x, y, n / 100, at, at + 1)",
         "torch.nn.functional.pad(x.view(-1, 100).amax(1), (0, len(x) - len(x) // 100))",
     ),
@@ -213,10 +214,14 @@ def test_a_primitive_that_is_used_wrongly_fails(scored, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ALGORITHMS)
-def test_an_algorithm_over_the_whole_device_agrees_with_pytorch(tmp_path, name):
+def test_an_algorithm_over_the_whole_device_gets_no_wrong_verdict(tmp_path, name):
     statements, expression = ALGORITHMS[name]
     tasks = {"level1/1_Cases.py": stacked([expression], 20_000)}
     source = DEVICE_SOURCE.replace("STATEMENTS", statements)
     samples = {"level1_1/a.py": submission(source, "return extension.run(x)[None]")}
     (row,) = score_samples(tmp_path, tasks, samples).rows
-    assert row["status"] == "passed", f"{row['reason']}\n{row['log']}"
+    if name == "select":
+        # Its workgroups pass 16 bytes at once to each other, which rocPRIM does in assembly.
+        assert row["status"] == "unsupported" and "dwordx4" in row["reason"], row["reason"]
+    else:
+        assert row["status"] == "passed", f"{row['reason']}\n{row['log']}"
