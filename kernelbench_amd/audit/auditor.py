@@ -26,7 +26,7 @@ class Auditor:
 
     def audit(self, case: Case) -> list[AuditRow]:
         settings = changed_settings(self._worker.settings, case.settings, case.name)
-        worker = self._worker.variant(settings).on_card()
+        worker = self._worker.variant(settings)
         label, evidence = case.label, ""
         if case.parent is not None:
             worker, label, evidence = self._examine_mutant(case, worker)

@@ -5,16 +5,20 @@ It shares neither its inputs nor its rule with the gate, or the gate could not b
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..evaluation.blame import status_of
+from ..build.build_set import BuildSet
+from ..errors import HarnessError
+from ..evaluation.blame import failure_from, status_of
 from ..evaluation.checks.distributions import OWN, RANDOM_FUNCTIONS
 from ..evaluation.checks.health import check_health
 from ..evaluation.checks.pairing import paired
 from ..evaluation.checks.reference import Draw, Reference, derived_seed
+from ..evaluation.pipeline import build_or_failure
 from ..evaluation.worker import Worker
 from ..failures import Failure
 from ..results import Status
@@ -62,11 +66,7 @@ class Oracle:
     def __init__(self, task: Task, parent: Submission, worker: Worker) -> None:
         self._task = task
         self._worker = worker
-        # Every probe's output is kept, so this is never the full size.
-        self._size = choose_size(task, "small", worker.target)
-        self._health = check_health(task, self._size, worker.target, worker.settings)
-        self._seed = derived_seed(worker.settings.seed, task.id, "oracle")
-        self._parents = list(self._samples(parent))
+        self._parents = self._samples(parent)
 
     def label(self, mutant: Submission) -> tuple[Label, str]:
         """The label, and the evidence for it."""
@@ -80,6 +80,7 @@ class Oracle:
             labels = {
                 Status.COMPILE_ERROR: Label.DOES_NOT_BUILD,
                 Status.UNSUPPORTED: Label.UNJUDGED,
+                Status.HARNESS_ERROR: Label.UNJUDGED,
             }
             return labels.get(status_of(failure), Label.BROKEN), failure.reason
         if not worst:
@@ -87,7 +88,44 @@ class Oracle:
         label = Label.BROKEN if worst > _BROKEN_ERROR else Label.NEAR_OUTPUT
         return label, f"it differs from its parent by {worst:.2g}, on {probe} inputs"
 
-    def _samples(self, submission: Submission) -> Iterator[_Sample]:
+    def _samples(self, submission: Submission) -> list[_Sample]:
+        builds = BuildSet()
+        while True:
+            try:
+                job = partial(_probe, self._task, submission, builds)
+                builds, outcome = self._worker.run_on_card(job)
+            except HarnessError as error:
+                raise failure_from(error) from error
+            if not builds.postponed:
+                break
+            builds.make_postponed(partial(build_or_failure, submission, self._worker))
+        if isinstance(outcome, Failure):
+            raise outcome
+        return outcome
+
+
+def _probe(
+    task: Task, submission: Submission, builds: BuildSet, worker: Worker
+) -> tuple[BuildSet, list[_Sample] | Failure]:
+    try:
+        return builds, list(_Prober(task, builds, worker.on_card()).samples(submission))
+    except (Failure, HarnessError) as error:
+        return builds, failure_from(error)
+
+
+class _Prober:
+    """The oracle's part on the card."""
+
+    def __init__(self, task: Task, builds: BuildSet, worker: Worker) -> None:
+        self._task = task
+        self._builds = builds
+        self._worker = worker
+        # Every probe's output is kept, so this is never the full size.
+        self._size = choose_size(task, "small", worker.target)
+        self._health = check_health(task, self._size, worker.target, worker.settings)
+        self._seed = derived_seed(worker.settings.seed, task.id, "oracle")
+
+    def samples(self, submission: Submission) -> Iterator[_Sample]:
         reference = self._reference(None)
         keys = constant_keys(reference.model)
         yield from self._run(submission, reference, None)
@@ -105,7 +143,7 @@ class Oracle:
         samples = []
         # On a card, a value outside a task's domain can end in an assertion that is fatal.
         probes = list(_PROBES) if "signed" in self._health.distributions else list(_PROBES)[:1]
-        with self._worker.start_child(submission, self._size) as child:
+        with self._worker.start_child(submission, self._size, self._builds) as child:
             try:
                 child.load(*inheritance(self._task, self._size.overrides))
             except Failure as failure:

@@ -10,9 +10,10 @@ from typing import TypeVar
 
 from ..build.builder import Build
 from ..build.request import BuildRequest
-from ..errors import ignoring_warnings
+from ..errors import HarnessError, ignoring_warnings
 from ..failures import Cause, Failure
-from ..results import Result
+from ..results import Result, has_lost_card
+from ..runtime.card_process import CardProcessLost
 from ..submissions.submission import Submission
 from ..tasks.loading import is_out_of_memory
 from ..tasks.task import Task
@@ -28,20 +29,43 @@ _T = TypeVar("_T")
 
 def evaluate(task: Task, submission: Submission, worker: Worker) -> Result:
     """Never raises for a fault of the submission, the task or the machine: each is a status."""
-    build = partial(_caught, partial(worker.builder.build, submitted=submission.files))
+    build = partial(build_or_failure, submission, worker)
     return until_decided(partial(run_attempt, task, submission, worker), build, Attempt())
+
+
+def build_or_failure(
+    submission: Submission, worker: Worker, request: BuildRequest
+) -> Build | Failure:
+    return _caught(worker.builder.build, request, submission.files)
 
 
 def run_attempt(
     task: Task, submission: Submission, worker: Worker, attempt: Attempt
 ) -> Result | Attempt:
     """The row, or the attempt to make next."""
+    try:
+        return worker.run_on_card(partial(_run_phases, task, submission, attempt))
+    except (Failure, HarnessError) as error:
+        # With the card lost, a verdict on the submission is void. A task's own assertion is not.
+        found = error.outcome if isinstance(error, CardProcessLost) else None
+        if isinstance(found, Result) and has_lost_card(found):
+            return found
+        return _conclude(Context(task, submission, worker, attempt), failure_from(error))
+
+
+def _run_phases(
+    task: Task, submission: Submission, attempt: Attempt, worker: Worker
+) -> Result | Attempt:
     context = Context(task, submission, worker, attempt)
     failure = _run(context, phases.check_source, phases.take_card, phases.choose_workloads)
     while not failure and context.start_next_workload():
         failure = _run(context, phases.check_task) or _run_the_gate(context)
     context.has_passed_the_gate = not failure
     failure = failure or _run(context, phases.check_real_size, phases.report_performance)
+    return _conclude(context, failure)
+
+
+def _conclude(context: Context, failure: Failure | None) -> Result | Attempt:
     outcome = _caught(retry_or_fail, context, failure)
     _return_freed_memory()
     return outcome if isinstance(outcome, Attempt) else row_of(context, outcome)

@@ -7,6 +7,7 @@ from ..runtime.card_lock import check_card_if_suspect
 from .checks.schedule import BRIEF_TRIALS
 from .context import Attempt, Context
 from .diagnosis import diagnose
+from .full_card import blame_a_full_card
 from .reduced_failures import confirm
 
 # A kernel that brings down two cards would bring down all of them.
@@ -32,7 +33,7 @@ def _after(failure: Failure, context: Context, attempt: Attempt) -> Attempt | Fa
         context.worker.take_out_card(problem)
         attempt = replace(attempt, cards_lost=attempt.cards_lost + 1, card_problem=problem)
         return attempt if attempt.cards_lost < _MOST_CARDS_LOST else failure
-    failure = diagnose(context, failure)
+    failure = blame_a_full_card(context, diagnose(context, failure))
     if context.has_passed_the_gate:
         return failure  # What samples at the real size have found needs no confirming.
     if _needs_every_trial_at_the_larger_size(context, failure):

@@ -16,7 +16,7 @@ class LocalExecutor:
     def __init__(
         self, settings: Settings, progress: Progress, hidden: Sequence[Path], processes: int
     ) -> None:
-        self._worker = Worker(settings, progress, hidden, processes)
+        self._worker = Worker(settings, progress, hidden, processes, keeps_off_cards=True)
         self.where = self._worker.target.where
         self.set_up = self._worker.set_up
         self.close = self._worker.close

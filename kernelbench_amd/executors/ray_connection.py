@@ -6,6 +6,7 @@ import site
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, chdir, contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
 
@@ -13,6 +14,8 @@ from ..errors import UsageError
 from ..files.cache import CACHE_VARIABLE, cache_folder, cache_root
 
 _QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
+# An older one gives a worker its card through ROCr's variable.
+_FIRST_RAY_TO_SET_HIPS_VARIABLE = (2, 45)
 
 
 def private_environment() -> dict[str, str]:
@@ -36,14 +39,39 @@ def connected() -> Iterator[None]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
-    if address := os.environ.get("RAY_ADDRESS", "").strip():
-        _join(address)
-    else:
-        _start()
+    try:
+        with mock.patch.dict(os.environ, _cards_as_ray_wants_them()):
+            if address := os.environ.get("RAY_ADDRESS", "").strip():
+                _join(address)
+            else:
+                _start()
+    except RuntimeError as error:
+        if "ROCR_VISIBLE_DEVICES" not in str(error):
+            raise
+        raise UsageError(
+            f"Ray {version('ray')} does not run while ROCR_VISIBLE_DEVICES is set. "
+            "Upgrade it: pip install 'ray>=2.48'."
+        ) from error
     try:
         yield
     finally:
         sys.modules["ray"].shutdown()
+
+
+def _cards_as_ray_wants_them() -> dict[str, str]:
+    """Ray refuses ROCR_VISIBLE_DEVICES, which Slurm sets, unless HIP's variable is set too.
+
+    HIP numbers from 0 the cards that ROCr leaves it, and Ray gives each worker one such number.
+    """
+    listed = os.environ.get("ROCR_VISIBLE_DEVICES")
+    if listed is None or "HIP_VISIBLE_DEVICES" in os.environ:
+        return {}
+    if tuple(map(int, version("ray").split(".")[:2])) < _FIRST_RAY_TO_SET_HIPS_VARIABLE:
+        return {}
+    count = len([card for card in listed.split(",") if card.strip()])
+    # HIP reads CUDA's variable while its own is unset, so that choice has to stand.
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))
+    return {"HIP_VISIBLE_DEVICES": chosen}
 
 
 def _away_from_working_folder() -> AbstractContextManager[None]:

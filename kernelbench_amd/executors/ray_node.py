@@ -40,7 +40,7 @@ class NodeWorker:
     def start(self, settings: Settings, hidden: Sequence[Path]) -> tuple[dict[str, str], ...] | str:
         """Its target and its software, or why it cannot judge."""
         try:
-            self._worker = Worker(settings, silent, hidden)
+            self._worker = Worker(settings, silent, hidden, keeps_off_cards=True)
             self._worker.set_up()
         except (UsageError, HarnessError) as error:
             return f"{platform.node()}: {error}"
@@ -50,7 +50,8 @@ class NodeWorker:
         self, task: Task, submission: Submission, settings: Settings, attempt: Attempt
     ) -> Result | Attempt:
         try:
-            self._worker.on_card()
+            if not self._worker.has_card_process:
+                self._worker.on_card()
         except HarnessError:
             os._exit(1)  # Its own context is spoilt, and a new process gets a new one.
         return run_attempt(task, submission, self._worker.variant(settings), attempt)

@@ -2,12 +2,11 @@
 
 import itertools
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from ..errors import HarnessError
-from ..files.cache import file_lock
 from ..targets.base import Target
-from .card_lock import lock_path
+from .card_lock import lock_path, take_if_free
 
 
 class CardChoice:
@@ -41,13 +40,6 @@ class CardChoice:
     def _least_used(self) -> Target:
         for sharers in itertools.count():
             for card in self._cards:
-                with suppress(BlockingIOError):
-                    self._claim.enter_context(
-                        file_lock(lock_path(card.uuid, f"worker{sharers}"), _refuse)
-                    )
+                if take_if_free(self._claim, lock_path(card, f"worker{sharers}")):
                     return card
         raise AssertionError
-
-
-def _refuse() -> None:
-    raise BlockingIOError

@@ -4,7 +4,7 @@ import gc
 import re
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,8 +26,18 @@ class CardHold:
     may_have_hurt_the_card: bool = False
 
 
-def lock_path(uuid: str | None, purpose: str) -> Path:
-    return _LOCK_FOLDER / f"kernelbench-amd-{_plain(uuid)}.{purpose}"
+def lock_path(card: Target, purpose: str) -> Path:
+    return _LOCK_FOLDER / f"kernelbench-amd-{_plain_name(card)}.{purpose}"
+
+
+def take_if_free(held: ExitStack, path: Path) -> bool:
+    def refuse() -> None:
+        raise BlockingIOError
+
+    with suppress(BlockingIOError):
+        held.enter_context(file_lock(path, refuse))
+        return True
+    return False
 
 
 @contextmanager
@@ -38,9 +48,9 @@ def card_lock(target: Target, when_next: Callable[[], None] = lambda: None) -> I
         yield hold
         return
     with ExitStack() as held:
-        with file_lock(lock_path(target.uuid, "queue")):
+        with file_lock(lock_path(target, "queue")):
             when_next()
-            held.enter_context(file_lock(lock_path(target.uuid, "lock")))
+            held.enter_context(file_lock(lock_path(target, "lock")))
         # It is set while the lock is held, so that it also outlives a holder that is killed.
         suspicion = _suspicion(target)
         if suspicion.exists() and target.check and (problem := target.check()):
@@ -54,7 +64,7 @@ def card_lock(target: Target, when_next: Callable[[], None] = lambda: None) -> I
             _drop_locals(error)
             raise
         finally:
-            if not hold.may_have_hurt_the_card and _can_use_card():
+            if not hold.may_have_hurt_the_card and can_use_card():
                 suspicion.unlink(missing_ok=True)
             if torch.cuda.memory_allocated() > _WORTH_COLLECTING_BYTES:
                 gc.collect()
@@ -72,7 +82,7 @@ def check_card_if_suspect(target: Target) -> str | None:
     return None
 
 
-def _can_use_card() -> bool:
+def can_use_card() -> bool:
     """After most errors of a card, the process that met one cannot use it again."""
     try:
         if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
@@ -83,11 +93,11 @@ def _can_use_card() -> bool:
 
 
 def _suspicion(target: Target) -> Path:
-    return cache_folder("cards") / f"{_plain(target.uuid)}.suspect"
+    return cache_folder("cards") / f"{_plain_name(target)}.suspect"
 
 
-def _plain(uuid: str | None) -> str:
-    return re.sub(r"\W", "", str(uuid))
+def _plain_name(card: Target) -> str:
+    return re.sub(r"\W", "", card.physical_card)
 
 
 def _drop_locals(error: BaseException | None) -> None:

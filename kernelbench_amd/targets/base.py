@@ -183,6 +183,16 @@ class Target:
     """The variables that show a child this card alone."""
     check: Callable[[], str | None] | None = None
     """Says what is wrong with the card, if anything."""
+    pci_address: str | None = None
+    """Of an AMD card, without the function."""
+
+    @property
+    def physical_card(self) -> str:
+        """The same for all partitions of a card, which share its memory's bandwidth and its power.
+
+        They may or may not share a UUID, and cards whose driver gives them none all do.
+        """
+        return self.pci_address or str(self.uuid)
 
     @property
     def is_gpu(self) -> bool:

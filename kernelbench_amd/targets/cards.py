@@ -1,5 +1,6 @@
 """What is published about AMD's cards, from cards.toml."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 class Card:
     model: str
     arch: str
+    pci_id: int
+    virtual_pci_id: int
     compute_units: int
     lds_kib: int
     memory_gib: int
@@ -33,11 +36,32 @@ _KNOWN = [
 CARDS = {card.arch: card for card in reversed(_KNOWN)}
 
 
+def device_name(reported: str, arch: str, pci_id: int | None, compute_units: int) -> str:
+    """What rows call an AMD card. libdrm reports "AMD Radeon Graphics" for one that it lacks.
+
+    Only a whole card that is known gets a name that `card_named` knows.
+    """
+    if pci_id is None:
+        card = card_named(reported)
+    else:
+        card = next((c for c in _KNOWN if pci_id in (c.pci_id, c.virtual_pci_id)), None)
+    if card is None or card.arch != arch:
+        pci = "" if pci_id is None else f", PCI id {pci_id:04x}"
+        return f"{reported or 'AMD card'} ({arch}{pci}, {compute_units} compute units)"
+    is_virtual = reported.endswith(" VF") if pci_id is None else pci_id == card.virtual_pci_id
+    name = f"{card.name} VF" if is_virtual else card.name
+    if compute_units != card.compute_units:
+        return f"{name} ({compute_units} of {card.compute_units} compute units)"
+    return name
+
+
 def card_named(name: str) -> Card | None:
-    return next((card for card in _KNOWN if card.model in name.upper()), None)
+    """Any other word after the model may mean another card, as in MI300X HF, or a part of one."""
+    found = re.fullmatch(r"(?:AMD )?(?:INSTINCT )?(\w+)(?: VF| OAM)?", name.strip().upper())
+    return next((card for card in _KNOWN if found and card.model == found[1]), None)
 
 
 def known_card(name: str, compute_units: int) -> Card | None:
-    """A partition of a card has its name, and only a share of its units and its limits."""
+    """A partition of a card has only a share of its units and its limits."""
     card = card_named(name)
     return card if card and card.compute_units == compute_units else None

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -16,6 +15,7 @@ from .cuda.portability import CudaTarget
 from .device_files import AMD_DEVICE_FILES, nvidia_device_files
 from .rocm import RocmCompiler
 from .rocm_installation import find_rocm
+from .visibility import arch_of, as_card
 
 
 def select_target(name: str, cpu_arch: str) -> Target:
@@ -27,16 +27,15 @@ def select_target(name: str, cpu_arch: str) -> Target:
         return Target("cpu", _cpu_name(), cpu_arch, CpuCompiler.create(cpu_arch), memory_bytes)
     if problem := obstacle(name):
         raise UsageError(f"the {name} target cannot run here: {problem}. Or use --kb-target=cpu.")
-    card = torch.cuda.get_device_properties(0)
-    # ROCm's name carries features, as in gfx950:sramecc+:xnack-. Without them, code suits all.
-    arch = card.gcnArchName.partition(":")[0] if name == "rocm" else f"sm_{card.major}{card.minor}"
-    return replace(
-        target_for_builds(name, arch, cpu_arch),
-        device_name=card.name,
-        memory_bytes=card.total_memory,
-        uuid=str(card.uuid),
-        compute_units=card.multi_processor_count,
-    )
+    return as_card(target_for_builds(name, arch_of(0, name), cpu_arch), 0)
+
+
+def must_keep_off_cards(name: str) -> bool:
+    """Whether a process with no work for a card may have no queue on it. Asking starts no driver.
+
+    Past a few processes, AMD's scheduler gives time to idle queues too. NVIDIA's never does.
+    """
+    return name in ("auto", "rocm") and bool(torch.version.hip)
 
 
 def target_for_builds(name: str, arch: str, cpu_arch: str) -> Target:

@@ -38,8 +38,8 @@ class AuditRun:
     @property
     def worker(self) -> Worker:
         if self._worker is None:
-            hidden = [self.plan.results]
-            self._worker = Worker(self.plan.settings, self._progress, hidden, worker_count())
+            arguments = (self.plan.settings, self._progress, [self.plan.results], worker_count())
+            self._worker = Worker(*arguments, keeps_off_cards=True)
         self._worker.settings = self.plan.settings
         return self._worker
 

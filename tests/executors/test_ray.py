@@ -54,6 +54,34 @@ for variables in json.loads(sys.argv[1]):
 print(cluster.address, flush=True)
 signal.pause()
 """
+# As much of AMD's management library as makes Ray find eight cards.
+AMDSMI = """
+class AmdSmiInitFlags: INIT_AMD_GPUS = 2
+class AmdSmiMemoryType: VRAM = 0
+class AmdSmiLibraryException(Exception): pass
+def amdsmi_init(flags): pass
+def amdsmi_shut_down(): pass
+def amdsmi_get_processor_handles(): return list(range(8))
+def amdsmi_get_gpu_id(handle): return 0x75a0
+"""
+ASKS_EACH_WORKER = """
+import os
+from kernelbench_amd.executors.ray_connection import connected
+from kernelbench_amd.targets.visibility import mask_for
+
+class Actor:
+    def card(self):
+        number = mask_for(0, "rocm", os.environ)["HIP_VISIBLE_DEVICES"]
+        assert number == os.environ["HIP_VISIBLE_DEVICES"]
+        return os.environ["ROCR_VISIBLE_DEVICES"].split(",")[int(number)]
+
+with connected():
+    import ray
+    count = int(ray.cluster_resources()["GPU"])
+    actors = [ray.remote(Actor).options(num_gpus=1, num_cpus=0).remote() for _ in range(count)]
+    print("cards:", *sorted(ray.get([actor.card.remote() for actor in actors])), end=";")
+print(os.environ.get("HIP_VISIBLE_DEVICES"))
+"""
 
 
 def verdicts(rows):
@@ -110,6 +138,15 @@ def kill_node(mark):
 def test_with_no_address_a_local_ray_gives_the_same_verdicts(folder, local_verdicts):
     scored = score(folder, *OPTIONS, environment={"RAY_ADDRESS": ""})
     assert verdicts(scored.rows) == local_verdicts, scored.output
+
+
+def test_with_only_rocrs_variable_set_each_worker_gets_one_of_its_cards(tmp_path):
+    write_files(tmp_path, {"amdsmi.py": AMDSMI})
+    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    as_in_slurm = {"ROCR_VISIBLE_DEVICES": "6,3", "RAY_ADDRESS": "", "PYTHONPATH": path}
+    unset = ("env", "-u", "HIP_VISIBLE_DEVICES", "-u", "CUDA_VISIBLE_DEVICES")
+    outcome = run([*unset, sys.executable, "-c", ASKS_EACH_WORKER], tmp_path, as_in_slurm)
+    assert "cards: 3 6;None" in outcome.stdout, outcome.stdout
 
 
 def test_rays_workers_import_nothing_from_the_folder_that_score_runs_in(tmp_path):
