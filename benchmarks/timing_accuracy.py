@@ -1,15 +1,13 @@
 """Each reference timed against itself, alone and under `-n 8`, and beside Triton's do_bench."""
 
-import importlib
-import runpy
 import statistics
 import tempfile
 from pathlib import Path
 
-import torch
 from tabulate import tabulate
 from workloads import score, task_text, write_files
 
+from kernelbench_amd.doctor.checks.timer_accuracy import do_bench_ms
 from kernelbench_amd.results import Result
 from kernelbench_amd.runtime.tensors.global_state import set_tf32
 
@@ -32,18 +30,6 @@ def against_itself(folder: Path, workers: int) -> list[Result]:
     kernels = write_files(folder / f"workers{workers}", files)
     options = ("--kb-size=full", "-p", "without_defences", f"-n{workers}")
     return score(kernels, folder / "levels", *options).results
-
-
-@torch.no_grad()
-def do_bench_ms(path: Path) -> float:
-    task = runpy.run_path(str(path))
-    with torch.device("cuda"):
-        model, inputs = task["Model"](), task["get_inputs"]()
-    do_bench = importlib.import_module("triton.testing").do_bench
-    # Its own result varies by several percent at 10 us.
-    return statistics.median(
-        float(do_bench(lambda: model(*inputs), return_mode="median")) for _ in range(5)
-    )
 
 
 def worst(ratios: list[float]) -> str:
