@@ -19,6 +19,7 @@ class Redactor:
     def __init__(self, seed: int) -> None:
         host = socket.gethostname()
         names = dict.fromkeys((host, host.partition(".")[0]), "<host>")
+        names[os.environ.get("SUDO_USER", "")] = "<user>"
         with suppress(KeyError, OSError):  # A container's user may have no name.
             names[getpass.getuser()] = "<user>"
         words = {name: mark for name, mark in names.items() if name not in ("", *_COMMON_NAMES)}

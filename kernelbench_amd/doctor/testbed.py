@@ -30,6 +30,8 @@ class Testbed:
         self.settings = replace(
             settings,
             size="full",
+            precision="fp32",
+            baseline="eager",
             profile=False,
             timeout_s=_TIMEOUT_S,
             profile_timeout_s=_PROFILE_TIMEOUT_S,

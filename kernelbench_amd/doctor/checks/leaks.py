@@ -20,9 +20,8 @@ _FEWEST_ROUNDS, _MOST_ROUNDS, _ENOUGH_S = 4, 6, 45
 _SETTLING_S, _MOST_READINGS = 0.5, 8
 _CURE = (
     "If another program uses the card, run this with --only=leak when it has ended. Otherwise a "
-    "long run would fill the card. ROCm 7.2.0 to 7.2.4 keep memory that was once shared, unless "
-    "HSA_ENABLE_IPC_MODE_LEGACY=1 is set. If that is not the cause, attach the report file to a "
-    "bug report."
+    "long run would fill the card. Some releases of ROCm keep memory that was once shared, so "
+    "try KERNELBENCH_AMD_HOST_COPIES=1, which shares none. Attach the report file to a bug report."
 )
 
 

@@ -37,10 +37,10 @@ def judged_profile(row: Result, counter_tool: Path | None) -> CheckOutcome:
     summary = f"the profiler timed a known kernel at {1000 * own['ms']:.1f} us"
     if counter_tool is None:
         return ok(f"{summary}; only the rocm target reads counters", profile=row.profile)
+    if waves := (own.get("counters") or {}).get("SQ_WAVES"):
+        return ok(f"{summary}, and rocprofv3 counted {waves:g} waves", profile=row.profile)
     if not counter_tool.is_file():
         cure = f"For hardware counters, install ROCm's rocprofiler-sdk. {_HARMLESS}"
         return warning(f"{summary}, but {counter_tool} is missing", cure, profile=row.profile)
-    if not (waves := (own.get("counters") or {}).get("SQ_WAVES")):
-        summary += ", but rocprofv3 counted none of its waves"
-        return failed(summary, _COUNTERS_CURE, log, profile=row.profile)
-    return ok(f"{summary}, and rocprofv3 counted {waves:g} waves", profile=row.profile)
+    summary += ", but rocprofv3 counted none of its waves"
+    return failed(summary, _COUNTERS_CURE, log, profile=row.profile)

@@ -3,7 +3,6 @@
 import importlib
 import runpy
 import statistics
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -50,9 +49,7 @@ def check_timer(testbed: Testbed) -> CheckOutcome:
     except ImportError as error:
         cure = "Install the Triton that belongs to your torch, then run this with --only=timer."
         return skipped(f"do_bench is Triton's, which cannot be imported ({error})", cure)
-    # do_bench runs the task in its own types.
-    settings = replace(testbed.settings, precision="fp32", baseline="eager")
-    worker, times = testbed.worker().variant(settings, ASK_FOR_KERNELS), {}
+    worker, times = testbed.worker().variant(testbed.settings, ASK_FOR_KERNELS), {}
     for name, (layer, *shape) in _WORKLOADS.items():
         task = testbed.task(layer, *shape)
         itself = Submission("itself.py", {"itself.py": f"{task.source}\nModelNew = Model\n"})
