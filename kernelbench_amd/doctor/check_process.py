@@ -80,10 +80,14 @@ class CheckProcess:
     def _ask(self, check: MachineCheck, deadline_s: float, progress: Progress) -> CheckOutcome:
         end_s = time.monotonic() + deadline_s
         self._connection.send(check)
+        shown = set()
         while (left_s := end_s - time.monotonic()) > 0 and self._connection.poll(left_s):
             if isinstance(message := self._connection.recv(), CheckOutcome):
                 return message
-            progress(message)
+            # Builds that run side by side all wait for the same set-up, and each says so.
+            if message not in shown:
+                shown.add(message)
+                progress(message)
         raise TimeoutError
 
     def _wait(self) -> None:

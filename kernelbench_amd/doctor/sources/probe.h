@@ -1,5 +1,7 @@
 // What the probes share. A probe is one workgroup of 64 threads that records what each lane gets
 // from each operation. probes.py reads the records.
+//
+// Their code avoids the word "half", for which torch's headers would be precompiled a second time.
 #pragma once
 
 #include <hip/hip_runtime.h>

@@ -15,7 +15,7 @@
   SHUFFLE(__shfl_xor, 1, width);        \
   SHUFFLE(__shfl_xor, 3, width)
 
-__device__ int own_half(unsigned long long votes) { return votes >> (threadIdx.x % warpSize & 32); }
+__device__ int own_32(unsigned long long votes) { return votes >> (threadIdx.x % warpSize & 32); }
 
 __global__ void __launch_bounds__(kLanes) shuffles(const int* x, int* rows) {
   Records out(rows);
@@ -34,14 +34,14 @@ __global__ void __launch_bounds__(kLanes) shuffles(const int* x, int* rows) {
   for (int distance = 16; distance; distance /= 2) sum += __shfl_xor(sum, distance, 32);
   out.add("a sum by __shfl_xor", sum);
 
-  out.add("__ballot", own_half(__ballot(small > 0)));
+  out.add("__ballot", own_32(__ballot(small > 0)));
   out.add("__any", __any(small > 0) != 0, __any(small > 4) != 0);
   out.add("__all", __all(small > 0) != 0, __all(small > -5) != 0);
 
   int moved = -1, voted = -1;
   if (lane & 2) {
     moved = __shfl_xor(v, 1, 32);
-    voted = own_half(__ballot(small < 0));
+    voted = own_32(__ballot(small < 0));
   }
   out.add("__shfl_xor in a branch", moved);
   out.add("__ballot in a branch", voted);

@@ -104,7 +104,7 @@ __device__ void dpp(Records& out, Lane lane) {
   DPP("wave_shr:1", 0x138, 15, 15);
   DPP("wave_ror:1", 0x13C, 15, 15);
   DPP("row_mirror", 0x140, 15, 15);
-  DPP("row_half_mirror", 0x141, 15, 15);
+  DPP("row_mirror within eights", 0x141, 15, 15);
   DPP("row_bcast:15", 0x142, 15, 15);
   DPP("row_bcast:15 row_mask:0xa", 0x142, 0xA, 15);
   DPP("row_bcast:31", 0x143, 15, 15);
