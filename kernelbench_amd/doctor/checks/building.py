@@ -4,6 +4,7 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 
 from ...errors import HarnessError
 from ...failures import Failure
@@ -27,8 +28,10 @@ _CURE = (
 
 
 def check_build(testbed: Testbed) -> CheckOutcome:
-    worker, size = testbed.worker(with_spares=False).on_card(), full_size(testbed.known_task)
-    started_s = time.monotonic()
+    # What a runtime's threads spend while a process waits for its build counts as its own time.
+    settings = replace(testbed.settings, timeout_s=testbed.settings.build_timeout_s)
+    worker = testbed.worker(with_spares=False).variant(settings).on_card()
+    size, started_s = full_size(testbed.known_task), time.monotonic()
 
     def build(submission: Submission) -> float:
         with started(worker, submission, size) as child:
