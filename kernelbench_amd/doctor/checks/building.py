@@ -21,9 +21,9 @@ _MOST_AT_ONCE = 8
 # After this, a build that has not begun is left to the check that needs it.
 _BUILDING_AHEAD_S = 200
 _CURE = (
-    "The log has the compiler's or the loader's words. Check that the compiler is of the release "
-    "that torch was built for, and is installed with its headers and device libraries. ROCM_HOME "
-    "or CUDA_HOME chooses another."
+    "Unless that message names another cause, check that the compiler is of the release that "
+    "torch was built for, and is installed with its headers and device libraries. ROCM_HOME or "
+    "CUDA_HOME chooses another."
 )
 
 
