@@ -7,7 +7,7 @@ import torch
 
 from ..failures import Cause, Failure
 from ..runtime.card_lock import card_lock
-from ..tasks.sizing.sizes import _CARD_OVERHEAD_BYTES, _needed_bytes
+from ..tasks.sizing.sizes import CARD_OVERHEAD_BYTES, memory_needed_bytes
 from .context import Context
 
 # A library that cannot get its workspace raises an error of its own, or crashes.
@@ -21,7 +21,7 @@ def blame_a_full_card(context: Context, failure: Failure) -> Failure:
     card = context.worker.target
     if not (card.is_gpu and context.workloads and failure.cause in _A_FULL_CARD_CAN_CAUSE):
         return failure
-    needed_bytes = _needed_bytes(context.workload.size.trace) + _CARD_OVERHEAD_BYTES
+    needed_bytes = memory_needed_bytes(context.workload.size.trace) + CARD_OVERHEAD_BYTES
     if failure.cause is Cause.OUT_OF_MEMORY:
         refused = [child.device_state.refused_bytes for child in context.children[-1:]]
         # That leaves out what the submission holds for itself, which nobody can know in advance.
@@ -29,7 +29,7 @@ def blame_a_full_card(context: Context, failure: Failure) -> Failure:
     if needed_bytes > card.memory_bytes:
         return failure
     # The judges' own contexts are always there.
-    enough_bytes = min(needed_bytes, card.memory_bytes - _CARD_OVERHEAD_BYTES)
+    enough_bytes = min(needed_bytes, card.memory_bytes - CARD_OVERHEAD_BYTES)
     # After an error of the card, this process cannot ask.
     with suppress(RuntimeError):
         if _free_bytes() < enough_bytes:

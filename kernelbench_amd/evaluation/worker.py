@@ -15,8 +15,8 @@ from ..failures import Failure
 from ..files.cache import Progress, silent
 from ..runtime.defences import Defence
 from ..runtime.sandbox.channel import Channel
-from ..runtime.sandbox.client import ConfinedProcess
-from ..runtime.shared_sandbox import SharedSandbox
+from ..runtime.sandbox.client import ConfinedProcess, Sandbox
+from ..runtime.sandbox.library_settings import library_variables
 from ..settings import Settings
 from ..submissions.submission import Submission
 from ..targets.device_files import may_use_a_card
@@ -58,7 +58,7 @@ class Worker:
         # Huge pages spare many page faults in emulation, where tensors are in host memory. On a
         # card, Linux could pause a timed call to make one.
         huge_pages = not may_use_a_card(settings.target)
-        self.sandbox = SharedSandbox([_CHILD_MODULES], hidden, huge_pages)
+        self.sandbox = Sandbox([_CHILD_MODULES], hidden, huge_pages)
         try:
             # Only now, so that the fork server and this process import torch side by side.
             from ..build.builder import Builder
@@ -206,7 +206,6 @@ class Worker:
             return work(variant)
 
         self._lease, self.progress = lease, lease.progress
-        self.sandbox.adopt()
         self.on_card()
         return run
 
@@ -230,7 +229,7 @@ class Worker:
         # A profiler has to start its process itself.
         if self._spares is None or has_no_room or isinstance(serve, partial):
             return start(serve)
-        return self._spares.take(serve, start, (limit_bytes, mask))
+        return self._spares.take(serve, start, (limit_bytes, mask, library_variables()))
 
     def _memory_limit_bytes(self, size: "Size") -> int:
         """The task's own tensors are not the submission's spending."""

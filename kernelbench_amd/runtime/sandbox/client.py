@@ -1,6 +1,8 @@
 """The judge's handle on the fork server and on its children."""
 
 import contextlib
+import os
+import select
 import shutil
 import socket
 import subprocess
@@ -115,8 +117,9 @@ class Sandbox:
 
     def close(self) -> None:
         self._requests.close()
-        self._server.kill()
-        self._server.wait()
+        if os.getpid() == self._servers_parent:
+            self._server.kill()
+            self._server.wait()
         self._server_log.close()
 
     def preload(self, module: str) -> None:
@@ -135,7 +138,7 @@ class Sandbox:
         devices: Sequence[Path] = (),
         environment: Mapping[str, str] | None = None,
     ) -> Iterator[ConfinedProcess]:
-        if self._server.poll() is not None:
+        if self._has_server_died():
             self.close()
             self._start_server()
         folder = Path(tempfile.mkdtemp(dir=cache_folder("jobs")))
@@ -183,7 +186,14 @@ class Sandbox:
                 # The supervisor does so too, but later than a check for free disk space.
                 shutil.rmtree(folder, ignore_errors=True)
 
+    def _has_server_died(self) -> bool:
+        """By its socket, since a fork of the process that started it may be the one that asks."""
+        hang_up = select.poll()
+        hang_up.register(self._requests, select.POLLHUP)
+        return bool(hang_up.poll(0))
+
     def _start_server(self) -> None:
+        self._servers_parent = os.getpid()
         self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._server_log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the server
         arguments = [str(theirs.fileno()), *self._preload]

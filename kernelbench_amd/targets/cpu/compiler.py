@@ -235,6 +235,8 @@ class CpuCompiler:
             *(*toolchain.clang, "-x", "hip", f"--offload-arch={self.arch}", *_PASSES[side]),
             # By itself clang would look there last, after any HIP or Thrust in /usr/include.
             *(f"--rocm-path={rocm}", "-isystem", str(rocm / "include")),
+            # Or else HIP_PATH and HIP_DEVICE_LIB_PATH would lead it to an installed ROCm.
+            *(f"--hip-path={rocm}", f"--rocm-device-lib-path={rocm}/amdgcn/bitcode"),
             *("-fuse-cuid=none", "-fPIC", "-w"),
             *("-fvisibility=hidden", "-ferror-limit=8", "-fno-color-diagnostics"),
             *(*ROCM_DEFINES, *ROCM_DEVICE_DEFINES),

@@ -19,7 +19,7 @@ from .trace import TaskTrace, trace_task
 _THIS_CODE = digest(digest_files(Path(__file__).parent), torch.__version__)
 _WORTHWHILE_GAIN = 3
 # Two flush buffers, and three processes' contexts and library workspaces.
-_CARD_OVERHEAD_BYTES = 2 * FLUSH_BYTES + 3 * (1 << 30)
+CARD_OVERHEAD_BYTES = 2 * FLUSH_BYTES + 3 * (1 << 30)
 # Each side has its own. A plan's are held as they were recorded, and as it runs on them.
 _COPIES_OF_PARAMETERS = 6
 
@@ -74,12 +74,13 @@ def _searched(
 def choose_size(task: Task, wanted: str, target: Target) -> Size:
     size = full_size(task)
     suits_the_card = (
-        target.is_gpu and _needed_bytes(size.trace) + _CARD_OVERHEAD_BYTES <= target.memory_bytes
+        target.is_gpu
+        and memory_needed_bytes(size.trace) + CARD_OVERHEAD_BYTES <= target.memory_bytes
     )
     if wanted == "small" or (wanted == "auto" and not suits_the_card):
         size = small_size(task)
     # A card that runs out raises an error. A host that runs out has the judge killed.
-    if not target.is_gpu and (needed := _needed_bytes(size.trace)) > target.memory_bytes:
+    if not target.is_gpu and (needed := memory_needed_bytes(size.trace)) > target.memory_bytes:
         cure = (
             "Use --kb-size=small" if wanted == "full" else "Give its sizes as top-level constants"
         )
@@ -91,7 +92,7 @@ def choose_size(task: Task, wanted: str, target: Target) -> Size:
     return size
 
 
-def _needed_bytes(trace: TaskTrace) -> int:
+def memory_needed_bytes(trace: TaskTrace) -> int:
     parameter_bytes = _COPIES_OF_PARAMETERS * trace.parameter_bytes
     # Each side has its own inputs, and a copy of them and of the outputs lies between the two.
     return parameter_bytes + 2 * trace.peak_bytes + 3 * trace.input_bytes + trace.output_bytes

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from kernelbench_amd import PACKAGE_FOLDER
+from kernelbench_amd.build.toolchain.debian import MIRROR_VARIABLE
 from kernelbench_amd.build.toolchain.torch_build import TorchBuild
 from kernelbench_amd.files.cache import (
     CACHE_VARIABLE,
@@ -28,7 +29,6 @@ from . import packages
 from .topology import FILES, write_topology
 
 HERE = Path(__file__).parent
-MIRROR_VARIABLE = "KERNELBENCH_AMD_DEBIAN_MIRROR"
 # It is under /usr, which a confined process may read.
 PARTS = Path("/usr/local")
 VARIABLES = {
