@@ -32,7 +32,9 @@ def observe(task, submission, worker, seen, resources):
     resources.callback(lambda: seen.update(libraries=child.libraries_built, kernels=child.kernels))
     resources.callback(lambda: seen.update(private_variables=child.private_variables))
     seen["gaps"] = child.confinement_gaps
+    resources.callback(lambda: seen.update(failed_build=child.failed_build))
     child.load(*inheritance(task, size.overrides))
+    seen["is_loaded"] = True
     seen["device_code"] = [code.hex() for code in child.device_code.values()]
     reference, draw = Reference(task, size, worker.target.torch_device, 0), Draw(OWN, 0, 0)
     resources.enter_context(reference.on_device())
@@ -62,7 +64,7 @@ def main(jobs, out, target):
                 with ExitStack() as resources:
                     observe(*job, worker.on_card(), seen, resources)
             except (Failure, HarnessError) as error:
-                failure = failure_from(error)
+                failure = seen.get("failed_build") or failure_from(error)
                 seen |= {"status": status_of(failure), "reason": failure.reason, "log": failure.log}
             print(json.dumps(seen, default=str), file=lines, flush=True)
             print(name, seen.get("reason", ""), flush=True)

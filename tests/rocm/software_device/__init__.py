@@ -65,7 +65,10 @@ class SoftwareDevice:
             *(libraries / "ld-linux-x86-64.so.2", "--library-path", libraries),
             *(self.root / "usr/bin/bwrap", "--die-with-parent", "--bind", self.root, "/"),
             *("--proc", "/proc", "--dev", "/dev", "--ro-bind", "/sys", "/sys"),
+            # Only its presence matters: the judge takes it as the sign of a card.
+            *("--dev-bind", "/dev/null", "/dev/kfd"),
             *("--bind", self.parts, PARTS),
+            *("--ro-bind-try", self.parts / "share/ld.so.preload", "/etc/ld.so.preload"),
             *("--ro-bind", HERE / "torch_backend.py", PARTS / "lib/torch_backend.py"),
             *(word for path in shared_paths(self.home) for word in ("--bind-try", path, path)),
             *(word for name in ("ROCM_HOME", "ROCM_PATH") for word in ("--unsetenv", name)),
@@ -111,14 +114,16 @@ def build_parts(root, folder):
     (metadata / "METADATA").write_text("Name: torch-backend\nVersion: 0\n")
     (metadata / "entry_points.txt").write_text("[torch.backends]\nhip = torch_backend:install\n")
     (lib / "torch_backend.py").touch()
+    with_hip = [HERE / "cooperative_launches.cpp", *ROCM_DEFINES, "-lamdhip64"]
     flags = {
-        "null_device": ["-O2"],
-        "torch_backend": [*ROCM_DEFINES, *torch.compile_flags, *torch.link_flags(), "-lamdhip64"],
+        "null_device": ["-O2", "-fno-builtin"],
+        "torch_backend": [*with_hip, *torch.compile_flags, *torch.link_flags()],
     }
     for name, more in flags.items():
         compiler = ["/usr/bin/g++", "-shared", "-fPIC", "-w", HERE / f"{name}.cpp", *more]
         command = SoftwareDevice(root, folder).command(*compiler, "-o", PARTS / f"lib/lib{name}.so")
         subprocess.run(command, check=True)
+    (folder / "share/ld.so.preload").write_text(VARIABLES["HSA_MODEL_LIB"])
 
 
 def write_rocm_headers_of_torch(include, folder):

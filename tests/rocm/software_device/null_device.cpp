@@ -101,7 +101,13 @@ void slow_down_polling(std::set<int> earlier) {
   }
 }
 
+// Just before `create`, ROCr zeroes a new array for a number of nodes that it never set, which can
+// be billions, and take ten seconds. An array so large comes from the kernel, and is zero already.
+thread_local bool skips_large_fills;
+constexpr size_t kLargeFillBytes = 64 << 20;
+
 void* create() {
+  skips_large_fills = false;
   std::thread(serve).detach();
   std::thread(slow_down_polling, threads()).detach();
   return &queues;
@@ -124,6 +130,14 @@ void ignore() {}
 
 }  // namespace
 
+extern "C" void* __memset_chk(void*, int, size_t, size_t);
+
+// /etc/ld.so.preload puts this in the place of the C library's.
+extern "C" void* memset(void* start, int value, size_t bytes) noexcept {
+  if (bytes >= kLargeFillBytes && skips_large_fills) return start;
+  return __memset_chk(start, value, bytes, bytes);
+}
+
 extern "C" const void* get_hsakmt_model_functions() {
   static const struct {
     uint32_t major = 0, minor = 4;
@@ -136,5 +150,6 @@ extern "C" const void* get_hsakmt_model_functions() {
     void (*set_set_event)() = ignore;
     decltype(&::destroy_queue) destroy_queue = ::destroy_queue;
   } functions;
+  skips_large_fills = true;
   return &functions;
 }

@@ -151,6 +151,11 @@ def resize(storage, byte_count, real=torch.UntypedStorage.resize_):
     return storage
 
 
+def unpinned(factory):
+    """The device reads pageable memory as well."""
+    return lambda *args, pin_memory=False, **kwargs: factory(*args, **kwargs)
+
+
 def giving(value=None):
     """A new function each time, as Dynamo keeps a rule for each of torch's."""
     return lambda *args, **kwargs: value
@@ -159,6 +164,7 @@ def giving(value=None):
 def install():
     torch.version.hip = "7.2"
     torch.as_tensor, torch.UntypedStorage.resize_ = as_tensor, resize
+    torch.Tensor.pin_memory, torch.empty = torch.Tensor.clone, unpinned(torch.empty)
     vars(torch._C).update(
         _cuda_synchronize=lambda: synchronize(),
         _cuda_getDevice=lambda: 0,
