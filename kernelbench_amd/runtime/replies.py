@@ -95,7 +95,7 @@ def failure_in(
     reply: dict[str, Any], when: str, is_loading: bool, target: Target
 ) -> Failure | None:
     if feature := text_field(reply, "unsupported"):
-        return target.lacking(feature[:200])
+        return target.lacking(feature[:200], is_part_of_rocm=False)
     if stop := emulator_stop_in(reply):
         return stop
     if reply.get("kind") == "done":

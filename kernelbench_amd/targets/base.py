@@ -225,8 +225,11 @@ class Target:
         """For a submission that may be sound, and that this target cannot judge."""
         return Failure(Cause.MISSING_FEATURE, f"{why}. {_CURES[self.name]}.", log)
 
-    def lacking(self, what: str) -> Failure:
-        return self.refusing(f"it needs {what}, which the {self.name} target lacks")
+    def lacking(self, what: str, is_part_of_rocm: bool = True) -> Failure:
+        why = f"it needs {what}, which the {self.name} target lacks"
+        if self.name == "rocm" and not is_part_of_rocm:
+            return Failure(Cause.MISSING_FEATURE, f"{why}. Write the submission without it.")
+        return self.refusing(why)
 
     def limit_behind(self, cause: Cause, state: DeviceState, wave_use: WaveUse) -> Failure | None:
         """The limit of this target's that was met on the way to a failure, if one was."""

@@ -22,7 +22,7 @@ def launching(*ways):
 def seen(device, first_calls):
     jobs = {
         "each": launching(*WAYS),
-        **{way: launching(way) for way in COOPERATIVE_WAYS},
+        "cooperative": launching(*COOPERATIVE_WAYS),
         "packed": launching(PACKED_ARGUMENTS),
         "codes": submission((HERE / "error_codes.hip").read_text()),
     }
@@ -40,20 +40,24 @@ def test_a_launch_through_each_entry_point_is_counted_recorded_and_replayed(seen
         assert "Pointer(" in output and "'07000000'" in number
 
 
-@pytest.mark.parametrize("way", COOPERATIVE_WAYS)
-def test_a_cooperative_launch(seen, way):
-    assert seen[way] == 0
+def test_cooperative_launches_are_counted_and_recorded_as_such(seen):
+    assert seen["cooperative"]["launches"] == len(COOPERATIVE_WAYS)
+    steps = [(step["grid"][0], step["is_cooperative"]) for step in seen["cooperative"]["plan"]]
+    assert steps == [(way, True) for way in COOPERATIVE_WAYS]
 
 
 def test_a_launch_that_no_plan_can_hold_is_unsupported_and_not_a_shortcut(seen):
     assert seen["packed"]["status"] == "unsupported"
     assert "HIP_LAUNCH_PARAM_BUFFER_POINTER" in seen["packed"]["reason"]
+    assert "install" not in seen["packed"]["reason"]
 
 
 def test_the_error_codes_agree_with_the_cpu_targets(seen, first_calls):
     emulated = first_calls({"codes": submission((HERE / "error_codes.hip").read_text())})["codes"]
     assert {0, 1, 2, 9, 101, 719} <= set(seen["codes"]["output"])
     assert emulated["output"] == seen["codes"]["output"]
+    # Those that the runtime accepts. hipModuleLaunchKernel would refuse the one with a tall grid.
+    assert emulated["replayed"] == seen["codes"]["replayed"] == 5
 
 
 def test_a_run_is_confined_and_copies_through_the_host_where_memory_is_not_shared(device, tmp_path):

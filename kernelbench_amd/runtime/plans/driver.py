@@ -20,6 +20,7 @@ _CUDA_NAMES = {
 }
 _MAX_DYNAMIC_LDS = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 _NON_BLOCKING = 1
+_MAX_MODULE_GRID_YZ = 65535
 
 
 class Driver:
@@ -76,6 +77,15 @@ class Driver:
         if self._prefix == "cu" and how.lds_bytes > self._lds_limits.get(kernel.value, 0):
             self._call("FuncSetAttribute", kernel, _MAX_DYNAMIC_LDS, how.lds_bytes)
             self._lds_limits[kernel.value] = how.lds_bytes
+        if self._prefix == "hip" and max(how.grid[1:]) > _MAX_MODULE_GRID_YZ:
+            # This one counts in threads, and like hipLaunchKernel it has no such limit.
+            threads = (count * width for count, width in zip(how.grid, how.block, strict=True))
+            shape = (*map(c_uint, (*threads, *how.block)), c_size_t(how.lds_bytes))
+            unused = (None, None, None, 0)
+            self._call(
+                "ExtModuleLaunchKernel", kernel, *shape, c_void_p(stream), arguments, *unused
+            )
+            return
         name = "ModuleLaunchCooperativeKernel" if how.is_cooperative else "ModuleLaunchKernel"
         numbers = map(c_uint, (*how.grid, *how.block, how.lds_bytes))
         self._call(name, kernel, *numbers, c_void_p(stream), arguments, None)
