@@ -34,7 +34,7 @@ test-rocm: setup .venv/installed-dev
 
 test-slow: setup .venv/installed-dev
 	$(BIN)/pip install --quiet 'ray>=2.40' 'triton==3.9.*'
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -m 'slow and not rocm' $(ARGS)
 
 audit: setup
 	$(BIN)/kernelbench-amd audit -n 2 $(ARGS)

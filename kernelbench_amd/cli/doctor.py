@@ -86,6 +86,7 @@ def _show_outcome(name: str, outcome: CheckOutcome) -> None:
 def _run_brief(options: argparse.Namespace) -> int:
     import torch
 
+    from ..doctor.checks.installation import described
     from ..targets.selection import obstacle
 
     _report("ok", f"torch {torch.__version__}; the cache is {cache_root()}")
@@ -99,21 +100,25 @@ def _run_brief(options: argparse.Namespace) -> int:
             _report("MISSING", problem)
         return 1
     with Worker(replace(settings_from(options), size="small"), show_progress) as worker:
-        target = worker.target
-        _report("ok", f"using the {target.name} target: {target.arch} on {target.device_name}")
-        if target.is_gpu:
+        _report("ok", f"using {described(worker.target)}")
+        if not _report_known_kernel(_judge_known_kernel(worker)):
+            return 1
+        if worker.target.is_gpu:
             _report_cards(worker)
-        result = _judge_known_kernel(worker)
+    return 0
+
+
+def _report_known_kernel(result: Result) -> bool:
     for gap in result.confinement_gaps:
         _report("WARNING", f"submissions are not fully confined: {gap}")
     for reason in findings_of(result, "host_copies"):
         _report("WARNING", f"{reason.removesuffix('.')}. {SHARING_CURE}")
     if result.status != Status.PASSED:
         _report("FAILED", f"a known kernel got {result.status}: {result.reason}\n{result.log}")
-        return 1
+        return False
     confined = "" if result.confinement_gaps else ", fully confined"
     _report("ok", f"a known kernel was built and passed {result.trials} trials{confined}")
-    return 0
+    return True
 
 
 def _report_cards(worker: Worker) -> None:

@@ -157,5 +157,8 @@ def test_an_example_builds_loads_and_has_its_launches_replayed(seen_of_examples,
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FIXTURES)
 def test_a_fixture_builds_and_loads(seen_of_fixtures, name):
-    seen = seen_of_fixtures[name]
-    assert seen["status"] is None, seen["reason"]
+    seen, case = seen_of_fixtures[name], FIXTURES[name]
+    if case.statuses == ("compile_error",):
+        assert seen["status"] == "compile_error"
+    else:
+        assert seen.get("is_loaded") and not seen["failed_build"], seen["reason"]

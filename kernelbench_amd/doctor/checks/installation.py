@@ -9,6 +9,7 @@ from ...build.toolchain.prerequisites import missing_prerequisites
 from ...errors import HarnessError, UsageError
 from ...files.cache import cache_root
 from ...targets.base import Target
+from ...targets.cpu.compiler import CpuCompiler
 from ...targets.device_files import may_use_a_card
 from ...targets.selection import obstacle
 from ...targets.visibility import visible_cards
@@ -41,11 +42,19 @@ def check_target(testbed: Testbed) -> CheckOutcome:
         "compiler_version": _compiler_version(target),
         "obstacles": obstacles,
     }
-    summary = f"the {target.name} target: {target.arch} on {target.device_name}"
+    summary = described(target)
     if not target.is_gpu and may_use_a_card(testbed.settings.target):
         cure = " ".join(f"For the {name} target: {why}." for name, why in obstacles.items())
         return warning(f"this machine seems to have a card, yet it uses {summary}", cure, **figures)
     return ok(summary, **figures)
+
+
+def described(target: Target) -> str:
+    compiler = target.compiler
+    tools = f"the compiler in {compiler.root}"
+    if isinstance(compiler, CpuCompiler):
+        tools = str(compiler.toolchain.headers)
+    return f"the {target.name} target: {target.arch} on {target.device_name}, with {tools}"
 
 
 def _compiler_version(target: Target) -> str:
