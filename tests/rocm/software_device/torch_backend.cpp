@@ -123,6 +123,7 @@ TORCH_LIBRARY_IMPL(aten, CUDA, m) {
   m.impl("view", at::native::view);
   m.impl("_reshape_alias", at::native::_reshape_alias);
   m.impl("unfold", at::native::unfold);
+  m.impl("_convolution", torch::CppFunction::makeFromBoxedFunction<run_on_host>());
   m.impl("record_stream", [](at::Tensor&, at::Stream) {});
 }
 

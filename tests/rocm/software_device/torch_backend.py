@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import torch
+from torch.utils._device import _device_constructors
 
 NOT_READY, NON_BLOCKING = 600, 1
 WITHOUT_EFFECT = (
@@ -164,6 +165,8 @@ def giving(value=None):
 def install():
     torch.version.hip = "7.2"
     torch.as_tensor, torch.UntypedStorage.resize_ = as_tensor, resize
+    # `with torch.device(...)` keeps this list, which has to hold the real torch.empty.
+    _device_constructors()
     torch.Tensor.pin_memory, torch.empty = torch.Tensor.clone, unpinned(torch.empty)
     vars(torch._C).update(
         _cuda_synchronize=lambda: synchronize(),
