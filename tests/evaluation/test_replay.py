@@ -209,7 +209,8 @@ extension.plain(x[:1], 1)
 return x * x + 1"""
 ROW_ON_HOST = """row = x[0, :8].clone().tolist()
 return extension.listed(x, [round((v * v + 1) * 1e6) for v in row])"""
-TOP = "import numpy\nfrom concurrent.futures import ThreadPoolExecutor"
+TOP = "import copy, numpy\nfrom concurrent.futures import ThreadPoolExecutor"
+DEEP_COPIES = "return copy.deepcopy(extension.plain(copy.deepcopy(x), 1))"
 ON_HOST = "(x.cpu().numpy().astype('float64') ** 2).sum()"
 # Sample: its task, forward, constructor, and how it is timed on a card or why it fails.
 CASES = {
@@ -221,6 +222,7 @@ CASES = {
     "biased_pointer": (1, "return extension.biased(x)", "pass", "replay"),
     "end_pointers": (1, "return extension.between(x, self.ones)", ONES, "replay"),
     "ends_of_results": (1, "return extension.between(-x, x.new_ones(128))", "pass", "replay"),
+    "whole_storages": (1, DEEP_COPIES, "pass", "replay"),
     "from_blob": (1, "return extension.from_blob_(x)", "pass", "replay"),
     "filled_by_host": (1, "return extension.filled_by_host(x)", "pass", "replay"),
     "from_numpy": (

@@ -25,6 +25,7 @@ def seen(device, first_calls):
         "cooperative": launching(*COOPERATIVE_WAYS),
         "packed": launching(PACKED_ARGUMENTS),
         "codes": submission((HERE / "error_codes.hip").read_text()),
+        "saved": submission(ENTRY_POINTS, "torch.save(y := extension.run(x, 1), 'y')\nreturn y"),
     }
     return first_calls(jobs, device)
 
@@ -50,6 +51,10 @@ def test_a_launch_that_no_plan_can_hold_is_unsupported_and_not_a_shortcut(seen):
     assert seen["packed"]["status"] == "unsupported"
     assert "HIP_LAUNCH_PARAM_BUFFER_POINTER" in seen["packed"]["reason"]
     assert "install" not in seen["packed"]["reason"]
+
+
+def test_a_copy_of_a_whole_storage_is_replayed(seen):
+    assert (seen["saved"]["status"], seen["saved"].get("replayed")) == (None, 1)
 
 
 def test_the_error_codes_agree_with_the_cpu_targets(seen, first_calls):

@@ -104,6 +104,14 @@ class Allocations:
                 self._bytes_with_gap[storage] = storage.nbytes()
                 self._driver.synchronize()  # No other stream would wait for the move.
 
+    def bytes_before_gap(self, tensor: torch.Tensor) -> int | None:
+        """Only for a row of bytes that takes in all of its storage, and a gap with it."""
+        if not has_memory(tensor) or tensor.dtype != torch.uint8:
+            return None
+        whole = self._bytes_with_gap.get(tensor.untyped_storage())
+        is_whole = whole and (tensor.shape, tensor.stride()) == ((whole,), (1,))
+        return self.of_tensor(tensor).byte_count if is_whole else None
+
     def remember(self, tensor: torch.Tensor) -> None:
         """Only so is the extent known of memory that torch borrows, as from NumPy."""
         if has_memory(tensor) and (found := self.of_tensor(tensor)).byte_count:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
+
 from ..tensors.addresses import unobserved
 from ..tensors.nested import tensors_in
 from ..tensors.operators import Observer
@@ -47,6 +49,14 @@ class CallRecorder:
         return nothing_more
 
     def _operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if func is torch.ops.aten.copy_.default:
+            # `deepcopy` and `torch.save` copy a whole storage, and the replay's has no gap.
+            with self.working():
+                counts = list(filter(None, map(self._allocations.bytes_before_gap, args[:2])))
+                rows = [tensor[: min(counts)] for tensor in args[:2]] if counts else None
+            if rows:
+                self._operator(func, (*rows, *args[2:]), kwargs)
+                return args[0]
         results: list[Any] = []
 
         def run() -> Any:
