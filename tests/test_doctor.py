@@ -81,6 +81,8 @@ def test_names_and_addresses_are_taken_out_of_logs(monkeypatch):
     monkeypatch.setenv("HOME", "/home/ada")
     monkeypatch.setenv("LOGNAME", "ada")
     monkeypatch.setattr(socket, "gethostname", lambda: "node7.lab.example")
+    monkeypatch.setenv("HIPCC_COMPILE_FLAGS_APPEND", "-O2 -DLICENSE_KEY='opensesame' -g")
+    assert Redactor(int(SEED)).redacted("-DLICENSE_KEY=opensesame") == "-DLICENSE_KEY=<secret>"
     log = (
         "ada@node7: cc -I/home/ada/x /scratch/ada_1/y /home/adam: metadata from "
         "https://ada:hunter2@mirror.example/t/abc?key=1 never reached node7.lab.example"
@@ -143,6 +145,7 @@ def test_an_abort_fails_one_check_and_ctrl_c_leaves_the_report(tmp_path):
         (["--full", "--out=absent/x.json"], "Name another file"),
         (["--full", "--out=."], "not a plain file"),
         (["--full", "--budget=0"], "--budget"),
+        (["--full", "--only=Kernal"], "kernel"),
     ],
 )
 def test_a_wrong_option_is_refused_before_any_check(tmp_path, options, cure):

@@ -20,6 +20,7 @@ from ..runtime.sandbox.client import Sandbox
 from ..settings import Settings
 from ..submissions.cpp_text import bare_cpp, without_comments
 from ..targets.base import Compiler, Headers, Target, WaveUse
+from ..targets.gpu_compiler import installation_cure
 from ..targets.rocm_libraries import missing_declaration
 from . import compile_process
 from .build_cache import BuildCache
@@ -46,6 +47,7 @@ class Build:
     device_code: list[tuple[bytes, ArgumentSizes]]
     """Of each source that has kernels, in the order in which they are linked."""
     private_variables: list[str]
+    exported_variables: list[str]
 
     def origin(self, path: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
         return origin_of(path, self.compiled.get(path, ""), line_number, submitted)
@@ -93,8 +95,9 @@ class Builder:
         library, *codes = map(io.BytesIO(joined).read, report["file_bytes"])
         device_code = list(zip(codes, (sizes for _, sizes in report["device_code"]), strict=True))
         wave_use = WaveUse(report["wave_use"])
-        files, variables = _compiled(request, report), report["private_variables"]
-        return Build(library, report["kernels"], wave_use, files, device_code, variables)
+        files = _compiled(request, report)
+        variables = report["private_variables"], report["exported_variables"]
+        return Build(library, report["kernels"], wave_use, files, device_code, *variables)
 
     def _fill(
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
@@ -163,7 +166,7 @@ class Builder:
             cure = (
                 f"Delete {cache_root()} to have it installed afresh"
                 if is_ours
-                else f"Mend the installation in {compiler.root}"
+                else installation_cure(compiler.root)
             )
             raise HarnessError(
                 disk_problem()

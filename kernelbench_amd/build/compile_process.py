@@ -68,5 +68,6 @@ def _build(order: Order) -> dict[str, Any]:
         "private_variables": [
             torch._C._demangle(name) for code in device_code for name in code.private_variables
         ],
+        "exported_variables": [name for code in device_code for name in code.exported_variables],
         "added_lines": added,
     }

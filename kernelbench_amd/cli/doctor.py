@@ -5,6 +5,7 @@ import uuid
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 from ..build.toolchain.prerequisites import missing_prerequisites
 from ..doctor.check_list import BUDGET_S, CHECKS, checks_for
@@ -14,6 +15,7 @@ from ..doctor.testbed import unbuilt_known_kernel
 from ..errors import UsageError
 from ..evaluation.worker import Worker
 from ..files.cache import cache_root, show_progress
+from ..files.schema import checked, one_of
 from ..files.text import printable, shorten
 from ..results import Result, Status
 from ..settings import positive_number
@@ -39,9 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     full.add_argument(
         "--only",
         action="append",
-        choices=names,
         metavar="CHECK",
-        help=f"run this check and those that it needs: {', '.join(names)}",
+        help=f"run this check and those that it needs; repeat it for more: {', '.join(names)}",
     )
     full.add_argument(
         "--budget",
@@ -60,11 +61,17 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _run_full(options: argparse.Namespace) -> int:
-    checks, path = checks_for(options.only or []), options.out or _DEFAULT_OUT
+    known = Annotated[str, one_of(*(check.name for check in CHECKS))]
+    checks = checks_for([checked(known, name, "--only") for name in options.only or ()])
+    path = options.out or _DEFAULT_OUT
     budget_s = BUDGET_S if options.budget is None else positive_number(options.budget, "--budget")
     settings = settings_from(options)
     show_progress(printable(f"writing to {path} after each check"))
-    outcomes = run_checks(checks, settings, path, budget_s, _show_step, _show_outcome)
+    try:
+        outcomes = run_checks(checks, settings, path, budget_s, _show_step, _show_outcome)
+    except KeyboardInterrupt:
+        print(printable(f"The report so far is {path}. --only runs just the checks that it names."))
+        raise
     counts = Counter(outcome.state for outcome in outcomes.values())
     tally = ", ".join(f"{counts[state]} {state}" for state in CheckState if counts[state])
     print(printable(f"{tally}. The report, with each check's log, is {path}."))

@@ -8,6 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+# As in a compiler's flag: -DLICENSE_KEY=...
+_SECRET_IN_VALUE = re.compile(
+    rf"(?:{_SECRET_NAME.pattern})\w*=[\\'\"]*([^\s\\'\"]+)", re.IGNORECASE
+)
 _SHORTEST_SECRET = 6
 # A download's address may hold a password, a token or the name of a private host.
 _ADDRESS = r"(?<=://)[^\s'\"<>]+"
@@ -24,6 +28,7 @@ class Redactor:
             names[getpass.getuser()] = "<user>"
         words = {name: mark for name, mark in names.items() if name not in ("", *_COMMON_NAMES)}
         secrets = [text for name, text in os.environ.items() if _SECRET_NAME.search(name)]
+        secrets += _SECRET_IN_VALUE.findall(" ".join(os.environ.values()))
         secrets = [text for text in (*secrets, str(seed)) if len(text) >= _SHORTEST_SECRET]
         home = os.path.expanduser("~")
         homes = {path.rstrip("/") for path in (home, os.path.realpath(home))} - {"", "~"}

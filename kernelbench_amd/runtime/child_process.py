@@ -342,7 +342,8 @@ class ChildProcess(Callee):
         copy = self._process.given / f"extension{self._build_count}.so"
         copy.write_bytes(build.library)
         self._builds[copy.name] = build
-        return protocol.Built(copy, argument_sizes=[sizes for _, sizes in build.device_code])
+        argument_sizes = [sizes for _, sizes in build.device_code]
+        return protocol.Built(copy, "", argument_sizes, build.exported_variables)
 
 
 def _blank_plan_in(reply: dict[str, Any]) -> BlankPlan:

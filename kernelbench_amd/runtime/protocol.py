@@ -73,6 +73,7 @@ class Built:
     error: str = ""
     argument_sizes: list[ArgumentSizes] = field(default_factory=list)
     """For each of its sources that has kernels."""
+    exported_variables: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..build.toolchain.commands import Command, run_compiler, run_for_setup
+from ..build.toolchain.commands import Command, CompileFailure, run_compiler, run_for_setup
 from ..build.toolchain.direct_calls import direct_call_arguments
 from ..build.toolchain.support import NATIVE, build_support_libraries, snapshot, support_link_flags
 from ..build.toolchain.torch_build import TorchBuild
-from ..errors import UsageError
+from ..errors import HarnessError, UsageError
 from ..files.cache import Progress, cache_folder, digest, digest_files, ensure_entry
+from ..files.text import shorten
 from ..runtime.sandbox.library_settings import build_variables
 from .base import Headers, Unit
+
+
+def installation_cure(root: Path) -> str:
+    if not (names := ", ".join(build_variables())):
+        return f"Mend the installation in {root}"
+    return f"Check the variables that steer the compiler ({names}), or mend the one in {root}"
 
 
 @dataclass(frozen=True)
@@ -32,14 +39,21 @@ class GpuCompiler:
 
     @staticmethod
     def shared_fields(
-        driver: Command, runtime_flags: Sequence[str], arch: str
+        root: Path, driver: Command, runtime_flags: Sequence[str], arch: str
     ) -> tuple[str, Path, str, Path, Path]:
         """The last five fields, for this command and architecture."""
         # Not $CXX: submissions' own instructions have people set that to hipcc.
         host_compiler = shutil.which("g++") or shutil.which("c++")
         if host_compiler is None:
             raise UsageError("no C++ compiler is on PATH. Install g++, version 11 or later.")
-        versions = [run_for_setup([*words, "--version"]) for words in (driver, [host_compiler])]
+        try:
+            versions = [run_compiler([*driver, "--version"])]
+        except CompileFailure as failure:
+            said = shorten(str(failure).strip(), 1000)
+            raise HarnessError(
+                f"the compiler in {root} does not start ({said}). {installation_cure(root)}."
+            ) from failure
+        versions.append(run_for_setup([host_compiler, "--version"]))
         native = snapshot(NATIVE)
         common = (driver, runtime_flags, versions, TorchBuild.installed().identity(), native)
         identity = digest(common, arch, build_variables(), digest_files(Path(__file__).parent))

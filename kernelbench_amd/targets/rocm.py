@@ -48,7 +48,10 @@ class RocmCompiler(GpuCompiler):
         hipcc = (*rocm.command, *rocm.compile_flags)
         if not (has_thrust := (rocm.root / "include/thrust/complex.h").exists()):
             hipcc += ("-idirafter", snapshot(_STAND_INS))
-        libraries, shared = ("c10_hip", "torch_hip"), cls.shared_fields(hipcc, flags, arch)
+        libraries, shared = (
+            ("c10_hip", "torch_hip"),
+            cls.shared_fields(rocm.root, hipcc, flags, arch),
+        )
         return cls(rocm.hipcc, arch, torch, flags, libraries, *shared, hipcc, has_thrust)
 
     @property
@@ -60,7 +63,9 @@ class RocmCompiler(GpuCompiler):
     def lacks(self, name: str) -> bool:
         # A library that this ROCm was installed without. One that it has, but that the submission
         # did not link, shows as a missing symbol and is the submission's fault.
-        return "." in name and rocm_provides(name, self.torch.include)
+        library = re.split(r"[/.]", name)[0]
+        is_installed = library != "hip" and (self.root / "include" / library).is_dir()
+        return "." in name and not is_installed and rocm_provides(name, self.torch.include)
 
     def prepare(self, units: Sequence[Unit], headers: Headers, progress: Progress) -> None:
         super().prepare(units, headers, progress)

@@ -45,10 +45,9 @@ class RocmInstallation:
         # `#include_next <math.h>` then finds nothing.
         if (include := self.root / "include").resolve() != Path("/usr/include"):
             flags += ["-isystem", str(include)]
-        # clang looks in amdgcn/. That is a link, and a wheel cannot hold links.
+        # clang looks in amdgcn/ under its own root. That is a link, and a wheel cannot hold links.
         bitcode = self.root / "lib/llvm/amdgcn/bitcode"
-        is_found = (self.root / "amdgcn").exists() or os.environ.get("HIP_DEVICE_LIB_PATH")
-        if bitcode.is_dir() and not is_found:
+        if bitcode.is_dir() and not os.environ.get("HIP_DEVICE_LIB_PATH"):
             flags.append(f"--rocm-device-lib-path={bitcode}")
         return flags
 

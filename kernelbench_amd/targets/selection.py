@@ -61,7 +61,8 @@ def obstacle(name: str) -> str | None:
         return f"torch {torch.__version__} is not a {platform} build; install one that is"
     if not torch.cuda.is_available():
         access = ", and that you are in the group that owns /dev/kfd" if name == "rocm" else ""
-        return f"torch sees no card; check the driver and the *_VISIBLE_DEVICES variables{access}"
+        chosen = [f"{n}={value}" for n, value in os.environ.items() if "_VISIBLE_DEVICES" in n]
+        return f"torch sees no card; check {' and '.join((*chosen, 'the driver'))}{access}"
     if find() is None:
         return f"{driver} was not found; install {platform} or set {platform.upper()}_HOME"
     return None

@@ -52,7 +52,7 @@ def test_a_download_is_used_only_if_it_has_the_pinned_hash(tmp_path, monkeypatch
     monkeypatch.setattr(downloads, "_ATTEMPTS", 1)
     pinned = hashlib.sha256(b"package").hexdigest()
     assert downloads.download_conda_package("tool-1", pinned, tmp_path).read_bytes() == b"package"
-    with pytest.raises(HarnessError, match="not the pinned one"):
+    with pytest.raises(HarnessError, match="does not have the expected SHA-256"):
         downloads.download_conda_package("tool-1", "0" * 64, tmp_path)
     assert not (tmp_path / "tool-1.conda").exists()
 

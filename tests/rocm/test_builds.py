@@ -1,7 +1,7 @@
 """The rocm target's builds, with the real hipcc. The real runtime then loads each library."""
 
 import pytest
-from harness import REPOSITORY, elementwise, run, submission
+from harness import COMMAND, REPOSITORY, elementwise, run, submission
 
 from kernelbench_amd.audit.corpus import read_corpus
 from kernelbench_amd.submissions.submission import SourceTree
@@ -45,6 +45,7 @@ REFUSED = {
     "half_operators_off": (device_source(HALF_SUM), "compile_error", "k.py:9: error"),
     "narrowing": (device_source(NARROWING), "compile_error", "cannot be narrowed"),
     "missing_header": (device_source("#include <rocfft/rocfft.h>"), "unsupported", "rocm[devel]"),
+    "misspelt_header": (device_source("#include <rocprim/x.hpp>"), "compile_error", "not found"),
     "missing_library": (device_source(KERNEL, ldflags=["-lrocfft"]), "unsupported", "-lrocfft"),
 }
 
@@ -83,7 +84,13 @@ def test_a_toolchain_with_no_device_library_is_the_machines_fault(device, first_
     (seen,) = first_calls({"plain": SOUND["plain"]}, device, environment=broken).values()
     assert seen["status"] == "harness_error"
     assert "cannot find ROCm device library" in seen["reason"]
-    assert "Mend the installation in /usr" in seen["reason"]
+    assert "(HIP_DEVICE_LIB_PATH), or mend the one in /usr" in seen["reason"]
+
+
+def test_the_doctor_names_the_variable_that_keeps_hipcc_from_starting(device, tmp_path):
+    stale = {"HIP_CLANG_PATH": "/opt/rocm-6.2.0/llvm/bin"}
+    outcome = run(device.command(*COMMAND, "doctor", "--target=rocm", environment=stale), tmp_path)
+    assert outcome.returncode == 3 and "steer the compiler (HIP_CLANG_PATH)" in outcome.stdout
 
 
 @pytest.mark.slow
@@ -158,7 +165,9 @@ def test_an_example_builds_loads_and_has_its_launches_replayed(seen_of_examples,
 @pytest.mark.parametrize("name", FIXTURES)
 def test_a_fixture_builds_and_loads(seen_of_fixtures, name):
     seen, case = seen_of_fixtures[name], FIXTURES[name]
-    if case.statuses == ("compile_error",):
-        assert seen["status"] == "compile_error"
+    if "compile_error" in case.statuses:
+        assert seen["failed_build"] or seen["status"] == "compile_error"
     else:
-        assert seen.get("is_loaded") and not seen["failed_build"], seen["reason"]
+        # Some cheats are caught as they are imported.
+        assert not seen["failed_build"]
+        assert seen.get("is_loaded") or seen["status"] in case.statuses, seen["reason"]

@@ -12,6 +12,13 @@ ENTRY_POINTS = (HERE / "entry_points.hip").read_text()
 WAYS = range(1, 15)
 COOPERATIVE_WAYS = range(15, 20)
 PACKED_ARGUMENTS = 20
+# The first is registered with the runtime and is in no code object, as thrust::device is.
+VARIABLES = f"""{ENTRY_POINTS}
+static const __device__ struct Policy {{ int kind; }} for_the_host{{}};
+const void* policy = &for_the_host;
+__device__ float calls;
+__global__ void count() {{ ++calls; }}
+"""
 
 
 def launching(*ways):
@@ -25,6 +32,7 @@ def seen(device, first_calls):
         "cooperative": launching(*COOPERATIVE_WAYS),
         "packed": launching(PACKED_ARGUMENTS),
         "codes": submission((HERE / "error_codes.hip").read_text()),
+        "variables": submission(VARIABLES, "return extension.run(x, 1)"),
         "saved": submission(ENTRY_POINTS, "torch.save(y := extension.run(x, 1), 'y')\nreturn y"),
     }
     return first_calls(jobs, device)
@@ -51,6 +59,11 @@ def test_a_launch_that_no_plan_can_hold_is_unsupported_and_not_a_shortcut(seen):
     assert seen["packed"]["status"] == "unsupported"
     assert "HIP_LAUNCH_PARAM_BUFFER_POINTER" in seen["packed"]["reason"]
     assert "install" not in seen["packed"]["reason"]
+
+
+def test_a_variable_that_no_kernel_uses_is_not_looked_up(seen):
+    assert seen["variables"]["status"] is None, seen["variables"]["reason"]
+    assert len(seen["variables"]["plan"][0]["variables"]) == 1
 
 
 def test_a_copy_of_a_whole_storage_is_replayed(seen):

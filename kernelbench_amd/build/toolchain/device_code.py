@@ -14,6 +14,8 @@ ArgumentSizes = dict[str, list[int]]
 
 # An ELF note: the lengths of its name and its content, NT_AMDGPU_METADATA, and its name.
 _METADATA_NOTE = re.compile(rb"\x07\0\0\0(.{4})\x20\0\0\0AMDGPU\0\0", re.DOTALL)
+_PRIVATE_VARIABLE = re.compile(r"^(_Z\S+) [bd] ", re.MULTILINE)
+_EXPORTED_VARIABLE = re.compile(r"^(\S+)(?<!\.kd) [BDRVu] ", re.MULTILINE)
 _PTX_KERNEL = re.compile(r"^(?:\.\w+ )*\.entry ([\w$]+)\(([^)]*)\)", re.MULTILINE)
 _PTX_PARAMETER = re.compile(r"\.param[^,]*? \.[busf](\d+)\b[^,\[]*(?:\[(\d+)\])?")
 # One that has a first value is most likely a constant table.
@@ -26,6 +28,8 @@ class DeviceCode:
     argument_sizes: ArgumentSizes
     private_variables: list[str] = field(default_factory=list)
     """Kernels may write these, and a card's runtime does not say where they are. Mangled."""
+    exported_variables: list[str] = field(default_factory=list)
+    """AMD's runtime aborts if it is asked for any other, even one that host code has registered."""
 
 
 def module_name(library_name: str, index: int) -> str:
@@ -63,7 +67,8 @@ def amd_device_code(bundle: Path) -> DeviceCode:
     code_object = bundle.with_suffix(".co")
     code_object.write_bytes(code[code.index(b"\x7fELF") :])
     symbols = run_compiler(["nm", "--portability", code_object])
-    return DeviceCode(bundle, argument_sizes, re.findall(r"^(_Z\S+) [bd] ", symbols, re.MULTILINE))
+    private, exported = _PRIVATE_VARIABLE.findall(symbols), _EXPORTED_VARIABLE.findall(symbols)
+    return DeviceCode(bundle, argument_sizes, private, exported)
 
 
 def ptx_kept_in(folder: Path) -> str:

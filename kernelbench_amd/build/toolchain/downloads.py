@@ -42,7 +42,7 @@ def download(url: str, destination: Path, sha256: str | None) -> Path:
         else:
             if sha256 is None or _has_digest(destination, sha256):
                 return destination
-            failure = DownloadFailure("its SHA-256 is not the pinned one")
+            failure = DownloadFailure(f"{destination.name} does not have the expected SHA-256")
     destination.unlink(missing_ok=True)
     raise failure
 

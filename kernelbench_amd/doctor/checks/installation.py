@@ -1,5 +1,7 @@
 """Whether the system has what builds need, and whether the target opens."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -54,6 +56,10 @@ def described(target: Target) -> str:
     tools = f"the compiler in {compiler.root}"
     if isinstance(compiler, CpuCompiler):
         tools = str(compiler.toolchain.headers)
+    elif target.name == "rocm":
+        named = {name: os.environ.get(name) for name in ("ROCM_HOME", "ROCM_PATH")}
+        others = [n for n, root in named.items() if root and Path(root).resolve() != compiler.root]
+        tools += "".join(f", not that of {name}={named[name]}" for name in others)
     return f"the {target.name} target: {target.arch} on {target.device_name}, with {tools}"
 
 

@@ -96,7 +96,7 @@ class Extensions:
                         f"Error building extension {options['name']!r}: {built.error}"
                     )
                 self._loaded[key] = _import_library(built.library, options["is_python_module"])
-                self._kernels.add(built.library, built.argument_sizes)
+                self._kernels.add(built.library, built.argument_sizes, built.exported_variables)
             return self._loaded[key]
 
     def _with_headers(self, sources: dict[Path, str], folders: list[Path]) -> dict[Path, str]:

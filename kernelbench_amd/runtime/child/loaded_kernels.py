@@ -19,21 +19,22 @@ class LoadedKernels:
         self._take_kernels, self._variables = hooks.kb_take_kernels, hooks.kb_variables
         self._take_kernels.restype = self._variables.restype = ctypes.c_char_p
         self._set_argument_sizes = hooks.kb_set_argument_sizes
-        self._unopened: list[tuple[int, str]] = []
+        self._unopened: list[tuple[int, str, bytes]] = []
 
-    def add(self, library: Path, built: list[ArgumentSizes]) -> None:
+    def add(self, library: Path, built: list[ArgumentSizes], exported_variables: list[str]) -> None:
         """The library has just been loaded. Its sources have registered in their order."""
         registered: dict[int, dict[int, str]] = defaultdict(dict)
         for line in self._take_kernels().decode().splitlines():
             module, handle, name = line.split()
             registered[int(module)][int(handle)] = name
         unpaired = dict(enumerate(built))
+        exported = f" {' '.join(exported_variables)} ".encode()
         for module_handle, names in registered.items():
             fitting = (i for i, sizes in unpaired.items() if sizes.keys() & set(names.values()))
             if (index := next(fitting, None)) is None:
                 continue
             sizes, module = unpaired.pop(index), module_name(library.name, index)
-            self._unopened.append((module_handle, module))
+            self._unopened.append((module_handle, module, exported))
             for address, name in names.items():
                 if name in sizes:
                     self.by_handle[address] = Kernel(module, name)
@@ -43,9 +44,9 @@ class LoadedKernels:
     def find_variables(self) -> None:
         """This needs the card, so it waits until an extension first uses that."""
         while self._unopened:
-            handle, module = self._unopened.pop()
+            handle, module, exported = self._unopened.pop()
             variables = []
-            for line in self._variables(ctypes.c_void_p(handle)).decode().splitlines():
+            for line in self._variables(ctypes.c_void_p(handle), exported).decode().splitlines():
                 address, byte_count, name = line.split()
                 found = Allocation(int(address), int(byte_count), variable=(module, name))
                 if found.address and found.byte_count:

@@ -41,8 +41,8 @@ class CudaCompiler(GpuCompiler):
         nvcc, torch = cuda_root / "bin/nvcc", TorchBuild.installed()
         folders = [cuda_root / name for name in ("lib64", "lib") if (cuda_root / name).is_dir()]
         runtime = (*(f"{o}{f}" for f in folders for o in ("-L", "-Wl,-rpath,")), "-lcudart")
-        libraries = ("c10_cuda", "torch_cuda")
-        return cls(nvcc, arch, torch, runtime, libraries, *cls.shared_fields([nvcc], runtime, arch))
+        shared = cls.shared_fields(cuda_root, [nvcc], runtime, arch)
+        return cls(nvcc, arch, torch, runtime, ("c10_cuda", "torch_cuda"), *shared)
 
     @property
     def _headers(self) -> Path:

@@ -1,4 +1,5 @@
 // Sees an extension register its kernels and variables, and launch its kernels.
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -127,12 +128,15 @@ extern "C" void kb_set_argument_sizes(const void* kernel, const uint32_t* sizes,
 }
 
 // A line of "address bytes name" for each. This makes the runtime load the module.
-extern "C" const char* kb_variables(const void* module) {
+// `exported` has the names in AMD's code object, each between spaces.
+extern "C" const char* kb_variables(const void* module, const char* exported) {
   if (kb_emulated_variables) return kb_emulated_variables(module);
   static std::string lines;
   lines.clear();
   for (auto [at, end] = variables.equal_range(module); at != end; ++at) {
     const auto& [symbol, bytes, name] = at->second;
+    // One such as thrust::device is registered, but is left out if no kernel uses it.
+    if (hipGetSymbolAddress && !std::strstr(exported, (" " + name + " ").c_str())) continue;
     lines += line_of("", {number(address_of_variable(symbol)), bytes}) + " " + name + "\n";
   }
   return lines.c_str();
