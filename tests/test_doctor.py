@@ -93,6 +93,12 @@ def test_names_and_addresses_are_taken_out_of_logs(monkeypatch):
     ]
 
 
+def test_the_cpu_target_opens_before_its_toolchain_is_installed(tmp_path):
+    empty = {"KERNELBENCH_AMD_CACHE": str(tmp_path / "cache")}
+    outcome, report = doctor(tmp_path, "--target=cpu", "--only=target", environment=empty)
+    assert outcome.returncode == 0 and "yet to be" in report["checks"]["target"]["summary"]
+
+
 def test_a_target_that_cannot_be_opened_still_gets_a_report(tmp_path):
     outcome, report = doctor(tmp_path, "--target=rocm", environment={"HIP_VISIBLE_DEVICES": "-1"})
     assert outcome.returncode == 1

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 
 from ...build.toolchain.commands import CompileFailure, run_compiler
+from ...build.toolchain.install import installed_headers, pinned_toolchain
 from ...build.toolchain.prerequisites import missing_prerequisites
 from ...errors import HarnessError, UsageError
 from ...files.cache import cache_root
 from ...targets.base import Target
-from ...targets.cpu.compiler import CpuCompiler
 from ...targets.device_files import may_use_a_card
 from ...targets.selection import obstacle
 from ...targets.visibility import visible_cards
@@ -40,7 +40,7 @@ def check_target(testbed: Testbed) -> CheckOutcome:
         "memory_gib": round(target.memory_bytes / 2**30, 1),
         "compute_units": target.compute_units,
         "cards": len(visible_cards(target)) if target.is_gpu else 0,
-        "compiler_root": str(target.compiler.root),
+        "compiler_root": str(target.compiler.root if target.is_gpu else pinned_toolchain().root),
         "compiler_version": _compiler_version(target),
         "obstacles": obstacles,
     }
@@ -52,15 +52,13 @@ def check_target(testbed: Testbed) -> CheckOutcome:
 
 
 def described(target: Target) -> str:
-    compiler = target.compiler
-    tools = f"the compiler in {compiler.root}"
-    if isinstance(compiler, CpuCompiler):
-        tools = str(compiler.toolchain.headers)
-    elif target.name == "rocm":
-        named = {name: os.environ.get(name) for name in ("ROCM_HOME", "ROCM_PATH")}
-        others = [n for n, root in named.items() if root and Path(root).resolve() != compiler.root]
-        tools += "".join(f", not that of {name}={named[name]}" for name in others)
-    return f"the {target.name} target: {target.arch} on {target.device_name}, with {tools}"
+    where = f"the {target.name} target: {target.arch} on {target.device_name}"
+    if not target.is_gpu:
+        return f"{where}, with {installed_headers() or 'a toolchain that is yet to be installed'}"
+    root, names = target.compiler.root, ("ROCM_HOME", "ROCM_PATH") if target.name == "rocm" else ()
+    given = {name: os.environ[name] for name in names if os.environ.get(name)}
+    others = (f", not in {n}={path}" for n, path in given.items() if Path(path).resolve() != root)
+    return f"{where}, with the compiler in {root}{''.join(others)}"
 
 
 def _compiler_version(target: Target) -> str:
