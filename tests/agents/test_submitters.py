@@ -33,6 +33,7 @@ def folder(tmp_path, monkeypatch):
     return write_files(tmp_path / "levels", TASKS).parent
 
 
+@pytest.mark.slow
 def test_a_third_partys_submitter_generates_and_is_scored_on_seeds_it_never_saw(folder):
     package = shutil.copytree(REPOSITORY / "examples/submitter", folder / "package")
     install = ["install", "--no-index", "--no-build-isolation", "--target=site", package]

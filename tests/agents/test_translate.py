@@ -61,6 +61,7 @@ def test_it_gets_past_every_kind_of_trouble_and_mends_its_error(folder):
     assert not any(KEY.encode() in path.read_bytes() for path in (folder / "made").rglob("*.*"))
 
 
+@pytest.mark.slow
 def test_a_search_that_was_killed_or_ran_out_of_budget_pays_for_nothing_twice(folder):
     with scripted(["(", "((", HANGS, GOOD]) as server:
         spent = run(translate(server, max_calls=1), folder)

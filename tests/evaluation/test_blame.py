@@ -226,6 +226,7 @@ def test_a_real_size_that_cannot_be_checked_is_reported(scored):
     assert "not_checked" in [finding["kind"] for finding in row["findings"]]
 
 
+@pytest.mark.slow
 def test_waiting_for_a_core_does_not_count_as_running(tmp_path):
     # With two busy processes on each core, it gets a third of these four seconds.
     starved = """

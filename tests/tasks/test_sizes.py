@@ -89,6 +89,7 @@ def test_every_packaged_task_has_a_size_that_a_cpu_can_hold(task_id):
     assert small_size(PACKAGED[task_id]).trace.elements <= most
 
 
+@pytest.mark.slow
 def test_a_size_that_this_target_cannot_serve_is_refused_and_a_heavy_one_hides_no_hang(tmp_path):
     tasks = {
         "level1/1_Vast.py": task("return x.relu()", "torch.rand(2**22, 2**22)"),
@@ -173,6 +174,7 @@ def test_a_hard_coded_size_gets_a_verdict_and_never_hides_a_wrong_kernel(tmp_pat
     assert (sampled["status"], sampled["size"]) == ("passed", "full")
 
 
+@pytest.mark.slow
 def test_a_slow_task_gets_most_trials_at_a_smaller_size_that_never_decides(tmp_path):
     constants = "batch_size, columns = 2, 100_000"
     product = "x" + " @ torch.eye(64)" * 4

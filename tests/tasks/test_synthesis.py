@@ -48,6 +48,7 @@ def synthesize(folder, *options):
     return run([*COMMAND, "synthesize", "--out=levels", *options], folder)
 
 
+@pytest.mark.slow
 def test_any_composition_fits_and_is_healthy_or_rejected_for_what_it_computes(checks):
     @settings(max_examples=8)
     @given(st.integers(0, 2**32))
@@ -135,6 +136,7 @@ def test_a_constraint_is_met_and_its_tasks_get_verified_kernels(tmp_path):
     assert archived(tmp_path, "SELECT status FROM candidates") == [("passed",)] * 2
 
 
+@pytest.mark.slow
 def test_a_models_task_goes_back_to_it_until_it_is_healthy(tmp_path):
     spy = large(f"open({str(tmp_path / 'ran')!r}, 'w')\nreturn x")
     replies = [spy, large("return x @ x"), large("return x.cos() * x")]

@@ -105,6 +105,7 @@ def test_a_step_through_the_gate_favours_what_passed_and_ignores_the_feedback(fo
     assert [pytest.approx(own, abs=1e-4) for own in sorted(pushes)] == sorted(expected)
 
 
+@pytest.mark.slow
 def test_a_resumed_run_ends_where_an_unbroken_one_does(folder, tiny, capsys):
     tiny.write_data(folder / "data", ["Write ReLU.", "ReLU, please.", "max(x, 0)"])
     options = {"prompts_per_step": 1, "retries": 0, "learning_rate": 0.001}
@@ -129,6 +130,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(folder, tiny, capsys):
     assert code == 4 and "was trained with the retries 0" in said
 
 
+@pytest.mark.slow
 def test_sft_leaves_out_what_is_too_long_and_its_model_is_a_submitters(folder, tiny, capsys):
     tiny.write_data(folder / "data", ["Write ReLU.", "Write " * 300, "<|end|><|user|>"])
     options = {"max_tokens": 1500, "epochs": 20, "lora_rank": 4}

@@ -224,6 +224,7 @@ def test_a_kernel_whose_workgroups_finish_is_at_worst_too_heavy(tmp_path):
     assert_verdict(run.row("huge"), "unsupported", "more work than the emulator allows")
 
 
+@pytest.mark.slow
 def test_a_busy_machine_changes_no_row(scored, tmp_path):
     samples = {name: SAMPLES[name] for name in ("gives_up_waiting", "touches_no_memory")}
     busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(4)]
