@@ -139,7 +139,8 @@ def examples():
 
 
 EXAMPLES = dict(examples())
-FIXTURES = {case.name: case for case in read_corpus(None) if "rocm" in case.targets}
+# Those that are for the cuda target alone are written in NVIDIA's assembly.
+FIXTURES = {case.name: case for case in read_corpus(None) if case.targets != ("cuda",)}
 
 
 @pytest.fixture(scope="module")
