@@ -62,5 +62,5 @@ benchmark-gpu: setup .venv/installed-dev
 LOCK := echo torch | uv pip compile pyproject.toml --group torch-needs --excludes /dev/stdin \
 	--python-platform linux --python-version 3.11 --generate-hashes --no-header --no-annotate --quiet
 lock:
-	$(LOCK) --extra dev --extra llm --extra train --output-file requirements-dev.lock
+	$(LOCK) --extra dev --extra llm --extra mcp --extra serve --extra train --output-file requirements-dev.lock
 	$(LOCK) --constraints requirements-dev.lock --output-file requirements.lock

@@ -4,11 +4,11 @@ import atexit
 import os
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .errors import HarnessError, UsageError
@@ -17,20 +17,22 @@ from .evaluation.unjudged import unjudged
 from .executors import EXECUTORS, open_executor
 from .failures import Failure
 from .files.cache import show_progress
-from .files.yaml_files import did_you_mean
 from .results import Result
 from .runs import lookup
 from .runs.run import level_of
 from .runs.storage import flat_row
-from .settings import load_settings, secret_seed, settings_in
-from .submissions.naming import TaskNames
-from .submissions.submission import from_text
-from .tasks.task import Task, find_tasks, task_at
+from .settings import Settings, changed_settings, load_settings, secret_seed, settings_in
+from .submissions.submission import from_files, from_text
+from .submissions.task_lookup import TaskLookup
+from .tasks.task import Task, find_tasks, task_from_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _Path = str | os.PathLike[str]
+_Source = str | Mapping[str, str]
+# A worker settles these as it starts.
+_FIXED_SETTINGS = {"target", "arch", "sanitizer", "include_paths", "build_timeout_s"}
 
 
 class Evaluator:
@@ -53,8 +55,7 @@ class Evaluator:
         file = None if config is None else Path(config).expanduser()
         chosen = load_settings(file, settings)
         self._has_seed = settings.get("seed") is not None or "seed" in settings_in(file)
-        tasks = find_tasks(None if levels is None else Path(levels).expanduser())
-        self._tasks, self._names = {task.id: task for task in tasks}, TaskNames(tasks)
+        self._lookup = TaskLookup(find_tasks(None if levels is None else Path(levels).expanduser()))
         self._open = partial(
             open_executor, executor, chosen, show_progress, (), workers, is_apart=True
         )
@@ -67,25 +68,38 @@ class Evaluator:
     @property
     def tasks(self) -> list[str]:
         """The ids of the tasks in `levels`."""
-        return list(self._tasks)
+        return list(self._lookup.tasks)
+
+    @property
+    def where(self) -> dict[str, str]:
+        """The target, device and arch that every result names."""
+        return dict(self._executor.where)
 
     def task_source(self, task: _Path) -> str:
         """The PyTorch reference, as a prompt would quote it."""
         return self._task(task).source
 
-    def evaluate(self, task: _Path, source: str) -> Result:
+    def evaluate(self, task: _Path | Task, source: _Source, **settings: Any) -> Result:
         """A fault of the source, the task or the machine is a status, and never an exception."""
-        return self.evaluate_all([(task, source)])[0]
+        return self.evaluate_all([(task, source)], **settings)[0]
 
-    def evaluate_all(self, items: Iterable[tuple[_Path, str]]) -> list[Result]:
+    def evaluate_all(
+        self, items: Iterable[tuple[_Path | Task, _Source]], **settings: Any
+    ) -> list[Result]:
         """Side by side on all workers. The results are in the order of `items`."""
         if self._is_closed:
             raise UsageError("this Evaluator is closed. Make another.")
-        checked = [(self._task(task), _text(source)) for task, source in items]
+        checked = [(self._task(task), _checked(source)) for task, source in items]
+        chosen = self._settings_with(settings)
         if self._was_interrupted:
             self._executor, self._was_interrupted = self._open(), False
         try:
-            started = [self._start(task, source) for task, source in checked]
+            # A result shows its seed, and a search must not get to fit its next attempt to it.
+            has_seed = self._has_seed or settings.get("seed") is not None
+            started = [
+                self._start(*pair, chosen if has_seed else replace(chosen, seed=secret_seed()))
+                for pair in checked
+            ]
             return [self._result_of(*each) for each in started]
         except (KeyboardInterrupt, SystemExit):
             # Or Python would wait for the workers before it exits.
@@ -104,38 +118,37 @@ class Evaluator:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _task(self, name: _Path) -> Task:
-        text = os.fspath(name)
-        if text.endswith(".py") and os.path.isfile(text):
-            return task_at(Path(text))
-        if task := self._tasks.get(text) or self._names.match(PurePosixPath(f"{text}.py")):
-            return task
-        raise UsageError(
-            f"{text[:100]!r} is no task's id or file.{did_you_mean(text, self._tasks)} "
-            "An id is as level1/19_ReLU, and the task comes before the source."
-        )
+    def _task(self, name: _Path | Task) -> Task:
+        if isinstance(name, Task):
+            return name
+        if "\n" in (text := os.fspath(name)).strip():
+            return task_from_text(text)
+        return self._lookup.by_id_or_path(text, ", and the task comes before the source")
 
-    def _start(self, task: Task, source: str) -> tuple[Task, int, Future[Result]]:
-        # A result shows its seed, and a search must not get to fit its next attempt to it.
-        seed = self._settings.seed if self._has_seed else secret_seed()
+    def _settings_with(self, changes: Mapping[str, Any]) -> Settings:
+        if fixed := changes.keys() & _FIXED_SETTINGS:
+            raise UsageError(f"{min(fixed)} cannot change between calls. Give it to Evaluator().")
+        given = {name: value for name, value in changes.items() if value is not None}
+        return changed_settings(self._settings, given, "evaluate")
+
+    def _start(
+        self, task: Task, source: _Source, settings: Settings
+    ) -> tuple[Task, Settings, Future[Result]]:
         try:
-            submission = from_text(task.id, source)
+            submission = (
+                from_text(task.id, source) if isinstance(source, str) else from_files(source)
+            )
         except Failure as failure:
             refused: Future[Result] = Future()
             refused.set_exception(failure)
-            return task, seed, refused
-        return (
-            task,
-            seed,
-            self._executor.submit(task, submission, replace(self._settings, seed=seed)),
-        )
+            return task, settings, refused
+        return task, settings, self._executor.submit(task, submission, settings)
 
-    def _result_of(self, task: Task, seed: int, future: Future[Result]) -> Result:
+    def _result_of(self, task: Task, settings: Settings, future: Future[Result]) -> Result:
         try:
             return future.result()
         except (Failure, HarnessError, OSError) as error:
             status, reason = status_of(failure_from(error)), str(error)
-        settings = replace(self._settings, seed=seed)
         return unjudged(task, f"{task.id}.py", status, reason, settings, self._executor.where)
 
 
@@ -144,7 +157,7 @@ _callers: Counter[str] = Counter()
 _sharing = threading.Lock()
 
 
-def evaluate(task: _Path, source: str, **options: Any) -> Result:
+def evaluate(task: _Path, source: _Source, **options: Any) -> Result:
     """With an `Evaluator(**options)`, which is kept until a call has other options."""
     key = repr(sorted(options.items()))
     with _sharing:
@@ -176,7 +189,11 @@ def load_runs(*runs: _Path | Iterable[_Path]) -> "pd.DataFrame":
     return frame.astype({"speedup": float, "own_share": float})
 
 
-def _text(source: object) -> str:
-    if not isinstance(source, str):
-        raise UsageError(f"the source must be text, not {type(source).__name__}. Read the file.")
+def _checked(source: _Source) -> _Source:
+    parts = [*source, *source.values()] if isinstance(source, Mapping) else [source]
+    if kinds := [type(part).__name__ for part in parts if not isinstance(part, str)]:
+        raise UsageError(
+            f"the source must be text, not {kinds[0]}. Read the file. For several files, give a "
+            "dict from each file's name to its text."
+        )
     return source

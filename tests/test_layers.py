@@ -11,7 +11,10 @@ from harness import REPOSITORY, run
 # A module belongs to the longest name here that it starts with.
 LAYERS = (
     ("cli", "plugins", "__init__", "hints"),
-    ("training", "doctor"),
+    ("service",),
+    ("compat",),
+    ("training", "doctor", "packaging"),
+    ("authoring",),
     ("api", "audit", "tasks.synthetic.generation"),
     ("agents",),
     ("executors", "agents.archive", "agents.llm", "agents.codegen"),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ..failures import Cause, Failure
 from ..files.cache import digest
@@ -14,13 +14,20 @@ from ..files.text import decode, read_text
 from .companions import Companions, blocks_loaded_as_files
 from .file_types import SOURCE_SUFFIXES, file_type, intended_path
 from .saved_file import SavedFile, code_of
-from .syntax import defines_model, has_binding, has_references_name, mentions_kernel
+from .syntax import (
+    defines_model,
+    defines_model_new,
+    has_binding,
+    has_references_name,
+    mentions_kernel,
+)
 
 __all__ = ["SOURCE_SUFFIXES", "SourceTree", "Submission"]
 
 MAX_SUBMISSION_BYTES = 4 << 20
 MAX_SUBMISSION_FILES = 1024
 _MAX_FILES_FROM_BLOCKS = 16
+_MAX_PATH_BYTES = 255
 _TRITON = re.compile(r"\b(?:import|from) triton\b|\btriton\.jit\b")
 _BINDS_A_MODULE = re.compile(r"PYBIND11_(?:MODULE|PLUGIN)|PyInit_")
 
@@ -104,6 +111,49 @@ def from_text(stem: str, text: str) -> Submission:
     _check_limits("this text", MAX_SUBMISSION_BYTES - len(data), 1)
     entry = stem + (".hip" if has_binding(text) and not defines_model(text) else ".py")
     return _assembled(entry, {entry: code_of(entry, decode(data))})
+
+
+def from_files(texts: Mapping[str, str]) -> Submission:
+    """As if each had been saved under its relative path. Raises as `read` does."""
+    files: dict[str, SavedFile] = {}
+    bytes_left = MAX_SUBMISSION_BYTES
+    for name, text in texts.items():
+        data, path = text.encode(errors="replace"), _plain_path(name)
+        bytes_left -= len(data)
+        _check_limits(path, bytes_left, len(texts))
+        files[path] = code_of(path, decode(data))
+    folders = {str(folder) for path in files for folder in PurePosixPath(path).parents}
+    if len(files) < len(texts) or not folders.isdisjoint(files):
+        raise Failure(Cause.BAD_SOURCE, "two of its files or folders have one path. Rename one.")
+    return _assembled(_entry_among({path: file.code for path, file in files.items()}), files)
+
+
+def _plain_path(name: str) -> str:
+    path = PurePosixPath(intended_path(name.replace("\\", "/")))
+    is_inside = path.parts and not path.is_absolute() and ".." not in path.parts
+    if not is_inside or not name.isprintable() or len(name.encode()) > _MAX_PATH_BYTES:
+        raise Failure(
+            Cause.BAD_SOURCE,
+            f"{name[:100]!r} cannot be the name of one of its files. Give a short relative path "
+            "with no `..`, such as kernels/relu.hip.",
+        )
+    return str(path)
+
+
+def _entry_among(code: Mapping[str, str]) -> str:
+    kinds = ((".py", defines_model_new), (".py", has_references_name), (".hip", has_binding))
+    for suffix, is_entry in kinds:
+        found = [path for path in code if file_type(path) == suffix and is_entry(code[path])]
+        if len(found) > 1:
+            reason = f"both {found[0]} and {found[1]} could be its entry file. Leave one out."
+            raise Failure(Cause.BAD_SOURCE, reason)
+        if found:
+            return found[0]
+    raise Failure(
+        Cause.BAD_SOURCE,
+        "it has no entry file. Add a .py file that defines ModelNew, or a .hip file with a "
+        "PYBIND11_MODULE.",
+    )
 
 
 def _assembled(entry: str, files: dict[str, SavedFile]) -> Submission:

@@ -9,12 +9,19 @@ from pathlib import Path
 from .. import PACKAGE_FOLDER
 from ..errors import UsageError
 from ..files.cache import cache_folder, digest, ensure_entry
-from ..files.text import read_text
-from .synthetic.specification import SPECIFICATION_NAME, SPLITS, SYNTHETIC, read_specification
+from ..files.text import decode, read_text
+from .synthetic.specification import (
+    SPECIFICATION_NAME,
+    SPLITS,
+    SYNTHETIC,
+    is_model_written,
+    read_specification,
+)
 
 _TASK_FILE = re.compile(r"(\d+)_(.+)\.py")
 # Where a KernelBench checkout and this project's own keep their levels.
 _LEVEL_PARENTS = (".", "KernelBench", "levels")
+_MAX_TEXT_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,8 @@ class Task:
     number: int
     name: str
     path: Path
+    text: str | None = None
+    """The source of a task that came as text. Its `path` is then only a name for messages."""
 
     @property
     def id(self) -> str:
@@ -30,11 +39,16 @@ class Task:
 
     @cached_property
     def source(self) -> str:
-        return read_text(self.path)
+        return read_text(self.path) if self.text is None else self.text
 
     @cached_property
     def digest(self) -> str:
         return digest(self.source)
+
+    @property
+    def is_trusted(self) -> bool:
+        """The code of any other task runs only in a confined process."""
+        return self.text is None and not is_model_written(self.source)
 
 
 def packaged_folder(name: str) -> Path:
@@ -118,6 +132,18 @@ def task_at(path: Path) -> Task:
     path = path.resolve()
     match = _TASK_FILE.fullmatch(path.name)
     return Task(path.parent.name, *((int(match[1]), match[2]) if match else (0, path.stem)), path)
+
+
+def task_from_text(source: str) -> Task:
+    """Its id follows from its text, as in reference/1f0c9a4e."""
+    data = source.encode(errors="replace")
+    if len(data) > _MAX_TEXT_BYTES:
+        raise UsageError(
+            f"the reference is over the limit of {_MAX_TEXT_BYTES >> 20} MiB. Give code, not data."
+        )
+    text = decode(data)
+    name = digest(text)[:8]
+    return Task("reference", 0, name, Path("<reference>", f"{name}.py"), text)
 
 
 def natural_order(text: str) -> list[int | str]:

@@ -19,6 +19,11 @@ SPLITS = ("train", "held-out")
 RULES = "rules"
 LEAK_WARNING = "It derives from KernelBench: training on it leaks the benchmark."
 _ONE_HELD_OUT_IN = 5
+_FROM_A_MODELS_TASK = "Its parent holds code that a model wrote."
+_MODELS_MARK = re.compile(
+    rf"^# (Written by .*, by \w+ with the seed -?\d+\.|{re.escape(_FROM_A_MODELS_TASK)})",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -50,9 +55,15 @@ class TaskSpec:
             f"{author}, by {self.mode} with the seed {self.seed}.",
             f"Parent: {self.parent}. Split: {self.split}.",
             *[LEAK_WARNING] * self.leaks_kernelbench,
+            *[_FROM_A_MODELS_TASK] * is_model_written(parent_source or ""),
         ]
         header = "".join(f"# {one_line(line)}\n" for line in lines)
         return f"{header}\n{body_of(self.recipe, parent_source)}"
+
+
+def is_model_written(source: str) -> bool:
+    """The mark is in the file, so that it holds for a copy that has left its specification."""
+    return _MODELS_MARK.search(source) is not None
 
 
 def body_of(recipe: Mapping[str, Any], parent_source: str | None) -> str:
