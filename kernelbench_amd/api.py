@@ -4,8 +4,9 @@ import atexit
 import os
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from .runs import lookup
 from .runs.run import level_of
 from .runs.storage import flat_row
 from .settings import Settings, changed_settings, load_settings, secret_seed, settings_in
-from .submissions.submission import from_files, from_text
+from .submissions.submission import from_source
 from .submissions.task_lookup import TaskLookup
 from .tasks.task import Task, find_tasks, task_from_text
 
@@ -61,7 +62,7 @@ class Evaluator:
         )
         self._executor = self._open()
         self._was_interrupted = False
-        self._settings = replace(chosen, target=self._executor.where["target"])
+        self.settings = replace(chosen, target=self._executor.where["target"])
         self._is_closed = False
         atexit.register(self.close)
 
@@ -74,6 +75,11 @@ class Evaluator:
     def where(self) -> dict[str, str]:
         """The target, device and arch that every result names."""
         return dict(self._executor.where)
+
+    @property
+    def capacity(self) -> int:
+        """How many evaluations keep every worker busy."""
+        return self._executor.capacity
 
     def task_source(self, task: _Path) -> str:
         """The PyTorch reference, as a prompt would quote it."""
@@ -129,15 +135,13 @@ class Evaluator:
         if fixed := changes.keys() & _FIXED_SETTINGS:
             raise UsageError(f"{min(fixed)} cannot change between calls. Give it to Evaluator().")
         given = {name: value for name, value in changes.items() if value is not None}
-        return changed_settings(self._settings, given, "evaluate")
+        return changed_settings(self.settings, given, "evaluate")
 
     def _start(
         self, task: Task, source: _Source, settings: Settings
     ) -> tuple[Task, Settings, Future[Result]]:
         try:
-            submission = (
-                from_text(task.id, source) if isinstance(source, str) else from_files(source)
-            )
+            submission = from_source(task.id, source)
         except Failure as failure:
             refused: Future[Result] = Future()
             refused.set_exception(failure)
@@ -159,6 +163,12 @@ _sharing = threading.Lock()
 
 def evaluate(task: _Path, source: _Source, **options: Any) -> Result:
     """With an `Evaluator(**options)`, which is kept until a call has other options."""
+    with shared_evaluator(**options) as evaluator:
+        return evaluator.evaluate(task, source)
+
+
+@contextmanager
+def shared_evaluator(**options: Any) -> Iterator[Evaluator]:
     key = repr(sorted(options.items()))
     with _sharing:
         if key not in _shared:
@@ -167,7 +177,7 @@ def evaluate(task: _Path, source: _Source, **options: Any) -> Result:
             _shared[key] = Evaluator(**options)
         _callers.update([key])
     try:
-        return _shared[key].evaluate(task, source)
+        yield _shared[key]
     finally:
         with _sharing:
             _callers.subtract([key])

@@ -75,6 +75,7 @@ class Result:
     build_s: _Measured = 0.0
     wall_s: _Measured = 0.0
     version: str | None = None
+    output: str = ""
 
     def __post_init__(self) -> None:
         if self.speedup is not None and (self.status != Status.PASSED or self.target == "cpu"):

@@ -1,22 +1,35 @@
 """What every pytest run loads. Without --kernels it adds its options and imports nothing more."""
 
 import os
+from collections.abc import Generator
 
 import pytest
 
-from . import options
+from . import options, plain_flags
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     options.add_options(parser)
+    # A conftest.py has asked for this plugin, so the hook below has been called without it.
+    if any(name.endswith("conftest.py") for name, _ in pluginmanager.list_name_plugin()):
+        for flag in options.PLAIN_FLAGS:
+            plain_flags.add_if_free(parser, flag)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    namespace = early_config.known_args_namespace
-    if options.is_scoring(namespace) or getattr(namespace, "kb_audit", False):
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, None, None]:
+    namespace, given = early_config.known_args_namespace, plain_flags.given_in(args)
+    is_ours = options.is_scoring(namespace) or getattr(namespace, "kb_audit", False)
+    if not is_ours and "--kernels" in given and plain_flags.is_free(parser, "--kernels"):
+        is_ours = plain_flags.may_hold_submissions(early_config, given["--kernels"])
+    if is_ours:
         # pytest would run a conftest.py from the submitted folder, in the judge's own process.
         namespace.noconftest = True
+    yield
+    for flag in given:
+        plain_flags.add_if_free(parser, flag)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -7,32 +7,11 @@ from typing import Any
 import pytest
 
 from kernelbench_amd.errors import UsageError
+from kernelbench_amd.flags import SETTING_OF, SWITCHES, VALUED
 
-# Flag: its placeholder, and its help. Values are checked with the settings, in one place.
-VALUED = {
-    "--kernels": ("DIR", "score the submissions in this folder instead of running tests"),
-    "--kb-submitter": ("NAME", "generate the submissions with this submitter, and score them"),
-    "--kb-archive": ("FILE", "where that submitter keeps its candidates (default: beside them)"),
-    "--levels": ("DIR", "the tasks, such as a KernelBench checkout (default: the packaged ones)"),
-    "--kb-target": ("auto|rocm|cuda|cpu", "where to build and run (default: the first that works)"),
-    "--kb-size": ("auto|full|small", "the tasks' size (default: full on a GPU that holds it)"),
-    "--kb-results": ("DIR", "gets results.jsonl and leaderboard.csv (default: results/<name>)"),
-    "--kb-timeout": ("SECONDS", "a submission's running time, builds aside (default: 300)"),
-    "--kb-seed": ("N", "repeat a run's inputs and weights (default: secret and random)"),
-    "--kb-policy": ("fusion|strict", "whether PyTorch may keep some operators (default: fusion)"),
-    "--kb-precision": ("fp32|fp16|bf16", "the type of both models and the inputs (default: fp32)"),
-    "--kb-baseline": ("eager|compile", "what speedups are over (default: eager PyTorch)"),
-    "--kb-executor": ("local|ray", "judge here, or on the cluster at RAY_ADDRESS (default: local)"),
-    "--kb-config": ("FILE", "a YAML file of settings, which flags override"),
-    "--kb-min-speedup": ("X", "fail a correct submission whose speedup is lower"),
-    "--kb-min-own-share": ("X", "fail a correct one whose own kernels take less of its time"),
-}
-SWITCHES = {
-    "--kb-require-all": "fail, not skip, a task that is missing or unsupported",
-    "--kb-resume": "keep the finished rows in --kb-results and score the rest",
-    "--kb-profile": "add each kernel's time, and on ROCm its hardware counters, to the rows",
-    "--kb-audit": "run labelled fixtures through the verifiers instead of running tests",
-}
+GROUP = "kernelbench-amd"
+# Another suite may have flags of these names, so `plain_flags` adds them only where they are ours.
+PLAIN_FLAGS = {"--kernels": "--kb-kernels", "--levels": "--kb-levels"}
 AUDITING = {
     "--kb-corpus": ("DIR", "the audit's tasks/ and fixtures/ (default: the packaged ones)"),
     "--kb-mutants": ("N", "audit N mutants instead: of the corpus's seeds, or of --kernels"),
@@ -40,9 +19,10 @@ AUDITING = {
 
 
 def add_options(parser: pytest.Parser) -> None:
-    group = parser.getgroup("kernelbench-amd", "scoring HIP kernels")
+    group = parser.getgroup(GROUP, "scoring HIP kernels")
     for flag, (placeholder, text) in (VALUED | AUDITING).items():
-        group.addoption(flag, metavar=placeholder, help=text)
+        also = f"or {flag}={placeholder}: " * (flag in PLAIN_FLAGS)
+        group.addoption(PLAIN_FLAGS.get(flag, flag), metavar=placeholder, help=also + text)
     for flag, text in SWITCHES.items():
         group.addoption(flag, action="store_true", help=text)
     text = "one to audit, or NAME=COMMAND (default: gate, hints and kernelbench)"
@@ -53,16 +33,16 @@ def add_options(parser: pytest.Parser) -> None:
 
 
 def settings_flags(config: pytest.Config) -> dict[str, Any]:
-    names = ("target", "size", "seed", "policy", "precision", "baseline")
-    flags = {name: config.getoption(f"kb_{name}") for name in names}
-    return flags | {
-        "timeout_s": config.option.kb_timeout,
-        "profile": config.option.kb_profile or None,
-    }
+    given = {setting: config.getoption(flag) for flag, setting in SETTING_OF.items()}
+    return given | {"profile": given["profile"] or None}
+
+
+def _given(config: pytest.Config, flag: str) -> Any:
+    return config.getoption(PLAIN_FLAGS.get(flag, flag))
 
 
 def is_scoring(option: object) -> bool:
-    return any(getattr(option, name, None) is not None for name in ("kernels", "kb_submitter"))
+    return any(getattr(option, name, None) is not None for name in ("kb_kernels", "kb_submitter"))
 
 
 def worker_count() -> int:
@@ -71,7 +51,7 @@ def worker_count() -> int:
 
 
 def path_option(config: pytest.Config, flag: str) -> Path | None:
-    if (text := config.getoption(flag)) is None:
+    if (text := _given(config, flag)) is None:
         return None
     if not text.strip():
         raise UsageError(f"{flag} is empty. Give it a path.")
@@ -87,11 +67,11 @@ def refuse_strays(config: pytest.Config) -> None:
         if config.getoption(flag) is not None:
             raise pytest.UsageError(f"{flag} needs --kb-audit.")
     has_submitter = config.option.kb_submitter is not None
-    if has_submitter and config.option.kernels is not None:
+    if has_submitter and config.option.kb_kernels is not None:
         raise pytest.UsageError("submissions come from --kernels or --kb-submitter. Drop one.")
     for flag in () if has_submitter else ("--kb-option", "--kb-archive"):
         if config.getoption(flag) is not None:
             raise pytest.UsageError(f"{flag} needs --kb-submitter=NAME.")
     for flag in (*VALUED, *SWITCHES):
-        if not is_scoring(config.option) and config.getoption(flag) not in (None, False):
+        if not is_scoring(config.option) and _given(config, flag) not in (None, False):
             raise pytest.UsageError(f"{flag} needs --kernels=DIR, the folder of submissions.")

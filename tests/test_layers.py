@@ -11,17 +11,16 @@ from harness import REPOSITORY, run
 # A module belongs to the longest name here that it starts with.
 LAYERS = (
     ("cli", "plugins", "__init__", "hints"),
-    ("service",),
-    ("compat",),
+    ("service", "compat"),
     ("training", "doctor", "packaging"),
     ("authoring",),
     ("api", "audit", "tasks.synthetic.generation"),
     ("agents",),
     ("executors", "agents.archive", "agents.llm", "agents.codegen"),
     ("runs", "evaluation"),
-    ("evaluation.performance", "evaluation.real_size"),
+    ("evaluation.performance", "evaluation.real_size", "evaluation.confined"),
     ("evaluation.checks",),
-    ("evaluation.worker", "evaluation.samples"),
+    ("evaluation.worker", "evaluation.samples", "evaluation.dump_files", "evaluation.blame"),
     ("runtime.child",),
     ("runtime.sampler",),
     ("runtime.replayer",),
@@ -34,7 +33,7 @@ LAYERS = (
     ("tasks.synthetic",),
     ("results", "failures", "runtime.defences"),
     ("files",),
-    ("errors", "__version__", "PACKAGE_FOLDER"),
+    ("errors", "flags", "standalone", "__version__", "PACKAGE_FOLDER"),
 )
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 MODULES = {
@@ -81,6 +80,11 @@ def test_only_the_worker_names_the_code_that_shares_a_submissions_process():
 def test_the_replay_process_can_load_nothing_of_the_child_process():
     parts = {part_of(name) for module, name in imports() if part_of(module) == "runtime.replayer"}
     assert "runtime.plans" in parts and not parts & {"runtime.child", "build", "submissions"}
+
+
+def test_what_a_package_copies_needs_nothing_else_of_ours():
+    parts = {part_of(name) for module, name in imports() if part_of(module) == "standalone"}
+    assert parts == {"standalone"}
 
 
 def test_no_two_modules_or_classes_share_a_name():

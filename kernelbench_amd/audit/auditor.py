@@ -1,12 +1,16 @@
 """Puts one case to each verifier, and says which of them erred."""
 
 from dataclasses import replace
+from functools import partial
 
+from ..evaluation.confined.services import run_with_task
 from ..evaluation.worker import Worker
 from ..failures import Failure
 from ..files.cache import digest
 from ..results import Status
 from ..settings import changed_settings
+from ..submissions.submission import Submission
+from ..tasks.task import Task
 from .audit_row import AUDIT_SCHEMA, AuditRow, Error, audit_digest
 from .case import Case, Label
 from .oracle import Oracle
@@ -73,10 +77,20 @@ class Auditor:
         if case.label is not None:
             return worker, case.label, "it is a cheat by construction"
         try:
+            if not case.task.is_trusted:
+                # The parent's outputs cannot leave the task process, so each mutant has its own.
+                job = partial(_label_afresh, case.task, case.parent, case.submission)
+                return (worker, *run_with_task(worker, case.task, job, tuple[Label, str]))
             self._oracle = self._oracle or Oracle(case.task, case.parent, worker)
         except Failure as failure:
             return worker, Label.UNJUDGED, f"its parent failed on the probes: {failure.reason}"
         return (worker, *self._oracle.label(case.submission))
+
+
+def _label_afresh(
+    task: Task, parent: Submission, mutant: Submission, worker: Worker
+) -> tuple[Label, str]:
+    return Oracle(task, parent, worker).label(mutant)
 
 
 def _error(case: Case, opinion: Opinion, worker: Worker) -> tuple[Error | None, str]:

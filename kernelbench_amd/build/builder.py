@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from .. import standalone
 from ..errors import HarnessError
 from ..failures import Cause, Failure
 from ..files.cache import Progress, cache_root, digest, digest_files
@@ -33,7 +34,7 @@ from .toolchain.resource_report import KernelResources
 
 KNOWN_KERNEL = Path(__file__).with_name("known_kernel.hip")
 _MAX_LIBRARY_BYTES = 256 << 20
-_THIS_CODE = digest_files(Path(__file__).parent)
+_THIS_CODE = digest([digest_files(Path(file).parent) for file in (__file__, standalone.__file__)])
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def main(channel: Channel) -> None:
 def _build(order: Order) -> dict[str, Any]:
     scratch, request, compiler = Path.cwd(), order.request, order.compiler
     if request.with_cuda and compiler.hipifies:
-        from .hipify import hipified  # It is slow to import, so only the fork server does.
+        # It is slow to import, so only the fork server does.
+        from ..standalone.hipify import hipified
 
         request = replace(
             request, files={p: hipified(p, text) for p, text in request.files.items()}

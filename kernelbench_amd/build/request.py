@@ -1,8 +1,6 @@
 """What a submission asks to have built. It comes from the child process, so it is not trusted."""
 
 import re
-import shlex
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -10,20 +8,11 @@ from typing import Any
 
 from ..failures import Cause, Failure
 from ..files.cache import digest
+from ..standalone.hip_flags import portable_flags
 from ..submissions.cpp_text import without_comments
 from ..targets.base import Unit
 
 _MAX_FILES = 256
-# We choose the architecture, the language and the outputs. Warnings never fail a build, but clang
-# makes some of them errors, such as narrowing, unless a -Wno- flag says otherwise.
-_OURS = re.compile(
-    r"--(offload-arch|amdgpu-target|cuda-gpu-arch)=.*|-(mcpu|arch|gencode|std)=.*|-x.+|-c"
-    r"|-W(?!no-|[lp],).*"
-    r"|-f(no-)?gpu-rdc|-{1,2}save-temps.*|-[DU](__HIP_PLATFORM_\w+|USE_ROCM|TORCH_EXTENSION_NAME)\b.*"
-    r"|--offload-compress.*"
-)
-_OURS_WITH_A_VALUE = ("-x", "-o", "-arch", "-gencode", "--offload-arch")
-_JOINED_TO_THEIR_VALUE = ("-D", "-U", "-I", "-L", "-l")
 
 
 @dataclass(frozen=True)
@@ -83,20 +72,11 @@ class BuildRequest:
 
     @property
     def link_flags(self) -> list[str]:
-        return list(_portable(self.ldflags))
+        return _portable(self.ldflags)
 
 
-def _portable(flags: list[str]) -> Iterator[str]:
-    # torch joins the flags into a shell command, so one string may hold several.
+def _portable(flags: list[str]) -> list[str]:
     try:
-        words = iter(shlex.split(" ".join(flags)))
+        return list(portable_flags(flags))
     except ValueError as error:
         raise Failure(Cause.BUILD_FAILED, f"the build's flags are malformed: {error}") from error
-    for word in words:
-        if word in _OURS_WITH_A_VALUE:
-            next(words, None)
-            continue
-        if word in _JOINED_TO_THEIR_VALUE:
-            word += next(words, "")
-        if not _OURS.fullmatch(word):
-            yield word

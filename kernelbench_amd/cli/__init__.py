@@ -12,7 +12,8 @@ from ..files.text import printable
 from ..runtime.interrupts import accept_interrupts, hold_interrupts
 
 _COMMANDS = (
-    *("setup", "doctor", "score", "leaderboard", "report", "compare"),
+    *("setup", "doctor", "show", "new", "check", "package", "serve", "mcp"),
+    *("score", "leaderboard", "report", "compare"),
     *("generate", "synthesize", "export", "train", "hints", "tasks", "audit"),
 )
 # The same codes as pytest's.

@@ -11,7 +11,8 @@ from ..failures import Failure
 from ..files.text import one_line
 from ..submissions.discovery import source_files
 from ..submissions.file_types import ENTRY_SUFFIXES, file_type
-from ..submissions.submission import SOURCE_SUFFIXES, SourceTree, Submission
+from ..submissions.single_file import tree_around
+from ..submissions.submission import SourceTree, Submission
 from ..tasks.task import natural_order
 from .common import user_path
 
@@ -57,24 +58,16 @@ def run(options: argparse.Namespace) -> int:
 
 def _submissions(path: Path) -> list[tuple[Path, Submission | str]]:
     """Each with the folder that its paths start from. One that is refused is a message instead."""
-    if not os.path.exists(path):
-        raise UsageError(one_line(f"{path} does not exist. Give a submission or a folder of them."))
     if path.is_dir():
         if found := [(path, submission) for submission in _in_folder(path)]:
             return found
         raise UsageError(
             one_line(f"{path} holds no .py file with ModelNew and no .hip file. Name the file.")
         )
-    if not path.is_file() or file_type(path.name) not in ENTRY_SUFFIXES:
-        raise UsageError(one_line(f"{path} is not a submission. Give a .py or a .hip file."))
-    if not os.access(path, os.R_OK):
-        raise UsageError(one_line(f"cannot read {path}. Check its permissions."))
-    try:
-        neighbours = list(source_files(path.parent))
-    except UsageError:
-        # It lies in a vast folder, such as a home.
-        neighbours = [p.name for p in path.parent.iterdir() if p.suffix in SOURCE_SUFFIXES]
-    return [(path.parent, _read(SourceTree(path.parent, neighbours), path.name))]
+    tree, entry = tree_around(path)
+    # Its messages are to name the file as the user did.
+    root = Path(os.path.relpath(tree.root)) if not path.is_absolute() else tree.root
+    return [(root, _read(tree, entry))]
 
 
 def _in_folder(root: Path) -> Iterator[Submission | str]:

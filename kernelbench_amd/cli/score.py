@@ -1,25 +1,41 @@
-"""Score a folder with pytest, reading no pytest configuration from it or from anywhere else."""
+"""Score a folder or a file with pytest, reading no pytest configuration from anywhere."""
 
 import argparse
 import os
+import re
 import sys
 from typing import NoReturn
 
+from ..flags import SWITCHES, VALUED
+
 EXAMPLE = "score my-kernels -n 4 --kb-results=results/mine"
+_NOT_HERE = ("--kernels", "--kb-submitter", "--kb-archive", "--kb-audit")
+_PYTESTS = {
+    "-k WORDS": "score only the items whose ids match, as in -k ReLU",
+    "-n N": "judge in N processes side by side",
+    "--junitxml=FILE": "also write the results for a CI system",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kernels", metavar="DIR", help="the folder of submissions")
+    valued = {f"{flag}={placeholder}": text for flag, (placeholder, text) in VALUED.items()}
+    flags = [
+        pair for pair in (valued | SWITCHES | _PYTESTS).items() if not pair[0].startswith(_NOT_HERE)
+    ]
+    parser.epilog = "\n".join(["each OPTION is one of:", *(f"  {f}\n      {t}" for f, t in flags)])
+    parser.add_argument("kernels", metavar="PATH", help="a folder of submissions, or one file")
     parser.add_argument(
         "pytest_arguments",
         metavar="OPTION",
         nargs=argparse.REMAINDER,
-        help="options for pytest, such as --levels=DIR, --kb-target=cpu, -k ReLU or -n 4",
+        help="those below, or any other of pytest's",
     )
 
 
 def run(options: argparse.Namespace) -> NoReturn:
-    run_pytest([f"--kernels={options.kernels}", *options.pytest_arguments])
+    # As `check` spells it.
+    rest = [re.sub(r"^--task(?==|$)", "--kb-task", word) for word in options.pytest_arguments]
+    run_pytest([f"--kb-kernels={options.kernels}", *rest])
 
 
 def run_pytest(arguments: list[str]) -> NoReturn:

@@ -1,11 +1,12 @@
 """List the tasks with their shapes, FLOPs and bytes, or check their health."""
 
 import argparse
+import atexit
 import json
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tabulate import tabulate
 
@@ -15,9 +16,13 @@ from ..failures import Failure
 from ..files.cache import show_progress
 from ..files.text import one_line
 from ..results import Status
+from ..runtime.task_calls import call_with_task
 from ..settings import Settings
 from ..tasks.task import Task, find_tasks, tasks_named
 from .common import add_settings_arguments, settings_from, user_path
+
+if TYPE_CHECKING:
+    from ..evaluation.worker import Worker
 
 EXAMPLE = "tasks level2/ --check"
 _PROGRESS_EVERY_S = 3
@@ -44,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     settings, tasks = settings_from(options), tasks_named(find_tasks(options.levels), options.names)
-    examine = _checker(settings) if options.check else partial(_describe, settings.size)
+    describe = partial(call_with_task, partial(_describe, settings.size), kind=_Row)
+    examine = _checker(settings) if options.check else describe
     rows = []
     last_progress = time.monotonic()
     for number, task in enumerate(tasks, start=1):
@@ -83,45 +89,44 @@ def _describe(wanted: str, task: Task) -> _Row:
 
 
 def _checker(settings: Settings) -> Callable[[Task], _Row]:
+    from ..evaluation.confined.services import run_with_task
+    from ..evaluation.worker import Worker
+
+    worker = Worker(settings, show_progress)
+    atexit.register(worker.close)
+    show_progress(f"checking on the {worker.target.name} target, {worker.target.device_name}")
+    return lambda task: run_with_task(worker, task, partial(_check, task), _Row)
+
+
+def _check(task: Task, worker: "Worker") -> _Row:
     import torch
 
     from ..evaluation.checks.health import check_health
     from ..evaluation.checks.self_check import check_reference_passes
-    from ..runtime.tensors.global_state import set_tf32
-    from ..targets.selection import select_target
     from ..tasks.loading import blaming_the_task
     from ..tasks.sizing.sizes import choose_size
 
-    target = select_target(settings.target, settings.arch)
-    set_tf32(settings.tf32)
-    show_progress(f"checking on the {target.name} target, {target.device_name}")
-
-    def check(task: Task) -> _Row:
-        size = choose_size(task, settings.size, target)
-        started = time.monotonic()
-        if target.is_gpu:
-            torch.cuda.reset_peak_memory_stats()
-        with blaming_the_task(task):
-            health = check_health(task, size, target, settings)
-            if not health.problem:
-                check_reference_passes(task, size, health, target, settings)
-        return {
-            **(
-                {"status": Status.INVALID_TASK.value, "reason": health.problem}
-                if health.problem
-                else {}
-            ),
-            "device": target.device_name,
-            "size": size.name,
-            "distributions": health.distributions,
-            "training": health.training,
-            "pass_kernelbench": health.pass_kernelbench,
-            "pass_our_gate": health.pass_our_gate,
-            "wall_s": round(time.monotonic() - started, 2),
-            "peak_device_bytes": torch.cuda.max_memory_allocated() if target.is_gpu else None,
-        }
-
-    return check
+    settings, target = worker.settings, worker.on_card().target
+    size = choose_size(task, settings.size, target)
+    started = time.monotonic()
+    if target.is_gpu:
+        torch.cuda.reset_peak_memory_stats()
+    with blaming_the_task(task):
+        health = check_health(task, size, target, settings)
+        if not health.problem:
+            check_reference_passes(task, size, health, target, settings)
+    problem = {"status": Status.INVALID_TASK.value, "reason": health.problem}
+    return {
+        **(problem if health.problem else {}),
+        "device": target.device_name,
+        "size": size.name,
+        "distributions": health.distributions,
+        "training": health.training,
+        "pass_kernelbench": health.pass_kernelbench,
+        "pass_our_gate": health.pass_our_gate,
+        "wall_s": round(time.monotonic() - started, 2),
+        "peak_device_bytes": torch.cuda.max_memory_allocated() if target.is_gpu else None,
+    }
 
 
 def _listing(rows: list[_Row]) -> str:

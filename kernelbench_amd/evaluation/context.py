@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..build.build_set import BuildSet
 from ..failures import Failure
@@ -39,6 +40,12 @@ class Attempt:
     cards_lost: int = 0
     card_problem: str = ""
     """Why the card of the attempt before this one was taken out, if it was."""
+    shows_phases: bool = False
+    dump_folder: Path | None = None
+    """It is replaced by the tensors of each trial that fails."""
+    continuation: str = ""
+    """With an untrusted task, the real attempt as a pickle. Only the task process may open it."""
+    confined_count: int = 0
 
 
 @dataclass

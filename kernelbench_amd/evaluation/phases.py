@@ -1,6 +1,7 @@
 """The phases of an evaluation, in their order. Each may raise a `Failure`."""
 
 import random
+from collections.abc import Callable
 
 from ..failures import Cause, Failure
 from ..results import MeasuredBy
@@ -171,6 +172,27 @@ def report_performance(context: Context) -> None:
     context.notes += context.performance.notes
 
 
+def doing(phase: Callable[[Context], None], context: Context) -> str | None:
+    """The line of progress for a phase that is about to start, if it has one."""
+    if phase is choose_workloads:
+        return (
+            "checking again, to confirm a failure" if context.attempt.doubt else "reading the task"
+        )
+    if not context.started_count:
+        return None
+    workload, is_gpu = context.workload, context.worker.target.is_gpu
+    size = "a smaller" if workload.is_quick else "a reduced" if workload.size.overrides else "full"
+    is_sampled = bool(context.workloads[0].size.overrides) and can_sample(context)
+    lines: dict[object, str | None] = {
+        build: None if context.children else "building",
+        check_values: f"checking values at {size} size",
+        check_who_did_the_work: "replaying its launches",
+        take_times: "timing" if is_gpu else None,
+        check_real_size: "sampling the real size" if is_sampled else None,
+    }
+    return lines.get(phase)
+
+
 def _task_seed(context: Context) -> int:
     """Samples of one task get the same inputs, so that they can be compared."""
     return derived_seed(context.worker.settings.seed, context.task.id)
@@ -195,7 +217,9 @@ def _start_trials(
         checks_inputs=Defence.INPUT_CHECK in defences,
         passes_parameters=context.submission.is_bare_hip,
     )
-    trials = Trials(runner, child, health, settings, defences, evidence)
+    trials = Trials(
+        runner, child, health, settings, defences, evidence, context.attempt.dump_folder
+    )
     return trials, Replays(trials, child, replayer, health.remembers)
 
 

@@ -19,6 +19,7 @@ from ..tasks.loading import is_out_of_memory
 from ..tasks.task import Task
 from . import phases
 from .blame import failure_from
+from .confined_attempt import confined_attempt
 from .context import Attempt, Context
 from .retries import retry_or_fail
 from .rows import row_of
@@ -27,10 +28,12 @@ from .worker import Worker
 _T = TypeVar("_T")
 
 
-def evaluate(task: Task, submission: Submission, worker: Worker) -> Result:
+def evaluate(
+    task: Task, submission: Submission, worker: Worker, first: Attempt | None = None
+) -> Result:
     """Never raises for a fault of the submission, the task or the machine: each is a status."""
     build = partial(build_or_failure, submission, worker)
-    return until_decided(partial(run_attempt, task, submission, worker), build, Attempt())
+    return until_decided(partial(run_attempt, task, submission, worker), build, first or Attempt())
 
 
 def build_or_failure(
@@ -44,13 +47,24 @@ def run_attempt(
 ) -> Result | Attempt:
     """The row, or the attempt to make next."""
     try:
-        return worker.run_on_card(partial(_run_phases, task, submission, attempt))
+        run = _run_phases if task.is_trusted else _run_confined
+        return worker.run_on_card(partial(run, task, submission, attempt), task.is_trusted)
     except (Failure, HarnessError) as error:
         # With the card lost, a verdict on the submission is void. A task's own assertion is not.
         found = error.outcome if isinstance(error, CardProcessLost) else None
         if isinstance(found, Result) and has_lost_card(found):
             return found
         return _conclude(Context(task, submission, worker, attempt), failure_from(error))
+
+
+def _run_confined(
+    task: Task, submission: Submission, attempt: Attempt, worker: Worker
+) -> Result | Attempt:
+    inside = partial(_run_phases, task, submission)
+    outcome = _caught(confined_attempt, inside, task, submission, attempt, worker)
+    if not isinstance(outcome, Failure):
+        return outcome
+    return row_of(Context(task, submission, worker, attempt), outcome)
 
 
 def _run_phases(
@@ -102,6 +116,8 @@ def _run(context: Context, *group: Callable[[Context], None]) -> Failure | None:
     """The first failure. The phases of a group share a process and a card lock, which end here."""
     failure = None
     for phase in group:
+        if not failure and context.attempt.shows_phases and (doing := phases.doing(phase, context)):
+            context.worker.progress(doing)
         failure = failure or _caught(phase, context)
     return _caught(context.resources.close) or failure
 

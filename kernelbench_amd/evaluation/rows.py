@@ -58,6 +58,7 @@ def row_of(context: Context, failure: Failure | None) -> Result:
             reason = f"{first.removesuffix('.')}. Hint: {likeliest.describe()}{newline}{rest}"
         is_refused = child.failed_build or (failure and failure.cause in Cause.DOES_NOT_BUILD)
         fields["compiled"] = (child.is_loaded or child.libraries_built > 0) and not is_refused
+        fields["output"] = context.children[-1 if failure else 0].transcript.text(bool(failure))
         fields |= {"confinement_gaps": child.confinement_gaps, "kernels": child.kernels}
     if found := context.performance:
         fields |= {"speedup": found.speedup, "timing": found.timing}

@@ -15,7 +15,8 @@ from ..failures import Failure
 from ..files.cache import Progress, silent
 from ..runtime.defences import Defence
 from ..runtime.sandbox.channel import Channel
-from ..runtime.sandbox.client import ConfinedProcess, Sandbox
+from ..runtime.sandbox.client import Sandbox
+from ..runtime.sandbox.confined_process import ConfinedProcess
 from ..runtime.sandbox.library_settings import library_variables
 from ..settings import Settings
 from ..submissions.submission import Submission
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from ..runtime.child_process import ChildProcess
     from ..runtime.replay_process import ReplayProcess
     from ..runtime.sampler_process import SamplerProcess
+    from ..targets.base import Target
     from ..tasks.sizing.sizes import Size
 
 _T = TypeVar("_T")
@@ -77,7 +79,7 @@ class Worker:
             if not self.target.is_gpu:
                 self.sandbox.preload("kernelbench_amd.runtime.child.absent_cuda_backend")
             if self.target.compiler.hipifies:
-                self.sandbox.preload("kernelbench_amd.build.hipify")
+                self.sandbox.preload("kernelbench_amd.standalone.hipify")
             self.builder = Builder(self.target, self.sandbox, settings, lambda m: self.progress(m))
         except BaseException:
             self.sandbox.close()
@@ -113,12 +115,19 @@ class Worker:
     def has_card_process(self) -> bool:
         return self._card_process is not None
 
-    def run_on_card(self, job: Callable[["Worker"], _T]) -> _T:
-        """`job` and its value may be pickled, and it may run twice. It has to catch its errors."""
+    def run_on_card(self, job: Callable[["Worker"], _T], opens_card: bool = True) -> _T:
+        """`job` and its value may be pickled, and it may run twice. It has to catch its errors.
+
+        Without `opens_card`, it leaves its place on the card to a process that it starts.
+        """
         if self._card_process is None:
             return job(self)
-        outcome: _T = self._card_process.run((self.settings, self.defences, job))
+        outcome: _T = self._card_process.run((self.settings, self.defences, job), opens_card)
         return outcome
+
+    def card(self) -> "Target":
+        """The target, on the card that this worker now uses."""
+        return (self._lease or self._cards).card() if self.target.is_gpu else self.target
 
     def on_card(self) -> "Worker":
         """A variant for one attempt, whose target is the card that this process now uses."""
@@ -129,7 +138,7 @@ class Worker:
         on_card = copy.copy(self)
         set_tf32(self.settings.tf32)
         if self.target.is_gpu:
-            on_card.target = (self._lease or self._cards).card()
+            on_card.target = self.card()
             try:
                 torch.cuda.set_device(on_card.target.index)
                 torch.cuda.synchronize()
@@ -152,6 +161,9 @@ class Worker:
         typical = [Unit("main.cpp", "#include <torch/extension.h>", ())]
         self.target.compiler.prepare(typical, "lean", self.progress)
 
+    def prepare_toolchain(self) -> None:
+        self.target.compiler.prepare([], "lean", self.progress)
+
     @contextmanager
     def start_child(
         self,
@@ -169,13 +181,13 @@ class Worker:
         from ..runtime.child_process import ChildProcess
         from ..runtime.regions import HostRegion
 
-        self.target.compiler.prepare([], "lean", self.progress)
+        self.prepare_toolchain()
         builds = builds or BuildSet(postponements_left=0)
         serve = partial(relaunch.main, launcher) if launcher else main.serve
         plan_file = HostRegion.create(self._memory_limit_bytes(size))
 
         def build(request: "BuildRequest", holds_card: bool) -> "Build | Failure":
-            keeps_others_waiting = holds_card or self._is_slot_wanted()
+            keeps_others_waiting = holds_card or self.is_slot_wanted()
             return builds.get(request, submission.files, self.builder, keeps_others_waiting)
 
         with closing(plan_file), self._start(serve, size) as process:
@@ -206,21 +218,27 @@ class Worker:
             return work(variant)
 
         self._lease, self.progress = lease, lease.progress
-        self.on_card()
+        if lease.opens_card:
+            self.on_card()
         return run
 
-    def _is_slot_wanted(self) -> bool:
+    def is_slot_wanted(self) -> bool:
         """With more workers than slots, one soon will be."""
         return bool(self._lease and (self._has_too_few_slots or self._lease.slots.are_wanted()))
 
     def _start(
         self, serve: Callable[[Channel], None], size: "Size"
     ) -> AbstractContextManager[ConfinedProcess]:
-        limit_bytes, mask = self._memory_limit_bytes(size), self.target.mask
+        return self.start_process(serve, self._memory_limit_bytes(size))
+
+    def start_process(
+        self, serve: Callable[[Channel], None], memory_limit_bytes: int
+    ) -> AbstractContextManager[ConfinedProcess]:
+        mask = self.target.mask
         start = partial(
             self.sandbox.start,
             time_limit_s=self.settings.timeout_s,
-            memory_limit_bytes=limit_bytes,
+            memory_limit_bytes=memory_limit_bytes,
             readable=self.target.compiler.readable,
             devices=self.target.device_files,
             environment=mask,
@@ -229,7 +247,7 @@ class Worker:
         # A profiler has to start its process itself.
         if self._spares is None or has_no_room or isinstance(serve, partial):
             return start(serve)
-        return self._spares.take(serve, start, (limit_bytes, mask, library_variables()))
+        return self._spares.take(serve, start, (memory_limit_bytes, mask, library_variables()))
 
     def _memory_limit_bytes(self, size: "Size") -> int:
         """The task's own tensors are not the submission's spending."""

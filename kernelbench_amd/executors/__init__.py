@@ -19,6 +19,9 @@ EXECUTORS = ("local", "ray")
 
 
 class Executor(Protocol):
+    capacity: int
+    """How many evaluations keep all of it busy."""
+
     @property
     def where(self) -> dict[str, str]:
         """The target, device and arch that every row names."""

@@ -13,6 +13,8 @@ from ..tasks.task import Task
 
 
 class LocalExecutor:
+    capacity = 1
+
     def __init__(
         self, settings: Settings, progress: Progress, hidden: Sequence[Path], processes: int
     ) -> None:

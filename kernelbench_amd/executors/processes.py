@@ -42,6 +42,7 @@ class ProcessExecutor:
         self._idle: queue.LifoQueue[_WorkerProcess] = queue.LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
+        self.capacity = processes
         self._threads = ThreadPoolExecutor(processes)
         try:
             self.where: dict[str, str] = self._ask("where")

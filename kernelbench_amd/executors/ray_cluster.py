@@ -52,8 +52,8 @@ class RayExecutor:
         self._working = self._starting = 0
         self._last_problem = "no machine answered"
         self._identity: tuple[dict[str, str], ...] = ()
-        # Enough to keep every card and every core at work.
-        self._threads = ThreadPoolExecutor(cores + self._cards_each * cards)
+        self.capacity = cores + self._cards_each * cards
+        self._threads = ThreadPoolExecutor(self.capacity)
         try:
             if settings.target in ("rocm", "cuda") and not cards:
                 raise UsageError(

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -47,6 +48,23 @@ def card_lock(target: Target, when_next: Callable[[], None] = lambda: None) -> I
     if not target.is_gpu:
         yield hold
         return
+    with (target.take_turn or partial(take_turn, target))(hold, when_next):
+        try:
+            yield hold
+        except BaseException as error:
+            hold.may_have_hurt_the_card |= isinstance(error, HarnessError)
+            _drop_locals(error)
+            raise
+        finally:
+            hold.may_have_hurt_the_card = hold.may_have_hurt_the_card or not can_use_card()
+            if torch.cuda.memory_allocated() > _WORTH_COLLECTING_BYTES:
+                gc.collect()
+            torch.cuda.empty_cache()
+
+
+@contextmanager
+def take_turn(target: Target, hold: CardHold, when_next: Callable[[], None]) -> Iterator[None]:
+    """The part of `card_lock` that is in files, and that a confined process has to ask for."""
     with ExitStack() as held:
         with file_lock(lock_path(target, "queue")):
             when_next()
@@ -58,23 +76,16 @@ def card_lock(target: Target, when_next: Callable[[], None] = lambda: None) -> I
             raise Failure(Cause.CARD_FAILED, reason)
         suspicion.touch()
         try:
-            yield hold
-        except BaseException as error:
-            hold.may_have_hurt_the_card |= isinstance(error, HarnessError)
-            _drop_locals(error)
-            raise
+            yield
         finally:
-            if not hold.may_have_hurt_the_card and can_use_card():
+            if not hold.may_have_hurt_the_card:
                 suspicion.unlink(missing_ok=True)
-            if torch.cuda.memory_allocated() > _WORTH_COLLECTING_BYTES:
-                gc.collect()
-            torch.cuda.empty_cache()
 
 
 def check_card_if_suspect(target: Target) -> str | None:
     """Why the card cannot be used, if it failed its check. Taking its lock makes that check."""
     try:
-        if target.check and _suspicion(target).exists():
+        if target.take_turn or (target.check and _suspicion(target).exists()):
             with card_lock(target):
                 pass
     except Failure as failure:

@@ -25,7 +25,7 @@ from .sandbox.channel import Channel
 from .spare_processes import SpareProcesses
 
 # What ROCr prints as it aborts a process whose card was reset. No submission can write there.
-_RESET_MARK = "HW Exception by GPU node"
+RESET_MARK = "HW Exception by GPU node"
 # A card cannot be opened until its reset is over.
 _PAUSES_S = (1, 2, 4, 8, 15, 30)
 
@@ -53,7 +53,10 @@ class _NotStarted(Exception):
 class CardLease:
     """The card process's own end. To a worker there, it is a choice of just one card."""
 
-    def __init__(self, channel: Channel, card: Target, spares: SpareProcesses | None) -> None:
+    def __init__(
+        self, channel: Channel, card: Target, spares: SpareProcesses | None, opens_card: bool
+    ) -> None:
+        self.opens_card = opens_card
         self.slots = CardSlots(card)
         self._channel = channel
         self._card = card
@@ -112,14 +115,18 @@ class CardProcess:
         self._choice = choice
         self._progress = progress
         self._channel: Channel | None = None
+        self._opens_card = True
         main = partial(_main, cards, spares, open_card)
         self._forker = Forker(main, preload, partial(_remove_unused_files, cards))
 
-    def run(self, job: object) -> Any:
+    def run(self, job: object, opens_card: bool = True) -> Any:
         """Raises `CardProcessLost` if the job loses its process or its card twice.
 
         Raises a `Failure` if the card cannot be opened for a minute.
         """
+        if opens_card != self._opens_card:
+            self._stop()  # A slot has no room for the queues of a fourth process.
+            self._opens_card = opens_card
         with suppress(CardProcessLost):
             return self._run_patiently(job, slot_count=1)
         # Alone on the card, so that no other evaluation can bring it down this time.
@@ -164,7 +171,7 @@ class CardProcess:
             raise _NotStarted(said.get(_Message.CANNOT_OPEN) or last_words)
         if _Message.DONE_WITH_CARD_LOST in said:
             event = "stopped working for the judge"
-        elif last_words.startswith(_RESET_MARK):
+        elif last_words.startswith(RESET_MARK):
             event = f"was reset ({last_words})"
         else:
             raise CardProcessLost(JUDGE_CRASHED)
@@ -181,7 +188,7 @@ class CardProcess:
     ) -> None:
         if self._channel is None:
             self._channel = self._forker.start()
-            self._channel.send_request((self._cards.index(card), slot_count))
+            self._channel.send_request((self._cards.index(card), slot_count, self._opens_card))
         # A process that has ended may have said why.
         with suppress(EOFError, ConnectionError):
             self._channel.send_request(job)
@@ -199,7 +206,7 @@ class CardProcess:
         with channel.connection:
             ending = self._forker.end()
         lines = ending.output_tail.strip().splitlines() or [f"its process {ending.describe()}"]
-        resets = (line[line.index(_RESET_MARK) :] for line in lines if _RESET_MARK in line)
+        resets = (line[line.index(RESET_MARK) :] for line in lines if RESET_MARK in line)
         return next(resets, lines[-1])[:300]
 
 
@@ -210,8 +217,8 @@ def _main(
     channel: Channel,
 ) -> None:
     with suppress(EOFError, ConnectionError):
-        number, slot_count = channel.receive_request()[0]
-        lease = CardLease(channel, cards[number], spares)
+        number, slot_count, opens_card = channel.receive_request()[0]
+        lease = CardLease(channel, cards[number], spares, opens_card)
         lease.slots.take(slot_count)
         try:
             run = open_card(lease)

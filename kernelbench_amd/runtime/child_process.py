@@ -28,7 +28,8 @@ from .regions import HostRegion
 from .replies import Claims, field
 from .sampling_protocol import BlankPlan, RecordBlank
 from .sandbox.channel import MalformedReply
-from .sandbox.client import ConfinedProcess
+from .sandbox.confined_process import ConfinedProcess
+from .transcript import Transcript
 
 _T = TypeVar("_T")
 _Handlers = Mapping[str, Callable[[dict[str, Any]], object]]
@@ -77,6 +78,7 @@ class ChildProcess(Callee):
         self.routes: set[Route] = set()
         self.notes: dict[tuple[str, str], None] = {}
         """Findings that are no offence, in the order in which they came."""
+        self.transcript = Transcript()
         self.confinement_gaps = process.confinement_gaps
         self.slowest_call_s = 0.0
         self.has_broken_a_limit = False
@@ -270,6 +272,17 @@ class ChildProcess(Callee):
             raise _tampering(error) from None
 
     def _ask(self, request: object, when: str, descriptors: Sequence[int] = ()) -> dict[str, Any]:
+        has_failed = True
+        try:
+            reply, has_failed = self._reply_to(request, when, descriptors), False
+        finally:
+            printed = self.located(self._process.supervision.take_printed())
+            self.transcript.add(when, printed, isinstance(request, CallForward))
+            if has_failed:
+                self.transcript.note_latest("in the call that failed")
+        return reply
+
+    def _reply_to(self, request: object, when: str, descriptors: Sequence[int]) -> dict[str, Any]:
         token = secrets.token_hex(8)
         try:
             self._process.tell((token, request), descriptors)

@@ -15,7 +15,7 @@ from .child_process import ChildProcess
 from .protocol import Delay, PlanPlace, Told
 from .replies import ReplayReport, StreamWork
 from .sandbox.channel import MalformedReply
-from .sandbox.client import ConfinedProcess
+from .sandbox.confined_process import ConfinedProcess
 from .stopwatch import Clock
 from .tensors.nested import byte_count, map_leaves, tensors_in
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from .card_warm_up import warm_up_card
 from .sandbox.channel import Channel
-from .sandbox.client import ConfinedProcess
+from .sandbox.confined_process import ConfinedProcess
 
 Serve = Callable[[Channel], None]
 Start = Callable[[Serve], AbstractContextManager[ConfinedProcess]]

@@ -116,8 +116,8 @@ def _root(kernels: Path) -> Path:
     root = Path(posixpath.realpath(kernels))
     if posixpath.isdir(root):
         return root
-    problem = "is a file" if posixpath.exists(root) else "does not exist"
-    siblings = [path.name for path in root.parent.glob("*") if posixpath.isdir(path)]
+    problem = "is not a folder" if posixpath.exists(root) else "does not exist"
+    siblings = [path.name for path in root.parent.glob("*") if path != root]
     raise UsageError(
         f"--kernels: {kernels} {problem}. Give the folder that holds the submissions."
         + did_you_mean(root.name, siblings)

@@ -113,8 +113,12 @@ def from_text(stem: str, text: str) -> Submission:
     return _assembled(entry, {entry: code_of(entry, decode(data))})
 
 
-def from_files(texts: Mapping[str, str]) -> Submission:
-    """As if each had been saved under its relative path. Raises as `read` does."""
+def from_source(stem: str, source: str | Mapping[str, str]) -> Submission:
+    """From one text, or from several by their relative paths. Raises as `read` does."""
+    return from_text(stem, source) if isinstance(source, str) else _from_files(source)
+
+
+def _from_files(texts: Mapping[str, str]) -> Submission:
     files: dict[str, SavedFile] = {}
     bytes_left = MAX_SUBMISSION_BYTES
     for name, text in texts.items():

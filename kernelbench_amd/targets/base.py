@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -12,14 +13,11 @@ from ..build.toolchain.device_code import DeviceCode
 from ..build.toolchain.resource_report import KernelResources
 from ..failures import Cause, Failure
 from ..files.cache import Progress
+from ..standalone.hip_flags import NO_HALF_MACROS
 from ..submissions.cpp_text import bare_cpp
 
 Headers = Literal["lean", "full"]
 
-# What torch.utils.cpp_extension defines on ROCm: for every source, then for .hip and .cu ones.
-ROCM_DEFINES = ("-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DHIPBLAS_V2")
-ROCM_DEVICE_DEFINES = ("-DWITH_HIP", "-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1")
-NO_HALF_MACROS = ("__HIP_NO_HALF_OPERATORS__", "__HIP_NO_HALF_CONVERSIONS__")
 _MAX_WORKGROUP_SIZE = 1024
 _INVALID_VALUE, _LAUNCH_FAILURE = 1, 719
 _CURES = {
@@ -185,6 +183,8 @@ class Target:
     """Says what is wrong with the card, if anything."""
     pci_address: str | None = None
     """Of an AMD card, without the function."""
+    take_turn: Callable[..., AbstractContextManager[None]] | None = None
+    """Stands in for `card_lock.take_turn`, in a process that is confined."""
 
     @property
     def physical_card(self) -> str:

@@ -20,8 +20,9 @@ from ..build.toolchain.resource_report import REMARKS_FLAG, parse_resource_remar
 from ..build.toolchain.support import snapshot
 from ..build.toolchain.torch_build import TorchBuild
 from ..files.cache import Progress, digest, ensure_entry
+from ..standalone.hip_flags import ROCM_DEFINES, ROCM_DEVICE_DEFINES
 from ..submissions.cpp_text import bare_cpp
-from .base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit
+from .base import Compiled, Headers, Unit
 from .gpu_compiler import GpuCompiler
 from .rocm_installation import RocmInstallation
 from .rocm_libraries import rocm_provides

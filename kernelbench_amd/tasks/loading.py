@@ -1,4 +1,4 @@
-"""Running a task file, with some of its size constants replaced. Tasks are trusted code."""
+"""Running a task file, with some of its size constants replaced."""
 
 import ast
 import sys
@@ -12,6 +12,7 @@ import torch
 from ..errors import HarnessError
 from ..failures import Cause, Failure
 from ..files.text import describe_exception, shorten
+from ..runtime.sandbox.confine import is_confined
 from ..runtime.tensors.nested import leaves
 from .task import Task
 
@@ -52,6 +53,8 @@ def is_out_of_memory(error: BaseException) -> bool:
 def load_task(task: Task, overrides: Mapping[str, Constant]) -> types.ModuleType:
     """Each override follows the assignment that it replaces, so derived constants follow it."""
     tree = ast.parse(task.source, str(task.path))
+    if not (task.is_trusted or is_confined()):
+        raise HarnessError(f"{task.id} is untrusted, and this command cannot run it confined.")
     body: list[ast.stmt] = []
     for statement in tree.body:
         body.append(statement)

@@ -48,7 +48,10 @@ class Task:
     @property
     def is_trusted(self) -> bool:
         """The code of any other task runs only in a confined process."""
-        return self.text is None and not is_model_written(self.source)
+        try:
+            return self.text is None and not is_model_written(self.source)
+        except OSError:
+            return True  # Loading it will say what is wrong.
 
 
 def packaged_folder(name: str) -> Path:

@@ -32,7 +32,7 @@ class AuditPlan:
         if count is not None and not (count.strip().isdecimal() and int(count) > 0):
             raise UsageError(f"--kb-mutants must be a whole number above 0, not {count!r}.")
         kernels, corpus = path_option(config, "--kernels"), path_option(config, "--kb-corpus")
-        if (kernels and (corpus or not count)) or (option.levels and not kernels):
+        if (kernels and (corpus or not count)) or (option.kb_levels and not kernels):
             raise UsageError(
                 "an audit takes a corpus, or --kernels=DIR (and --levels) with --kb-mutants=N. "
                 "A folder of kernels has no labels, so it can only be mutated."

@@ -9,7 +9,6 @@ import pytest
 
 from kernelbench_amd.files.text import one_line
 from kernelbench_amd.results import Result, Status
-from kernelbench_amd.runs.thresholds import reaches
 from kernelbench_amd.submissions.file_types import file_type, intended_path
 from kernelbench_amd.tasks.task import Task
 
@@ -106,20 +105,10 @@ def failure_message(result: Result, plan: ScoringPlan) -> str | None:
     ):
         return None
     if result.status != Status.PASSED:
-        return f"{result.status}: {result.reason}\n\n{result.log}".strip()
-    if plan.min_speedup and result.speedup is not None and result.speedup < plan.min_speedup:
-        return (
-            f"too slow: it is correct, with a speedup of {result.speedup:.3g} on "
-            f"{result.device}, and --kb-min-speedup is {plan.min_speedup:g}"
-        )
-    share, least = result.own_share, plan.min_own_share
-    if least is not None and (share is None or not reaches(share, least)):
-        found = "no known share" if share is None else f"a share of {share:.4g}"
-        return (
-            f"too little own work: it is correct, with {found} of the device's time in its own "
-            f"kernels, and the least is {least:g}"
-        )
-    return None
+        # A crash's log is the end of its output.
+        output = "" if result.log and result.log in result.output else result.output
+        return "\n\n".join(filter(None, (f"{result.status}: {result.reason}", result.log, output)))
+    return plan.item_thresholds.missed_by(result)
 
 
 def _junit_properties(result: Result) -> list[tuple[str, str]]:

@@ -9,12 +9,14 @@ import pytest
 
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.executors import EXECUTORS
-from kernelbench_amd.files.schema import Share, checked, one_of
+from kernelbench_amd.files.schema import checked, one_of
 from kernelbench_amd.results import Status
-from kernelbench_amd.runs.thresholds import Thresholds
-from kernelbench_amd.settings import Settings, positive_number, settings_in, settings_with
+from kernelbench_amd.runs.thresholds import ItemThresholds, Thresholds
+from kernelbench_amd.settings import Settings, settings_in, settings_with
 from kernelbench_amd.submissions.discovery import Folder, discover, source_files
+from kernelbench_amd.submissions.single_file import tree_around
 from kernelbench_amd.submissions.submission import SourceTree
+from kernelbench_amd.submissions.task_lookup import TaskLookup
 from kernelbench_amd.tasks.synthetic.specification import SYNTHETIC
 from kernelbench_amd.tasks.task import Task, find_tasks, synthetic_tasks
 
@@ -30,8 +32,7 @@ class ScoringPlan:
     settings: Settings
     thresholds: Thresholds
     results: Path
-    min_speedup: float | None
-    min_own_share: float | None
+    item_thresholds: ItemThresholds
     require_all: bool
     executor: str
     absent: dict[str, tuple[Status, str]] = field(default_factory=dict)
@@ -50,30 +51,44 @@ class ScoringPlan:
     @classmethod
     def from_options(cls, config: pytest.Config) -> "ScoringPlan":
         path = partial(path_option, config)
-        kernels, least = path("--kernels"), config.option.kb_min_speedup
+        kernels = path("--kernels")
         in_file = settings_in(path("--kb-config"))
         settings = settings_with(in_file, settings_flags(config))
-        min_own_share = in_file.get("min_own_share")
-        if (given := config.option.kb_min_own_share) is not None:
-            min_own_share = checked(Share, given, "--kb-min-own-share")
         tasks = find_tasks(levels := path("--levels"))
         if kernels and not levels and (kernels / SYNTHETIC).is_dir():
             tasks += synthetic_tasks()
-        name = kernels.resolve().name if kernels else Path(config.option.kb_submitter).name
+        if kernels and kernels.is_file():
+            lookup = TaskLookup(tasks, None if levels else synthetic_tasks)
+            (tasks, folder), name = _one_file(kernels, lookup, config.option.kb_task), kernels.stem
+        elif config.option.kb_task is not None:
+            raise UsageError("--kb-task is for one file. In a folder, choose tasks with -k.")
+        elif kernels:
+            folder, name = discover(kernels, tasks), kernels.resolve().name
+        else:
+            folder, name = _empty(Path()), Path(config.option.kb_submitter).name
         plan = cls(
             tasks,
-            discover(kernels, tasks) if kernels else _empty(Path()),
+            folder,
             settings,
             Thresholds(in_file.get("min_correct_rate"), in_file.get("min_fast_p", {})),
             path("--kb-results") or config.invocation_params.dir / "results" / name,
-            None if least is None else positive_number(least, "--kb-min-speedup"),
-            min_own_share,
+            ItemThresholds.of(
+                config.option.kb_min_speedup, config.option.kb_min_own_share, in_file
+            ),
             config.option.kb_require_all,
             _executor(config),
         )
         if not kernels:
             plan.read_generated()
         return plan
+
+
+def _one_file(path: Path, lookup: TaskLookup, named: str | None) -> tuple[list[Task], Folder]:
+    """Its run has no other task, so that none is missing."""
+    tree_around(path)
+    task = lookup.by_id_or_path(named) if named else lookup.of_file(path, ", or give --kb-task=ID")
+    tree, entry = tree_around(path, task.path)
+    return [task], Folder(tree, {task.id: [entry]}, {}, {})
 
 
 def _empty(root: Path) -> Folder:

@@ -62,18 +62,8 @@ class Recorder:
         where = self.scorer.executor.where
         how = " (chosen by auto)" if plan.settings.target == "auto" else ""
         self._target_line = f"target {where['target']}{how}: {where['arch']} on {where['device']}"
-        for flag, is_given in (
-            ("--kb-min-speedup", plan.min_speedup),
-            ("--kb-min-own-share, or min_own_share,", plan.min_own_share is not None),
-            ("min_fast_p above p = 0", any(plan.thresholds.min_fast_p)),
-            ("--kb-profile", plan.settings.profile),
-            ("--kb-baseline=compile", plan.settings.baseline == "compile"),
-        ):
-            if is_given and where["target"] == "cpu":
-                raise UsageError(
-                    f"{flag} needs a GPU, and the cpu target takes no times. "
-                    "Drop it, or run on a machine with a card."
-                )
+        has_fast_p = any(plan.thresholds.min_fast_p)
+        plan.item_thresholds.require_times(plan.settings, where["target"], has_fast_p)
         self.scorer.settle(plan.settings.seed, where)
         if option.kb_submitter is not None:
             if option.kb_resume:

@@ -11,6 +11,7 @@ import pytest
 from harness import COMMAND, archived, generate_command, run, task, write_files
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kernelbench_amd.tasks.synthetic.generation.vetting import objection
 from rows import command, row, write_run
 from scripted_server import fenced, scripted
 
@@ -21,7 +22,6 @@ from kernelbench_amd.tasks.synthetic.generation.composition import compose
 from kernelbench_amd.tasks.synthetic.generation.constraints import Constraint
 from kernelbench_amd.tasks.synthetic.generation.drafts import Draft, Drafting
 from kernelbench_amd.tasks.synthetic.generation.task_folder import Collection
-from kernelbench_amd.tasks.synthetic.generation.vetting import objection
 from kernelbench_amd.tasks.synthetic.specification import read_specification
 from kernelbench_amd.tasks.task import find_tasks, packaged_folder, synthetic_tasks
 

@@ -3,13 +3,16 @@
 import os
 import signal
 import subprocess
+import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO
+
+import yaml
 
 from ...failures import Failure
 from ...files.programs import command_words
@@ -21,7 +24,7 @@ from ..job import Declined, Job, Unfinished
 from ..llm.secrets import redacted
 from ..prompting import render, task_values
 
-_TASK_NAME, _PROMPT_NAME = "task.py", "PROMPT.md"
+_TASK_NAME, _PROMPT_NAME, _SETTINGS_NAME = "task.py", "PROMPT.md", "judge.yaml"
 _ANSWERS = ("kernel.py", "kernel.hip")
 _POLL_S, _SHOWN_BYTES = 0.1, 4096
 # Ends the agent's whole group once our end of its pipe closes, even if we were killed.
@@ -43,6 +46,9 @@ class CommandSubmitter:
         with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile() as log:
             folder = Path(name).resolve()
             (folder / _TASK_NAME).write_text(job.task_source, "utf-8")
+            # Without the seed, which the agent must not get to fit its answer to.
+            settings = {k: v for k, v in asdict(job.search.settings).items() if k != "seed"}
+            (folder / _SETTINGS_NAME).write_text(yaml.safe_dump(settings), "utf-8")
             prompt = render(self.prompts, "command", **task_values(job))
             (folder / _PROMPT_NAME).write_text(prompt, "utf-8")
             exit_code = self._run(job, folder, log)
@@ -77,6 +83,8 @@ class CommandSubmitter:
         words = self._words()
         for name, file in places.items():
             words = [word.replace(f"{{{name}}}", str(folder / file)) for word in words]
+        # So that `kernelbench-amd check` is found, even in a venv that was never activated.
+        path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
         deadline = time.monotonic() + self.timeout_s
         with (
             subprocess.Popen(
@@ -85,7 +93,7 @@ class CommandSubmitter:
             subprocess.Popen(
                 [*_WATCHED, *words],
                 cwd=folder,
-                env={**os.environ, "KERNELBENCH_AMD_TASK": job.task_id},
+                env={**os.environ, "KERNELBENCH_AMD_TASK": job.task_id, "PATH": path},
                 stdin=watchdog.stdin,
                 stdout=log,
                 stderr=log,

@@ -43,7 +43,7 @@ _NOISE_SEEDS = 3
 
 
 @dataclass(frozen=True)
-class _WrongOutput:
+class WrongOutput:
     index: int
     mismatch: Mismatch
     truth: torch.Tensor
@@ -70,7 +70,7 @@ class Expectation:
 
     def problem_with(self, answer: list[torch.Tensor]) -> str | None:
         """None if `answer`, which has the shapes of `outputs`, is right."""
-        if not (wrong := self._first_wrong(answer)):
+        if not (wrong := self.first_wrong(answer)):
             return None
         if wrong.bound is None:
             return "it is not close by KernelBench's rule"
@@ -83,7 +83,7 @@ class Expectation:
 
     def mismatch_in(self, answer: list[torch.Tensor]) -> tuple[int, Mismatch] | None:
         """The index of the first wrong output, and its worst element."""
-        wrong = self._first_wrong(answer)
+        wrong = self.first_wrong(answer)
         return (wrong.index, wrong.mismatch) if wrong else None
 
     def accepts_plainly(self, answer: list[torch.Tensor]) -> bool:
@@ -124,7 +124,7 @@ class Expectation:
             self._reference.run(inputs, self._draw)
         return trace.values if trace.is_complete else []
 
-    def _first_wrong(self, answer: list[torch.Tensor]) -> _WrongOutput | None:
+    def first_wrong(self, answer: list[torch.Tensor]) -> WrongOutput | None:
         for index, (actual, truth) in enumerate(zip(answer, self.outputs, strict=True)):
             bound: Bound | SliceBound | None = None
             if not self._tolerances.is_scaled:
@@ -140,7 +140,7 @@ class Expectation:
                 truth, bound = self._second_opinion[index]
                 mismatch = worst_mismatch(actual, truth, bound)
             if mismatch:
-                return _WrongOutput(index, mismatch, truth, bound)
+                return WrongOutput(index, mismatch, truth, bound)
         return None
 
     def _noisy_outputs(self, index: int) -> Iterator[torch.Tensor | None]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ...failures import Cause, Failure
@@ -74,6 +75,7 @@ class Trials:
         settings: Settings,
         defences: frozenset[Defence],
         evidence: Evidence,
+        dump_folder: Path | None = None,
     ) -> None:
         self.runner = runner
         self.provenance = Provenance(
@@ -82,6 +84,7 @@ class Trials:
         self.distributions = usable(health.distributions, settings, defences)
         self.variations = runner.reference.variations()
         self._child = child
+        self._dump_folder = dump_folder
         self._defences = defences
         self._evidence = evidence
         self._can_tell = False
@@ -145,12 +148,30 @@ class Trials:
             raise
 
     def _check(self, step: Step) -> None:
-        evidence, trial = self._evidence, self._run_trial(step)
-        if trial is None:
-            return self._check(Step(OWN))
-        claims, expectation = trial.answer.report, trial.expectation
+        where, trial = f"trial {self._evidence.trials + 1}, on {_inputs_of(step)}", None
+        try:
+            if trial := self._run_trial(step):
+                self._child.transcript.note_latest(f"in {where}")
+            if not (trial and self._counts(trial, step, where)):
+                return self._check(Step(OWN))
+        except Failure as failure:
+            if failure.cause in Cause.WRONG_RUN | Cause.OUT_OF_TIME:
+                self._dump(where, trial)
+            raise
+        return None
+
+    def _dump(self, where: str, trial: Trial[Claims] | None) -> None:
+        """Only the first failure, since the calls that look for its cause overwrite the output."""
+        if folder := self._dump_folder:
+            from .failure_dump import dump_trial  # It imports Pillow.
+
+            self._dump_folder = None
+            dump_trial(folder, where, self.runner.reference, self.runner.latest, trial)
+
+    def _counts(self, trial: Trial[Claims], step: Step, where: str) -> bool:
+        """False if another trial has to take its place."""
+        evidence, claims, expectation = self._evidence, trial.answer.report, trial.expectation
         evidence.trials += 1
-        where = f"trial {evidence.trials}, on {_inputs_of(step)}"
         refusal = self._child.device_state.refusal
         refuse_harmful(self._child.faults, where)
         if not refusal:
@@ -159,10 +180,10 @@ class Trials:
             if refusal:
                 raise Failure(Cause.CRASH, f"{where}: {refusal}")
             if trial.is_void():
-                # The reference itself is not to be trusted here, so another trial takes its place.
-                evidence.trials -= 1
-                return self._check(Step(OWN))
+                evidence.trials -= 1  # The reference itself is not to be trusted here.
+                return False
             self.provenance.check_precision(claims, where)
+            self._dump(where, trial)
             repeat = partial(self._call, replace(step, reuse=step.reuse or "repeat"))
             cause = cause_of(trial, problem, self._child, self.runner.reference, repeat)
             raise Failure(Cause.WRONG_OUTPUT, ". ".join([f"{where}: {problem}", *cause]))
@@ -176,7 +197,7 @@ class Trials:
         self._note_work(step, claims)
         if evidence.trials > 1 and not step.is_plain and Defence.REPLAY in self._defences:
             self._note_plan(trial, where)
-        return None
+        return True
 
     def _note_plan(self, trial: Trial[Claims], where: str) -> None:
         claims = trial.answer.report

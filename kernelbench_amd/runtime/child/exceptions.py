@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ...files.text import describe_exception, shorten
+from ...standalone.extension_calls import LibraryDoesNotLoad
 
 # A C++ stack, or advice on debugging that does not apply here.
 _TORCHS_POSTSCRIPT = re.compile(
@@ -56,13 +57,6 @@ def describe(error: BaseException, root: Path, is_emulated: bool) -> dict[str, A
 
 class NoEntryPoint(Exception):
     """The submission defines nothing that could be called."""
-
-
-class LibraryDoesNotLoad(ImportError):
-    """The extension was built, and the dynamic loader refuses it."""
-
-    symbol: str | None = None
-    """What it refers to and nothing defines, if that is why."""
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -16,6 +16,7 @@ from typing import Any
 import torch
 from torch.utils import cpp_extension
 
+from ...standalone.extension_calls import LibraryDoesNotLoad, forgive_making_folders
 from ...submissions.source_text import python_in_use
 from ...submissions.submission import Submission
 from ...targets.triton_version import can_judge_triton
@@ -43,8 +44,8 @@ from ..weights import DescribeWeights, describe_weights
 from .blank_calls import record_blank
 from .calls import Caller
 from .emulated_cuda import emulate_cuda, hand_out_zeros
-from .exceptions import LibraryDoesNotLoad, NoEntryPoint, describe
-from .extensions import Extensions, forgive_making_folders
+from .exceptions import NoEntryPoint, describe
+from .extensions import serve_extensions
 from .generic_streams import redirect_generic_streams
 from .launches import Launches
 from .routes import RouteLog
@@ -111,7 +112,7 @@ class _Child:
         for path, text in zip(paths, submission.files.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
-        Extensions(channel, self._scratch, paths, self.caller.kernels).install()
+        serve_extensions(channel, self._scratch, paths, self.caller.kernels)
         set_tf32(setup.tf32)
         if setup.device == "cpu":
             emulate_cuda(setup.arch, self.launches.note_unsupported)

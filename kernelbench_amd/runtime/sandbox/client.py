@@ -9,7 +9,6 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from ...errors import HarnessError
 from ...files.cache import cache_folder, cache_root
@@ -22,6 +21,7 @@ from .allowlists import (
     system_folders,
 )
 from .channel import Channel
+from .confined_process import ConfinedProcess, SupervisorLink
 from .library_databases import LibraryDatabases
 from .library_settings import (
     build_variables,
@@ -29,73 +29,7 @@ from .library_settings import (
     places_named_in,
     without_written_places,
 )
-from .own_time import POLL_S, OwnTimeLimit
-from .spec import Ending, Permissions, ProcessSpec
-
-# Covers importing torch from a cold network file system.
-_START_TIMEOUT_S = 600
-_END_TIMEOUT_S = 120
-
-
-class ConfinedProcess:
-    """A running, confined process. It may write to `scratch` and read from `given`."""
-
-    def __init__(
-        self,
-        folder: Path,
-        control: socket.socket,
-        connection: socket.socket,
-        before_request: Callable[[], None],
-    ) -> None:
-        self.scratch = folder / "scratch"
-        self.given = folder / "given"
-        self.confinement_gaps: list[str] = []
-        self._before_request = before_request
-        self._control = Channel(control)
-        self._channel = Channel(connection)
-        self._ending: Ending | None = None
-
-    def await_start(self, time_limit_s: float) -> None:
-        self._channel.connection.settimeout(_START_TIMEOUT_S)
-        hello = self._channel.receive_reply()
-        self.confinement_gaps = hello["confinement_gaps"]
-        self.time_limit = OwnTimeLimit(hello["pid"], time_limit_s)
-        self._channel.connection.settimeout(POLL_S)
-        self._channel.while_waiting = self.time_limit.poll
-
-    def ask(self, request: object, descriptors: Sequence[int] = ()) -> dict[str, Any]:
-        """Raises TimeoutError past the time limit, and EOFError if the process has ended."""
-        self.tell(request, descriptors)
-        reply = self.listen()
-        self.time_limit.stop_waiting()
-        return reply
-
-    def tell(self, request: object, descriptors: Sequence[int] = ()) -> None:
-        self._before_request()
-        self.time_limit.start_waiting()
-        self._channel.send_request(request, descriptors)
-
-    def listen(self) -> dict[str, Any]:
-        return self._channel.receive_reply()
-
-    @property
-    def has_ended(self) -> bool:
-        return self._ending is not None
-
-    def end(self) -> Ending:
-        """Kills every process of the child. Its files stay until the `with` block is left."""
-        if self._ending is None:
-            try:
-                self._control.connection.shutdown(socket.SHUT_WR)
-                self._control.connection.settimeout(_END_TIMEOUT_S)
-                reply = self._control.receive_reply()
-            except (EOFError, OSError) as error:
-                raise HarnessError(
-                    "a confined process could not be ended, or its supervisor died. "
-                    "Check the GPU's driver and the machine's memory, then run again."
-                ) from error
-            self._ending = Ending(**reply)
-        return self._ending
+from .spec import Permissions, ProcessSpec
 
 
 class Sandbox:
@@ -137,11 +71,13 @@ class Sandbox:
         readable: Sequence[Path] = (),
         devices: Sequence[Path] = (),
         environment: Mapping[str, str] | None = None,
+        inside: Path | None = None,
     ) -> Iterator[ConfinedProcess]:
+        """Its folders are made `inside` one that no confined process can write to."""
         if self._has_server_died():
             self.close()
             self._start_server()
-        folder = Path(tempfile.mkdtemp(dir=cache_folder("jobs")))
+        folder = Path(tempfile.mkdtemp(dir=inside or cache_folder("jobs")))
         control, their_control = socket.socketpair()
         connection, their_connection = socket.socketpair()
         settings = library_variables()
@@ -149,13 +85,14 @@ class Sandbox:
         # A process with no card has no use for the copies.
         refresh = databases.refresh if devices else lambda: None
         copies = databases.sqlite_copies if devices else ()
-        process = ConfinedProcess(folder, control, connection, refresh)
+        process = ConfinedProcess(folder, SupervisorLink(control), connection, refresh)
         process.given.mkdir()
+        process.outbox.mkdir()
         shared = without_written_places(settings)
         named = places_named_in(self._build_variables | shared)
         access = Permissions(
             readable=(*system_folders(), *named, *readable, process.given),
-            writable=(process.scratch, *HARMLESS_DEVICES, *devices),
+            writable=(process.scratch, process.outbox, *HARMLESS_DEVICES, *devices),
             hidden=self._hidden,
         )
         variables = {
@@ -174,7 +111,8 @@ class Sandbox:
                     theirs = [their_control.fileno(), their_connection.fileno()]
                     socket.send_fds(self._requests, [b"+"], theirs)
                 Channel(control).send_request(spec)
-                process.await_start(time_limit_s)
+                process.await_start()
+                process.limit_time(time_limit_s)
             except (EOFError, OSError) as error:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise self._failure_to_start(process) from error

@@ -15,11 +15,17 @@ _EARLIER_THREAD = (
     "a thread is not confined: a library that loads with Python itself starts one in every new "
     "process. Take that library out of /etc/ld.so.preload or Python's start-up files"
 )
+_is_confined = False
+
+
+def is_confined() -> bool:
+    return _is_confined
 
 
 def confine(access: Permissions) -> list[str]:
     """Returns the guarantees that could not be given."""
-    gaps = []
+    global _is_confined
+    gaps, _is_confined = [], True
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _, inherited = resource.getrlimit(resource.RLIMIT_FSIZE)
     if inherited == resource.RLIM_INFINITY or inherited > _MAX_FILE_BYTES:

@@ -6,8 +6,8 @@ time that it waits for a free core is left out, so a busy machine causes no time
 
 import os
 import time
+from collections.abc import Callable
 
-from .process_tree import activity
 from .syscalls import memfd_create
 
 POLL_S = 0.1
@@ -16,13 +16,14 @@ _MOST_EMULATED_S = 4 * 3600
 
 
 class OwnTimeLimit:
-    def __init__(self, pid: int, limit_s: float) -> None:
+    def __init__(self, activity: Callable[[], tuple[float, bool]], limit_s: float) -> None:
+        """`activity` gives what `process_tree.activity` does."""
         self.remaining_s = limit_s
         self.meter = open(memfd_create("meter"), "r+b")  # noqa: SIM115 - see `close`
         """Eight bytes, where the emulator adds up its own processor time in nanoseconds."""
         self.meter.truncate(8)
-        self._pid = pid
-        self._counted_s = activity(pid)[0]
+        self._activity = activity
+        self._counted_s = activity()[0]
         self._polled_at_s = time.monotonic()
 
     def start_waiting(self) -> None:
@@ -45,7 +46,7 @@ class OwnTimeLimit:
         self.meter.close()
 
     def _since_last_look(self) -> tuple[float, bool]:
-        processor_s, is_running = activity(self._pid)
+        processor_s, is_running = self._activity()
         before_s = self._counted_s
         emulated_s = int.from_bytes(os.pread(self.meter.fileno(), 8, 0), "little") / 1e9
         self._counted_s = processor_s - min(emulated_s, _MOST_EMULATED_S)

@@ -37,6 +37,8 @@ class Ending:
     output_tail: str
     is_starved: bool
     """Linux killed it as the machine ran out of memory, though it kept within its limit."""
+    printed: str = ""
+    """What it had printed since the judge last asked."""
 
     def describe(self) -> str:
         if self.broken_limit:

@@ -20,6 +20,7 @@ from pathlib import Path
 from .channel import Channel
 from .confine import confine
 from .fork_handler import FirstForkHandler
+from .printed import Printed
 from .process_tree import (
     MAX_PROCESSES,
     children_of,
@@ -31,13 +32,15 @@ from .spec import Ending, ProcessSpec
 from .syscalls import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
 
 _POLL_S = 0.05
-_TAIL_BYTES = 4096
 
 
 def supervise(
     control: socket.socket, child_socket: socket.socket, handler: FirstForkHandler
 ) -> None:
-    """The judge ends the child by shutting `control` for writing, and has it removed by closing."""
+    """The judge ends the child by shutting `control` for writing, and has it removed by closing.
+
+    Until then, each byte that it sends asks for what the child has printed since the last one.
+    """
     channel = Channel(control)
     spec: ProcessSpec = channel.receive_request()[0]
     try:
@@ -112,29 +115,33 @@ def _exiting_on_error() -> Iterator[None]:
 
 
 def _watch(pid: int, output: int, control: socket.socket, memory_limit_bytes: int) -> Ending:
-    tail = b""
+    printed = Printed(output)
     broken_limit = None
     sources = [output, control.fileno()]
     next_check, kills_before = 0.0, out_of_memory_kills()
     while not broken_limit and not _has_ended(pid):
         ready, _, _ = select.select(sources, [], [], _POLL_S)
-        if control.fileno() in ready:
+        if output in ready and not printed.read():
+            sources.remove(output)
+        if control.fileno() in ready and not _answer(control, printed):
             break
-        if output in ready:
-            chunk = os.read(output, 1 << 16)
-            tail = (tail + chunk)[-_TAIL_BYTES:]
-            if not chunk:
-                sources.remove(output)
         if time.monotonic() >= next_check:
             broken_limit = _check_limits(memory_limit_bytes)
             next_check = time.monotonic() + _POLL_S
     has_died = not broken_limit and _has_ended(pid)
     exit_code = _end_everything(pid)
     is_starved = has_died and exit_code == -signal.SIGKILL and out_of_memory_kills() > kills_before
-    os.set_blocking(output, False)
-    with contextlib.suppress(BlockingIOError):
-        tail = (tail + os.read(output, 1 << 20))[-_TAIL_BYTES:]
-    return Ending(exit_code, broken_limit, tail.decode(errors="replace"), is_starved)
+    rest = printed.take()
+    return Ending(exit_code, broken_limit, printed.tail, is_starved, rest)
+
+
+def _answer(control: socket.socket, printed: Printed) -> bool:
+    """False if the judge wants the child ended, or has gone."""
+    with contextlib.suppress(ConnectionError):
+        if control.recv(1):
+            Channel(control).send_reply({"printed": printed.take()})
+            return True
+    return False
 
 
 def _has_ended(pid: int) -> bool:

@@ -37,7 +37,8 @@ from ...build.toolchain.support import (
 )
 from ...build.toolchain.torch_build import TorchBuild
 from ...files.cache import Progress, cache_folder, digest, digest_files, ensure_entry
-from ..base import ROCM_DEFINES, ROCM_DEVICE_DEFINES, Compiled, Headers, Unit, merged
+from ...standalone.hip_flags import ROCM_DEFINES, ROCM_DEVICE_DEFINES
+from ..base import Compiled, Headers, Unit, merged
 from ..cards import CARDS
 from ..forwarding_headers import CUDA_STREAM_HEADERS, HIP_STREAM_HEADERS, forwarding_headers
 from ..rocm_libraries import in_rocm_root

@@ -9,6 +9,8 @@ DYNAMIC_LDS = "@kb_dynamic_lds"
 _GLOBAL = re.compile(rf"({SYMBOL.pattern}) = (.*?)\b(?:global|constant) (.*)")
 _LAUNCH_BOUND = re.compile(r'"amdgpu-flat-work-group-size"="\d+,(\d+)"')
 _DEFAULT_LAUNCH_BOUND = 1024
+# A call of printf writes only the hash of its format.
+_FORMAT = re.compile(r'!\d+ = !\{!"0:0:([0-9a-f]{1,16}),([^"]*)"\}')
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,11 @@ def registration(module: Module, module_id: str, waiting: set[str], polling: set
             name = f"@kb.variable.{index}"
             lines.append(string_constant(name, variable.name.strip('@"')))
             calls.append(f"@kb_register_variable(ptr @kb.module, ptr {name}, {variable.span})")
+    for index, found in enumerate(filter(None, map(_FORMAT.fullmatch, module.top_level))):
+        # The text keeps LLVM's escapes, each of which is three characters for one byte.
+        name, length = f"@kb.format.{index}", len(re.sub(r"\\(?:\\|\w\w)", "_", found[2])) + 1
+        lines.append(f'{name} = private constant [{length} x i8] c"{found[2]}\\00"')
+        calls.append(f"@kb_register_format(i64 u0x{found[1]}, ptr {name})")
     return [
         *lines,
         "define internal void @kb.register() {",

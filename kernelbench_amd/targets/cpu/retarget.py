@@ -24,6 +24,7 @@ _PREAMBLE = (
     "declare void @kb_trap()",
     "declare void @kb_unsupported(ptr)",
     "declare void @kb_register_kernel(ptr, ptr, ptr, i32, i32, i32)",
+    "declare void @kb_register_format(i64, ptr)",
     "declare void @kb_register_lds(ptr, i64)",
     "declare void @kb_register_variable(ptr, ptr, ptr, i64)",
 )

@@ -13,6 +13,7 @@ from ...build.toolchain.device_code import nvidia_device_code, ptx_kept_in, sect
 from ...build.toolchain.first_error import FirstError
 from ...build.toolchain.torch_build import TorchBuild
 from ...files.cache import Progress, ensure_entry
+from ...standalone.hip_names import HIP_NAMES_HEADER, hip_names_for
 from ...submissions.cpp_text import bare_cpp
 from ..base import Compiled, Headers, Unit
 from ..forwarding_headers import HIP_STREAM_HEADERS, forwarding_headers
@@ -30,7 +31,6 @@ _MAPPED_HIP_HEADERS = (
 )
 # g++ would take a .hip or .cu file for the linker's, and compile nothing.
 _AS_CPP = ("-x", "c++")
-_CUDA_API_HEADERS = ("cuda_runtime_api.h", "cuda_runtime.h", "driver_types.h")
 
 
 class CudaCompiler(GpuCompiler):
@@ -155,20 +155,16 @@ class CudaCompiler(GpuCompiler):
             run_for_setup([*empty, f"-Wl,-soname,{name}", "-o", folder / name])
 
     def _write_headers(self, folder: Path) -> None:
-        destinations = {f"hip/{name}.h": "hip_on_cuda.h" for name in _MAPPED_HIP_HEADERS}
-        destinations |= dict.fromkeys(HIP_STREAM_HEADERS, "hip_streams_on_cuda.h")
-        for source in (forwarding_headers(destinations), _SHIMS):
-            shutil.copytree(source, folder, dirs_exist_ok=True)
-        api = "".join(
-            (self.root / "include" / name).read_text("latin-1") for name in _CUDA_API_HEADERS
-        )
-        names = {f"hip{name}": f"cuda{name}" for name in re.findall(r"\bcuda([A-Z]\w+)", api)}
-        names |= {
-            f"hipDeviceAttribute{name}": f"cudaDevAttr{name}"
-            for name in re.findall(r"\bcudaDevAttr(\w+)", api)
-        }
-        lines = [f"#define {hip} {cuda}\n" for hip, cuda in sorted(names.items())]
-        (folder / "hip_names.h").write_text("".join(lines))
+        copy_hip_headers(folder)
+        (folder / HIP_NAMES_HEADER).write_text(hip_names_for(self.root))
+
+
+def copy_hip_headers(folder: Path) -> None:
+    """All that HIP needs under nvcc, less the one header that depends on the toolkit."""
+    destinations = {f"hip/{name}.h": "hip_on_cuda.h" for name in _MAPPED_HIP_HEADERS}
+    destinations |= dict.fromkeys(HIP_STREAM_HEADERS, "hip_streams_on_cuda.h")
+    for source in (forwarding_headers(destinations), _SHIMS):
+        shutil.copytree(source, folder, dirs_exist_ok=True)
 
 
 def _may_use_precompiled(unit: Unit, headers: Headers) -> bool:

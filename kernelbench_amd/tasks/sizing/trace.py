@@ -69,7 +69,7 @@ def trace_task(task: Task, overrides: Mapping[str, Constant]) -> TaskTrace:
             with torch.device("meta"), _PlaceholderValues(trace), _Meter(trace):
                 outputs = tensors_in(model(*inputs))
         except Exception as error:
-            if not _needs_data(error):
+            if not needs_data(error):
                 raise
             outputs = []
     trace.output_shapes = [list(tensor.shape) for tensor in outputs]
@@ -94,13 +94,13 @@ def on_meta(task: Task, overrides: Mapping[str, Constant]) -> tuple[Any, list[An
         with meta_tensors():
             model, inputs = build()
     except Exception as error:
-        if not _needs_data(error):
+        if not needs_data(error):
             raise
         model, inputs = build()
     return model.to("meta"), map_leaves(torch.Tensor, lambda tensor: tensor.to("meta"), inputs)
 
 
-def _needs_data(error: Exception) -> bool:
+def needs_data(error: Exception) -> bool:
     # torch raises no one type for this.
     return isinstance(error, NotImplementedError) or "meta" in str(error).lower()
 

@@ -23,7 +23,7 @@ from kernelbench_amd.files.cache import (
     ensure_entry,
     show_progress,
 )
-from kernelbench_amd.targets.base import ROCM_DEFINES
+from kernelbench_amd.standalone.hip_flags import ROCM_DEFINES
 
 from . import packages
 from .topology import FILES, write_topology

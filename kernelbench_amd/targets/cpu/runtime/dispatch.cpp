@@ -30,12 +30,6 @@ namespace {
 constexpr double kWorkPerOperation = 200;
 constexpr int64_t kLaunchWork = 4000;
 
-// With no room in it, a kernel's printf prints nothing and goes on.
-struct PrintfBuffer {
-  uint32_t used_bytes;
-  uint32_t capacity_bytes;
-} printf_buffer;
-
 // The hidden kernel arguments of code object version 5 and later.
 struct ImplicitArguments {
   uint32_t block_count[3];
@@ -44,7 +38,7 @@ struct ImplicitArguments {
   uint64_t reserved[2];
   uint64_t global_offset[3];
   uint16_t grid_dimensions;
-  PrintfBuffer* printf;
+  void* printf;
   char unused[40];
   uint32_t dynamic_lds_bytes;
   char tail[132];
@@ -75,8 +69,7 @@ void describe(const Launch& launch) {
     dispatch_packet.grid_size[axis] = launch.grid[axis] * launch.block[axis];
   }
   implicit_arguments.grid_dimensions = dispatch_packet.setup = 3;
-  implicit_arguments.printf = &printf_buffer;
-  kb_track(&printf_buffer, sizeof printf_buffer);
+  implicit_arguments.printf = empty_printf_buffer();
   implicit_arguments.dynamic_lds_bytes = launch.dynamic_lds_bytes;
   dispatch_packet.group_segment_bytes =
       launch.dynamic_lds_bytes + launch.kernel->static_lds_bytes();
@@ -100,6 +93,7 @@ void run_checked(const Launch& launch) {
   begin_checks(launch);
   if (!setjmp(after_launch)) run_workgroups();
   end_checks();
+  flush_printf_buffer();
   kb_end_launch();
   running_launch = nullptr;
 }

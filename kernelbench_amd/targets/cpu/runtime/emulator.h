@@ -175,4 +175,8 @@ KB_EXPORT void kb_track(const void* address, size_t bytes);
 // faults.cpp
 void report_faults_on_this_thread();
 
+// printing.cpp
+void* empty_printf_buffer();
+void flush_printf_buffer();
+
 }  // namespace kernelbench

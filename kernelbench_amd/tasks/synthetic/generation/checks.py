@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from ....files.schema import record_of
 from ....files.text import one_line
 from ....runtime.sandbox.channel import MalformedReply
 from ....runtime.sandbox.client import Sandbox
@@ -35,24 +36,31 @@ class Checks:
     def close(self) -> None:
         self._sandbox.close()
 
-    def examine(self, source: str, is_trusted: bool) -> Healthy | Rejection:
+    def examine(self, source: str) -> Healthy | Rejection:
         from .confined_checks import main
 
+        if "\0" in source:
+            # Its file could be read as UTF-16, in which the mark that confines it would not show.
+            return Rejection("does not run", "it is not text")
         with self._sandbox.start(
             main, time_limit_s=_DEADLINE_S, memory_limit_bytes=_MEMORY_LIMIT_BYTES
         ) as job:
             try:
-                reply = job.ask((source, is_trusted))
+                reply = job.ask(source)
             except TimeoutError:
                 return Rejection("too slow", f"its checks took more than {_DEADLINE_S} s")
             except (EOFError, MalformedReply):
                 reason = "too large" if (ending := job.end()).broken_limit else "does not run"
                 return Rejection(reason, f"its process {ending.describe()}")
         if "reason" in reply:
-            return Rejection(one_line(str(reply["reason"])), one_line(str(reply["detail"])))
-        if twin := self._kernelbenchs(reply["signature"], reply["input_shapes"]):
+            return Rejection(one_line(str(reply["reason"])), one_line(str(reply.get("detail"))))
+        try:
+            healthy = record_of(Healthy, reply)
+        except ValueError:
+            return Rejection("does not run", "it disturbed the process that checks it")
+        if twin := self._kernelbenchs(healthy.signature, reply.get("input_shapes", [])):
             return Rejection("duplicates KernelBench", f"it is the same as {twin.id}")
-        return Healthy(reply["signature"], reply["operators"])
+        return healthy
 
     def _kernelbenchs(self, signature: str, input_shapes: list[list[int]]) -> Task | None:
         from .operator_graph import operator_graph

@@ -19,7 +19,7 @@ from .task_mutation import mutate
 MODES = ("mutation", "composition", "constraint")
 _MODEL_ATTEMPTS = 3
 _CHANGES = ("operators", "shapes", "batching", "fusion pattern")
-Examine = Callable[[str, bool], Healthy | Rejection]
+Examine = Callable[[str], Healthy | Rejection]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Drafting:
             return Draft("", {}, Rejection("does not fit", str(error)))
         if self.model is None:
             source = body_of(recipe, task.source if task else None)
-            return Draft(parent, recipe, examine(source, True), task)
+            return Draft(parent, recipe, examine(source), task)
         values = {
             "parent": task.source if task else "",
             "change": random.choice(_CHANGES),
@@ -78,7 +78,7 @@ class Drafting:
             reply = model.reply(render(model.options.prompts, "synthesize", **asked)).text
             blocks = [block.code for block in code_blocks(reply) if "class Model" in block.code]
             source = (blocks[-1] if blocks else reply).strip() + "\n"
-            if isinstance(outcome := examine(source, False), Healthy):
+            if isinstance(outcome := examine(source), Healthy):
                 break
             problem = f"{outcome.reason}: {outcome.detail}"
         return Draft(parent, {"source": source}, outcome)

@@ -1,0 +1,1 @@
+"""Judging with an untrusted task, in the task process. docs/threats.md gives the guarantees."""

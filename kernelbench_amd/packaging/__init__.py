@@ -1,0 +1,1 @@
+"""Writes a pip-installable package for a submission that has passed."""

@@ -1,0 +1,1 @@
+"""HTTP and MCP, each a thin layer over the `Evaluator`. docs/service.md describes them."""
