@@ -1,5 +1,6 @@
 """Judges one file at a time in this process, which stays warm between them."""
 
+import os
 import shutil
 import tempfile
 from dataclasses import dataclass, replace
@@ -44,6 +45,8 @@ class Checker:
         self.target = self._worker.target
         self.settings = replace(settings, target=self.target.name)
         self._has_seed = has_seed
+        # What a copy of this process imports is lost with it, so the first check makes none.
+        self._is_warm = False
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +66,11 @@ class Checker:
             latest = Path(staging, "latest")
             try:
                 submission = tree.read(entry)
-                attempt = Attempt(shows_phases=True, dump_folder=latest if dump else None)
+                attempt = Attempt(
+                    shows_phases=True,
+                    has_spare_core=self._is_warm and len(os.sched_getaffinity(0)) > 1,
+                    dump_folder=latest if dump else None,
+                )
                 result = evaluate(task, submission, self._worker.variant(settings), attempt)
             except Failure as failure:
                 why = (status_of(failure), failure.reason)
@@ -72,4 +79,5 @@ class Checker:
                 # A larger size has cleared it of a failure at the reduced one.
                 shutil.rmtree(latest, ignore_errors=True)
             dumped = move_dump(latest, dump) if dump else []
+        self._is_warm = True
         return Checked(replace(result, submission=entry), submission, dumped)

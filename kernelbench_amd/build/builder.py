@@ -104,8 +104,11 @@ class Builder:
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
     ) -> tuple[bytes, dict[str, Any]]:
         # The lean headers lack most of torch's C++ front end, so only the full ones can condemn.
+        output = ""
         for headers in _routes(request):
-            library, reply = self._attempt(compile_process.Order(request, compiler, headers))
+            library, reply = self._attempt(
+                compile_process.Order(request, compiler, headers, output)
+            )
             if reply["outcome"] == "built":
                 return library, reply
             if reply["outcome"] == "unsupported":

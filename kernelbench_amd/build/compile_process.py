@@ -1,8 +1,8 @@
 """The confined process that runs the compilers."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,9 @@ import torch
 
 from ..errors import HarnessError
 from ..runtime.sandbox.channel import Channel
-from ..targets.base import Compiler, Headers, merged
+from ..targets.base import Compiled, Compiler, Headers, Unit, merged
 from .request import BuildRequest
-from .toolchain.commands import CompileFailure, Unsupported, side_by_side
+from .toolchain.commands import CompileFailure, Unsupported, expect_errors
 
 LIBRARY_NAME = "extension.so"
 
@@ -22,10 +22,26 @@ class Order:
     request: BuildRequest
     compiler: Compiler
     headers: Headers
+    lean_output: str = ""
+    """What the compiler said when it refused this with the lean headers."""
 
 
 def main(channel: Channel) -> None:
     channel.send_reply(_build(channel.receive_request()[0]))
+
+
+def _compile_all(units: list[Unit], order: Order, scratch: Path) -> Compiled:
+    """At an error it leaves the other compilers running, as they end with this process."""
+    expect_errors(order.lean_output)
+    pool = ThreadPoolExecutor(max_workers=4)
+    jobs = [
+        pool.submit(order.compiler.compile, unit, order.headers, scratch / f"unit{index}")
+        for index, unit in enumerate(units)
+    ]
+    for unit, job in zip(units, jobs, strict=True):
+        if order.lean_output.startswith(f"{unit.path}:"):
+            job.result()
+    return merged([job.result() for job in jobs])
 
 
 def _build(order: Order) -> dict[str, Any]:
@@ -47,11 +63,7 @@ def _build(order: Order) -> dict[str, Any]:
             (scratch / "source" / path).parent.mkdir(parents=True, exist_ok=True)
             (scratch / "source" / path).write_text(text, errors="replace")
         os.chdir(scratch / "source")
-        jobs = [
-            partial(compiler.compile, unit, order.headers, scratch / f"unit{index}")
-            for index, unit in enumerate(request.units)
-        ]
-        compiled = merged(side_by_side(jobs))
+        compiled = _compile_all(request.units, order, scratch)
         compiler.link(compiled.objects, request.link_flags, scratch / LIBRARY_NAME)
     except CompileFailure as failure:
         return {"outcome": "failed", "output": str(failure)[:100_000], "added_lines": added}

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..build.build_set import BuildSet
 from ..failures import Failure
 from ..runtime.child_process import ChildProcess
+from ..runtime.side_job import SideJob
 from ..submissions.submission import Submission
 from ..tasks.sizing.sizes import Size
 from ..tasks.task import Task
@@ -41,6 +42,8 @@ class Attempt:
     card_problem: str = ""
     """Why the card of the attempt before this one was taken out, if it was."""
     shows_phases: bool = False
+    has_spare_core: bool = False
+    """The real size is then sampled while the trials run."""
     dump_folder: Path | None = None
     """It is replaced by the tensors of each trial that fails."""
     continuation: str = ""
@@ -76,6 +79,7 @@ class Context:
     children: list[ChildProcess] = field(default_factory=list)
     """The row describes the first, and a failure comes from the last."""
     notes: list[tuple[str, str]] = field(default_factory=list)
+    early_samples: SideJob[Failure | list[tuple[str, str]]] | None = None
     performance: Performance | None = None
     resources: ExitStack = field(default_factory=ExitStack)
     """The process and the card lock that the running phases hold."""

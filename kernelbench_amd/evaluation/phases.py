@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ..failures import Cause, Failure
 from ..results import MeasuredBy
 from ..runtime.defences import Defence
+from ..runtime.side_job import SideJob
 from ..runtime.tensors.variation import Variation
 from ..tasks.loading import inheritance
 from ..tasks.sizing.shrink import Budget
@@ -71,6 +72,7 @@ def check_values(context: Context) -> None:
     conditions = (workload.size.trace, worker.settings, worker.defences)
     first, *rest = full_schedule(trials.distributions, *conditions, chance)
     trials.run([first])
+    _start_sampling_early(context)
     if quick := _quick_workload_if_slow(context):
         workload.is_brief, rest = True, brief_schedule(trials.distributions, chance)
         workload.replays.distributions = most_telling(trials.distributions)
@@ -137,6 +139,11 @@ def check_other_parameters(context: Context) -> None:
 
 def check_real_size(context: Context) -> None:
     first, attempt = context.workloads[0], context.attempt
+    if context.early_samples and (found := context.early_samples.outcome()) is not None:
+        if isinstance(found, Failure):
+            raise found
+        context.notes += found
+        return
     if first.size.overrides and can_sample(context):
         with real_size_check(context) as check:
             if attempt.doubt and attempt.is_by_samples:
@@ -149,6 +156,21 @@ def check_real_size(context: Context) -> None:
         way = "by samples of the real size" if attempt.is_by_samples else "at a larger one"
         message = f"it fails at the usual reduced size, so it was judged {way}"
         context.notes.append(("hard_coded_size", message))
+
+
+def _start_sampling_early(context: Context) -> None:
+    def sampled() -> Failure | list[tuple[str, str]]:
+        context.notes = []
+        try:
+            check_real_size(context)
+        except Failure as failure:
+            return failure.detached()
+        return context.notes
+
+    is_wanted = context.attempt.has_spare_core and context.task.is_trusted
+    is_first = context.started_count == 1 and not context.attempt.doubt
+    if is_wanted and is_first and context.workload.size.overrides and can_sample(context):
+        context.early_samples = SideJob(sampled)
 
 
 def can_sample(context: Context) -> bool:

@@ -80,6 +80,8 @@ def _run_phases(
 
 
 def _conclude(context: Context, failure: Failure | None) -> Result | Attempt:
+    if context.early_samples:
+        context.early_samples.close()
     outcome = _caught(retry_or_fail, context, failure)
     _return_freed_memory()
     return outcome if isinstance(outcome, Attempt) else row_of(context, outcome)

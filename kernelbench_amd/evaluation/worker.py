@@ -1,6 +1,7 @@
 """What many evaluations share: the settings, the target, the fork server and the builder."""
 
 import copy
+import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
@@ -54,6 +55,8 @@ class Worker:
         With `keeps_off_cards`, the caller promises to use a card only through `run_on_card`, and
         not to have computed with torch yet. If the target needs it, that runs in a card process.
         """
+        # torch's idle threads would spin, on the cores that the builds and the submission need.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         self.settings = settings
         self.progress = progress
         self.defences = frozenset(Defence) - (set() if settings.sanitizer else {Defence.SANITIZER})

@@ -128,6 +128,8 @@ def task_process(
         readable=target.compiler.readable if target else (),
         devices=target.device_files if target else (),
         environment=target.mask if target else None,
+        # The limit would also hold for the memory in which it shares tensors and plans.
+        has_file_limit=False,
     ) as process:
         yield TaskProcess(process, task, limit_s)
 

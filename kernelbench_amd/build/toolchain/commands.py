@@ -1,5 +1,6 @@
 """Running compilers."""
 
+import re
 import signal
 import subprocess
 from collections.abc import Callable, Sequence
@@ -17,6 +18,8 @@ PRECOMPILING_FLAGS = (
     *("-fuse-cuid=none", "-S", "-emit-llvm"),
     *("-Xclang", "-emit-pch", "-Xclang", "-fpch-instantiate-templates"),
 )
+_ERROR_COUNT = re.compile(r"^\d+ errors? (?:generated|detected)", re.MULTILINE)
+_known_errors = b""
 
 
 class CompileFailure(Exception):
@@ -31,10 +34,20 @@ def for_clang_itself(*words: str | Path) -> list[str]:
     return [part for word in words for part in ("-Xclang", str(word))]
 
 
+def expect_errors(earlier_output: str) -> None:
+    """From now on, a compiler that repeats every one of these errors is not waited for.
+
+    With torch's full headers, it reports them in a tenth of a second and then works for three more.
+    """
+    global _known_errors
+    errors, *count = _ERROR_COUNT.split(earlier_output, maxsplit=1)
+    _known_errors = errors.encode() if count and "error" in errors else b""
+
+
 def run_compiler(command: Command) -> str:
     """The compiler's output."""
     try:
-        outcome = subprocess.run(
+        outcome = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
     except OSError as error:
@@ -42,7 +55,15 @@ def run_compiler(command: Command) -> str:
             f"cannot run {command[0]}: {error.strerror}. `kernelbench-amd doctor` says what is "
             "missing."
         ) from error
-    output = outcome.stdout.decode(errors="replace")
+    with outcome:
+        assert outcome.stdout is not None
+        said = b""
+        while len(said) < len(_known_errors) and (line := outcome.stdout.readline()):
+            said += line
+        if said and said == _known_errors:
+            outcome.kill()
+            raise CompileFailure(said.decode(errors="replace"))
+        output = (said + outcome.stdout.read()).decode(errors="replace")
     # A source can crash a compiler, and only something outside it kills one.
     # hipcc starts clang through a shell, which adds the signal's number to 128.
     ended_by = outcome.returncode - 128 if outcome.returncode > 0 else -outcome.returncode

@@ -72,6 +72,7 @@ class Sandbox:
         devices: Sequence[Path] = (),
         environment: Mapping[str, str] | None = None,
         inside: Path | None = None,
+        has_file_limit: bool = True,
     ) -> Iterator[ConfinedProcess]:
         """Its folders are made `inside` one that no confined process can write to."""
         if self._has_server_died():
@@ -94,6 +95,7 @@ class Sandbox:
             readable=(*system_folders(), *named, *readable, process.given),
             writable=(process.scratch, process.outbox, *HARMLESS_DEVICES, *devices),
             hidden=self._hidden,
+            has_file_limit=has_file_limit,
         )
         variables = {
             **{name: str(process.scratch / name) for name in settings.keys() - shared.keys()},

@@ -28,7 +28,8 @@ def confine(access: Permissions) -> list[str]:
     gaps, _is_confined = [], True
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _, inherited = resource.getrlimit(resource.RLIMIT_FSIZE)
-    if inherited == resource.RLIM_INFINITY or inherited > _MAX_FILE_BYTES:
+    is_higher = inherited == resource.RLIM_INFINITY or inherited > _MAX_FILE_BYTES
+    if is_higher and access.has_file_limit:
         resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_FILE_BYTES, _MAX_FILE_BYTES))
     prctl(PR_SET_NO_NEW_PRIVS, 1)
     if abi := landlock.abi_version():

@@ -15,6 +15,7 @@ class Permissions:
     writable: tuple[Path, ...]
     # Carved out of any readable folder that holds them.
     hidden: tuple[Path, ...]
+    has_file_limit: bool = True
 
 
 @dataclass(frozen=True)

@@ -142,11 +142,12 @@ class CpuCompiler:
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         # `flags` name ROCm's libraries, which are not here. Using one shows when the library loads.
+        # torch's come with the support libraries, and reading them would take most of the time.
         run_compiler(
             [
                 *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", *map(str, objects)),
                 *direct_call_arguments(objects, self.native, library),
-                *(*support_link_flags(self.support), "-lkb_emulator", *self.torch.link_flags()),
+                *(*support_link_flags(self.support), "-lkb_emulator"),
                 *("-o", library),
             ]
         )
@@ -188,21 +189,21 @@ class CpuCompiler:
             host_ir.write_text(retarget(device_ir.read_text(errors="replace"), module_id))
             try:
                 cpu = [f"-march={self.host_cpu}", "-fPIC"]
-                return run_compiler([*backend, *cpu, "-c", host_ir, "-o", output])
+                run_compiler([*backend, *cpu, "-c", host_ir, "-o", output])
             except CompileFailure as failure:
                 problem = next(iter(re.findall(r"error: (.*)", str(failure))), "")
                 raise Unsupported(
                     f"the emulator cannot translate this code: {problem}"
                 ) from failure
+            return run_compiler(
+                [
+                    *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", str(output)),
+                    *(f"-L{self.support}", "-lkb_emulator", "-o", stem.with_suffix(".so")),
+                ]
+            )
 
         remarks, _ = side_by_side([for_the_card, for_this_cpu])
         code = DeviceCode(stem.with_suffix(".so"), amd_argument_sizes(code_object.read_bytes()))
-        run_compiler(
-            [
-                *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", str(output)),
-                *(f"-L{self.support}", "-lkb_emulator", "-o", str(code.path)),
-            ]
-        )
         return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
 
     def _run_front_end(self, command: Command, headers: Headers) -> None:
