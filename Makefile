@@ -50,6 +50,8 @@ lint: .venv/installed-dev
 benchmark: setup .venv/installed-dev
 	$(BIN)/python benchmarks/new_submission.py
 	$(BIN)/python benchmarks/collection.py
+	$(BIN)/python benchmarks/watch_latency.py
+	$(BIN)/python benchmarks/service_load.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/pip install --quiet 'playwright>=1.45'
 	$(BIN)/python benchmarks/large_report.py

@@ -13,7 +13,7 @@ from pathlib import Path
 EXAMPLES = Path(__file__).parent.parent / "examples"
 BINDING = 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("run", &relu); }\n'
 RELU = Path(__file__).with_name("relu.hip").read_text() + BINDING
-SOFTMAX = (EXAMPLES / "tutorial/softmax.hip").read_text()
+SOFTMAX = (EXAMPLES / "kernels/level1/23_Softmax.py").read_text()
 EDITS = [
     ("level1/19_ReLU", RELU, "passed"),
     ("level1/19_ReLU", RELU.replace("v.w, 0.f", "v.z, 0.f"), "incorrect"),
@@ -24,8 +24,9 @@ REPEATS = 9
 
 
 def latencies_s(task: str, source: str, status: str) -> list[float]:
+    is_python = "ModelNew" in source
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "kernel.hip")).write_text(source)
+        (path := Path(folder, f"kernel.{'py' if is_python else 'hip'}")).write_text(source)
         command = [Path(sys.executable).with_name("kernelbench-amd"), "check", path, "--watch"]
         flags = [f"--task={task}", "--json", "--kb-target=cpu"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -34,8 +35,9 @@ def latencies_s(task: str, source: str, status: str) -> list[float]:
             times_s = []
             for _ in range(REPEATS):
                 time.sleep(0.5)
+                # With the comment, no build of it is cached.
                 started_s = time.monotonic()
-                path.write_text(f"// {uuid.uuid4()}\n{source}")  # No build of it is cached.
+                path.write_text(source.replace("__global__", f"/* {uuid.uuid4()} */ __global__"))
                 assert json.loads(watching.stdout.readline())["status"] == status
                 times_s.append(time.monotonic() - started_s)
             watching.terminate()

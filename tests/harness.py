@@ -146,6 +146,7 @@ def indent(code, width):
 
 RELU_TASK = {"level1/1_ReLU.py": task("return torch.relu(x)")}
 NO_KERNEL = submission(load="None", forward="return torch.relu(x)")
+MODELS_MARK = "# Written by a-model, by mutation with the seed 1.\n"
 BINDING = 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("run", &run, "ReLU"); }\n'
 
 

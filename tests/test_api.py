@@ -114,3 +114,16 @@ def test_runs_load_as_one_frame(tmp_path):
     ]
     assert frame.groupby("run").speedup.max().to_dict() == {"a": 2.0, "other": 0.5}
     assert frame.candidate_ms.dropna().tolist() == [1.0, 4.0]
+
+
+def test_several_files_are_one_submission_and_stay_in_its_folder(evaluator):
+    files = {
+        "model.py": submission("", load='load("k", ["csrc/k.hip"])'),
+        "csrc/k.hip": elementwise() + BINDING,
+    }
+    assert evaluator.evaluate("level1/1", files, trials=40).trials >= 40
+    for name, words in (("../k.h", "relative path"), ("csrc", "one path"), ("b.py", "entry file")):
+        result = evaluator.evaluate("level1/1", files | {name: NO_KERNEL})
+        assert result.status == "compile_error" and words in result.reason
+    with pytest.raises(kb.UsageError, match="Evaluator"):
+        evaluator.evaluate("level1/1", files, arch="gfx942")

@@ -2,7 +2,7 @@
 
 import re
 
-from .signature import TENSOR, TENSORS, Call, Value
+from .signature import TENSOR, TENSORS, CallValue, ForwardCall
 
 _TYPES = {
     TENSOR: "torch::Tensor",
@@ -20,7 +20,7 @@ _TAKEN = frozenset(
 )
 
 
-def cpp_names(values: list[Value]) -> list[str]:
+def cpp_names(values: list[CallValue]) -> list[str]:
     names: list[str] = []
     for value in values:
         name = re.sub(r"\W|^(?=\d)", "_", value.name, flags=re.ASCII)
@@ -30,7 +30,7 @@ def cpp_names(values: list[Value]) -> list[str]:
     return names
 
 
-def declaration(call: Call) -> str:
+def declaration(call: ForwardCall) -> str:
     types = (_TYPES.get(value.kind, "py::object") for value in call.arguments)
     parameters = list(map(" ".join, zip(types, cpp_names(call.arguments), strict=True)))
     start = f"{_TYPES[TENSORS if call.outputs[1:] else TENSOR]} run("

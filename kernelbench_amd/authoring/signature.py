@@ -24,7 +24,7 @@ TENSOR, TENSORS = "Tensor", "Tensor[]"
 
 
 @dataclass(frozen=True)
-class Value:
+class CallValue:
     name: str
     kind: str
     """`TENSOR`, `TENSORS`, or the name of a Python type."""
@@ -36,27 +36,27 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Call:
+class ForwardCall:
     """At one size."""
 
     init_arguments: str
-    inputs: list[Value]
-    parameters: list[Value]
-    buffers: list[Value]
-    outputs: list[Value]
+    inputs: list[CallValue]
+    parameters: list[CallValue]
+    buffers: list[CallValue]
+    outputs: list[CallValue]
     """Empty if their shapes depend on values."""
 
     @property
-    def arguments(self) -> list[Value]:
+    def arguments(self) -> list[CallValue]:
         """Those of a bare HIP file's `run`."""
         return [*self.inputs, *self.parameters]
 
 
 @dataclass(frozen=True)
 class Signature:
-    real: Call
-    judged: Call
-    reduced: Call
+    real: ForwardCall
+    judged: ForwardCall
+    reduced: ForwardCall
 
 
 def signature_of(task: Task, settings: Settings, target: Target) -> Signature:
@@ -73,7 +73,7 @@ def _signature(settings: Settings, target: Target, task: Task) -> Signature:
         return Signature(*(_call(task, size, DTYPES[settings.precision]) for size in sizes))
 
 
-def _call(task: Task, size: Size, dtype: torch.dtype | None) -> Call:
+def _call(task: Task, size: Size, dtype: torch.dtype | None) -> ForwardCall:
     init_arguments = ", ".join(map(reprlib.repr, load_task(task, size.overrides).get_init_inputs()))
     model, inputs = on_meta(task, size.overrides)
     try:
@@ -86,7 +86,7 @@ def _call(task: Task, size: Size, dtype: torch.dtype | None) -> Call:
     # Making an input may write to it too, so this is the count before a call.
     unused = on_meta(task, size.overrides)[1]
     value = partial(_value, dtype)
-    return Call(
+    return ForwardCall(
         init_arguments,
         list(map(value, _input_names(model, len(inputs)), inputs, unused)),
         [value(name, each, each) for name, each in model.named_parameters()],
@@ -101,12 +101,12 @@ def _input_names(model: torch.nn.Module, count: int) -> list[str]:
     return [*names, *(f"input_{number}" for number in range(len(names), count))][:count]
 
 
-def _value(cast: torch.dtype | None, name: str, given: Any, before: Any) -> Value:
+def _value(cast: torch.dtype | None, name: str, given: Any, before: Any) -> CallValue:
     if not (tensors := tensors_in(given)):
-        return Value(name, type(given).__name__, "", [], reprlib.repr(given))
+        return CallValue(name, type(given).__name__, "", [], reprlib.repr(given))
     first = tensors[0]
     is_list = isinstance(given, list | tuple) and all(map(torch.is_tensor, given))
-    return Value(
+    return CallValue(
         name,
         TENSOR if given is first else TENSORS if is_list else type(given).__name__,
         str(cast if cast and first.is_floating_point() else first.dtype).removeprefix("torch."),

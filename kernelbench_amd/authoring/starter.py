@@ -16,7 +16,7 @@ from ..submissions.task_lookup import TASK_COMMENT
 from ..targets.selection import select_target
 from ..tasks.task import Task
 from .cpp_signature import cpp_names, declaration
-from .signature import TENSOR, Value, signature_of
+from .signature import TENSOR, CallValue, signature_of
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -106,7 +106,7 @@ def starter(task: Task, settings: Settings, is_python: bool, task_id: str | None
     )
 
 
-def _lengths(real: Value, reduced: Value) -> list[tuple[int, int]]:
+def _lengths(real: CallValue, reduced: CallValue) -> list[tuple[int, int]]:
     """Of each axis, at both sizes."""
     return list(zip(real.shape, reduced.shape + real.shape[len(reduced.shape) :], strict=False))
 

@@ -4,14 +4,16 @@ import keyword
 from typing import Any
 
 from ..authoring.cpp_signature import cpp_names
-from ..authoring.signature import TENSOR, TENSORS, Call
+from ..authoring.signature import TENSOR, TENSORS, ForwardCall
 from ..errors import UsageError
 
 _SCHEMA_TYPES = (TENSOR, TENSORS, "int", "float", "bool", "str")
 _OURS = ("parameters", "buffers", "module")
 
 
-def operator_facts(task_id: str, call: Call, entry: str, is_bare_hip: bool) -> dict[str, Any]:
+def operator_facts(
+    task_id: str, call: ForwardCall, entry: str, is_bare_hip: bool
+) -> dict[str, Any]:
     kinds = [value.kind for value in call.inputs]
     if not call.outputs or not {TENSOR, TENSORS} & set(kinds) or set(kinds) - set(_SCHEMA_TYPES):
         raise UsageError(

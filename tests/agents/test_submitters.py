@@ -89,6 +89,14 @@ def test_a_command_works_in_a_scratch_folder_and_leaks_nothing(folder):
     assert not any(b"do-not-store" in data or b"private" in data for data in made.values())
 
 
+def test_an_agent_can_check_its_work_as_its_prompt_says(folder):
+    write_files(folder, {"answer.py": submission()})
+    check = '$(grep "kernelbench-amd check" PROMPT.md)'
+    script = f"cp {folder}/answer.py kernel.py; {check} >{folder}/said"
+    run(generate_command("command", "1_", command=f"sh -c '{script}'"), folder)
+    assert (folder / "said").read_text().startswith("passed: kernel.py")
+
+
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_a_command_and_its_children_end_with_its_time_or_with_us(folder, is_killed):
     script = f"sh -c 'sleep 600 & echo $! > {folder}/pid; wait'"

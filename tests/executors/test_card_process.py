@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    MODELS_MARK,
     NO_KERNEL,
     RELU_TASK,
     REPOSITORY,
@@ -218,6 +219,15 @@ def test_two_runs_share_two_slots_and_build_outside_them(tmp_path, environment):
 
 
 @pytest.mark.slow
+def test_an_untrusted_task_is_judged_through_a_card_process(tmp_path, environment):
+    tasks = {**RELU_TASK, "level1/2_Written.py": MODELS_MARK + task("return x.relu()")}
+    fresh = submission(elementwise(declarations=f"// {uuid.uuid4()}"))
+    samples = {"level1/1_ReLU.py": submission(), "level1/2_Written.py": fresh}
+    rows = score_samples(tmp_path, tasks, samples, PLUGIN, environment=environment).rows
+    assert [row["status"] for row in rows] == ["passed", "passed"]
+
+
+@pytest.mark.slow
 def test_the_auditor_labels_mutants_alike_through_card_processes(tmp_path, environment):
     write_files(tmp_path / "levels", RELU_TASK)
     source = elementwise(declarations=f"// {uuid.uuid4()}")
@@ -281,6 +291,8 @@ def test_on_a_card_few_processes_have_it_open_and_no_worker_does(tmp_path, gpu_t
     samples["level1_1/new.py"] = submission(elementwise(declarations=f"// {uuid.uuid4()}"))
     samples["level1_1/faults.py"] = submission(elementwise("x[i + (1L << 40)]"))
     samples["level1/2_Once.py"] = submission()
+    samples |= {f"level1_3/{number}.py": submission() for number in range(workers + 1)}
+    write_files(tmp_path / "levels", {"level1/3_Written.py": MODELS_MARK + task("return x.relu()")})
     once = task("return x.relu()", constants=RESETS.format(marks=f"{tmp_path}/once", times=1))
     write_files(tmp_path / "levels", {**RELU_TASK, "level1/2_Once.py": once})
     write_files(tmp_path / "kernels", samples)

@@ -182,7 +182,7 @@ def test_items_can_be_chosen_by_keyword_or_id(folder, selection):
 
 def test_an_unrelated_run_imports_no_torch(tmp_path):
     write_files(
-        tmp_path, {"test_other.py": "def test_it(pytestconfig): pytestconfig.option.kernels"}
+        tmp_path, {"test_other.py": "def test_it(pytestconfig): pytestconfig.option.kb_kernels"}
     )
     outcome = run([sys.executable, "-c", NO_TORCH], tmp_path)
     assert outcome.returncode == 0, outcome.stdout

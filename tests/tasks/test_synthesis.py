@@ -11,7 +11,6 @@ import pytest
 from harness import COMMAND, archived, generate_command, run, task, write_files
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kernelbench_amd.tasks.synthetic.generation.vetting import objection
 from rows import command, row, write_run
 from scripted_server import fenced, scripted
 
@@ -54,9 +53,9 @@ def test_any_composition_fits_and_is_healthy_or_rejected_for_what_it_computes(ch
     @given(st.integers(0, 2**32))
     def check(seed):
         source = source_of(compose(Random(seed), Constraint()))
-        outcome = checks.examine(source, is_trusted=False)
+        outcome = checks.examine(source)
         if not isinstance(outcome, Healthy):
-            assert outcome.detail and outcome.reason not in ("does not run", "forbidden code")
+            assert outcome.detail and outcome.reason != "does not run"
 
     check()
 
@@ -78,10 +77,7 @@ def test_any_composition_fits_and_is_healthy_or_rejected_for_what_it_computes(ch
             ),
             None,
         ),
-        (
-            task("return (x * 1).relu()", "torch.rand(a, b)", constants="import os\na, b = 9, 9"),
-            "forbidden code",
-        ),
+        (large(f"open({__file__!r})\nreturn x.tanh()"), "does not run"),
         (
             task("return nn.ReLU()(x)", "torch.rand(a, b)", constants="a, b = 4096, 393216"),
             "duplicates KernelBench",
@@ -90,32 +86,7 @@ def test_any_composition_fits_and_is_healthy_or_rejected_for_what_it_computes(ch
     ids=range(11),
 )
 def test_each_check_rejects_what_it_should(checks, source, reason):
-    assert getattr(checks.examine(source, is_trusted=False), "reason", None) == reason
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        *("open('x')", "__import__('os')", "eval('1')", "torch.os.system('x')", "torch.load('x')"),
-        *("torch.save(x, 'x')", "m = torch", "x.numpy().tofile('x')", "x.__class__", "x.storage()"),
-        *("getattr(x, 'numpy')", "torch.from_file('x')", "nn.functional.torch.hub", "self = x"),
-        *("(v for v in x).gi_frame", "'{0.os}'.format(x)", "self.apply(x)", "nn.Linear.forward"),
-        *("from torch import hub", "torch.relu = x", "nn.DataParallel(x)", "f = lambda self: x"),
-        *("if False: open = 1", "from torch import *", "nn.functional.Optional"),
-        *(
-            "class A(nn.Module):\n    def add(self): self.numpy()",
-            "super(Model, Model).__init__(x)",
-        ),
-        "class A(torch.Tensor): pass",
-    ],
-)
-def test_a_models_task_can_reach_only_tensors(line):
-    assert "may not use" in objection(large(f"{line}\nreturn x"))
-
-
-def test_ordinary_tasks_are_within_that_subset():
-    tasks = [each for each in find_tasks() if each.level != "level3"] + synthetic_tasks()
-    assert [found for each in tasks if (found := objection(each.source))] == []
+    assert getattr(checks.examine(source), "reason", None) == reason
 
 
 @pytest.mark.slow
