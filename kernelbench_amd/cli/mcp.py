@@ -10,7 +10,7 @@ EXAMPLE = "mcp --kb-target=cpu"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_serving_arguments(parser)
+    add_serving_arguments(parser, "levels")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="FILE", type=user_path, required=True, help="it ends in .hip or .py"
     )
-    add_task_arguments(parser, "target", "size", "precision")
+    add_task_arguments(parser, "levels", "target", "size", "precision")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -20,7 +20,7 @@ SETTING_NAMES = tuple(flag.removeprefix("--kb-") for flag in SETTING_OF)
 def add_task_arguments(parser: argparse.ArgumentParser, *names: str) -> None:
     """`names` are those of the scoring flags that the command heeds, less their `--kb-`."""
     parser.allow_abbrev = False
-    for name in ("levels", "config", *names):
+    for name in ("config", *names):
         flag = "--levels" if name == "levels" else f"--kb-{name}"
         spellings = dict.fromkeys((flag, f"--{name}"))
         if flag in SWITCHES:
@@ -35,7 +35,7 @@ def add_task_arguments(parser: argparse.ArgumentParser, *names: str) -> None:
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=user_path, help="a .py or a .hip file")
     parser.add_argument("--task", "--kb-task", metavar="ID|PATH", help=VALUED["--kb-task"][1])
-    add_task_arguments(parser, *SETTING_NAMES, "min-speedup", "min-own-share")
+    add_task_arguments(parser, "levels", *SETTING_NAMES, "min-speedup", "min-own-share")
     # Here nothing but a pass succeeds anyway.
     parser.add_argument("--kb-require-all", action="store_true", help=argparse.SUPPRESS)
 

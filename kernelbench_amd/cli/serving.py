@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from ..api import Evaluator
 
 
-def add_serving_arguments(parser: argparse.ArgumentParser) -> None:
-    add_task_arguments(parser, *SETTING_NAMES, "executor")
+def add_serving_arguments(parser: argparse.ArgumentParser, *more_names: str) -> None:
+    add_task_arguments(parser, *more_names, *SETTING_NAMES, "executor")
     text = "how many submissions to judge side by side on this machine (default: 1)"
     parser.add_argument("-n", "--workers", metavar="N", default=1, help=text)
 

@@ -9,7 +9,7 @@ EXAMPLE = "show level1/23_Softmax"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="TASK", help="an id, such as level1/19, or a task's file")
-    add_task_arguments(parser, "target", "size", "precision")
+    add_task_arguments(parser, "levels", "target", "size", "precision")
 
 
 def run(options: argparse.Namespace) -> int:

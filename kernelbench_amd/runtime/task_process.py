@@ -21,7 +21,7 @@ from ..settings import Settings
 from ..targets.base import Target
 from ..tasks.task import Task
 from .card_process import RESET_MARK
-from .sandbox.channel import Channel, MalformedReply
+from .sandbox.channel import MAX_REPLY_BYTES, Channel, MalformedReply
 from .sandbox.client import Sandbox
 from .sandbox.confined_process import ConfinedProcess
 from .sandbox.own_time import POLL_S
@@ -136,7 +136,12 @@ def task_process(
 
 def _main(channel: Channel) -> None:
     def ask(service: str, *arguments: object) -> Answer:
-        channel.send_reply({"service": service, "arguments": arguments})
+        message = {"service": service, "arguments": arguments}
+        if len(json.dumps(message)) > MAX_REPLY_BYTES:
+            # Only a build can be so large, and the task must not get the blame for it.
+            reason = f"its build is over {MAX_REPLY_BYTES >> 20} MiB. Submit code, not data."
+            raise Failure(Cause.BUILD_FAILED, reason)
+        channel.send_reply(message)
         value, descriptors = channel.receive_request()
         if isinstance(value, Failure):
             raise value

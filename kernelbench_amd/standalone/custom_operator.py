@@ -158,7 +158,7 @@ class CustomOperator:
 def _on_default_stream() -> Iterator[Any]:
     """That is where it was judged. Gives the caller's stream, if that is another."""
     callers, default = torch.cuda.current_stream(), torch.cuda.default_stream()
-    if callers == default:
+    if callers.cuda_stream == default.cuda_stream:
         yield None
         return
     default.wait_stream(callers)

@@ -1,6 +1,7 @@
 """Running a task file, with some of its size constants replaced."""
 
 import ast
+import linecache
 import sys
 import traceback
 import types
@@ -55,6 +56,10 @@ def load_task(task: Task, overrides: Mapping[str, Constant]) -> types.ModuleType
     tree = ast.parse(task.source, str(task.path))
     if not (task.is_trusted or is_confined()):
         raise HarnessError(f"{task.id} is untrusted, and this command cannot run it confined.")
+    if task.text is not None:
+        # torch.jit and Triton read a function's source, and this has no file.
+        lines = task.text.splitlines(keepends=True)
+        linecache.cache[str(task.path)] = (len(task.text), None, lines, str(task.path))
     body: list[ast.stmt] = []
     for statement in tree.body:
         body.append(statement)

@@ -78,6 +78,13 @@ def test_a_late_build_and_an_endless_submission_are_not_held_against_the_task(ju
     )
 
 
+def test_a_reference_can_read_its_own_source(judge):
+    scripted = "@torch.jit.script\ndef relu(x):\n    return x.relu()"
+    assert (
+        judge.evaluate(task("return relu(x)", constants=scripted), submission()).status == "passed"
+    )
+
+
 def test_it_reaches_no_file_socket_or_secret(judge, tmp_path):
     write_files(tmp_path, {"secret.txt": "private"})
     with socket.create_server(("127.0.0.1", 0)) as listener:
