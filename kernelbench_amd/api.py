@@ -200,7 +200,9 @@ def load_runs(*runs: _Path | Iterable[_Path]) -> "pd.DataFrame":
 
 
 def _checked(source: _Source) -> _Source:
-    parts = [*source, *source.values()] if isinstance(source, Mapping) else [source]
+    if isinstance(source, Mapping):
+        source = {os.fspath(name): text for name, text in source.items()}
+    parts = source.values() if isinstance(source, Mapping) else [source]
     if kinds := [type(part).__name__ for part in parts if not isinstance(part, str)]:
         raise UsageError(
             f"the source must be text, not {kinds[0]}. Read the file. For several files, give a "

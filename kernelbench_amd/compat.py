@@ -63,7 +63,7 @@ def eval_kernel_against_ref(
     with shared_evaluator(target="cpu" if str(device) == "cpu" else "auto") as evaluator:
         result = evaluator.evaluate(
             task_from_text(original_model_src),
-            custom_model_src,
+            custom_model_src or "",  # KernelBench's extraction gives None for a reply with no code.
             trials=max(num_correct_trials, Settings.trials),
             timed_calls=max(num_perf_trials, _LEAST_TIMED_CALLS),
             precision=_PRECISIONS.get(dtype, dtype),

@@ -22,14 +22,18 @@ def pytest_load_initial_conftests(
 ) -> Generator[None, None, None]:
     namespace, given = early_config.known_args_namespace, plain_flags.given_in(args)
     is_ours = options.is_scoring(namespace) or getattr(namespace, "kb_audit", False)
-    if not is_ours and "--kernels" in given and plain_flags.is_free(parser, "--kernels"):
-        is_ours = plain_flags.may_hold_submissions(early_config, given["--kernels"])
+    path = plain_flags.existing_path(early_config, given.get("--kernels"))
+    if path and not is_ours and plain_flags.is_free(parser, "--kernels"):
+        if plain_flags.is_defined_outside(early_config, path):
+            given = {}
+        else:
+            is_ours = True
     if is_ours:
         # pytest would run a conftest.py from the submitted folder, in the judge's own process.
         namespace.noconftest = True
     yield
     for flag in given:
-        plain_flags.add_if_free(parser, flag)
+        plain_flags.add_if_free(parser, flag, namespace)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -33,20 +33,24 @@ def is_free(parser: pytest.Parser, flag: str) -> bool:
     return False
 
 
-def add_if_free(parser: pytest.Parser, flag: str) -> None:
+def add_if_free(parser: pytest.Parser, flag: str, parsed: object = None) -> None:
+    """Beside our own spelling, which `parsed` shows, it can only be meant for the other suite."""
     if is_free(parser, flag):
-        destination = PLAIN_FLAGS[flag].removeprefix("--").replace("-", "_")
+        name = PLAIN_FLAGS[flag].removeprefix("--").replace("-", "_")
+        destination = name if getattr(parsed, name, None) is None else f"{name}_ignored"
         parser.getgroup(GROUP).addoption(flag, dest=destination, help=argparse.SUPPRESS)
 
 
-def may_hold_submissions(config: pytest.Config, value: str) -> bool:
-    """Whether --kernels names a path, and no conftest.py outside that path defines the flag."""
-    path = (config.invocation_params.dir / os.path.expanduser(value)).resolve()
-    if not (value and os.path.exists(path)):
-        return False
+def existing_path(config: pytest.Config, value: str | None) -> Path | None:
+    path = config.invocation_params.dir / os.path.expanduser(value or "")
+    return path.resolve() if value and os.path.exists(path) else None
+
+
+def is_defined_outside(config: pytest.Config, path: Path) -> bool:
+    """Whether a conftest.py that does not lie with the submissions at `path` defines --kernels."""
     submitted = path if path.is_dir() else path.parent
     outside = (file for file in _first_conftests(config) if not file.is_relative_to(submitted))
-    return not any(map(_defines_kernels, outside))
+    return any(map(_defines_kernels, outside))
 
 
 def _first_conftests(config: pytest.Config) -> Iterator[Path]:

@@ -29,10 +29,10 @@ class Checked:
     dumped: list[str]
 
 
-def paths_read(path: Path, task: Task) -> list[Path]:
+def paths_read(path: Path, task_path: Path | None) -> list[Path]:
     """Those whose change would change the submission."""
     try:
-        tree, entry = tree_around(path, task.path)
+        tree, entry = tree_around(path, task_path)
         return [path, *(tree.root / each for each in tree.read_with_paths(entry)[1])]
     except (Failure, UsageError):
         return [path]

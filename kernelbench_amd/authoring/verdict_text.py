@@ -31,7 +31,8 @@ def verdict_text(result: Result, files: Mapping[str, str]) -> str:
         f"with the seed {result.seed}, in {result.wall_s:.1f} s.",
         result.reason,
         _source_lines(result, files),
-        _section("Log", result.log),
+        # The log of a crash is the end of its output.
+        _section("Log", "" if result.log in result.output else result.log),
         _section("Output", result.output),
         _speed(result),
         _resources(result),

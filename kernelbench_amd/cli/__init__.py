@@ -3,12 +3,14 @@
 import argparse
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import HarnessError, UsageError
 from ..files.text import printable
+from ..files.yaml_files import did_you_mean
 from ..runtime.interrupts import accept_interrupts, hold_interrupts
 
 _COMMANDS = (
@@ -21,15 +23,18 @@ _INTERRUPTED, _HARNESS_FAULT, _USAGE_FAULT = 2, 3, 4
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    runs_until_stopped = False
     try:
         accept_interrupts()
         options = _parse(arguments)
+        runs_until_stopped = options.command in ("serve", "mcp") or getattr(options, "watch", False)
         return int(options.run(options))
     except (UsageError, HarnessError) as error:
         print(f"kernelbench-amd: {printable(str(error))}", file=sys.stderr)
         return _USAGE_FAULT if isinstance(error, UsageError) else _HARNESS_FAULT
     except KeyboardInterrupt:
-        print("kernelbench-amd: interrupted. Run it again to go on.", file=sys.stderr)
+        said = "stopped." if runs_until_stopped else "interrupted. Run it again to go on."
+        print(f"kernelbench-amd: {said}", file=sys.stderr)
         return _INTERRUPTED
     except BrokenPipeError:
         # As under `| head`. Python would complain again when it flushes at exit.
@@ -64,7 +69,10 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         # This process becomes pytest, which cannot catch Ctrl-C before our plugin has started.
         hold_interrupts()
     elif unknown:
-        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+        chosen = commands.choices[options.command]
+        flags = re.findall(r"--[\w-]+", chosen.format_help())
+        nearest = did_you_mean(unknown[0].partition("=")[0], flags)
+        chosen.error(f"unrecognized arguments: {' '.join(unknown)}.{nearest}")
     return options
 
 

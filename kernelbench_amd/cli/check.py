@@ -4,8 +4,9 @@ import argparse
 import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TextIO
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 EXAMPLE = "check softmax.hip --task=level1/23_Softmax --watch"
 _POLL_S = 0.02
+# Looking for new files takes as long as the folder is large.
+_LEAST_LISTING_GAP_S, _LISTING_GAP_FACTOR = 0.25, 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -83,39 +86,49 @@ def _watch(
 ) -> NoReturn:
     from ..authoring.checker import paths_read
 
-    paths = [options.file]
+    paths, task_path = [options.file], None
     while True:
         # Before the files are read, so that a save during the check is not missed.
-        versions = dict(zip(paths, _versions(paths), strict=True))
+        versions = _versions(paths)
         try:
             task = task_of_file(options, lookup)
             task = Task(task.level, task.number, task.name, task.path)  # It may have been edited.
-            paths = [*paths_read(options.file, task), task.path]
-            versions = dict(zip(paths, _versions(paths), strict=True)) | versions
+            paths, task_path = paths_read(options.file, task.path), task.path
+            versions = _versions([*paths, task.path]) | versions
             _make_dump_folder(options.dump)
             _check(options, task, checker, thresholds, stdout)
         except UsageError as error:
             show_progress(one_line(str(error)))
         show_progress(one_line(f"watching {options.file}. Press Ctrl-C to stop."))
-        _await_change(list(versions), list(versions.values()))
+        _await_change(versions, partial(paths_read, options.file, task_path))
         if not options.json:
             print(file=stdout)
 
 
-def _await_change(paths: Sequence[Path], seen: list[object]) -> None:
-    """An editor may empty or remove a file as it saves, so this waits for it to settle."""
-    before = seen
-    while (now := _versions(paths)) == seen or now != before:
-        before = now
+def _await_change(seen: dict[Path, object], paths_now: Callable[[], list[Path]]) -> None:
+    """Until a file changes, or one that the submission names appears."""
+    next_listing_s = 0.0
+    while (now := _versions(seen)) == seen:
+        if (started_s := time.monotonic()) > next_listing_s:
+            if new := set(paths_now()) - seen.keys():
+                now = _versions(new)
+                break
+            gap_s = _LISTING_GAP_FACTOR * (time.monotonic() - started_s)
+            next_listing_s = started_s + max(gap_s, _LEAST_LISTING_GAP_S)
         time.sleep(_POLL_S)
+    # An editor may empty or remove a file as it saves.
+    before = None
+    while now != before:
+        time.sleep(_POLL_S)
+        before, now = now, _versions(now)
 
 
-def _versions(paths: Sequence[Path]) -> list[object]:
-    versions: list[object] = [None] * len(paths)
-    for index, path in enumerate(paths):
+def _versions(paths: Iterable[Path]) -> dict[Path, object]:
+    versions: dict[Path, object] = dict.fromkeys(paths)
+    for path in versions:
         with suppress(OSError):
             found = os.stat(path)
-            versions[index] = (found.st_ino, found.st_mtime_ns, found.st_size)
+            versions[path] = (found.st_ino, found.st_mtime_ns, found.st_size)
     return versions
 
 

@@ -63,9 +63,11 @@ def _name(given: str | None, task: Task) -> str:
         return re.sub(r"^(?=\d|hip$)", "kernel_", "_".join([*words, "hip"]))
     name = given.strip().replace("-", "_")
     is_taken = keyword.iskeyword(name) or name in (*_TORCHS_OWN, *sys.stdlib_module_names)
-    if is_taken or not re.fullmatch(r"[A-Za-z]([A-Za-z0-9_]{0,62}[A-Za-z0-9])?", name):
+    if is_taken:
+        raise UsageError(f"--name: Python or torch uses {name} already. Try {name}_hip.")
+    if not re.fullmatch(r"[A-Za-z]([A-Za-z0-9_]{0,62}[A-Za-z0-9])?", name):
         raise UsageError(
-            f"--name: {given!r} cannot be a new module's name. Use letters, digits and _, as in "
+            f"--name: {given!r} cannot be a module's name. Use letters, digits and _, as in "
             "fast_softmax."
         )
     return name

@@ -10,6 +10,8 @@ from ..flags import SWITCHES, VALUED
 
 EXAMPLE = "score my-kernels -n 4 --kb-results=results/mine"
 _NOT_HERE = ("--kernels", "--kb-submitter", "--kb-archive", "--kb-audit")
+# As `check` takes them. Other plugins of pytest's have --timeout and --profile.
+_PLAIN = re.compile(r"^--(task|target|size|seed|policy|precision|baseline|config)(?==|$)")
 _PYTESTS = {
     "-k WORDS": "score only the items whose ids match, as in -k ReLU",
     "-n N": "judge in N processes side by side",
@@ -33,8 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> NoReturn:
-    # As `check` spells it.
-    rest = [re.sub(r"^--task(?==|$)", "--kb-task", word) for word in options.pytest_arguments]
+    rest = [_PLAIN.sub(r"--kb-\1", word) for word in options.pytest_arguments]
     run_pytest([f"--kb-kernels={options.kernels}", *rest])
 
 

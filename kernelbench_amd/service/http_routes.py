@@ -76,7 +76,7 @@ def _application(queue: RequestQueue, waits: bool) -> FastAPI:
 
     def known(task_id: str) -> StoredRequest:
         if (stored := queue.store.get(task_id)) is None:
-            raise HTTPException(404, "no request has this task_id. Post it to /evaluate first.")
+            raise HTTPException(404, "this task_id was never posted, or has been deleted.")
         return stored
 
     @app.post("/evaluate", response_model=None)
@@ -141,8 +141,10 @@ def _moment(unix_s: float) -> str:
     return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds")
 
 
-def _refuse_invalid(_request: Request, error: RequestValidationError) -> JSONResponse:
+def _refuse_invalid(request: Request, error: RequestValidationError) -> JSONResponse:
     """FastAPI's own answer would repeat all of the code that was sent."""
+    if "json" not in request.headers.get("content-type", ""):
+        return JSONResponse({"detail": "send the header `Content-Type: application/json`."}, 422)
     faults = error.errors()[:10]
     said = (
         f"{'.'.join(map(str, each['loc'][1:])) or 'the body'}: {each['msg']}" for each in faults

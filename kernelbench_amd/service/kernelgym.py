@@ -1,13 +1,12 @@
 """KernelGYM's requests and responses, and what they mean to this judge."""
 
-import ast
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from ..results import Result, Status
 from ..settings import Settings
-from ..submissions.syntax import parsed
 
 _Code = Annotated[str, Field(min_length=10, max_length=100_000)]
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
@@ -46,10 +45,12 @@ class EvaluationRequest(BaseModel):
         """The reference and the submission, with their classes under the usual names."""
         if (name := self.entry_point or "Model") == "Model":
             return self.reference_code, self.kernel_code
-        return (
-            _with_alias(self.reference_code, "Model", name),
-            _with_alias(self.kernel_code, "ModelNew", f"{name}New"),
-        )
+        submission = self.kernel_code
+        if re.search(rf"\b{name}New\b", submission):
+            # In its text, since that may be a reply, whose code is found by the usual name.
+            swapped = {f"{name}New": "ModelNew", "ModelNew": f"{name}New"}
+            submission = re.sub(rf"\b({name}|Model)New\b", lambda m: swapped[m[0]], submission)
+        return f"{self.reference_code}\nModel = {name}\n", submission
 
     def settings(self, servers: Settings) -> dict[str, Any]:
         """A request can ask for more trials than the server's, and never for fewer."""
@@ -66,12 +67,6 @@ class EvaluationRequest(BaseModel):
 class BatchRequest(BaseModel):
     batch_id: Annotated[str, Field(min_length=1, max_length=100)]
     tasks: Annotated[list[EvaluationRequest], Field(min_length=1, max_length=100)]
-
-
-def _with_alias(code: str, usual_name: str, name: str) -> str:
-    tree = parsed(code)
-    has_it = tree and any(isinstance(s, ast.ClassDef) and s.name == name for s in tree.body)
-    return f"{code}\n{usual_name} = {name}\n" if has_it else code
 
 
 def verdict_fields(result: Result) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from ..results import Result
 from ..settings import Settings, secret_seed
 from ..submissions.submission import from_source
 from ..submissions.task_lookup import TaskLookup
-from ..tasks.task import Task, task_from_text, tasks_named
+from ..tasks.task import Task, task_from_text
 
 _Source = str | dict[str, str]
 _INSTRUCTIONS = (
@@ -80,8 +80,8 @@ class _Tools:
 
     def list_tasks(self, contains: str = "") -> str:
         """List the tasks' ids, one on each line. `contains` keeps only those with that text."""
-        tasks = tasks_named(list(self._lookup.tasks.values()), [contains] * bool(contains))
-        return "\n".join(task.id for task in tasks)
+        ids = [name for name in self._lookup.tasks if contains.lower() in name.lower()]
+        return "\n".join(ids) or "No task's id contains that text."
 
     def show_task(self, task: str) -> str:
         """Show a task's PyTorch reference, its shapes, and the C++ function that solves it."""

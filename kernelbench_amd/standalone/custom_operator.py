@@ -93,6 +93,7 @@ class CustomOperator:
 
     def _shapes(self, *arguments: Any) -> Any:
         inputs, _, number = self._parts(arguments)
+        self._check_dtypes(inputs)
         shapes = self._modules[number]._output_shapes if number else self._usual_shapes
         return _returned(shapes(inputs))
 
@@ -100,6 +101,7 @@ class CustomOperator:
         inputs, parameters, number = self._parts(arguments)
         device = flattened(inputs)[0].device
         self._check_devices(flattened(arguments), device)
+        self._check_dtypes(inputs)
         inputs = list(map(self._as_judged, inputs, self._facts["inputs"]))
         if number and self._facts["has_buffers"] and not self._modules[number].training:
             warnings.warn(f"{self._name} was judged in training mode only.", stacklevel=2)
@@ -138,13 +140,15 @@ class CustomOperator:
                 "on the module and on its inputs."
             )
 
+    def _check_dtypes(self, inputs: list[Any]) -> None:
+        for given, judged in zip(inputs, self._facts["inputs"], strict=True):
+            if torch.is_tensor(given) and given.dtype != getattr(torch, judged["dtype"]):
+                wanted = f"{judged['name']} as {judged['dtype']}"
+                raise TypeError(f"{self._name} takes {wanted}, and got {given.dtype}.")
+
     def _as_judged(self, given: Any, judged: dict[str, Any]) -> Any:
         if not isinstance(given, torch.Tensor):
             return given
-        if given.dtype != getattr(torch, judged["dtype"]):
-            raise TypeError(
-                f"{self._name} takes {judged['name']} as {judged['dtype']}, and got {given.dtype}."
-            )
         if list(given.shape) != judged["shape"]:
             warnings.warn(
                 f"{self._name} was judged for a {judged['name']} of shape {judged['shape']}, and "

@@ -105,9 +105,9 @@ def test_a_header_and_the_task_are_watched_too(watching):
     write_files(
         watching.folder, {"k.hip": elementwise("F", declarations='#include "f.h"') + BINDING}
     )
-    write_files(watching.folder, {"f.h": "#define F x[i]\n"})
-    loading = submission("", load='load("k", ["k.hip"])').replace("__global__", "")
-    assert watching.save("k.py", loading)["status"] == "incorrect"
+    loading = submission("", load='load("k", ["k.hip"])')
+    assert watching.save("k.py", loading)["status"] == "compile_error"
+    assert watching.save("f.h", "#define F x[i]\n")["status"] == "incorrect"
     assert watching.save("f.h", "#define F fmaxf(x[i], 0.f)\n")["status"] == "passed"
     assert watching.save("t.py", task("return x.abs()"))["status"] == "incorrect"
     assert watching.save("t.py", NOISY_TASK)["status"] == "passed"

@@ -38,7 +38,7 @@ def test_its_tests_run_with_its_flags(tmp_path, files, arguments, given):
 @pytest.mark.parametrize(
     ("conftest", "arguments"),
     [
-        ("conftest.py", "--kb-kernels=kernels --levels=levels"),
+        ("conftest.py", "--kb-kernels=kernels --kernels=gemm --levels=levels"),
         ("kernels/conftest.py", "--kernels kernels --levels levels"),
         ("kernels/conftest.py", "@arguments.txt"),
     ],

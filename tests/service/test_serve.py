@@ -70,14 +70,16 @@ def test_a_pass_has_all_that_the_client_reads(client):
 
 
 def test_a_batch_gives_each_fault_its_status_and_code(client):
-    renamed = {"reference_code": RELU.replace("Model", "Net"), "entry_point": "Net"}
+    renamed = {"reference_code": "\ufeff" + RELU.replace("Model", "Net"), "entry_point": "Net"}
     tasks = [
         request("wrong", submission(elementwise("x[i]"))),
         request("decoy"),
         request("broken", "def broken(: pass"),
         request("endless", submission(forward="while True: pass"), timeout=1),
         request("path", reference_code=__file__),
-        request("renamed", submission().replace("ModelNew", "NetNew"), **renamed),
+        request(
+            "renamed", f"Sure!\n```python\n{submission().replace('Model', 'Net')}```", **renamed
+        ),
     ]
     batch = client.post("/evaluate/batch", json={"batch_id": "b", "tasks": tasks}).json()
     assert [(r["status"], r["error_code"], r["decoy_kernel"]) for r in batch["results"]] == [
