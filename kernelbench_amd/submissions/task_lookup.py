@@ -35,7 +35,7 @@ class TaskLookup:
     def by_id(self, name: str, more_help: str = "") -> Task:
         """It never looks at a file, so `name` may come from anyone."""
         path = PurePosixPath(f"{name.strip()[:500].removesuffix('.py')}.py".replace("\\", "/"))
-        if task := self.tasks.get(name) or self._match(path) or self._by_words(path.name[:-3]):
+        if task := self.tasks.get(name) or self._match(path) or self._by_words(name.strip()):
             return task
         raise UsageError(
             f"{name[:100]!r} is no task's id{' or file' * bool(more_help)}."
@@ -45,6 +45,9 @@ class TaskLookup:
     def by_id_or_path(self, name: str, more_help: str = ", and `tasks` lists them") -> Task:
         if name.endswith(".py") and os.path.isfile(path := os.path.expanduser(name)):
             return task_at(Path(path))
+        if name.endswith(".py") and name.removesuffix(".py") not in self.tasks:
+            # A packaged task of a like name would give a verdict on another problem.
+            raise UsageError(f"{name[:200]!r} is no task's id or file. Check the path.")
         return self.by_id(name, more_help)
 
     def by_name(self, path: Path) -> Task | None:

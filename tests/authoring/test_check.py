@@ -158,6 +158,8 @@ def test_samples_beside_the_trials_give_the_verdict_of_samples_after_them(tmp_pa
         (["check", "kernal.hip"], "Did you mean kernel.hip"),
         (["check", "."], "is a folder"),
         (["check", "kernel.hip", "--task=level1/999"], "is no task's id"),
+        (["check", "kernel.hip", "--task=mine/19_ReLU.py"], "Check the path"),
+        (["check", "kernel.hip", "--task=level2/relu"], "is no task's id"),
         (["check", "names_a_path.hip"], "is no task's id"),
         (["check", "kernel.hip", "--task=relu", "--dump=mine"], "would replace"),
         (["new", "relu", "--out=kernel.hip"], "is there already"),

@@ -23,7 +23,7 @@ async def work_as_an_agent(folder, target):
         starter = (await call("get_starter", task="level1/1"))[1]
         answer, text = await call("check_source", task="level1/1", source=starter)
         assert not answer.is_error and answer.structured_content["status"] == "incorrect"
-        assert "all zeros" in text and "VGPRs" in text
+        assert "all zeros" in text and ("VGPRs" in text or target == "cuda")
 
         mended = starter.replace("= 0;  // TODO", "= fmaxf(x[index], 0.f);  //")
         files = {"k.hip": '#include "relu.h"\n' + BINDING, "relu.h": elementwise()}
