@@ -86,15 +86,15 @@ def _watch(
 ) -> NoReturn:
     from ..authoring.checker import paths_read
 
-    paths, task_path = [options.file], None
+    task_path = task_of_file(options, lookup).path
     while True:
         # Before the files are read, so that a save during the check is not missed.
-        versions = _versions(paths)
+        versions = _versions([*paths_read(options.file, task_path), task_path])
         try:
             task = task_of_file(options, lookup)
             task = Task(task.level, task.number, task.name, task.path)  # It may have been edited.
-            paths, task_path = paths_read(options.file, task.path), task.path
-            versions = _versions([*paths, task.path]) | versions
+            task_path = task.path
+            versions = _versions([task_path]) | versions
             _make_dump_folder(options.dump)
             _check(options, task, checker, thresholds, stdout)
         except UsageError as error:

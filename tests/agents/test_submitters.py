@@ -89,6 +89,7 @@ def test_a_command_works_in_a_scratch_folder_and_leaks_nothing(folder):
     assert not any(b"do-not-store" in data or b"private" in data for data in made.values())
 
 
+@pytest.mark.slow
 def test_an_agent_can_check_its_work_as_its_prompt_says(folder):
     write_files(folder, {"answer.py": submission()})
     check = '$(grep "kernelbench-amd check" PROMPT.md)'

@@ -195,7 +195,7 @@ def test_an_unrelated_run_imports_no_torch(tmp_path):
             "--kernels=kernel",
             "does not exist. Give the folder that holds the submissions. Did you mean kernels?",
         ),
-        ("--kernels=kernels/level1/1_ReLU.py", "is a file"),
+        ("--kb-task=level1/1", "is for one file"),
         ("--kernels=", "is empty"),
         ("--kernels=empty", "matches a task"),
         ("--levels=empty", "holds no task"),
