@@ -89,8 +89,9 @@ class RayExecutor:
     def close(self) -> None:
         self._is_closed.set()
         self._threads.shutdown(cancel_futures=True)
-        for actor in self._actors:
-            ray.kill(actor)
+        # A second call must not reach Ray, which would connect again.
+        while self._actors:
+            ray.kill(self._actors.pop())
         self._connection.close()
 
     def _attempt(

@@ -175,5 +175,5 @@ def test_it_judges_on_ray(tmp_path):
         tasks = [request("honest", fresh), request("wrong", submission(elementwise("x[i]")))]
         batch = client.post("/evaluate/batch", json={"batch_id": "b", "tasks": tasks}).json()
         process.send_signal(signal.SIGINT)
-        process.wait()
+        assert process.wait(120) == 2
     assert [each["metadata"]["status"] for each in batch["results"]] == ["passed", "incorrect"]

@@ -118,7 +118,7 @@ def test_a_models_task_goes_back_to_it_until_it_is_healthy(tmp_path):
         )
     assert outcome.returncode == 0 and not (tmp_path / "ran").exists(), outcome.stdout
     assert "a ripple" in server.prompts[0]
-    assert "may not use the name open" in server.prompts[1] and "does not run" in server.prompts[2]
+    assert "PermissionError" in server.prompts[1] and "does not run" in server.prompts[2]
     (kept,) = find_tasks(tmp_path / "levels")
     assert kept.id == "synthetic/1_Cos_Mul" and "Written by openai:double" in kept.source
 
