@@ -88,7 +88,8 @@ std::string formatted(const std::string& format, Record& record) {
     for (char part : format.substr(at, length_at - at)) {
       specifier += part == '*' ? std::to_string(record.number<int>()) : std::string(1, part);
     }
-    convert(line, specifier, format.substr(length_at, kind_at - length_at), format[kind_at], record);
+    convert(line, specifier, format.substr(length_at, kind_at - length_at), format[kind_at],
+            record);
     at = kind_at;
   }
   return line;
