@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from kernelbench_amd.api import shared_evaluator
 from kernelbench_amd.errors import UsageError
 from kernelbench_amd.results import Result, Status
-from kernelbench_amd.settings import Settings
+from kernelbench_amd.settings import LEAST_TIMED_CALLS, Settings
 from kernelbench_amd.tasks.task import task_from_text
 from kernelbench_amd.training.rewards import Reward, judged_once
 
@@ -21,7 +21,6 @@ __all__ = ["KernelExecResult", "compute_score", "eval_kernel_against_ref"]
 
 _NOT_MEASURED = -1.0
 _PRECISIONS = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16"}
-_LEAST_TIMED_CALLS = 5
 _RETRIES = 2
 _REWARD_OPTIONS = {each.name for each in fields(Reward)}
 # verl passes these to every reward function, if it has a reward model.
@@ -65,7 +64,7 @@ def eval_kernel_against_ref(
             task_from_text(original_model_src),
             custom_model_src or "",  # KernelBench's extraction gives None for a reply with no code.
             trials=max(num_correct_trials, Settings.trials),
-            timed_calls=max(num_perf_trials, _LEAST_TIMED_CALLS),
+            timed_calls=max(num_perf_trials, LEAST_TIMED_CALLS),
             precision=_PRECISIONS.get(dtype, dtype),
         )
     if verbose or result.status == Status.HARNESS_ERROR:

@@ -25,6 +25,8 @@ from .files.schema import (
 )
 from .files.yaml_files import read_mapping
 
+LEAST_TIMED_CALLS = 5
+
 
 def secret_seed() -> int:
     # Fifteen digits survive a spreadsheet.
@@ -48,7 +50,7 @@ class Settings:
     tf32: bool = False
     sanitizer: bool = True
     warmup_calls: Annotated[int, whole(1)] = 3
-    timed_calls: Annotated[int, whole(5)] = 20
+    timed_calls: Annotated[int, whole(LEAST_TIMED_CALLS)] = 20
     timing_precision: Positive = 0.01
     baseline: Annotated[str, one_of("eager", "compile")] = "eager"
     profile: bool = False

@@ -29,7 +29,7 @@ class Checked:
     dumped: list[str]
 
 
-def paths_read(path: Path, task_path: Path | None) -> list[Path]:
+def paths_read(path: Path, task_path: Path) -> list[Path]:
     """Those whose change would change the submission."""
     try:
         tree, entry = tree_around(path, task_path)

@@ -76,6 +76,8 @@ def _signature(settings: Settings, target: Target, task: Task) -> Signature:
 def _call(task: Task, size: Size, dtype: torch.dtype | None) -> ForwardCall:
     init_arguments = ", ".join(map(reprlib.repr, load_task(task, size.overrides).get_init_inputs()))
     model, inputs = on_meta(task, size.overrides)
+    # Making an input may write to it too.
+    counts_before = [_write_count(each) for each in inputs]
     try:
         with meta_tensors():
             outputs = output_tensors(model(*inputs), "meta")
@@ -83,15 +85,14 @@ def _call(task: Task, size: Size, dtype: torch.dtype | None) -> ForwardCall:
         if not needs_data(error):
             raise
         outputs = []
-    # Making an input may write to it too, so this is the count before a call.
-    unused = on_meta(task, size.overrides)[1]
+    written = [_write_count(each) != n for each, n in zip(inputs, counts_before, strict=True)]
     value = partial(_value, dtype)
     return ForwardCall(
         init_arguments,
-        list(map(value, _input_names(model, len(inputs)), inputs, unused)),
-        [value(name, each, each) for name, each in model.named_parameters()],
-        [value(name, each, each) for name, each in model.named_buffers()],
-        [value(f"output_{n}" if outputs[1:] else "output", o, o) for n, o in enumerate(outputs)],
+        list(map(value, _input_names(model, len(inputs)), inputs, written)),
+        [value(name, each) for name, each in model.named_parameters()],
+        [value(name, each) for name, each in model.named_buffers()],
+        [value(f"output_{n}" if outputs[1:] else "output", o) for n, o in enumerate(outputs)],
     )
 
 
@@ -101,7 +102,12 @@ def _input_names(model: torch.nn.Module, count: int) -> list[str]:
     return [*names, *(f"input_{number}" for number in range(len(names), count))][:count]
 
 
-def _value(cast: torch.dtype | None, name: str, given: Any, before: Any) -> CallValue:
+def _write_count(given: Any) -> int:
+    tensors = tensors_in(given)
+    return tensors[0]._version if tensors else 0
+
+
+def _value(cast: torch.dtype | None, name: str, given: Any, is_written: bool = False) -> CallValue:
     if not (tensors := tensors_in(given)):
         return CallValue(name, type(given).__name__, "", [], reprlib.repr(given))
     first = tensors[0]
@@ -113,5 +119,5 @@ def _value(cast: torch.dtype | None, name: str, given: Any, before: Any) -> Call
         list(first.shape),
         ", ".join(" x ".join(map(str, tensor.shape)) or "scalar" for tensor in tensors),
         all(tensor.is_contiguous() for tensor in tensors),
-        first._version != tensors_in(before)[0]._version,
+        is_written,
     )

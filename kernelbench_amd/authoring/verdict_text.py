@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from tabulate import tabulate
 
+from ..evaluation.performance.counters import plain_name
 from ..files.text import one_line, printable, shorten
 from ..results import Result, Status
 
@@ -102,17 +103,12 @@ def _speed(result: Result) -> str:
 def _resources(result: Result) -> str:
     rows = [
         [
-            _short_name(str(kernel.get("name"))),
+            one_line(plain_name(str(kernel.get("name")))[:60]),
             *(one_line(str(kernel.get(k, ""))) for k in _RESOURCES),
         ]
         for kernel in result.kernels[:_MOST_KERNELS]
     ]
     return tabulate(rows, ["kernel", *_RESOURCES.values()]) if rows else ""
-
-
-def _short_name(name: str) -> str:
-    plain = name.replace("(anonymous namespace)::", "").removeprefix("void ").partition("(")[0]
-    return one_line(plain[:60])
 
 
 def _notes(result: Result) -> Iterator[str]:

@@ -43,16 +43,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from ..authoring.checker import Checker
-    from ..submissions.single_file import tree_around
+    from ..submissions.single_file import require_a_submission
 
     (settings, has_seed, thresholds), lookup = chosen_settings(options), task_lookup(options)
-    tree_around(options.file)
+    require_a_submission(options.file)
     task = task_of_file(options, lookup)
     _make_dump_folder(options.dump)
     with own_stdout() as stdout, Checker(settings, has_seed, show_progress) as checker:
         thresholds.require_times(settings, checker.target.name)
         if options.watch:
-            _watch(options, lookup, checker, thresholds, stdout)
+            _watch(options, lookup, task.path, checker, thresholds, stdout)
         return 0 if _check(options, task, checker, thresholds, stdout) else 1
 
 
@@ -80,13 +80,13 @@ def _check(
 def _watch(
     options: argparse.Namespace,
     lookup: TaskLookup,
+    task_path: Path,
     checker: "Checker",
     thresholds: ItemThresholds,
     stdout: TextIO,
 ) -> NoReturn:
     from ..authoring.checker import paths_read
 
-    task_path = task_of_file(options, lookup).path
     while True:
         # Before the files are read, so that a save during the check is not missed.
         versions = _versions([*paths_read(options.file, task_path), task_path])

@@ -29,10 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from ..authoring.checker import Checker
     from ..authoring.verdict_text import verdict_text
-    from ..submissions.single_file import tree_around
+    from ..submissions.single_file import require_a_submission
 
     settings, has_seed, thresholds = chosen_settings(options)
-    tree_around(options.file)
+    require_a_submission(options.file)
     task, out = task_of_file(options, task_lookup(options)), options.out
     name = _name(options.name, task)
     _require_empty(out)

@@ -6,13 +6,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from ..results import Result, Status
-from ..settings import Settings
+from ..settings import LEAST_TIMED_CALLS, Settings
 
 _Code = Annotated[str, Field(min_length=10, max_length=100_000)]
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
 PRIORITIES = ("high", "normal", "low")
 _NOT_MEASURED = -1.0
-_LEAST_TIMED_CALLS = 5
 # The response's status and its error code.
 _MEANING_OF: dict[Status, tuple[str, str | None]] = {
     Status.PASSED: ("completed", None),
@@ -57,7 +56,7 @@ class EvaluationRequest(BaseModel):
         baselines = {"pytorch": "eager", "torch_compile": "compile", None: None}
         return {
             "trials": max(self.num_correct_trials or 0, servers.trials),
-            "timed_calls": self.num_perf_trials and max(self.num_perf_trials, _LEAST_TIMED_CALLS),
+            "timed_calls": self.num_perf_trials and max(self.num_perf_trials, LEAST_TIMED_CALLS),
             "warmup_calls": self.num_warmup or None,
             "timeout_s": self.timeout,
             "baseline": baselines[self.reference_backend],

@@ -50,10 +50,9 @@ class RequestQueue:
                 return None
             return self._endings.setdefault(task_id, Future())
 
-    def delete(self, task_id: str) -> bool:
-        was_there = self.store.delete(task_id)
+    def delete(self, task_id: str) -> None:
+        self.store.delete(task_id)
         self._announce(task_id)
-        return was_there
 
     def stop(self) -> None:
         """What is being judged stays in the store, for the next server."""

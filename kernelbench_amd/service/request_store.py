@@ -24,7 +24,6 @@ class QueueFull(Exception):
 
 @dataclass(frozen=True)
 class StoredRequest:
-    number: int
     task_id: str
     code_digest: str
     state: str
@@ -101,7 +100,7 @@ class RequestStore:
     def get(self, task_id: str) -> StoredRequest | None:
         with self._transaction() as database:
             found = database.execute(
-                "SELECT number, task_id, code_digest, state, submitted_s, completed_s, result, "
+                "SELECT task_id, code_digest, state, submitted_s, completed_s, result, "
                 "CASE state WHEN 'pending' THEN (SELECT count(*) FROM requests AS other "
                 "WHERE other.state = 'pending' AND (other.priority, other.number) "
                 "<= (requests.priority, requests.number)) END FROM requests WHERE task_id = ?",
@@ -112,11 +111,9 @@ class RequestStore:
         *columns, row, position = found
         return StoredRequest(*columns, row and Result.from_row(json.loads(row)), position)  # type: ignore[call-arg]
 
-    def delete(self, task_id: str) -> bool:
+    def delete(self, task_id: str) -> None:
         with self._transaction() as database:
-            return (
-                database.execute("DELETE FROM requests WHERE task_id = ?", [task_id]).rowcount > 0
-            )
+            database.execute("DELETE FROM requests WHERE task_id = ?", [task_id])
 
     def counts(self) -> dict[str, int]:
         with self._transaction() as database:

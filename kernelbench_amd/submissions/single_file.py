@@ -19,7 +19,7 @@ def tree_around(path: Path, task_path: Path | None = None) -> tuple[SourceTree, 
 
     The task's file is left out, since a submission never sees the reference.
     """
-    _require_a_submission(path)
+    require_a_submission(path)
     # The files that it needs lie beside it, and not beside a link to it.
     real = Path(os.path.realpath(path))
     root = real.parent.parent if _LEVEL_FOLDER.fullmatch(real.parent.name) else real.parent
@@ -34,7 +34,7 @@ def tree_around(path: Path, task_path: Path | None = None) -> tuple[SourceTree, 
     return SourceTree(root, {entry, *(each for each in paths if each != reference)}), entry
 
 
-def _require_a_submission(path: Path) -> None:
+def require_a_submission(path: Path) -> None:
     if not os.path.exists(path):
         nearest = did_you_mean(path.name, [each.name for each in path.parent.glob("*")])
         problem = f"{path} does not exist. Give a .py or a .hip file.{nearest}"

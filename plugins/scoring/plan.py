@@ -14,7 +14,7 @@ from kernelbench_amd.results import Status
 from kernelbench_amd.runs.thresholds import ItemThresholds, Thresholds
 from kernelbench_amd.settings import Settings, settings_in, settings_with
 from kernelbench_amd.submissions.discovery import Folder, discover, source_files
-from kernelbench_amd.submissions.single_file import tree_around
+from kernelbench_amd.submissions.single_file import require_a_submission, tree_around
 from kernelbench_amd.submissions.submission import SourceTree
 from kernelbench_amd.submissions.task_lookup import TaskLookup
 from kernelbench_amd.tasks.synthetic.specification import SYNTHETIC
@@ -85,7 +85,7 @@ class ScoringPlan:
 
 def _one_file(path: Path, lookup: TaskLookup, named: str | None) -> tuple[list[Task], Folder]:
     """Its run has no other task, so that none is missing."""
-    tree_around(path)
+    require_a_submission(path)
     task = lookup.by_id_or_path(named) if named else lookup.of_file(path, ", or give --kb-task=ID")
     tree, entry = tree_around(path, task.path)
     return [task], Folder(tree, {task.id: [entry]}, {}, {})
