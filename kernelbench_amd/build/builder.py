@@ -49,6 +49,8 @@ class Build:
     """Of each source that has kernels, in the order in which they are linked."""
     private_variables: list[str]
     exported_variables: list[str]
+    listings: list[str]
+    """The assembly of each of those sources for the AMD card, if the compiler gives it."""
 
     def origin(self, path: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
         return origin_of(path, self.compiled.get(path, ""), line_number, submitted)
@@ -85,7 +87,8 @@ class Builder:
         if arbiter is not None:
             # For the AMD compiler's report, which nvcc cannot give.
             with suppress(Failure):
-                return replace(build, kernels=self._cached(arbiter, request, submitted).kernels)
+                for_amd = self._cached(arbiter, request, submitted)
+                return replace(build, kernels=for_amd.kernels, listings=for_amd.listings)
         return build
 
     def _cached(
@@ -94,11 +97,12 @@ class Builder:
         fill = partial(self._fill, compiler, request, submitted)
         joined, report = self._cache.get(_key(compiler, request), fill)
         library, *codes = map(io.BytesIO(joined).read, report["file_bytes"])
-        device_code = list(zip(codes, (sizes for _, sizes in report["device_code"]), strict=True))
+        device_code = list(zip(codes, (sizes for _, sizes in report["device_code"]), strict=False))
+        listings = [text.decode(errors="replace") for text in codes[len(device_code) :]]
         wave_use = WaveUse(report["wave_use"])
         files = _compiled(request, report)
         variables = report["private_variables"], report["exported_variables"]
-        return Build(library, report["kernels"], wave_use, files, device_code, *variables)
+        return Build(library, report["kernels"], wave_use, files, device_code, *variables, listings)
 
     def _fill(
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
@@ -155,6 +159,7 @@ class Builder:
             process.end()
             if reply["outcome"] == "built":
                 names = [compile_process.LIBRARY_NAME, *(name for name, _ in reply["device_code"])]
+                names += reply["listings"]
                 files = [_built_file(process.scratch / Path(name).name) for name in names]
                 return b"".join(files), reply | {"file_bytes": list(map(len, files))}
             return b"", reply

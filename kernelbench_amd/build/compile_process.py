@@ -78,6 +78,7 @@ def _build(order: Order) -> dict[str, Any]:
         "kernels": kernels,
         "wave_use": compiled.wave_use,
         "device_code": [[code.path.name, code.argument_sizes] for code in device_code],
+        "listings": [code.listing.name for code in device_code if code.listing],
         "private_variables": [
             torch._C._demangle(name) for code in device_code for name in code.private_variables
         ],

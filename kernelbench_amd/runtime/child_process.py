@@ -127,6 +127,15 @@ class ChildProcess(Callee):
         }
 
     @property
+    def listings(self) -> dict[str, str]:
+        """By the same names."""
+        return {
+            module_name(library, index): listing
+            for library, build in self._builds.items()
+            for index, listing in enumerate(build.listings)
+        }
+
+    @property
     def is_running(self) -> bool:
         return not self._process.has_ended
 

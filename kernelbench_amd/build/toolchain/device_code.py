@@ -30,6 +30,8 @@ class DeviceCode:
     """Kernels may write these, and a card's runtime does not say where they are. Mangled."""
     exported_variables: list[str] = field(default_factory=list)
     """AMD's runtime aborts if it is asked for any other, even one that host code has registered."""
+    listing: Path | None = None
+    """Its assembly for the AMD card, as targets/listing_blocks.py reads it."""
 
 
 def module_name(library_name: str, index: int) -> str:

@@ -25,7 +25,7 @@ from ...build.toolchain.install import (
     pinned_toolchain,
     retry_pinned_headers,
 )
-from ...build.toolchain.resource_report import REMARKS_FLAG, parse_resource_remarks
+from ...build.toolchain.resource_report import parse_resource_remarks
 from ...build.toolchain.support import (
     EMULATOR_LIBRARY,
     NATIVE,
@@ -42,6 +42,7 @@ from ..base import Compiled, Headers, Unit, merged
 from ..cards import CARDS
 from ..forwarding_headers import CUDA_STREAM_HEADERS, HIP_STREAM_HEADERS, forwarding_headers
 from ..rocm_libraries import in_rocm_root
+from .card_code import compile_for_card
 from .dispatch_keys import with_emulated_keys
 from .missing_from_headers import doubt_about, may_be_in_rocm
 from .retarget import retarget
@@ -176,14 +177,14 @@ class CpuCompiler:
     def _compile_device(self, unit: Unit, headers: Headers, stem: Path, module_id: str) -> Compiled:
         device_ir, host_ir = stem.with_suffix(".amd.ll"), stem.with_suffix(".x86.ll")
         output, code_object = stem.with_suffix(".device.o"), stem.with_suffix(".co")
+        listing = stem.with_suffix(".s")
         command = self._command("device", unit, headers, module_id)
         self._run_front_end([*command, "-S", "-emit-llvm", "-o", device_ir], headers)
         # The IR is optimised already; all that is left is to select instructions.
         backend = [*self.toolchain.clang, "-w", "-O2", "-Xclang", "-disable-llvm-passes"]
 
         def for_the_card() -> str:
-            card = ["--target=amdgcn-amd-amdhsa", f"-mcpu={self.arch}", "-nogpulib", REMARKS_FLAG]
-            return run_compiler([*backend, *card, device_ir, "-o", code_object])
+            return compile_for_card(backend, self.arch, device_ir, code_object, listing)
 
         def for_this_cpu() -> str:
             host_ir.write_text(retarget(device_ir.read_text(errors="replace"), module_id))
@@ -203,7 +204,8 @@ class CpuCompiler:
             )
 
         remarks, _ = side_by_side([for_the_card, for_this_cpu])
-        code = DeviceCode(stem.with_suffix(".so"), amd_argument_sizes(code_object.read_bytes()))
+        sizes = amd_argument_sizes(code_object.read_bytes())
+        code = DeviceCode(stem.with_suffix(".so"), sizes, listing=listing)
         return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
 
     def _run_front_end(self, command: Command, headers: Headers) -> None:

@@ -1,0 +1,113 @@
+"""Compiles device IR for the AMD card, and keeps its assembly as a listing.
+
+The emulator counts how often each block of the IR runs. The backend merges blocks and drops their
+names, but it keeps line numbers. So each instruction gets a made-up line, which stands for its
+block and its place in the source, and the listing has those two in the lines' stead.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...build.toolchain.commands import CompileFailure, run_compiler
+from ...build.toolchain.resource_report import REMARKS_FLAG
+from ..listing_blocks import BLOCK_MARK, block_name
+from .ir import parse_module
+from .loops import Loops
+from .source_places import SourcePlaces, location_of
+
+_NODE_NUMBER = re.compile(r"^!(\d+) = ", re.MULTILINE)
+_LOCATION = re.compile(r"!dbg !\d+")
+_LINE = re.compile(r"\s*\.loc\s+\d+ (\d+)")
+_BLOCK_START = re.compile(r"\.LBB\w+:|; %bb\.\d+:")
+_DEPTH = re.compile(r"(?:in Loop: |Loop Header: ).*Depth=(\d+)")
+_INSTRUCTION = re.compile(r"\t[a-z]")
+_DEBUG_SECTIONS = re.compile(
+    r"^\t\.section\t\.debug_.*?(?=^\t\.(?:ident|amdgpu_metadata))", re.M | re.S
+)
+_DEBUG_LINE = re.compile(r"\t\.(?:loc\s|file\s|cfi_)")
+_LABEL, _LABEL_USE = re.compile(r"^(\.Ltmp\d+):\n", re.M), re.compile(r"(?<!\n)\.Ltmp\d+")
+# Above any line of a source, which a function's own heading keeps.
+_FIRST_LINE = 10_000_000
+
+
+@dataclass(frozen=True)
+class _Origin:
+    block: str
+    loop_depth: int
+    place: str | None
+
+
+def compile_for_card(
+    backend: Sequence[str], arch: str, device_ir: Path, code_object: Path, listing: Path
+) -> str:
+    """Gives clang's remarks. The listing is left empty if it does not assemble."""
+    command = [*backend, "--target=amdgcn-amd-amdhsa", f"-mcpu={arch}", "-nogpulib"]
+    marked_ir = code_object.with_suffix(".marked.ll")
+    text, origins = _with_made_up_lines(device_ir.read_text(errors="replace"))
+    marked_ir.write_text(text)
+    try:
+        remarks = run_compiler([*command, REMARKS_FLAG, marked_ir, "-S", "-o", listing])
+        text = _DEBUG_SECTIONS.sub("", listing.read_text(errors="replace"))
+        used = set(_LABEL_USE.findall(text))
+        text = _LABEL.sub(lambda label: label[0] * (label[1] in used), text)
+        listing.write_text("\n".join(_annotated(text.split("\n"), origins)))
+        run_compiler([*command, listing, "-o", code_object])
+    except CompileFailure:
+        listing.write_text("")
+        # Only the source as it stands can condemn itself, and its errors name the true lines.
+        return run_compiler([*command, REMARKS_FLAG, device_ir, "-o", code_object])
+    return remarks
+
+
+def _with_made_up_lines(device_ir: str) -> tuple[str, list[_Origin]]:
+    module = parse_module(device_ir)
+    places, origins = SourcePlaces(module), list[_Origin]()
+    first_node = max(map(int, _NODE_NUMBER.findall(device_ir))) + 1
+    lines = list(module.top_level)
+    for function in module.functions:
+        if scope := location_of(function.header):
+            loops, nodes = Loops(function), dict[_Origin, int]()
+            depths = Counter(label for members in loops.members.values() for label in members)
+            for block in function.blocks:
+                for index, line in enumerate(block.lines):
+                    if not (location := location_of(line)):
+                        continue
+                    name = block_name(block.label)
+                    origin = _Origin(name, depths[block.label], places.own_place(location))
+                    if origin not in nodes:
+                        nodes[origin] = first_node + len(origins)
+                        fields = f"line: {_FIRST_LINE + len(origins)}, scope: {scope}"
+                        lines.append(f"!{nodes[origin]} = !DILocation({fields})")
+                        origins.append(origin)
+                    block.lines[index] = _LOCATION.sub(f"!dbg !{nodes[origin]}", line)
+        lines += function.render()
+    return "\n".join([*lines, ""]), origins
+
+
+def _annotated(lines: list[str], origins: list[_Origin]) -> Iterator[str]:
+    starts = [index for index, line in enumerate(lines) if _BLOCK_START.match(line)]
+    yield from (line for line in lines[: min(starts, default=None)] if not _DEBUG_LINE.match(line))
+    latest_by_depth = {0: block_name(None)}
+    for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
+        if lines[start].startswith("; %bb.0:"):
+            latest_by_depth = {0: block_name(None)}
+        depth = max(map(int, _DEPTH.findall("\n".join(lines[start:end]))), default=0)
+        votes, body, origin = Counter[str](), [], None
+        for line in lines[start + 1 : end]:
+            if found := _LINE.match(line):
+                number = int(found[1]) - _FIRST_LINE
+                origin = origins[number] if 0 <= number < len(origins) else None
+            elif origin and _INSTRUCTION.match(line):
+                # What has been hoisted out of a loop does not run as often as the loop does.
+                if origin.loop_depth <= depth:
+                    votes[origin.block] += 1 + (origin.loop_depth == depth) * len(lines)
+                body.append(f"{line:<56} ; at {origin.place}" if origin.place else line)
+            elif not _DEBUG_LINE.match(line):
+                body.append(line)
+        if votes:
+            latest_by_depth[depth] = votes.most_common(1)[0][0]
+        name = latest_by_depth[max(each for each in latest_by_depth if each <= depth)]
+        yield from (lines[start], f"{BLOCK_MARK}{name}", *body)
