@@ -67,6 +67,8 @@ class ChildProcess(Callee):
             defences,
             settings.timeout_s,
             task_flops + task_elements,
+            # This worker's share of the machine.
+            torch.get_num_threads(),
         )
         operators_s = task_flops / _SLOWEST_FLOPS_PER_S + task_elements / _SLOWEST_ELEMENTS_PER_S
         super().__init__(setup, 0 if target.is_gpu else operators_s)

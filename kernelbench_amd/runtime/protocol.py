@@ -55,6 +55,8 @@ class Prepare:
     timeout_s: float
     task_operations: int
     """The reference's FLOPs and elements in one call, to which the emulator's budget is scaled."""
+    cores: int = 1
+    """How many the emulator may use for a launch."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ class _EmulatorConditions(ctypes.Structure):
         ("is_dry_run", ctypes.c_bool),
         ("poison_byte", ctypes.c_uint8),
         ("is_replay", ctypes.c_bool),
+        ("cores", ctypes.c_uint64),
     )
 
 
@@ -45,6 +46,7 @@ class Sanitizer:
         self.stop = ctypes.c_char_p.in_dll(emulator, "kb_stop")
         self._conditions = _EmulatorConditions.in_dll(emulator, "kb_conditions")
         self._conditions.sanitizes, self._conditions.is_replay = is_on, is_replay
+        self._conditions.cores = job.cores
         self.sample = Sample.in_dll(emulator, "kb_sample")
         self.work_done = emulator.kb_work_done
         self.work_done.restype = ctypes.c_uint64

@@ -38,6 +38,16 @@ def private_bytes(pid: int) -> int:
     return 0
 
 
+def proportional_bytes(pid: int) -> int:
+    """As `private_bytes`, but pages that forks have in common are divided among them."""
+    with contextlib.suppress(OSError, KeyError):
+        lines = Path(f"/proc/{pid}/smaps_rollup").read_bytes().splitlines()
+        kib = {line.split()[0]: line.split()[1] for line in lines}
+        saved_bytes = (int(kib[b"Anonymous:"]) - int(kib[b"Pss_Anon:"])) * 1024
+        return private_bytes(pid) - saved_bytes
+    return private_bytes(pid)
+
+
 def descendants(root: int) -> list[int]:
     found: list[int] = []
     pending = [root]

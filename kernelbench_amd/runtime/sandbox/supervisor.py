@@ -27,6 +27,7 @@ from .process_tree import (
     descendants,
     out_of_memory_kills,
     private_bytes,
+    proportional_bytes,
 )
 from .spec import Ending, ProcessSpec
 from .syscalls import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
@@ -153,7 +154,9 @@ def _check_limits(memory_limit_bytes: int) -> str | None:
     processes = descendants(os.getpid())
     if len(processes) > MAX_PROCESSES:
         return f"started more than {MAX_PROCESSES} processes"
-    if sum(map(private_bytes, processes)) > memory_limit_bytes:
+    # The second measure is slower to take, and is lower if some of them are copies of one another.
+    measures = (private_bytes, proportional_bytes)
+    if all(sum(map(measure, processes)) > memory_limit_bytes for measure in measures):
         return f"went over the memory limit of {memory_limit_bytes / 2**30:g} GiB"
     return None
 

@@ -30,6 +30,7 @@ _DECLARATIONS = (
 _TRAPS = ("@llvm.trap", "@__assert_fail")
 _PREAMBLE = re.compile(r"\s*%\S+ = (?:phi|alloca) ")
 _OWN_CALL = re.compile(r" call .*(?:@(?!llvm\.|kb_)|%)[^\s(]+\(")
+_ORIGINAL_PHI = re.compile(r"\s*%(?!kb\.site\.)\S+ = phi ")
 _INCOMING = re.compile(r', %("[^"]*"|[\w.$-]+) \]')
 
 
@@ -108,7 +109,7 @@ class _Instrumenter:
 
         for block in self._blocks:
             block.lines = [
-                _INCOMING.sub(renamed, line) if " = phi " in line and "%kb." not in line else line
+                _INCOMING.sub(renamed, line) if _ORIGINAL_PHI.match(line) else line
                 for line in block.lines
             ]
         self._function.blocks = self._blocks

@@ -3,7 +3,6 @@
 import itertools
 import re
 
-from . import matrix_cores
 from .assembly import Assembly
 from .ir import Call, Module, parse_call, split_operands, string_constant
 
@@ -32,7 +31,7 @@ _WAITING = frozenset().union(
 )
 # These involve other lanes, which must first have reached the same place. Assembly is among them
 # because all that is emulated of it is waiting.
-CROSS_LANE = _WAITING | frozenset(matrix_cores.INSTRUCTIONS) | {"asm"}
+CROSS_LANE = _WAITING | {"asm"}
 LANE_LOCAL = frozenset().union(
     _names("workitem workgroup", "id", "x y z"),
     _names("implicitarg.ptr dispatch.ptr groupstaticsize wavefrontsize is.shared is.private"),
@@ -42,7 +41,7 @@ LANE_LOCAL = frozenset().union(
     _names("exp2 log sin cos fmed3", "f16 f32"),
     _names("div.scale div.fmas", "f32 f64"),
     _names("trig.preop.f64"),
-    _names("ubfe.i32 sbfe.i32 bitop3.i16 bitop3.i32 perm alignbyte lerp"),
+    _names("ubfe.i32 sbfe.i32 bitop3.i16 bitop3.i32 perm alignbyte lerp prng.b32"),
     _names("sad.u8 sad.hi.u8 sad.u16 msad.u8"),
     _names("fdot2 fdot2.f32.bf16 fdot2c.f32.bf16 sdot2 udot2 sdot4 udot4 sdot8 udot8"),
     _names("cvt", "pkrtz pk.i16 pk.u16 f32.fp8 f32.bf8"),
@@ -64,7 +63,6 @@ def lower_intrinsics(module: Module) -> None:
     for function in module.functions:
         for block in function.blocks:
             block.lines = [new for line in block.lines for new in _lowered(line, messages)]
-        matrix_cores.reserve_registers(function)
     top_level = []
     # Assembly may need the barriers in a module that does not declare them.
     declarations = {name: f"declare void {name}()" for name in (BARRIER, _WAVE_BARRIER)}
@@ -78,7 +76,6 @@ def lower_intrinsics(module: Module) -> None:
     module.top_level = [
         *top_level,
         *(line.replace(name, f"@{runtime_name(name)}") for name, line in declarations.items()),
-        matrix_cores.DECLARATION,
         *(string_constant(name, text) for text, name in messages.items()),
     ]
 
@@ -90,8 +87,6 @@ def _lowered(line: str, messages: dict[str, str]) -> list[str]:
         return [] if line.lstrip().startswith("fence ") else [line]
     if call.callee in IN_THE_RUNTIME:
         return [line.replace(call.callee, f"@{runtime_name(call.callee)}")]
-    if call.callee in matrix_cores.INSTRUCTIONS:
-        return matrix_cores.lower_mfma(call, _operands(line.partition(f"{call.callee}(")[2]))
     if call.callee == "@llvm.readcyclecounter":
         return [line.replace(call.callee, f"@{runtime_name(_CLOCK)}")]
     if call.callee in _HINTS:

@@ -12,6 +12,7 @@ _CALL_DECORATION = re.compile(
     r"\b(?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc|noundef|nonnull|noalias|zeroext|signext"
     r"|fastcc|align \d+|(?:range|nofpclass|dereferenceable)\([^)]*\)) "
 )
+_OPERAND_ATTRIBUTES = re.compile(r" (?:noundef|nonnull|(?:range|nofpclass)\([^)]*\))")
 ENTRY_LABEL = "<entry>"
 
 
@@ -94,6 +95,12 @@ def parse_call(line: str) -> Call | None:
     if "call " not in line or not (match := _CALL.match(line)):
         return None
     return Call(match[1], _CALL_DECORATION.sub("", match[2]), match[3].strip())
+
+
+def call_operands(line: str, call: Call) -> list[str]:
+    """Each as its type and its value."""
+    operands = split_operands(line.partition(f"{call.callee}(")[2])
+    return [_OPERAND_ATTRIBUTES.sub("", operand) for operand in operands]
 
 
 def split_operands(text: str) -> list[str]:

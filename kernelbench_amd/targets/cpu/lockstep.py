@@ -13,7 +13,10 @@ from .block_order import LoopEnd, control_flow
 from .intrinsics import CROSS_LANE
 from .ir import Block, Function, Module, parse_call
 from .loops import Loops
+from .matrix_cores import QUEUE, WAIT
 from .memory_order import SYNC, sync_memory_accesses
+
+_MEETINGS = CROSS_LANE | {QUEUE, WAIT}
 
 
 def keep_in_step(module: Module, loops: dict[str, Loops]) -> set[str]:
@@ -37,7 +40,7 @@ def keep_in_step(module: Module, loops: dict[str, Loops]) -> set[str]:
 
 
 def _is_meeting_place(line: str) -> bool:
-    return line == SYNC or bool((call := parse_call(line)) and call.callee in CROSS_LANE)
+    return line == SYNC or bool((call := parse_call(line)) and call.callee in _MEETINGS)
 
 
 def _may_call(line: str, names: set[str]) -> bool:
@@ -66,18 +69,22 @@ def _number_places(function: Function, loops: Loops, waiting: set[str]) -> None:
             if last:
                 latest_meeting = None
             continue
-        lines = []
+        lines, has_place = [], False
         for line in blocks[item].lines:
-            if _is_meeting_place(line):
+            if f"{QUEUE}(" in line:
+                # Lanes wait there when their queues are full, which is in the same round for all.
                 lines += [_set_place(next(numbers)), line]
-                latest_meeting = item
+            elif _is_meeting_place(line):
+                lines += [_set_place(next(numbers)), line]
+                # A lane with no MFMA in its queue goes straight on, and so holds nobody back.
+                latest_meeting, has_place = None if f"{WAIT}(" in line else item, True
             elif _may_call(line, waiting):
                 enter = f"  call void @kb_enter_call(i32 {next(numbers)})"
                 lines += [enter, line, "  call void @kb_leave_call()"]
-                latest_meeting = None
+                latest_meeting, has_place = None, True
             else:
                 lines.append(line)
-        if len(lines) > len(blocks[item].lines):
+        if has_place:
             with_places.append(item)
         blocks[item].lines = lines
     for loop in loops.spins:

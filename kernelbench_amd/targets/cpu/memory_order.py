@@ -71,7 +71,7 @@ class _LdsUse:
         if any(barrier in line for barrier in _BARRIERS):
             return frozenset()
         # Lanes come back from a call one by one, each straight from the callee's last access.
-        if (call := parse_call(line)) and not call.callee.startswith(("@llvm.", "asm")):
+        if (call := parse_call(line)) and not call.callee.startswith(("@llvm.", "@kb_", "asm")):
             return _ANYTHING
         return pending | self.of(line)
 

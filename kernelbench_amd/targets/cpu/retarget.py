@@ -7,7 +7,9 @@ from .intrinsics import lower_intrinsics
 from .ir import SYMBOL, leading_type, parse_module
 from .lockstep import keep_in_step
 from .loops import Loops
+from .matrix_cores import queue_mfmas
 from .registration import DYNAMIC_LDS, Variable, parse_variable, registration
+from .scaled_conversions import lower_conversions
 
 # On a card a stray LDS access is harmless to the host. Margins keep it so here.
 _LDS_MARGIN_BYTES = 1 << 18
@@ -44,6 +46,8 @@ def retarget(device_ir: str, module_id: str) -> str:
     """`module_id` is what the host half of the same source passes as its fat binary."""
     module = parse_module(device_ir)
     loops = {function.name: Loops(function) for function in module.functions}
+    lower_conversions(module)
+    queue_mfmas(module)
     waiting = keep_in_step(module, loops)
     registered = registration(module, module_id, waiting, instrument(module, loops))
     lower_intrinsics(module)

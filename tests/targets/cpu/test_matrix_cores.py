@@ -120,6 +120,47 @@ at::Tensor misuse(at::Tensor x, int how) {
   return d;
 }
 """
+# Ways to use an accumulator. Each adds A B to it 100 times, which is more than a lane can queue.
+SOURCE += """
+using Sums = Vector<float, 4>;
+#define ADD(sums) __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, sums, 0, 0, 0)
+#define TIMES(n) _Pragma("nounroll") for (int k = 0; k < (n); ++k)
+__device__ __noinline__ Sums add_in_a_call(float a, float b, Sums sums) { return ADD(sums); }
+__global__ void chains_kernel(const int* x, int* d, int n) {
+  __shared__ float passed[128];
+  const int lane = threadIdx.x % 64;
+  const float a = x[lane], b = x[64 + lane];
+  Sums ways[8] = {}, earlier = {}, other = {}, seen = {};
+  TIMES(n) { earlier = ways[0]; ways[0] = ADD(ways[0]); }
+  ways[0] = n * (ways[0] - earlier);
+  TIMES(n) { const Sums sum = ADD(other); other = ways[1]; ways[1] = sum; }
+  ways[1] += other;
+  TIMES(n) { ways[2] = ADD(ways[2]); if (k == lane) seen = ways[2]; }
+  ways[2] = n * seen / (lane + 1);
+  TIMES(n / 4) { Sums part = {}; TIMES(n / 25) part = ADD(part); ways[3] += part; }
+  TIMES(n) ways[4] = add_in_a_call(a, b, ways[4]);
+  TIMES(n) ways[5] = k % 3 ? ADD(ways[5]) : ADD(ways[5] * 2) - ways[5];
+  TIMES(n) {
+    float moved = a;
+    if (lane < 32 && k % 7 == 0) moved = __shfl(a, lane);
+    ways[6] = __builtin_amdgcn_mfma_f32_16x16x4f32(moved, b, ways[6], 0, 0, 0);
+  }
+  TIMES(n) {
+    passed[threadIdx.x] = a;
+    __syncthreads();
+    ways[7] = __builtin_amdgcn_mfma_f32_16x16x4f32(passed[threadIdx.x ^ 64], b, ways[7], 0, 0, 0);
+    __syncthreads();
+  }
+  _Pragma("unroll") for (int item = 0; item < 32; ++item)
+    d[(threadIdx.x / 64 * 8 + item / 4) * 256 + (lane / 16 * 4 + item % 4) * 16 + lane % 16] =
+        rintf(ways[item / 4][item % 4]);
+}
+at::Tensor chains(at::Tensor x) {
+  auto d = at::empty({16, 16, 16}, x.options());
+  chains_kernel<<<1, 128>>>(x.data_ptr<int>(), d.data_ptr<int>(), 100);
+  return d;
+}
+"""
 SOURCE += "".join(f"GEMM({', '.join(map(str, shape))})\n" for shape in SHAPES)
 SOURCE += "__global__ void lanes_kernel(const int* x, int* d) { const int lane = threadIdx.x;\n"
 for index, (name, count, modifiers, _) in enumerate(LANE_CASES):
@@ -137,7 +178,7 @@ REFUSALS = {"no_such_block": "cbsz or abid", "divergent": "only some lanes"}
 
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory):
-    load = "load_inline('mfma', SOURCE, functions=['gemms', 'lanes', 'misuse'])"
+    load = "load_inline('mfma', SOURCE, functions=['gemms', 'lanes', 'misuse', 'chains'])"
     draw = "torch.randint(-4, 5, {}, dtype=torch.int32)".format
     by_lane = f"""a, b = x
 l, r = torch.meshgrid(torch.arange(64), torch.arange(16), indexing="ij")
@@ -150,6 +191,9 @@ return torch.stack([{", ".join(case[3] for case in LANE_CASES)}])"""
     forward = f"return {product}.repeat({len(SHAPES)}, 1, 1, 1)"
     tasks["level1/1_Gemm.py"] = task(forward, inputs=draw((2, 16, 32, 64)))
     calls["level1_1/gemms"] = "gemms(x)"
+    forward = "return (100 * x[0].T.float() @ x[1].float()).int().repeat(16, 1, 1)"
+    tasks["level1/2_Chains.py"] = task(forward, inputs=draw((2, 4, 16)))
+    calls["level1_2/chains"] = "chains(x)"
     samples = {
         f"{path}.py": submission(SOURCE, f"return extension.{call}", load=load)
         for path, call in calls.items()
@@ -157,7 +201,7 @@ return torch.stack([{", ".join(case[3] for case in LANE_CASES)}])"""
     return score_samples(tmp_path_factory.mktemp("mfma"), tasks, samples, "--kb-size=full")
 
 
-@pytest.mark.parametrize("name", ["gemms", "lanes"])
+@pytest.mark.parametrize("name", ["gemms", "lanes", "chains"])
 def test_every_shape_agrees_with_pytorch(scored, name):
     row = scored.row(name)
     assert row["status"] == "passed", f"{row['reason']}\n{row['log']}"

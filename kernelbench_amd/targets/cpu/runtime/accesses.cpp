@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "budget.h"
+#include "helpers.h"
 #include "sanitizer.h"
 
 namespace kernelbench {
@@ -153,6 +154,14 @@ void end_checks() {
   areas.clear();
 }
 
+std::vector<Area*> written_areas() {
+  std::vector<Area*> written;
+  for (Area& area : areas) {
+    if (area.is_written) written.push_back(&area);
+  }
+  return written;
+}
+
 KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, size_t bytes) {
   if (!bytes) return address;
   kb_site = site;
@@ -163,6 +172,7 @@ KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, s
   Area* area = kb_conditions.sanitizes ? area_of(*site, address, origin, bytes) : nullptr;
   // How often unknown memory comes here depends on where its pages begin, which is left to chance.
   if (area || site->flags & (kPolls | kVariesInSize)) kb_work_left -= kCheckWork + bytes / 8;
+  if (!area || !area->is_lds()) note_use_for_helpers(*site, area);
   if (area && !area->holds(address, bytes)) {
     if (!is_atomic_on_last_word(*site, *area, address, bytes)) {
       return stray_access(*site, *area, address, bytes);

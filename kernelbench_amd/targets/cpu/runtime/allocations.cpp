@@ -1,5 +1,6 @@
 // Hands out device memory, and remembers where each piece of it ends.
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <cstring>
@@ -26,9 +27,13 @@ constexpr size_t kGapBytes = 128 << 20;
 struct Allocation {
   size_t bytes;
   size_t mapped_bytes;  // Zero if it is not mapped.
+  bool is_ours;
 };
 
 std::mutex guard;
+// Another thread may hold it as a helper is forked.
+const int guards_forks =
+    pthread_atfork([] { guard.lock(); }, [] { guard.unlock(); }, [] { guard.unlock(); });
 // Never destroyed, as tensors are freed until the process ends.
 auto& allocations = *new std::map<uintptr_t, Allocation>;
 
@@ -61,6 +66,12 @@ std::optional<Span> find_allocation(const void* address) {
   return Span{reinterpret_cast<void*>(start), allocation.bytes};
 }
 
+bool is_private_allocation(const void* start) {
+  std::lock_guard lock(guard);
+  const auto found = allocations.find(reinterpret_cast<uintptr_t>(start));
+  return found != allocations.end() && found->second.is_ours;
+}
+
 // As hipMemGetAddressRange.
 KB_EXPORT int kbMemGetAddressRange(void** start, size_t* bytes, const void* address) {
   const std::optional<Span> span = find_allocation(address);
@@ -68,7 +79,7 @@ KB_EXPORT int kbMemGetAddressRange(void** start, size_t* bytes, const void* addr
   return !span;
 }
 
-KB_EXPORT void kb_track(const void* address, size_t bytes) { remember(address, {bytes, 0}); }
+KB_EXPORT void kb_track(const void* address, size_t bytes) { remember(address, {bytes, 0, false}); }
 KB_EXPORT void kb_untrack(const void* address) { forget(address); }
 
 KB_EXPORT void* kb_allocate(size_t bytes) {
@@ -90,7 +101,7 @@ KB_EXPORT void* kb_allocate(size_t bytes) {
       mapped_bytes = bytes;
     }
   }
-  remember(address, {bytes, mapped_bytes});
+  remember(address, {bytes, mapped_bytes, true});
   return address;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <ctime>
 #include <map>
 
@@ -39,13 +40,15 @@ uint64_t thread_time_ns() {
 
 void update_meter() {
   const uint64_t now_ns = thread_time_ns();
-  *meter_ns += now_ns - metered_until_ns;
+  std::atomic_ref(*meter_ns) += now_ns - metered_until_ns;
   metered_until_ns = now_ns;
 }
 
 }  // namespace
 
 uint64_t work_done() { return granted - kb_work_left; }
+
+void restart_meter() { metered_until_ns = 0; }
 
 KB_EXPORT void kb_set_budget(double timeout_s, double operations, int meter) {
   timeout_work = timeout_s * kWorkPerSecond;

@@ -11,6 +11,8 @@ KB_EXPORT const char* kb_stop;
 namespace kernelbench {
 
 uint64_t work_done();
+// In a new process, whose clock starts again.
+void restart_meter();
 
 // runtime/child/triton_interpreter.py calls these too.
 KB_EXPORT void kb_begin_launch(const char* kernel, double work_per_operation);

@@ -1,42 +1,48 @@
 // The instructions that convert to and from narrow formats.
 #include <algorithm>
+#include <cstring>
 
 #include "emulator.h"
 #include "number_formats.h"
 
 namespace kernelbench {
 
-float EightBitFormat::decode(uint8_t bits) const {
-  const int magnitude = bits & 0x7F, one = 1 << mantissa_bits;
-  if (bits == nan) return NAN;
-  float value = magnitude == overflow && overflow != nan ? INFINITY : NAN;
-  if (magnitude <= largest) {
-    const int exponent = std::max(magnitude >> mantissa_bits, 1);
-    const int significand = magnitude - (exponent - 1) * one;
-    value = significand * std::bit_cast<float>((127 + exponent - bias - mantissa_bits) << 23);
-  }
-  return bits & 0x80 ? -value : value;
+static double power_of_two(int exponent) {
+  return std::bit_cast<double>(uint64_t(exponent + 1023) << 52);
 }
 
-// To the nearest, ties to even, with no saturation.
-uint8_t EightBitFormat::encode(float value) const {
-  if (std::isnan(value)) return nan;
-  const uint8_t sign = std::signbit(value) ? 0x80 : 0;
+float SmallFloat::decode(uint32_t code) const {
+  const uint32_t magnitude = code & (sign_bit() - 1);
+  if (nan == sign_bit() && (code & (2 * sign_bit() - 1)) == nan) return NAN;
+  float value = magnitude == overflow && overflow != nan ? INFINITY : NAN;
+  if (magnitude <= largest) {
+    const int exponent = std::max<int>(magnitude >> mantissa_bits, 1);
+    const int significand = magnitude - ((exponent - 1) << mantissa_bits);
+    value = significand * power_of_two(exponent - bias - mantissa_bits);
+  }
+  return code & sign_bit() ? -value : value;
+}
+
+uint32_t SmallFloat::encode(double value, std::optional<uint32_t> random) const {
+  const uint32_t sign = std::signbit(value) ? sign_bit() : 0;
+  if (std::isnan(value)) return nan == largest ? sign | nan : nan;
   if (std::isinf(value)) return sign | overflow;
-  const int exponent = std::max(std::ilogb(value), 1 - bias);
-  const int significand = std::rint(std::ldexp(std::abs(value), mantissa_bits - exponent));
-  const int magnitude = ((exponent + bias - 1) << mantissa_bits) + significand;
-  if (magnitude == 0 && !kIsCdna4) return 0;
+  const int exponent =
+      std::max<int>((std::bit_cast<uint64_t>(value) >> 52 & 0x7FF) - 1023, 1 - bias);
+  const double steps = std::abs(value) * power_of_two(mantissa_bits - exponent);
+  const uint32_t significand = random ? steps + *random * 0x1p-32 : std::rint(steps);
+  const uint32_t magnitude = ((exponent + bias - 1) << mantissa_bits) + significand;
+  if (magnitude == 0 && nan == sign_bit()) return 0;
   return sign | (magnitude > largest ? overflow : magnitude);
 }
 
 namespace {
 
-Vector<float> decode_pair(const EightBitFormat& format, uint32_t bits, bool high) {
+Vector<float> decode_pair(const SmallFloat& format, uint32_t bits, bool high) {
   return {format.decode(bits >> 16 * high), format.decode(bits >> (16 * high + 8))};
 }
 
-uint32_t encode_pair(const EightBitFormat& format, float a, float b, uint32_t old, bool high) {
+uint32_t encode_pair(const SmallFloat& format, float a, float b, uint32_t old, bool high) {
   const uint32_t pair = format.encode(a) | format.encode(b) << 8;
   return high ? pair << 16 | (old & 0xFFFF) : (old & 0xFFFF0000) | pair;
 }
@@ -46,7 +52,44 @@ uint16_t to_f16_toward_zero(float value) {
   return nearest - (std::abs(from_f16(nearest)) > std::abs(value));
 }
 
+double read_item(Format format, const uint8_t* bytes, uint32_t index) {
+  if (format == Format::kF32) return reinterpret_cast<const float*>(bytes)[index];
+  return small_float(format).decode(packed_item(bytes, index, small_float(format).bits));
+}
+
+void write_item(Format format, uint8_t* bytes, uint32_t index, double value,
+                std::optional<uint32_t> random) {
+  if (format == Format::kF32) {
+    reinterpret_cast<float*>(bytes)[index] = value;
+    return;
+  }
+  const SmallFloat& small = small_float(format);
+  const uint32_t first = index * small.bits, mask = ((1u << small.bits) - 1) << first % 8;
+  uint16_t pair;
+  std::memcpy(&pair, bytes + first / 8, sizeof pair);
+  pair = (pair & ~mask) | small.encode(value, random) << first % 8;
+  std::memcpy(bytes + first / 8, &pair, sizeof pair);
+}
+
 }  // namespace
+
+KB_EXPORT uint32_t kb_amdgcn_prng_b32(uint32_t state) {
+  return state << 1 ^ (state >> 31 ? 197 : 0);
+}
+
+// Converts `count` items. A register may have room for several times that many, and the two parts
+// say which are read and which replaced. Only the exponent of `scale` counts.
+KB_EXPORT void kb_convert(const uint8_t* source, uint8_t* result, Format from, Format to,
+                          uint32_t count, uint32_t source_part, uint32_t result_part,
+                          uint32_t is_stochastic, uint32_t seed, float scale) {
+  double factor = from_e8m0(std::bit_cast<uint32_t>(scale) >> 23);
+  if (to <= Format::kFp4) factor = 1 / factor;
+  for (uint32_t index = 0; index < count; ++index, seed = kb_amdgcn_prng_b32(seed)) {
+    const double value = read_item(from, source, source_part % 4 * count + index) * factor;
+    write_item(to, result, result_part % 4 * count + index, value,
+               is_stochastic ? std::optional(seed) : std::nullopt);
+  }
+}
 
 #define KB_DEFINE_FOR_FORMAT(name, format)                                            \
   KB_EXPORT float kb_amdgcn_cvt_f32_##name(uint32_t bits, uint32_t byte) {            \

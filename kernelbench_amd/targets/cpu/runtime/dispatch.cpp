@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "budget.h"
+#include "helpers.h"
 #include "sanitizer.h"
 
 // The part past the limit keeps a stray access away from the runtime's own data.
@@ -92,6 +93,7 @@ void run_checked(const Launch& launch) {
   }
   begin_checks(launch);
   if (!setjmp(after_launch)) run_workgroups();
+  end_helpers();
   end_checks();
   flush_printf_buffer();
   kb_end_launch();

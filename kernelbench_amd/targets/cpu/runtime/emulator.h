@@ -1,4 +1,5 @@
-// The state that the parts of the runtime share. One launch runs at a time, on one thread.
+// The state that the parts of the runtime share. One launch runs at a time, on one thread of
+// each process that has a part in it.
 #pragma once
 
 #include <algorithm>
@@ -30,6 +31,8 @@ struct Conditions {
   uint8_t poison_byte = 0xFF;
   // All that a kernel may use is then known, and the rest of the process is the judge's.
   bool is_replay = false;
+  // How many a launch may use.
+  uint64_t cores = 1;
 };
 
 }  // namespace kernelbench
@@ -37,6 +40,8 @@ struct Conditions {
 KB_EXPORT kernelbench::Conditions kb_conditions;
 // The latest access that was checked, or the barrier or trap that device code is about to reach.
 KB_EXPORT const kernelbench::Site* kb_site;
+// How often a lane has been started or resumed: a measure of cost that no other load disturbs.
+KB_EXPORT uint64_t kb_lane_steps;
 
 namespace kernelbench {
 
@@ -55,6 +60,7 @@ struct History {
   uint64_t latest_call;
   int64_t lds_accesses_left;
   bool has_faulted;
+  bool has_failed_to_merge;
 };
 
 struct Kernel {
@@ -156,6 +162,10 @@ KB_EXPORT void kb_renew_work(const Site* site);
 // Of a second stream, or of memory that the host can write while a kernel runs.
 void add_other_writer(const void* handle);
 void remove_other_writer(const void* handle);
+
+// matrix_queue.cpp
+void empty_mfma_queues();
+std::vector<Span> mfma_state();
 
 // polling.cpp
 void note_poll(const Site& site, const char* address, size_t bytes);

@@ -128,6 +128,10 @@ Span acquisition_state() { return {&acquired, sizeof acquired}; }
 char* watch_access(const Site& site, Area& area, char* address, size_t bytes) {
   Cell* cells = cells_of(area, address - area.start(), bytes);
   const uint32_t shift = area.cell_shift;
+  if (!area.uses.empty()) {
+    uint8_t* uses = &area.uses[address - area.start()];
+    for (size_t index = 0; index < bytes; ++index) uses[index] |= site.flags & (kReads | kWrites);
+  }
   char* answer = address;
   for (size_t index = 0; index < bytes >> shift && site.flags & kReads; ++index) {
     if (!is_uncertain(site, area, cells[index]) || site.flags & kSynchronises) continue;

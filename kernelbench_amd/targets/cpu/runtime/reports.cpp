@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "helpers.h"
 #include "sanitizer.h"
 
 namespace kernelbench {
@@ -52,7 +53,7 @@ bool is_new_fault(const char* kind, const Site* site) {
 // The judge turns what is in braces into a line of the submitted file.
 std::string place_of(const Site* site) {
   Dl_info library;
-  if (!site || !*site->place || !dladdr(site, &library)) return "";
+  if (!site || !*site->place || !dladdr(site->place, &library)) return "";
   const char* slash = std::strrchr(library.dli_fname, '/');
   return std::string(" at {") + (slash ? slash + 1 : library.dli_fname) + "|" + site->place + "}";
 }
@@ -71,6 +72,7 @@ std::string running_position() {
 std::string running_kernel(const Site* site) { return "kernel " + kernel_name() + place_of(site); }
 
 void report_fault(const char* kind, const Site* site, const std::string& what) {
+  keep_to_one_process();
   const std::string position = site ? ", " + running_position() : "";
   untaken_lines += std::string(kind) + " " + running_kernel(site) + position + ": " + what + "\n";
 }

@@ -5,8 +5,10 @@
 #include <list>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "budget.h"
+#include "helpers.h"
 #include "sanitizer.h"
 
 namespace kernelbench {
@@ -15,6 +17,8 @@ namespace {
 // A write shows in what is read a pass later, and passes go in either direction in turn.
 constexpr int kIdlePassesOfADeadlock = 4;
 constexpr int64_t kBytesCopiedPerWork = 4;
+// Enough to tell how long a launch is, and which buffers it writes.
+constexpr uint64_t kWorkBeforeHelpers = 4'000'000;
 
 // Every workgroup runs at the same addresses, so one that is suspended is a copy of them.
 struct Suspended {
@@ -26,7 +30,7 @@ struct Suspended {
 };
 
 std::list<Suspended> suspended;
-uint64_t capacity, unstarted;
+uint64_t count, capacity, unstarted;
 std::set<const void*> other_writers;
 std::mutex other_writers_mutex;
 
@@ -46,7 +50,9 @@ void enter(uint64_t number) {
 void suspend(Suspended& state) {
   state.timeline = timeline;
   state.spans = fiber_state();
-  state.spans.insert(state.spans.end(), running_lds.begin(), running_lds.end());
+  for (const std::vector<Span>& more : {running_lds, mfma_state()}) {
+    state.spans.insert(state.spans.end(), more.begin(), more.end());
+  }
   state.spans.insert(state.spans.end(), {poll_state(), acquisition_state()});
   state.bytes.clear();
   for (const Span& span : state.spans) {
@@ -56,7 +62,7 @@ void suspend(Suspended& state) {
   swap_lds_areas(state.lds_areas);
 }
 
-// These three return whether the workgroup has finished.
+// These four return whether the workgroup has finished.
 bool leave(bool has_finished) {
   if (kb_work_left < 0) kb_renew_work(has_finished ? nullptr : waiting_site);
   if (has_finished) kb_end_workgroup();
@@ -73,6 +79,15 @@ bool start(uint64_t number) {
   forget_acquisitions();
   begin_sampled_workgroup();
   return leave(start_workgroup());
+}
+
+bool start_next() {
+  --unstarted;
+  uint64_t number = runs_in_reverse() ? unstarted : count - 1 - unstarted;
+  if (is_sampled()) number = kb_sample.workgroups[kb_sample.started++];
+  if (start(number)) return true;
+  suspend(suspended.emplace_back(number));
+  return false;
 }
 
 bool resume(Suspended& state) {
@@ -117,21 +132,23 @@ void remove_other_writer(const void* handle) {
 
 void run_workgroups() {
   const Launch& launch = *running_launch;
-  const uint64_t count =
+  count =
       is_sampled() ? kb_sample.count : uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
   const uint64_t work_before = work_done();
   suspended.clear();
   capacity =
       KB_COMPUTE_UNITS * launch.kernel->occupancy(launch.threads(), launch.dynamic_lds_bytes);
   unstarted = count;
+  bool has_sought_help = false;
   for (int pass = 0, idle_passes = 0; unstarted || !suspended.empty(); ++pass) {
     while (unstarted && suspended.size() < capacity) {
-      --unstarted;
-      uint64_t number = runs_in_reverse() ? unstarted : count - 1 - unstarted;
-      if (is_sampled()) number = kb_sample.workgroups[kb_sample.started++];
-      if (!start(number)) suspend(suspended.emplace_back(number));
-      if (is_sampled() && (work_done() - work_before > kb_sample.work_limit ||
-                           kb_sample.memory_bytes > kb_sample.memory_limit_bytes)) {
+      start_next();
+      const double work = work_done() - work_before;
+      if (work > kWorkBeforeHelpers && !std::exchange(has_sought_help, true) && suspended.empty()) {
+        run_with_helpers(unstarted, work / (count - unstarted), start_next);
+      }
+      if (is_sampled() &&
+          (work > kb_sample.work_limit || kb_sample.memory_bytes > kb_sample.memory_limit_bytes)) {
         unstarted = 0;
       }
     }
@@ -152,6 +169,7 @@ void run_workgroups() {
 void stop_launch(std::string stop, const Site* site) {
   // It may wait for a workgroup that is not in the sample, or only be too heavy.
   if (is_sampled()) abandon_launch();
+  keep_to_one_process();
   if (stop.starts_with("endless") && !suspended.empty()) {
     if (has_other_writers()) {
       static std::string feature;

@@ -36,6 +36,9 @@ struct Area : Span {
   std::vector<Cell> cells;
   uint32_t cell_shift = 2;
   Footprint* footprint = nullptr;
+  bool is_written = false;
+  // While it is watched and helpers run, kReads and kWrites for each byte.
+  std::vector<uint8_t> uses;
 
   bool is_lds() const { return kind != kGlobal; }
   char* start() const { return static_cast<char*>(address); }
@@ -55,10 +58,12 @@ struct Site {
 
 // allocations.cpp
 std::optional<Span> find_allocation(const void* address);
+bool is_private_allocation(const void* start);
 
 // accesses.cpp
 void begin_checks(const Launch& launch);
 void end_checks();
+std::vector<Area*> written_areas();
 // Exchanges what is known of the stores to LDS, as a workgroup is suspended or resumed.
 void swap_lds_areas(std::vector<Area>& saved);
 // A copy of `bytes` bytes, all poison, for a read to take its value from.

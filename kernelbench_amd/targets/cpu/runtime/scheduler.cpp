@@ -15,8 +15,7 @@ extern "C" void kb_switch_fiber(void** save_stack_here, void* resume_stack);
 // Device code stores the number of the place here just before it waits.
 extern "C" {
 __attribute__((visibility("default"))) uint32_t kb_place;
-// How often a lane has been started or resumed: a measure of cost that no other load disturbs.
-__attribute__((visibility("default"))) uint64_t kb_lane_steps;
+uint64_t kb_lane_steps;
 }
 
 namespace kernelbench {
@@ -208,6 +207,7 @@ void check_barrier() {
 }
 
 void make_fibers() {
+  empty_mfma_queues();
   Wave*& end = waves_end = waves;
   for (const Thread& thread : threads_in_order()) {
     if (thread.lane == 0) {
