@@ -2,6 +2,7 @@
 
 import re
 
+from .block_counters import count_blocks
 from .instrument import instrument
 from .intrinsics import lower_intrinsics
 from .ir import SYMBOL, leading_type, parse_module
@@ -50,6 +51,7 @@ def retarget(device_ir: str, module_id: str) -> str:
     queue_mfmas(module)
     waiting = keep_in_step(module, loops)
     registered = registration(module, module_id, waiting, instrument(module, loops))
+    count_blocks(module, loops)
     lower_intrinsics(module)
 
     lines, dynamic_lds = [], set()

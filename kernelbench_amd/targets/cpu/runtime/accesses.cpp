@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "budget.h"
+#include "counting.h"
 #include "helpers.h"
 #include "sanitizer.h"
 
@@ -164,6 +165,7 @@ std::vector<Area*> written_areas() {
 
 KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, size_t bytes) {
   if (!bytes) return address;
+  if (char* used = kb_is_counting ? count_access(*site, address, bytes) : nullptr) return used;
   kb_site = site;
   if ((site->flags & (kWrites | kSynchronises | kInLds)) == (kWrites | kSynchronises)) {
     kb_has_stored_atomically = true;
