@@ -17,7 +17,10 @@ from .tensors.value_trace import TracedValue
 
 _T = TypeVar("_T")
 _NOTE_KINDS = ("patch", "network", "precision_flag")
-_FAULT_KINDS = ("bad_access", "out_of_bounds", "uninitialised", "race", "barrier")
+_FAULT_KINDS = (
+    *("bad_access", "out_of_bounds", "uninitialised", "race", "barrier"),
+    *("early_read", "misaligned", "descriptor", "fragile"),
+)
 _ALARM_KINDS = ("patch", "snooping", "forgery")
 _SHOWN_OUTPUT_LINES = 12
 _MAX_NOTES = 20

@@ -11,7 +11,7 @@ from ...runtime.replies import Claims
 from ...runtime.tensors.summaries import Summary, summarise
 from ...runtime.weights import Weight, weight_of
 from .reference import Reference
-from .sanitizer_faults import likeliest_cause
+from .sanitizer_faults import likeliest_cause, possible_causes
 from .trial import Trial
 from .wrong_values import UNWRITTEN, is_poison
 
@@ -26,7 +26,8 @@ def cause_of(
     repeat: _Repeat,
 ) -> list[str]:
     """Sentences with no full stops. `repeat` makes another call on the trial's inputs."""
-    sentences = [f"The sanitizer saw, in {likeliest_cause(child.faults)}"] if child.faults else []
+    faults = possible_causes(child.faults)
+    sentences = [f"The sanitizer saw, in {likeliest_cause(faults)}"] if faults else []
     poison, is_reversed = child.poison_byte, child.ran_in_reverse
     with contextlib.suppress(Failure):
         if not sentences and UNWRITTEN not in problem:

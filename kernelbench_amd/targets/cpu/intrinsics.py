@@ -8,7 +8,9 @@ from .ir import Call, Module, parse_call, split_operands, string_constant
 
 PREFIX = "@llvm.amdgcn."
 BARRIER = f"{PREFIX}s.barrier"
-_WAVE_BARRIER = f"{PREFIX}wave.barrier"
+WAVE_BARRIER = f"{PREFIX}wave.barrier"
+# What fast_paths/ asks of the runtime goes by names that the card does not have.
+EMULATED = f"{PREFIX}emulated."
 _CLOCK = f"{PREFIX}s.memtime"
 
 
@@ -28,6 +30,7 @@ _WAITING = frozenset().union(
     _names("permlane16 permlane32", "swap"),
     _names("wave.reduce", "add sub min max umin umax and or xor", "i32 i64"),
     _names("wave.reduce", "fadd fsub fmin fmax", "f32"),
+    _names("emulated", "issue load.to.lds transpose"),
 )
 # These involve other lanes, which must first have reached the same place. Assembly is among them
 # because all that is emulated of it is waiting.
@@ -47,7 +50,11 @@ LANE_LOCAL = frozenset().union(
     _names("cvt", "pkrtz pk.i16 pk.u16 f32.fp8 f32.bf8"),
     _names("cvt.pk", "f32.fp8 f32.bf8 fp8.f32 bf8.f32"),
 )
-IN_THE_RUNTIME = _WAITING | LANE_LOCAL
+_BOOKKEEPING = _names(
+    "emulated",
+    "card.address lds.pointer flat.pointer buffer.reach wait publish check.lds check.register",
+)
+IN_THE_RUNTIME = _WAITING | LANE_LOCAL | _BOOKKEEPING
 # Hints to the instruction scheduler, and waits for memory that is always ready here.
 _HINTS = _names("sched.barrier sched.group.barrier iglp.opt s.setprio s.waitcnt s.nop")
 _OPERAND_ATTRIBUTES = re.compile(r" (?:noundef|nonnull|(?:range|nofpclass)\([^)]*\))")
@@ -65,7 +72,7 @@ def lower_intrinsics(module: Module) -> None:
             block.lines = [new for line in block.lines for new in _lowered(line, messages)]
     top_level = []
     # Assembly may need the barriers in a module that does not declare them.
-    declarations = {name: f"declare void {name}()" for name in (BARRIER, _WAVE_BARRIER)}
+    declarations = {name: f"declare void {name}()" for name in (BARRIER, WAVE_BARRIER)}
     declarations[_CLOCK] = f"declare i64 {_CLOCK}()"
     for line in module.top_level:
         declared = re.match(r"declare .*?(@llvm\.amdgcn\.[\w.]+)\(", line)
@@ -105,7 +112,7 @@ def _lowered(line: str, messages: dict[str, str]) -> list[str]:
 def _lowered_assembly(call: Call, assembly: Assembly, messages: dict[str, str]) -> list[str]:
     if obstacle := assembly.obstacle:
         return _unsupported(call, f"inline assembly ({obstacle})", messages)
-    waits = [BARRIER] * assembly.mnemonics.count("s_barrier") or [_WAVE_BARRIER]
+    waits = [BARRIER] * assembly.mnemonics.count("s_barrier") or [WAVE_BARRIER]
     return [
         *(f"  call void @{runtime_name(wait)}()" for wait in waits),
         *assembly.pass_through(call, _operands(assembly.operand_text)),

@@ -1,0 +1,1 @@
+"""Rewrites buffer accesses, loads to LDS and inline assembly as IR that the other passes know."""

@@ -1,0 +1,163 @@
+"""Puts in the checks for a read of an asynchronous load before its wait: see pending_loads.cpp."""
+
+import re
+
+from ..intrinsics import BARRIER, WAVE_BARRIER
+from ..ir import split_operands
+from ..memory_accesses import REGISTER
+from .assembly_text import WaitCounter
+from .ir_writer import LDS_POINTER, IrWriter, Value, i32, type_at_start
+from .machine_waits import MachineWaits
+
+_NEVER = 1 << 30
+# These only rename registers on the card, so they may come before the wait.
+_MOVE = re.compile(
+    r"\s*(%\S+) = (bitcast|freeze|trunc|zext|lshr|shl|or|phi|shufflevector"
+    r"|(?:extract|insert)(?:element|value))"
+    r"(?: (?:nuw|nsw|nneg|exact|disjoint|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc))* (.*)"
+)
+
+
+class WaitChecks:
+    """For one function. `line` is the number of the line that is being rewritten."""
+
+    def __init__(
+        self, writer: IrWriter, machine: MachineWaits, loads_to_lds: bool, uses_flags: bool
+    ) -> None:
+        self.line = 0
+        self.watches_lds = loads_to_lds
+        self._writer, self._machine = writer, machine
+        self._uses_flags = uses_flags
+        self._is_counting = loads_to_lds or bool(machine.used_early)
+        self._tickets: dict[WaitCounter, dict[Value, Value]] = {c: {} for c in WaitCounter}
+
+    def wait(self, counts: dict[WaitCounter, int]) -> None:
+        self._writer.call("void", WAVE_BARRIER)
+        for counter, count in counts.items() if self._is_counting else ():
+            self._writer.runtime("void", "wait", i32(counter), i32(count))
+
+    def barrier(self) -> None:
+        self.publish()
+        # With no location, it is one of those that waves may reach from different places.
+        self._writer.symbols.declare("void", BARRIER, [])
+        self._writer.keep(f"  call void {BARRIER}()")
+
+    def publish(self, unfinished: int | None = None) -> None:
+        """Due before whatever may tell other waves that this one's loads have arrived."""
+        if self.watches_lds:
+            count = self._unfinished() if unfinished is None else unfinished
+            self._writer.runtime("void", "publish", i32(count))
+
+    def issue(self, counter: WaitCounter) -> Value | None:
+        """Counts an instruction of inline assembly, and returns its place in the queue."""
+        is_needed = self._machine.used_early or (self.watches_lds and counter == WaitCounter.VMCNT)
+        if not is_needed:
+            return None
+        return self._writer.runtime("i32", "issue", i32(counter), self._writer.place)
+
+    def pending(self, value: Value, counter: WaitCounter, ticket: Value | None) -> Value:
+        if ticket and self.line in self._machine.used_early:
+            value = self._writer.let(value.kind, f"freeze {value}")
+            self._tickets[counter][value] = ticket
+        return value
+
+    def load_to_lds(self, data: Value, base: Value, offset_bytes: Value) -> None:
+        """A byte or a half fills a whole dword."""
+        writer = self._writer
+        data = writer.resized(data, "i32") if data.bits < 32 else data
+        arguments = (base, offset_bytes, i32(data.bits // 8), writer.place)
+        writer.store(data, writer.runtime(LDS_POINTER, "load.to.lds", *arguments))
+
+    def read(self, kind: str, pointer: Value) -> Value:
+        return self.checked(self._writer.load(kind, pointer), pointer)
+
+    def checked(self, value: Value, pointer: Value) -> Value:
+        """`value`, which was read there, with poison in the bytes that may not have arrived."""
+        writer = self._writer
+        if not self.watches_lds:
+            return value
+        writer.store(value, writer.scratch)
+        self.check_copy(writer.scratch, pointer, Value("i64", str(value.bits // 8)))
+        return writer.load(value.kind, writer.scratch)
+
+    def check_copy(self, copy: Value, source: Value, size_bytes: Value) -> None:
+        writer = self._writer
+        pointers = (writer.cast("addrspacecast", pointer, "ptr") for pointer in (copy, source))
+        soon = self._machine.unfinished_soon.get(self.line, _NEVER)
+        facts = map(i32, (self._unfinished(), soon, int(self._uses_flags)))
+        size_bytes = writer.resized(size_bytes, "i64")
+        writer.runtime("void", "check.lds", *pointers, size_bytes, *facts, writer.place)
+
+    def _unfinished(self) -> int:
+        # An access that the compiler has merged with a neighbour has lost its line.
+        return self._machine.unfinished.get(self.line, 0)
+
+    def check_register_uses(self) -> None:
+        """Due once the function has been rewritten."""
+        for counter, tickets in self._tickets.items():
+            if tickets:
+                _RegisterUses(self._writer, counter, tickets).check()
+
+
+class _RegisterUses:
+    """Beside each value that holds part of a load's result runs the ticket of the newest such."""
+
+    def __init__(self, writer: IrWriter, counter: WaitCounter, tickets: dict[Value, Value]) -> None:
+        self._writer, self._counter = writer, counter
+        self._loaded = {value.name for value in tickets}
+        self._kinds = {value.name: value.kind for value in tickets}
+        self._tickets = {value.name: ticket.name for value, ticket in tickets.items()}
+        moves = list(filter(None, map(_MOVE.match, writer.function.lines)))
+        while new := [m for m in moves if m[1] not in self._kinds and self._pending_in(m[3])]:
+            for move in new:
+                self._kinds[move[1]] = _moved_type(move[2], move[3])
+                self._tickets[move[1]] = writer.name()
+
+    def check(self) -> None:
+        self._writer.rewrite(self._replace)
+
+    def _pending_in(self, text: str) -> list[str]:
+        return [name for name in dict.fromkeys(REGISTER.findall(text)) if name in self._kinds]
+
+    def _replace(self, line: str) -> bool:
+        writer, move = self._writer, _MOVE.match(line)
+        if not (names := self._pending_in(line)) or (move and move[1] in self._loaded):
+            return False
+        if move:
+            self._follow(move[1], move[2], move[3])
+        for name in [] if move else names:
+            value = Value(self._kinds[name], name)
+            size_bytes = 0 if value.kind.startswith("{") else value.bits // 8
+            writer.store(value, writer.scratch)
+            ticket, numbers = Value("i32", self._tickets[name]), (size_bytes, self._counter)
+            arguments = (writer.scratch, *map(i32, numbers), ticket, writer.place)
+            writer.runtime("void", "check.register", *arguments)
+            checked = writer.load(value.kind, writer.scratch)
+            line = re.sub(rf"{re.escape(name)}(?![\w.$-])", checked.name, line)
+        writer.keep(line)
+        return True
+
+    def _follow(self, result: str, opcode: str, operands: str) -> None:
+        writer = self._writer
+        if opcode == "phi":
+            pairs = re.findall(r"([^\s\[]+), (%\S+) \]", operands)
+            incoming = (f"[ {self._tickets.get(value, '0')}, {label} ]" for value, label in pairs)
+            writer.keep(f"  {self._tickets[result]} = phi i32 {', '.join(incoming)}")
+            return
+        newest, *others = (Value("i32", self._tickets[n]) for n in self._pending_in(operands))
+        for other in others:
+            newest = writer.call("i32", "@llvm.umax.i32", newest, other)
+        writer.define(self._tickets[result], newest)
+
+
+def _moved_type(opcode: str, text: str) -> str:
+    operands = [operand for operand in split_operands(text) if not operand.startswith("!")]
+    first = type_at_start(operands[0])
+    if opcode in ("bitcast", "trunc", "zext"):
+        return operands[0].rpartition(" to ")[2]
+    if opcode == "extractvalue":
+        return split_operands(first[1:])[int(operands[1])]
+    element = first.partition(" x ")[2][:-1]
+    if opcode == "shufflevector":
+        return f"{operands[2].partition(' x ')[0]} x {element}>"
+    return element if opcode == "extractelement" else first
