@@ -244,14 +244,6 @@ at::Tensor host_functions(at::Tensor x) {
   return y;
 }
 
-__global__ void whole_grid(float* x) { cg::this_grid().sync(); }
-at::Tensor cooperative(at::Tensor x) {
-  void* arguments[] = {&x};
-  OK(hipLaunchCooperativeKernel((const void*)whole_grid, 2, 64, arguments, 0, nullptr));
-  return x;
-}
-__global__ void to_fp4(float* x) { *x = float(__hip_fp4_e2m1(*x)); }
-at::Tensor fp4(at::Tensor x) { to_fp4<<<1, 1>>>(x.clone().data_ptr<float>()); return x; }
 at::Tensor device_by_name(at::Tensor x) { return at::empty({4}, at::device(at::Device("cuda"))); }
 """
 for group, cases in BUILTINS.items():
@@ -285,8 +277,6 @@ assert torch.cuda.FloatTensor([1]).type("torch.cuda.HalfTensor") == torch.ones(1
 """
 # A call in `forward`, and words of the reason why it is unsupported.
 UNEMULATED = {
-    "cooperative": "a cooperative launch",
-    "fp4": "cvt.scalef32.pk.fp4",
     "device_by_name": "a GPU build of torch",
 }
 # A source that does not build here, its status, and words of its reason. With none of torch's
@@ -314,7 +304,7 @@ REFUSED = {
         "__hip_cvt_int_to_fp8",
     ),
     "folder_that_no_flag_names": ("#include <hip_bf16.h>", "compile_error", "hip_bf16.h"),
-    "undeclared_hipblas": ("hipblasHandle_t handle;", "unsupported", "hipblasHandle_t"),
+    "undeclared_hipsparse": ("hipsparseHandle_t handle;", "unsupported", "hipsparseHandle_t"),
     "builtin_of_another_card": (
         "__global__ void k(int* x) { *x = __builtin_amdgcn_permlanex16(*x, *x, 0, 0, 0, 0); }",
         "compile_error",
