@@ -217,7 +217,7 @@ def test_the_probes_cover_what_the_emulator_has():
     families = tuple(name.removesuffix("_u32").removesuffix("_b32") for name in probed)
     families += ("wave_reduce_umin", "wave_reduce_umax")
     unprobed = {name for name in names if not name.startswith((*families, "emulated"))}
-    assert unprobed == {"asm", "s_barrier", "s_sleep", "wave_barrier"}
+    assert unprobed == {"s_barrier", "s_sleep", "wave_barrier"}
 
 
 def test_a_mismatch_names_the_operation_and_its_first_lane():

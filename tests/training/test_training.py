@@ -191,7 +191,7 @@ def test_an_error_that_quotes_a_control_token_does_not_end_the_turn(folder, tiny
 
 @pytest.mark.slow
 def test_an_unsupported_kernel_earns_nothing_and_moves_no_baseline(folder, tiny):
-    assembly = elementwise('({ float v; asm("v_max_f32 %0, 0, %1" : "=v"(v) : "v"(x[i])); v; })')
+    assembly = elementwise('({ float v; asm("v_max_f32 %0, v1, %1" : "=v"(v) : "v"(x[i])); v; })')
     unsupported = f"```python\n{submission(assembly)}```"
     tiny.write_model(folder / "tiny", [tiny.RIGHT, unsupported, "("])
     train(folder, "grpo", candidates=12, retries=0)

@@ -44,6 +44,8 @@ from ..forwarding_headers import CUDA_STREAM_HEADERS, HIP_STREAM_HEADERS, forwar
 from ..rocm_libraries import in_rocm_root
 from .card_code import compile_for_card
 from .dispatch_keys import with_emulated_keys
+from .fast_paths.lowering import lower_fast_paths
+from .fast_paths.machine_waits import card_assembly
 from .missing_from_headers import doubt_about, may_be_in_rocm
 from .retarget import retarget
 
@@ -187,7 +189,9 @@ class CpuCompiler:
             return compile_for_card(backend, self.arch, device_ir, code_object, listing)
 
         def for_this_cpu() -> str:
-            host_ir.write_text(retarget(device_ir.read_text(errors="replace"), module_id))
+            assemble = partial(card_assembly, backend, self.arch, stem.with_suffix(".waits.ll"))
+            lowered = lower_fast_paths(device_ir.read_text(errors="replace"), assemble)
+            host_ir.write_text(retarget(lowered, module_id))
             try:
                 cpu = [f"-march={self.host_cpu}", "-fPIC"]
                 run_compiler([*backend, *cpu, "-c", host_ir, "-o", output])

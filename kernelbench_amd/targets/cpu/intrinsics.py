@@ -3,8 +3,7 @@
 import itertools
 import re
 
-from .assembly import Assembly
-from .ir import Call, Module, parse_call, split_operands, string_constant
+from .ir import Call, Module, parse_call, string_constant
 
 PREFIX = "@llvm.amdgcn."
 BARRIER = f"{PREFIX}s.barrier"
@@ -32,9 +31,8 @@ _WAITING = frozenset().union(
     _names("wave.reduce", "fadd fsub fmin fmax", "f32"),
     _names("emulated", "issue load.to.lds transpose"),
 )
-# These involve other lanes, which must first have reached the same place. Assembly is among them
-# because all that is emulated of it is waiting.
-CROSS_LANE = _WAITING | {"asm"}
+# These involve other lanes, which must first have reached the same place.
+CROSS_LANE = _WAITING
 LANE_LOCAL = frozenset().union(
     _names("workitem workgroup", "id", "x y z"),
     _names("implicitarg.ptr dispatch.ptr groupstaticsize wavefrontsize is.shared is.private"),
@@ -55,9 +53,8 @@ _BOOKKEEPING = _names(
     "card.address lds.pointer flat.pointer buffer.reach wait publish check.lds check.register",
 )
 IN_THE_RUNTIME = _WAITING | LANE_LOCAL | _BOOKKEEPING
-# Hints to the instruction scheduler, and waits for memory that is always ready here.
+# Hints to the instruction scheduler, and waits in code that has no asynchronous load.
 _HINTS = _names("sched.barrier sched.group.barrier iglp.opt s.setprio s.waitcnt s.nop")
-_OPERAND_ATTRIBUTES = re.compile(r" (?:noundef|nonnull|(?:range|nofpclass)\([^)]*\))")
 
 
 def runtime_name(intrinsic: str) -> str:
@@ -71,9 +68,7 @@ def lower_intrinsics(module: Module) -> None:
         for block in function.blocks:
             block.lines = [new for line in block.lines for new in _lowered(line, messages)]
     top_level = []
-    # Assembly may need the barriers in a module that does not declare them.
-    declarations = {name: f"declare void {name}()" for name in (BARRIER, WAVE_BARRIER)}
-    declarations[_CLOCK] = f"declare i64 {_CLOCK}()"
+    declarations = {_CLOCK: f"declare i64 {_CLOCK}()"}
     for line in module.top_level:
         declared = re.match(r"declare .*?(@llvm\.amdgcn\.[\w.]+)\(", line)
         if not declared:
@@ -104,24 +99,7 @@ def _lowered(line: str, messages: dict[str, str]) -> list[str]:
         return _unsupported(call, "malloc in a kernel", messages)
     if call.callee.startswith(PREFIX):
         return _unsupported(call, f"the builtin {call.callee.removeprefix('@llvm.')}", messages)
-    if call.callee == "asm":
-        return _lowered_assembly(call, Assembly.parse(line), messages)
     return [line]
-
-
-def _lowered_assembly(call: Call, assembly: Assembly, messages: dict[str, str]) -> list[str]:
-    if obstacle := assembly.obstacle:
-        return _unsupported(call, f"inline assembly ({obstacle})", messages)
-    waits = [BARRIER] * assembly.mnemonics.count("s_barrier") or [WAVE_BARRIER]
-    return [
-        *(f"  call void @{runtime_name(wait)}()" for wait in waits),
-        *assembly.pass_through(call, _operands(assembly.operand_text)),
-    ]
-
-
-def _operands(text: str) -> list[str]:
-    """Each as its type and its value."""
-    return [_OPERAND_ATTRIBUTES.sub("", operand) for operand in split_operands(text)]
 
 
 def _unsupported(call: Call, feature: str, messages: dict[str, str]) -> list[str]:

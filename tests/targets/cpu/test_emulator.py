@@ -164,12 +164,12 @@ LIMITS = {
         elementwise(
             "f(x[i])",
             declarations=(
-                '__device__ float f(float v) { asm("v_max_f32 %0, 0, %1" : "=v"(v) : "v"(v)); '
+                '__device__ float f(float v) { asm("v_max_f32 %0, v1, %1" : "=v"(v) : "v"(v)); '
                 "return v; }"
             ),
         ),
         "unsupported",
-        "inline assembly (v_max_f32",
+        "inline assembly on fixed registers (v_max_f32",
     ),
     "builtin_never_reached": (
         elementwise("n < 0 ? __builtin_amdgcn_s_getreg(6) : fmaxf(x[i], 0.f)"),

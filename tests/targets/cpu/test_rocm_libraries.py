@@ -220,8 +220,4 @@ def test_an_algorithm_over_the_whole_device_gets_no_wrong_verdict(tmp_path, name
     source = DEVICE_SOURCE.replace("STATEMENTS", statements)
     samples = {"level1_1/a.py": submission(source, "return extension.run(x)[None]")}
     (row,) = score_samples(tmp_path, tasks, samples).rows
-    if name == "select":
-        # Its workgroups pass 16 bytes at once to each other, which rocPRIM does in assembly.
-        assert row["status"] == "unsupported" and "dwordx4" in row["reason"], row["reason"]
-    else:
-        assert row["status"] == "passed", f"{row['reason']}\n{row['log']}"
+    assert row["status"] == "passed", f"{row['reason']}\n{row['log']}"

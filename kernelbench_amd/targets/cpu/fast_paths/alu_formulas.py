@@ -1,7 +1,8 @@
 """What the ALU instructions compute, after chapter 12 of AMD's CDNA4 ISA guide.
 
 A formula is a nest of LLVM's instructions and intrinsics, written as calls. Its sources are `a`,
-`b` and `c`, and `d` is what the destination held. A number has the type of the operand before it.
+`b` and `c`, and `d` is what the destination held. A number has the type of the first operand.
+The parts of a register that `op_sel` picks are `byte_in`, `half_in`, `byte_out` and `half_out`.
 """
 
 import ast
@@ -105,6 +106,24 @@ _OTHERS = {
     "v_dot4c_i32_i8": ("i32 i32", "amdgcn.sdot4(a, b, d, False)"),
     "v_dot4_u32_u8": ("u32 u32", "amdgcn.udot4(a, b, c, False)"),
     "v_dot8_i32_i4": ("i32 i32", "amdgcn.sdot8(a, b, c, False)"),
+}
+# Conversions of narrow formats, each with the operands of its intrinsic. X is fp8 or bf8.
+_NARROW = {
+    "f32_X": ("f32 b32", "a, byte_in"),
+    "pk_f32_X": ("2f32 b32", "a, half_in"),
+    "pk_X_f32": ("b32 f32", "a, b, d, half_out"),
+    "scalef32_pk_X_f32": ("2i16 f32", "d, a, b, c, half_out"),
+    "scalef32_pk_fp4_f32": ("b32 f32", "d, a, b, c, byte_out"),
+}
+for _wide in ("f32", "f16", "bf16"):
+    _NARROW[f"scalef32_pk_{_wide}_X"] = (f"2{_wide} b32 f32", "a, b, half_in")
+    _NARROW[f"scalef32_pk_{_wide}_fp4"] = (f"2{_wide} b32 f32", "a, b, byte_in")
+    _NARROW.setdefault(f"scalef32_pk_X_{_wide}", (f"2i16 2{_wide} f32", "d, a, b, half_out"))
+    _NARROW.setdefault(f"scalef32_pk_fp4_{_wide}", (f"b32 2{_wide} f32", "d, a, b, byte_out"))
+_OTHERS |= {
+    f"v_cvt_{name}": (types, f"amdgcn.cvt.{name.replace('_', '.')}({operands})")
+    for pattern, (types, operands) in _NARROW.items()
+    for name in (pattern.replace("X", "fp8"), pattern.replace("X", "bf8"))
 }
 
 

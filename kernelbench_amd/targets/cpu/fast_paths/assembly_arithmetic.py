@@ -40,7 +40,7 @@ _DPP_CONTROLS = {
 }
 _DPP_MODIFIERS = {*_DPP_CONTROLS, "row_mask", "bank_mask", "bound_ctrl"}
 _CARRIES = re.compile(r"v_(add|sub)(c|b)?_co_u32|s_(add|sub)(c|b)?_u32")
-_MFMA = re.compile(r"v_mfma_(f32|f64|i32)_(\d+x\d+x\d+)(?:_\d+b)?_?(\w+?)(?:_1k)?")
+_MFMA = re.compile(r"v_mfma_(?:scale_)?(f32|f64|i32)_(\d+x\d+x\d+)(?:_\d+b)?_?(\w+?)(?:_1k)?")
 
 
 class AluInstruction:
@@ -121,6 +121,8 @@ class AluInstruction:
         }
         if formula.accumulates:
             sources["d"] = self._statement.read(code.operands[0], formula.result_type)
+        if re.search(r"_(?:in|out)\b", formula.text):
+            sources |= self._selected_parts()
         value = formula.evaluate(writer, sources)
         if value.kind in ("half", "float", "double") and self._takes("mul", "div"):
             scale = code.number("mul", 1) / code.number("div", 1)
@@ -128,6 +130,18 @@ class AluInstruction:
         if re.match(r"s_(?:and|or|xor|not|lsh|ashr)", code.mnemonic):
             self._statement.write("scc", writer.binary("icmp ne", value, 0))
         self._write(self._clamped(value))
+
+    def _selected_parts(self) -> dict[str, Value]:
+        self._takes("op_sel")
+        bits = self._code.numbers("op_sel")
+        # The bit for the destination follows those of the sources.
+        is_high = bits[len(self._code.operands) - 1]
+        return {
+            "byte_in": i32(bits[0] + 2 * bits[1]),
+            "byte_out": i32(bits[2] + 2 * bits[3]),
+            "half_in": Value("i1", "true" if bits[0] else "false"),
+            "half_out": Value("i1", "true" if is_high else "false"),
+        }
 
     def _clamped(self, value: Value) -> Value:
         if value.kind not in ("half", "float", "double") or not self._takes("clamp"):
@@ -227,12 +241,14 @@ class AluInstruction:
 
     def _mfma(self, accumulator: str, shape: str, inputs: str) -> None:
         code, statement = self._code, self._statement
-        stem, inputs = f"{PREFIX}mfma.{accumulator}.{shape}", inputs.replace("_", ".")
-        names = (f"{stem}.{inputs}", f"{stem}{inputs}.1k", f"{stem}{inputs}")
-        callee = next((name for name in names if name in matrix_cores.INSTRUCTIONS), None)
-        if callee is None or statement.active:
+        destination, a, b, c, *scales = code.operands
+        words = [statement.bits(operand) // 32 for operand in (a, b)]
+        stem, inputs = f"mfma.{accumulator}.{shape}", inputs.replace("_", ".")
+        scaled = f"mfma.scale.f32.{shape}.{inputs}.v{words[0]}i32.v{words[1]}i32"
+        names = (f"{stem}.{inputs}", f"{stem}{inputs}.1k", f"{stem}{inputs}", scaled)
+        name = next((name for name in names if PREFIX + name in matrix_cores.INSTRUCTIONS), None)
+        if name is None or statement.active:
             raise ValueError(code.text)
-        destination, a, b, c = code.operands
         element = TYPES[accumulator]
         count = statement.bits(destination) // bits_of(element)
         kind = f"<{count} x {element}>" if count > 1 else element
@@ -240,8 +256,15 @@ class AluInstruction:
             sums = statement.read(c, kind)
         else:
             sums = self._writer.joined(*[statement.read(c, element)] * count)
-        factors = (statement.read(o, f"<{statement.bits(o) // 32} x i32>") for o in (a, b))
-        self._takes("cbsz", "abid", "blgp")
-        modifiers = (i32(code.number(name)) for name in ("cbsz", "abid", "blgp"))
+        factors = [statement.read(o, f"<{n} x i32>") for o, n in zip((a, b), words, strict=True)]
+        self._takes("cbsz", "abid", "blgp", "op_sel", "op_sel_hi")
+        rest = [i32(code.number(modifier)) for modifier in ("cbsz", "abid", "blgp")]
+        if name == scaled:
+            del rest[1]
+            for index in (0, 1):
+                byte = code.numbers("op_sel")[index] + 2 * code.numbers("op_sel_hi")[index]
+                # Only the instruction with no scales may have two constant zeros.
+                scale = statement.read(scales[index], "i32") if scales else i32(0)
+                rest += [i32(byte), self._writer.binary("or", scale, 0) if scales else scale]
         sums = self._writer.resized(sums, kind)
-        statement.write(destination, self._writer.call(kind, callee, *factors, sums, *modifiers))
+        statement.write(destination, self._writer.call(kind, PREFIX + name, *factors, sums, *rest))

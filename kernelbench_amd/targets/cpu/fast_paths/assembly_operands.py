@@ -36,6 +36,7 @@ class Statement:
         self._immediates: dict[str, str] = {}
         self._bind(list(map(Value.parse, split_operands(match[3]))))
         template = re.sub(r"\\([0-9A-F]{2})", lambda code: chr(int(code[1], 16)), match[1])
+        template = template.replace("$|", "|")
         self.lines = [
             AssemblyLine.parse(_REFERENCE.sub(self._spelled, text))
             for text in instructions_in(template)

@@ -10,6 +10,7 @@ _COMMENT = re.compile(r"/\*.*?\*/|(?:;|//)[^\n]*", re.DOTALL)
 _TOKEN = re.compile(r"(?:\[[^\]]*\]|\([^)]*\)|[^\s,\[(])+")
 _LOOSE_SPACE = re.compile(r"(?<=:)\s+|(?<=[\d)])\s*(?=[+*/]|<<|- )|(?<=[-+*/<])\s+")
 _FLAGS = re.compile(r"offen|idxen|lds|sc[01]|nt|[gs]lc|clamp|row_(?:half_)?mirror")
+_NAMED_COUNT = re.compile(r"([a-z]+cnt)(?:_sat)?\s*(\(.*?\))[\s&,]*(?=[a-z]+cnt|$)")
 _OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -72,7 +73,7 @@ class AssemblyLine:
         """How many instructions each counter may leave unfinished."""
         if self.mnemonic != "s_waitcnt":
             return {}
-        if not (named := re.findall(r"(\w+cnt)(?:_sat)?\s*\(([^)]*\)*)\)", self.text[9:])):
+        if not (named := _NAMED_COUNT.findall(self.text[9:])):
             return decode_wait(integer(self.text[9:]))
         return {WaitCounter[n.upper()]: integer(count) for n, count in named if n != "expcnt"}
 

@@ -53,7 +53,8 @@ class WaitChecks:
         is_needed = self._machine.used_early or (self.watches_lds and counter == WaitCounter.VMCNT)
         if not is_needed:
             return None
-        return self._writer.runtime("i32", "issue", i32(counter), self._writer.place)
+        is_misused = i32(int(self.line in self._machine.surely_used_early))
+        return self._writer.runtime("i32", "issue", i32(counter), is_misused, self._writer.place)
 
     def pending(self, value: Value, counter: WaitCounter, ticket: Value | None) -> Value:
         if ticket and self.line in self._machine.used_early:
@@ -89,8 +90,7 @@ class WaitChecks:
         writer.runtime("void", "check.lds", *pointers, size_bytes, *facts, writer.place)
 
     def _unfinished(self) -> int:
-        # An access that the compiler has merged with a neighbour has lost its line.
-        return self._machine.unfinished.get(self.line, 0)
+        return self._machine.unfinished[self.line]
 
     def check_register_uses(self) -> None:
         """Due once the function has been rewritten."""
@@ -107,11 +107,11 @@ class _RegisterUses:
         self._loaded = {value.name for value in tickets}
         self._kinds = {value.name: value.kind for value in tickets}
         self._tickets = {value.name: ticket.name for value, ticket in tickets.items()}
-        moves = list(filter(None, map(_MOVE.match, writer.function.lines)))
-        while new := [m for m in moves if m[1] not in self._kinds and self._pending_in(m[3])]:
-            for move in new:
-                self._kinds[move[1]] = _moved_type(move[2], move[3])
-                self._tickets[move[1]] = writer.name()
+        self._moves = {m[1]: m for m in filter(None, map(_MOVE.match, writer.function.lines))}
+        while new := [n for n in self._moves.keys() - self._kinds.keys() if self._sources(n)]:
+            for name in sorted(new):
+                self._kinds[name] = _moved_type(*self._moves[name].groups()[1:])
+                self._tickets[name] = writer.name()
 
     def check(self) -> None:
         self._writer.rewrite(self._replace)
@@ -119,11 +119,24 @@ class _RegisterUses:
     def _pending_in(self, text: str) -> list[str]:
         return [name for name in dict.fromkeys(REGISTER.findall(text)) if name in self._kinds]
 
+    def _sources(self, result: str) -> list[str]:
+        """Those of a move. The outputs of one statement share a struct, but not a ticket."""
+        _, opcode, text = self._moves[result].groups()
+        if opcode == "extractvalue":
+            whole, index = split_operands(text)[:2]
+            while move := self._moves.get(whole.split()[-1]):
+                whole, *rest = split_operands(move[3])
+                if move[2] == "insertvalue" and rest[1] == index:
+                    return self._pending_in(rest[0])
+                if move[2] not in ("insertvalue", "freeze"):
+                    break
+        return self._pending_in(text)
+
     def _replace(self, line: str) -> bool:
         writer, move = self._writer, _MOVE.match(line)
         if not (names := self._pending_in(line)) or (move and move[1] in self._loaded):
             return False
-        if move:
+        if move and move[1] in self._kinds:
             self._follow(move[1], move[2], move[3])
         for name in [] if move else names:
             value = Value(self._kinds[name], name)
@@ -144,7 +157,7 @@ class _RegisterUses:
             incoming = (f"[ {self._tickets.get(value, '0')}, {label} ]" for value, label in pairs)
             writer.keep(f"  {self._tickets[result]} = phi i32 {', '.join(incoming)}")
             return
-        newest, *others = (Value("i32", self._tickets[n]) for n in self._pending_in(operands))
+        newest, *others = (Value("i32", self._tickets[n]) for n in self._sources(result))
         for other in others:
             newest = writer.call("i32", "@llvm.umax.i32", newest, other)
         writer.define(self._tickets[result], newest)

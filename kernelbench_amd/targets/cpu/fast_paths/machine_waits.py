@@ -31,11 +31,13 @@ class MachineWaits:
     """
 
     unfinished: dict[int, int] = field(default_factory=dict)
-    """At a barrier or an access to LDS, the most tracked instructions that can be unfinished."""
+    """The most tracked instructions that can be unfinished as the line begins."""
     unfinished_soon: dict[int, int] = field(default_factory=dict)
     """For a read in assembly, the same after a `vmcnt` wait that comes before its own wait."""
     used_early: set[int] = field(default_factory=set)
     """The loads in assembly whose registers some path touches before their wait."""
+    surely_used_early: set[int] = field(default_factory=set)
+    """Those for which that happens with no branch between."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,17 @@ def find_waits(module: Module, assemble: Callable[[str], str]) -> MachineWaits:
             younger = {key: n for key, n in ages.items() if n < (before or {}).get(key, n + 1)}
             if before is None or younger:
                 incoming[successor], unvisited[successor] = (before or {}) | younger, None
+    _fill_in_lost_lines(module, found.unfinished)
     return found
+
+
+def _fill_in_lost_lines(module: Module, unfinished: dict[int, int]) -> None:
+    """An access that the compiler has merged with another line has what holds at the next."""
+    first = 0
+    for block in (block for function in module.functions for block in function.blocks):
+        count = 0
+        for line in reversed(range(first, first := first + len(block.lines))):
+            count = unfinished.setdefault(line, count)
 
 
 def _with_numbered_lines(module: Module) -> str:
@@ -141,6 +153,7 @@ def _machine_blocks(
 def _follow(steps: list[_MachineStep], ages: _Ages, found: MachineWaits) -> _Ages:
     """Notes what holds in a block that starts with `ages`, and returns how it ends."""
     tracked_lines: list[int] = []
+    issued_here: set[_Flight] = set()
     open_reads: dict[int, int] = {}
     for step in steps:
         code = step.code
@@ -152,15 +165,20 @@ def _follow(steps: list[_MachineStep], ages: _Ages, found: MachineWaits) -> _Age
                 found.unfinished_soon[line] = max(_tracked_count(ages) - since, 0)
         if step.waits or code.mnemonic == "s_barrier":
             open_reads = {}
-        if re.match("ds_|flat_|s_barrier", code.mnemonic):
+        if step.is_tracked or re.match("ds_|flat_|s_barrier", code.mnemonic):
             # The scheduler may have moved a later load ahead of this line.
             count = _tracked_count(ages) - sum(line > step.line for line in tracked_lines)
             found.unfinished[step.line] = max(count, found.unfinished.get(step.line, 0))
         if any(key[2] for key in ages):
             touched = _registers_in(code.text)
-            found.used_early.update(key[1] for key in ages if key[2] and key[2] & touched)
+            early = {key for key in ages if key[2] and key[2] & touched}
+            found.used_early.update(key[1] for key in early)
+            found.surely_used_early.update(key[1] for key in early & issued_here)
         if code.counter is not None:
             ages = _after_issue(step, code.counter, ages)
+            issued_here.update(
+                key for key, age in ages.items() if key[2] and age == 0 and key[1] == step.line
+            )
             tracked_lines += [step.line] * step.is_tracked
             if step.is_inline and code.mnemonic.startswith("ds_read"):
                 open_reads[step.line] = len(tracked_lines)

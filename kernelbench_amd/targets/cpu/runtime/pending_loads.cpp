@@ -20,6 +20,8 @@ struct Queue {
   uint32_t issued, arrived, issued_at_last_wait;
   uint32_t issue_time;
   const char* places[kRememberedPlaces];
+  // The card's code touches the load's registers before its wait, whatever the source says.
+  bool is_misused[kRememberedPlaces];
 };
 
 struct WaveLoads {
@@ -66,11 +68,12 @@ void count_barriers() {
 }
 
 // For lanes that have just met. The first of them counts for the wave.
-uint32_t number_load(Counter counter, const char* place) {
+uint32_t number_load(Counter counter, bool is_misused, const char* place) {
   Queue& queue = loads.waves[own_wave()].queues[counter];
   if (queue.issue_time != timeline.now) {
     queue.issue_time = timeline.now;
     queue.places[++queue.issued % kRememberedPlaces] = place;
+    queue.is_misused[queue.issued % kRememberedPlaces] = is_misused;
     loads.is_in_use = true;
   }
   return queue.issued;
@@ -145,9 +148,10 @@ void land_pending_loads() {
   }
 }
 
-KB_EXPORT uint32_t kb_amdgcn_emulated_issue(Counter counter, const char* place) {
+KB_EXPORT uint32_t kb_amdgcn_emulated_issue(Counter counter, uint32_t is_misused,
+                                            const char* place) {
   exchange(0);
-  return number_load(counter, place);
+  return number_load(counter, is_misused, place);
 }
 
 // Returns this lane's destination: sections 9.1.9 and 10.3. The base is that of the first lane.
@@ -156,7 +160,7 @@ KB_EXPORT char* kb_amdgcn_emulated_load_to_lds(uint32_t base, int32_t offset_byt
   const Exchange& offered = exchange(base);
   const uint32_t address = offered.values[__builtin_ctzll(offered.active)] + offset_bytes +
                            running_thread->lane * (bytes > 4 ? 16 : 4);
-  const uint32_t number = number_load(kVmcnt, place), end = (address + bytes + 3) / 4;
+  const uint32_t number = number_load(kVmcnt, false, place), end = (address + bytes + 3) / 4;
   char* destination = kb_amdgcn_emulated_lds_pointer(address);
   if (kb_conditions.sanitizes && address < 8 * kLdsLimitBytes) {
     count_barriers();
@@ -199,12 +203,19 @@ KB_EXPORT void kb_amdgcn_emulated_check_lds(char* copy, const char* source, size
 KB_EXPORT void kb_amdgcn_emulated_check_register(char* copy, uint32_t bytes, Counter counter,
                                                  uint32_t number, const char* place) {
   const Queue& queue = loads.waves[own_wave()].queues[counter];
-  if (number <= queue.arrived || !kb_conditions.sanitizes) return;
-  std::memset(copy, kb_conditions.poison_byte, bytes);
+  const uint32_t younger = queue.issued - number, slot = number % kRememberedPlaces;
+  const bool is_remembered = number && younger < kRememberedPlaces;
+  if (number <= queue.arrived) {
+    if (is_remembered && queue.is_misused[slot] && is_new_at("fragile", queue.places[slot])) {
+      report_fault("fragile", site_at(queue.places[slot]),
+                   "this compiler touches the registers of this load before its wait, which is "
+                   "wrong on a card. Make them \"+v\" operands of the s_waitcnt");
+    }
+    return;
+  }
+  if (kb_conditions.sanitizes) std::memset(copy, kb_conditions.poison_byte, bytes);
   if (!is_new_at("early_read", place)) return;
-  const uint32_t younger = queue.issued - number;
-  report("early_read", place,
-         younger < kRememberedPlaces ? queue.places[number % kRememberedPlaces] : "",
+  report("early_read", place, is_remembered ? queue.places[slot] : "",
          "read of an asynchronous load before its wait: the load in assembly",
          std::string(" needs s_waitcnt ") + kCounterNames[counter] + "(" + std::to_string(younger) +
              ") or less before its result is used");

@@ -40,6 +40,7 @@ bool has_other_writers() {
 }
 
 void enter(uint64_t number) {
+  land_pending_loads();
   timeline.workgroup = uint16_t(number);
   for (int axis = 0; axis < 3; ++axis) {
     running_workgroup[axis] = number % running_launch->grid[axis];

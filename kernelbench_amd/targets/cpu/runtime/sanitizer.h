@@ -82,6 +82,9 @@ void acquire(bool from_other_workgroups);
 void forget_acquisitions();
 Span acquisition_state();
 
+// pending_loads.cpp. Due whenever another workgroup is to run.
+void land_pending_loads();
+
 // reports.cpp. runtime/sanitizer.py and checks/sanitizer_faults.py know the kinds.
 // True the first time in a call, when the fault is worth describing.
 bool is_new_fault(const char* kind, const Site* site);
