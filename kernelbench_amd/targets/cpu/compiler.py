@@ -149,7 +149,7 @@ class CpuCompiler:
         run_compiler(
             [
                 *(*self.toolchain.clang, self.toolchain.linker_flag, "-shared", *map(str, objects)),
-                *direct_call_arguments(objects, self.native, library),
+                *direct_call_arguments(objects, self.native, library, is_emulated=True),
                 *(*support_link_flags(self.support), "-lkb_emulator"),
                 *("-o", library),
             ]
@@ -228,6 +228,7 @@ class CpuCompiler:
             precompiled = self._precompiled(headers, defines) / f"{side}.pch"
             command += for_clang_itself("-include-pch", precompiled, "-fno-validate-pch")
             command += self.torch.operator_includes(unit.text) if headers == "lean" else []
+        command += ["-DKB_NAMES_BLAS"] if "blas" in unit.text.lower() else []
         own_flags = [flag for flag in unit.flags if not _IGNORED_FLAGS.fullmatch(flag)]
         return [*command, f"-cuid={module_id}", *in_rocm_root(own_flags, self.root), unit.path]
 

@@ -182,14 +182,14 @@ LIMITS = {
         "malloc in a kernel",
     ),
     "vendor_library": (
-        elementwise(declarations="#include <rocblas/rocblas.h>"),
+        elementwise(declarations="#include <miopen/miopen.h>"),
         "unsupported",
-        "rocblas/rocblas.h",
+        "miopen/miopen.h",
     ),
     "runtime_function": (
-        elementwise(declarations="hipError_t e = hipGraphDestroy(nullptr);"),
+        elementwise(declarations="hipError_t e = hipFreeArray(nullptr);"),
         "unsupported",
-        "hipGraphDestroy",
+        "hipFreeArray",
     ),
     "own_function_undefined": (
         elementwise(declarations="int nowhere(); int e = nowhere();"),
@@ -235,7 +235,7 @@ LIMITS = {
 def scored(tmp_path_factory):
     tasks = {"level2/1_ReLU.py": task("return torch.relu(x)")}
     samples = {f"level2_1/{name}.hip": case[0] + BINDING for name, case in LIMITS.items()}
-    samples["level2_1/graph.py"] = submission(forward="torch.cuda.CUDAGraph()")
+    samples["level2_1/snapshot.py"] = submission(forward="torch.cuda.memory_snapshot()")
     load = f"load_inline('cases', SOURCE, functions={[f'case_{name}' for name in CASES]})"
     for number, (name, (_, expected)) in enumerate(CASES.items(), start=1):
         draw = (
@@ -266,8 +266,8 @@ def test_limits_of_the_card_and_of_the_emulator(scored, name):
 
 
 def test_a_part_of_torch_cuda_that_is_not_emulated_is_unsupported(scored):
-    row = scored.row("graph")
-    assert row["status"] == "unsupported" and "torch.cuda's graphs" in row["reason"]
+    row = scored.row("snapshot")
+    assert row["status"] == "unsupported" and "a GPU build of torch" in row["reason"]
 
 
 def test_the_row_reports_the_cards_resources(scored):

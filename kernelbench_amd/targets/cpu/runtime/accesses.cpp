@@ -6,6 +6,7 @@
 #include "budget.h"
 #include "counting.h"
 #include "helpers.h"
+#include "grid_sync.h"
 #include "sanitizer.h"
 
 namespace kernelbench {
@@ -167,6 +168,7 @@ KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, s
   if (!bytes) return address;
   if (char* used = kb_is_counting ? count_access(*site, address, bytes) : nullptr) return used;
   kb_site = site;
+  if (follow_grid_sync(*site, address, bytes)) return address;
   if ((site->flags & (kWrites | kSynchronises | kInLds)) == (kWrites | kSynchronises)) {
     kb_has_stored_atomically = true;
   }

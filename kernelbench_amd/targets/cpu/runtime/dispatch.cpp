@@ -7,6 +7,7 @@
 
 #include "budget.h"
 #include "helpers.h"
+#include "grid_sync.h"
 #include "sanitizer.h"
 
 // The part past the limit keeps a stray access away from the runtime's own data.
@@ -40,7 +41,9 @@ struct ImplicitArguments {
   uint64_t global_offset[3];
   uint16_t grid_dimensions;
   void* printf;
-  char unused[40];
+  void* hostcall;
+  void* grid_sync;
+  char unused[24];
   uint32_t dynamic_lds_bytes;
   char tail[132];
 } implicit_arguments;
@@ -71,6 +74,7 @@ void describe(const Launch& launch) {
   }
   implicit_arguments.grid_dimensions = dispatch_packet.setup = 3;
   implicit_arguments.printf = empty_printf_buffer();
+  implicit_arguments.grid_sync = prepare_grid_sync(launch);
   implicit_arguments.dynamic_lds_bytes = launch.dynamic_lds_bytes;
   dispatch_packet.group_segment_bytes =
       launch.dynamic_lds_bytes + launch.kernel->static_lds_bytes();

@@ -94,6 +94,8 @@ struct Launch {
   uint32_t grid[3];
   uint32_t block[3];
   size_t dynamic_lds_bytes;
+  // All of its workgroups are resident at once, and may meet at grid.sync().
+  bool is_cooperative = false;
 
   uint32_t threads() const { return block[0] * block[1] * block[2]; }
 };
@@ -130,7 +132,8 @@ extern Timeline timeline;
 extern std::vector<Span> running_lds;
 
 inline bool runs_in_reverse() {
-  return kb_conditions.is_reversed && !running_launch->kernel->may_poll;
+  return kb_conditions.is_reversed &&
+         (!running_launch->kernel->may_poll || running_launch->is_cooperative);
 }
 
 inline bool is_too_large_to_touch(size_t bytes) {

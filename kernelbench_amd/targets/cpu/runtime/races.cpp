@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "budget.h"
+#include "grid_sync.h"
 #include "sanitizer.h"
 
 namespace kernelbench {
@@ -36,6 +37,7 @@ bool is_unwritten(const Cell& cell, const Area& area) {
 
 // Of a cell that has been written.
 bool is_unordered(const Cell& cell, const Area& area) {
+  if (cell.time < last_grid_sync) return false;
   if (!area.is_lds() && is_of_other_workgroup(cell)) return !acquired.from_other_workgroups;
   const uint32_t thread = running_thread->index, wave = thread / kWaveSize;
   if (cell.time < timeline.last_barrier || cell.thread == thread) return false;
@@ -86,7 +88,7 @@ bool is_uncertain(const Site& site, const Area& area, const Cell& cell) {
   }
   if (cell.is_contested) return true;
   // The last to arrive at a barrier reads its own update, which carries those of all the others.
-  if (site.flags & kAcquires && !area.is_lds() && cell.site->flags & kReads) acquire(true);
+  if (site.flags & kAcquires && cell.site->flags & kReads) acquire(!area.is_lds());
   if (cell.is_agreed || !is_unordered(cell, area)) return false;
   if (site.flags & kAcquires) acquire(!area.is_lds());
   const bool was_atomic = cell.site->flags & kSynchronises;
