@@ -130,7 +130,8 @@ class Builder:
         if (header := error.missing_header) and (compiler.lacks(header) or is_in_a_library):
             raise self._target.lacking(f"the header {header}")
         code = bare_cpp("\n".join(compiled.values()))
-        if not self._target.has_rocms_headers and (name := missing_declaration(error, code)):
+        name = missing_declaration(error, code, compiler.root)
+        if name and not self._target.has_rocms_headers:
             raise self._target.lacking(f"ROCm's own {name}")
         log = readable_log(output, compiled, submitted)
         raise Failure(Cause.BUILD_FAILED, headline(log), log)

@@ -367,7 +367,7 @@ class ChildProcess(Callee):
         copy.write_bytes(build.library)
         self._builds[copy.name] = build
         argument_sizes = [sizes for _, sizes in build.device_code]
-        return protocol.Built(copy, "", argument_sizes, build.exported_variables)
+        return protocol.Built(copy, "", argument_sizes, build.exported_variables, build.kernels)
 
 
 def _blank_plan_in(reply: dict[str, Any]) -> BlankPlan:

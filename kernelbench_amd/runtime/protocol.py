@@ -76,6 +76,8 @@ class Built:
     argument_sizes: list[ArgumentSizes] = field(default_factory=list)
     """For each of its sources that has kernels."""
     exported_variables: list[str] = field(default_factory=list)
+    kernels: list[dict[str, str | int]] = field(default_factory=list)
+    """What each uses of the card, as the row reports it."""
 
 
 @dataclass(frozen=True)

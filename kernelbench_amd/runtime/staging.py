@@ -10,7 +10,7 @@ from .defences import Defence
 from .protocol import Attach, Detach, Prepare, Slot, StagedCall
 from .regions import MARK_BYTES, DeviceRegion, HostRegion, Region, RegionError, view
 from .sanitizer import Sanitizer
-from .tensors.addresses import unobserved
+from .tensors.addresses import bytes_in, unobserved
 from .tensors.bits import has_same_bits
 from .tensors.global_state import seed_everything
 from .tensors.nested import map_leaves, tensors_in
@@ -18,6 +18,7 @@ from .tensors.nested import map_leaves, tensors_in
 # Python cannot replace the methods of this type, as it can those of torch.Tensor.
 RAW: Any = torch._C.TensorBase
 _CALLS_PER_UPDATE = 3
+_POISON_BYTE = 0xFF
 
 
 class Staging:
@@ -31,6 +32,15 @@ class Staging:
         self._given: dict[Slot, tuple[torch.Tensor, int]] = {}
         """The tensor that forward last got, and a checksum of what it held."""
         self._call_count = 0
+        self._is_moved = self._is_to_move = False
+        self._vacated: list[tuple[torch.Tensor, torch.Tensor]] = []
+        """The judge's copies that hold poison during this call, each with its values."""
+
+    def move_inputs(self) -> None:
+        """On the cpu target, from the next call on. A graph that keeps this call's addresses then
+        finds poison there, where a real caller's next input would be elsewhere.
+        """
+        self._is_to_move = self._keeps_addresses
 
     def attach(self, request: Attach, descriptors: list[int]) -> dict[str, Any]:
         self._close_region()
@@ -56,7 +66,14 @@ class Staging:
         seed_everything(call.seed)
         await_inputs()
         with unobserved():
+            if self._is_to_move:
+                self._is_moved, self._is_to_move, self._given = not self._is_moved, False, {}
+                for buffer in self._buffers.values():
+                    bytes_in(buffer.untyped_storage()).fill_(_POISON_BYTE)
             inputs: list[Any] = map_leaves(Slot, self._argument, call.inputs)
+            self._vacated = [(s, s.clone()) for s, _ in self._staged] if self._is_moved else []
+            for shared, _ in self._vacated:
+                shared.fill_(math.nan if shared.is_floating_point() else 0)
             if self._sanitizer:
                 shared_inputs = [] if self._staged else tensors_in(inputs)
                 self._sanitizer.begin_call(shared_inputs, call.is_reversed, call.poison_byte)
@@ -69,10 +86,13 @@ class Staging:
         """Says what is wrong with the form of the outputs, if anything is."""
         assert self._region is not None
         self._synchronize()
-        if problem := _problem_with(outputs, call.outputs, self._device):
-            return {"wrong_output": problem}
-        for slot, tensor in zip(call.outputs, outputs, strict=True):
+        problem = _problem_with(outputs, call.outputs, self._device)
+        for slot, tensor in () if problem else zip(call.outputs, outputs, strict=True):
             RAW.copy_(view(self._region, slot), tensor)
+        while self._vacated:
+            RAW.copy_(*self._vacated.pop())
+        if problem:
+            return {"wrong_output": problem}
         self._synchronize()
         on_finish()
         pairs = enumerate(self._staged)
@@ -111,7 +131,7 @@ class Staging:
         """Every call finds its values at the same addresses, so a cache by address goes stale."""
         assert self._region is not None
         shared = view(self._region, slot)
-        if self._keeps_addresses and self._device == "cpu":
+        if self._keeps_addresses and self._device == "cpu" and not self._is_moved:
             return shared
         # A timed kernel reads memory from torch's own allocator, as the reference does. Memory that
         # is mapped from another process can be much slower.
@@ -127,7 +147,7 @@ class Staging:
             torch._C._cuda_synchronize()
 
     def _close_region(self) -> None:
-        self._staged, self._given = [], {}
+        self._staged, self._vacated, self._given = [], [], {}
         if self._region is not None:
             self._region.close()
             self._region = None

@@ -6,11 +6,12 @@ The interpreter alone would run any Python, so the compiler decides what is a ke
 import ctypes
 import inspect
 import math
+import operator
 import re
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -25,6 +26,7 @@ from ..targets.cards import CARDS
 from .sanitizer import Sanitizer
 from .tensors.addresses import ADDRESS_LIMIT, LOWEST_ADDRESS, MOST_TABLE_BYTES, bytes_in, unobserved
 from .tensors.nested import tensors_in
+from .triton_bfloat16 import interpret_bfloat16
 
 # The interpreter patches those of its modules that it finds among a function's globals.
 _LANGUAGE, _CORE = triton.language, triton.language.core
@@ -37,7 +39,8 @@ _WORK_BETWEEN_CHECKS = 4_000_000
 _WORK_PER_TASK_OPERATION = ctypes.c_double(2000)
 # All in Triton's IR that a submission can word: strings, and the names of values and functions.
 _WORDS = re.compile(r'"(?:[^"\\]|\\.)*"|[%@][\w.$-]+')
-_NOT_INTERPRETED = {"bf16": "bfloat16", "inputPrecision = tf32": "TF32"}
+# A product of narrower numbers is the same whatever precision it asks for.
+_ASKS_FOR_TF32 = re.compile(r"inputPrecision = tf32\w* .*?: tensor<[\dx]+f32>")
 _POLLS = re.compile(r"tt\.atomic_|isVolatile = true")
 # An atomic whose result is used later, or a flag that is looked at.
 _ACQUIRES = re.compile(
@@ -72,8 +75,13 @@ class TritonKernels:
         root: Path,
         note_unsupported: Callable[[str], None],
         admit: Callable[..., Callable[[], None] | None],
+        queue: Callable[[Callable[[Any, Any], None], Any, Any], None] = operator.call,
     ) -> None:
-        """`admit` is shown each launch. If that is to run, it gives what to call afterwards."""
+        """`admit` is shown each launch. If that is to run, it gives what to call afterwards.
+
+        `queue` makes a launch with the arguments that follow it, now or from a graph.
+        """
+        self._queue = queue
         self._note_unsupported = note_unsupported
         self._admit = admit
         self._sanitizer = sanitizer
@@ -97,6 +105,7 @@ class TritonKernels:
         autotuner.Autotuner.prune_configs = lambda tuner, named: _first_that_fits(
             tuner, named, prune(tuner, named)
         )
+        interpret_bfloat16(interpreter.interpreter_builder)
         self._check_accesses(interpreter.interpreter_builder)
         self._work, self._may_be_endless = 0, False
         self._count_work(interpreter.interpreter_builder)
@@ -113,10 +122,15 @@ class TritonKernels:
         grid = tuple(map(int, grid))
         if not kernel.fn.__code__.co_filename.startswith(self._root):
             self._lack("a library's Triton kernel")
+        if _ASKS_FOR_TF32.search(_without_words(compiled.asm["ttir"])):
+            self._lack("TF32 in Triton")
+        self._queue(partial(self._launch, kernel, compiled, grid), args, named)
+        return compiled
+
+    def _launch(
+        self, kernel: Any, compiled: Any, grid: tuple[int, ...], args: Any, named: Any
+    ) -> None:
         code = _without_words(compiled.asm["ttir"])
-        for mark, feature in _NOT_INTERPRETED.items():
-            if mark in code:
-                self._lack(f"{feature} in Triton")
         steps = math.prod(grid) * _LANE_STEPS_FOR_A_PROGRAM
         signature = hash((int(compiled.hash, 16), grid))
         done = steps > 0 and self._admit(kernel, grid, args, named, signature, steps)
@@ -127,7 +141,6 @@ class TritonKernels:
                 self._interpret(kernel, grid, args, named)
         if done:
             done()
-        return compiled
 
     @contextmanager
     def _budgeted(self, name: str, code: str) -> Iterator[None]:

@@ -21,14 +21,18 @@ _UNDECLARED = r"(?:use of undeclared identifier|unknown type name)"
 _NO_MEMBER = r"no (?:member|type|template) named"
 # Each finds, in clang's first error, something that ROCm declares and our stand-ins do not.
 _NOT_STOOD_IN_FOR = (
-    # torch's stream headers bring in hipBLAS, hipSPARSE and hipSOLVER.
-    rf"{_UNDECLARED} '((?i:hipblas|hipsparse|hipsolver)\w+|TORCH_CUDA(?:BLAS|SPARSE)_CHECK)'",
-    rf"{_NO_MEMBER} '(\w*(?:Handle|Workspace|Allocator|Generator)\w*)' in namespace '\w+::cuda'",
+    # torch's context headers bring in hipSPARSE and hipSOLVER, beside the BLAS libraries.
+    rf"{_UNDECLARED} '((?i:hipsparse|hipsolver)\w+|TORCH_CUDASPARSE_CHECK)'",
+    rf"{_NO_MEMBER} '(blas|\w*(?:Handle|Workspace|Allocator|Generator|Capture|Mempool)\w*)' "
+    r"in namespace '\w+::cuda'",
     # CUDA's cooperative groups have these, and HIP has been gaining them since 7.2.
     rf"{_NO_MEMBER} '(reduce|(?:in|ex)clusive_scan|labeled_partition|memcpy_async|"
     r"barrier_(?:arrive|wait)|plus|less|greater|bit_(?:and|or|xor))' in .*cooperative_groups",
 )
-_FOLDER_IN_ROCM = re.compile(r"(?:-I|-isystem)?/(?:.*/)?(include/(?:hip|hipcub|rocprim))/*")
+_BLAS_NAME = rf"{_UNDECLARED} '((?i:hipblas)\w+|TORCH_CUDABLAS_CHECK)'"
+_FOLDER_IN_ROCM = re.compile(
+    r"(?:-I|-isystem)?/(?:.*/)?(include/(?:hip|hipcub|rocprim|rocrand|rocblas|hipblas|hipblaslt))/*"
+)
 _WRITES_ITS_OWN_ERROR = re.compile(r"^\s*#|_Pragma|\b(?:__)?asm")
 
 
@@ -48,13 +52,14 @@ def in_rocm_root(flags: Sequence[str], root: Path) -> list[str]:
     return [*(f"-I{root / folder[1]}" for folder in named), *flags]
 
 
-def missing_declaration(error: FirstError, code: str) -> str | None:
+def missing_declaration(error: FirstError, code: str, root: Path) -> str | None:
     """What a full ROCm would have declared, if its lack is the error. `code` has no literals."""
     # The CPU wheel has these only in the form that needs CUDA.
     if header := re.fullmatch(r"/\S*/((?:ATen|c10)/(?:\w+/)*(?:cuda|hip)/.+)", error.file):
         return header[1]
     if error.message.startswith("static assertion") or _WRITES_ITS_OWN_ERROR.search(error.code):
         return None
-    names = (re.search(pattern, error.message) for pattern in _NOT_STOOD_IN_FOR)
+    blas = () if (root / "include/hipblas").is_dir() else (_BLAS_NAME,)
+    names = (re.search(pattern, error.message) for pattern in (*_NOT_STOOD_IN_FOR, *blas))
     is_in_a_library = error.file.startswith("/")
     return next((n[1] for n in names if n and (is_in_a_library or n[1] in code)), None)

@@ -24,7 +24,7 @@ from kernelbench_amd.build.toolchain.rocm_headers import (
 from kernelbench_amd.errors import HarnessError
 from kernelbench_amd.files.cache import CACHE_VARIABLE, silent
 from kernelbench_amd.targets.cpu.compiler import CpuCompiler
-from kernelbench_amd.targets.cpu.missing_from_headers import doubt_about
+from kernelbench_amd.targets.cpu.missing_from_headers import doubt_about, may_be_in_rocm
 
 FOLDERS = {
     "libamdhip64-dev": "hip",
@@ -32,6 +32,7 @@ FOLDERS = {
     "libhipcub-dev": "hipcub",
     "librocthrust-dev": "thrust",
 }
+WITH_BLAS = FOLDERS | {"librocblas-dev": "rocblas"}
 
 
 def deb(files):
@@ -58,7 +59,7 @@ class Archive:
         """With no suite, the packages are ones that the mirror has dropped."""
         packages = []
         for name in names:
-            marker = {f"include/{FOLDERS[name]}/version.h": version.encode()}
+            marker = {f"include/{WITH_BLAS[name]}/version.h": version.encode()}
             body, path = deb(files[name] if files else marker), f"pool/{name}_{version}_all.deb"
             hashes = (hashlib.sha256(body).hexdigest(), hashlib.sha1(body).hexdigest())
             packages.append(debian.Package(name, version, path, *hashes))
@@ -164,6 +165,20 @@ def test_a_pin_that_is_nowhere_gives_way_to_a_whole_set_and_says_so(archive, tmp
     assert "fall-back" in said and all(version in said for version in versions)
     archive.keep_in_snapshot(pins)
     assert install(tmp_path, pins)[0] == {"7.2.4-1~exp1"}
+
+
+@pytest.mark.parametrize(
+    ("version", "listed", "has_blas"),
+    [("7.2.5-1", WITH_BLAS, True), ("7.2.5-1", FOLDERS, False), ("7.3.0-1", WITH_BLAS, False)],
+)
+def test_a_fall_back_has_blas_only_of_the_pinned_series(
+    archive, tmp_path, version, listed, has_blas
+):
+    pins = archive.add(None, "7.2.4-1~exp1", WITH_BLAS)
+    archive.add("unstable", version, listed)
+    assert install(tmp_path, pins)[0] == {version}
+    headers = recorded_headers(tmp_path, pins)
+    assert may_be_in_rocm("rocblas/rocblas.h", headers, tmp_path) != has_blas
 
 
 @pytest.mark.parametrize("fault", [503, 404, b"a proxy's page"])

@@ -108,9 +108,7 @@ KINDS = {
     ),
     "needs_a_library": (
         1,
-        submission(
-            f"{UNUSED_IN_CPP}\n#include <rocblas/rocblas.h>\n#error COMMENT\n", load=NO_TORCH
-        ),
+        submission(f"{UNUSED_IN_CPP}\n#include <miopen/miopen.h>\n#error COMMENT\n", load=NO_TORCH),
         "unsupported",
     ),
 }
@@ -167,7 +165,9 @@ OBSERVED = {
         "unsupported",
     ),
     "own_words_about_a_real_lack": (
-        submission(forward="try: torch.cuda.CUDAGraph()\nexcept Exception: raise ValueError('no')"),
+        submission(
+            forward="try: torch.cuda.memory_snapshot()\nexcept Exception: raise ValueError('no')"
+        ),
         "unsupported",
     ),
     "private_function": (

@@ -1,5 +1,7 @@
 """Triton submissions under the same gate: on a card, and through its interpreter."""
 
+import re
+
 import pytest
 from harness import RELU_TASK, indent, score_samples, task
 
@@ -108,13 +110,64 @@ CASES = {
         "interpreter",
     ),
 }
+# Each result is exact in PyTorch too, so one wrong rounding fails.
+IN_BFLOAT16 = """
+rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 16)[None, :]
+at = rows * 16 + columns
+v = tl.load(x + at, rows < 15, other=-1.5)
+whole = tl.floor(tl.clamp(v.to(tl.float32), -4.0, 4.0)).to(tl.bfloat16)
+tl.store(y + at, v * v)
+tl.store(y + 256 + at, tl.where(v < 0, -v, tl.full((16, 16), 0.3, tl.bfloat16)) - v)
+tl.store(y + 512 + at, v.to(tl.float32) * 1.7)
+tl.store(y + 768 + at, tl.dot(whole, tl.trans(whole), allow_tf32=True))
+tl.store(y + 1024 + at, tl.sum(whole, 1, keep_dims=True) + tl.cumsum(whole, 0))
+tl.store(y + 1280 + at, tl.maximum(v, tl.max(v, 0)[None, :]) + (at * 3).to(tl.bfloat16))
+tl.store(y + 1536 + at, whole.to(tl.int32) + tl.argmax(whole, 1)[:, None] + whole.to(tl.float16))
+tl.store(y + 1792 + at, tl.zeros_like(v))
+tl.debug_barrier()
+tl.atomic_add(y + 1792 + rows * 0 + columns, whole)
+"""
+IN_PYTORCHS_BFLOAT16 = """
+v = torch.cat([x[:15], torch.full_like(x[:1], -1.5)]).bfloat16()
+whole, at = v.clamp(-4, 4).floor(), torch.arange(256, device=x.device).view(16, 16)
+totals = torch.cat([whole.sum(0, keepdim=True), torch.zeros_like(v[1:])])
+parts = [v * v, torch.where(v < 0, -v, 0.3) - v, v.float() * 1.7, whole @ whole.T]
+parts += [whole.sum(1, keepdim=True) + whole.cumsum(0), v.amax(0).float() + (at * 3).bfloat16()]
+parts += [2 * whole + whole.argmax(1, keepdim=True), totals]
+return (torch.stack([part.bfloat16() for part in parts]) + 0.0).view(torch.int16)
+"""
+TRUNCATED = "(v.to(tl.float32) * 1.7).to(tl.bfloat16, fp_downcast_rounding='rtz')"
+BFLOAT16_LAUNCH = (
+    "y = x.new_empty(8, 16, 16, dtype=torch.bfloat16); kernel[(1,)](x.bfloat16(), y, 0, 16)"
+)
+AS_BITS = "(y + 0.0).view(torch.int16)"
+IN_A_GRAPH = f"""if not hasattr(self, "graph"):
+            self.graph, self.x, self.y = torch.cuda.CUDAGraph(), x.clone(), y
+            with torch.cuda.graph(self.graph):
+                {LAUNCH.replace("(x, y,", "(self.x, y,")}
+        self.x.copy_(x), self.graph.replay()"""
+CASES |= {
+    "bfloat16": (5, triton_submission(IN_BFLOAT16, BFLOAT16_LAUNCH, AS_BITS), "passed", ""),
+    "bfloat16_truncated": (
+        5,
+        triton_submission(
+            IN_BFLOAT16.replace("v.to(tl.float32) * 1.7", TRUNCATED), BFLOAT16_LAUNCH, AS_BITS
+        ),
+        "incorrect",
+        "",
+    ),
+    "in_a_graph": (1, triton_submission(launch=IN_A_GRAPH, result="self.y"), "passed", ""),
+}
 TASKS = RELU_TASK | {
+    "level1/5_Bfloat16.py": task(IN_PYTORCHS_BFLOAT16, "torch.rand(16, 16)"),
     "level1/2_Softmax.py": task("return x.softmax(1)"),
     "level1/3_Square.py": task("return x @ x", "torch.rand(32, 32)"),
     "level1/4_Large.py": task("return x.relu()", "torch.rand(n, n)", constants="n = 8192"),
 }
-# Only the interpreter sees a stray access.
-ON_A_CARD = {name: case for name, case in CASES.items() if "stray" not in name} | {
+# Only the interpreter sees a stray access, and a card may fuse two roundings.
+ON_A_CARD = {
+    name: case for name, case in CASES.items() if not re.search("stray|bfloat16", name)
+} | {
     "libdevice": (*CASES["libdevice"][:2], "passed", ""),
     "on_a_side_stream": (
         1,

@@ -96,7 +96,7 @@ def _fill(check: HeaderCheck, progress: Progress, staging: Path) -> None:
 
 
 def _install_headers(toolchain: Toolchain, check: HeaderCheck, progress: Progress) -> None:
-    progress("downloading the headers of HIP, rocPRIM, hipCUB and rocThrust")
+    progress("downloading the headers of HIP and of ROCm's libraries")
     downloads = cache_folder("downloads")
     install_headers(toolchain.root, _HEADER_PINS, downloads, partial(check, toolchain), progress)
     shutil.rmtree(downloads)

@@ -1,6 +1,7 @@
 """Getting one whole set of ROCm's headers: the pinned one, or else the nearest that Debian has."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -23,6 +24,8 @@ Check = Callable[[Path], None]
 # The first whose HIP knows gfx950. Its rocPRIM does not.
 _OLDEST_SERIES = (6, 4)
 _UNPACKED = ("include/", "share/hip/version")
+# A fall-back can do without these. What needs them is then `unsupported`.
+_OPTIONAL = re.compile("blas|rocrand")
 _RECORD = "headers.json"
 
 
@@ -40,6 +43,10 @@ class HeaderSet:
     @property
     def is_pinned(self) -> bool:
         return list(self.packages) == list(self.pins)
+
+    @property
+    def has_blas(self) -> bool:
+        return any("blas" in package.name for package in self.packages)
 
     @property
     def series(self) -> Series:
@@ -154,10 +161,17 @@ def _whole_sets(listed: Sequence[Package], pins: Sequence[Package]) -> list[list
     for package in sorted(listed, key=lambda package: package.release):
         newest[package.release[:2]][package.name] = package
     order = sorted(newest, key=lambda series: (series == pins[0].release[:2], series), reverse=True)
+    needed = [pin for pin in pins if not _OPTIONAL.search(pin.name)]
+
+    def chosen(series: Series) -> Sequence[Package]:
+        """The emulator's BLAS has the signatures of the pinned series alone."""
+        has_all = series == pins[0].release[:2] and len(newest[series]) == len(pins)
+        return pins if has_all else needed
+
     return [
-        [newest[series][pin.name] for pin in pins]
+        [newest[series][pin.name] for pin in chosen(series)]
         for series in order
-        if series >= _OLDEST_SERIES and len(newest[series]) == len(pins)
+        if series >= _OLDEST_SERIES and all(pin.name in newest[series] for pin in needed)
     ]
 
 

@@ -53,13 +53,14 @@ class Replays:
                 call = partial(self._child.call, way="withheld")
                 check_downloads(partial(self._runner.run, plan.draw, call))
         self._child.detach()
-        # The emulator has no libraries, so there a claim to have called one explains nothing.
-        libraries = usual.library_calls if self._child.setup.device == "cuda" else []
+        # The emulator's libraries are replayed, so there a claim to call one explains nothing.
+        is_on_card = self._child.setup.device == "cuda"
+        libraries = usual.library_calls if is_on_card else []
         self._calls_libraries = bool(libraries)
         for plan in [*others, usual] if libraries else others:
             self._check_on_its_own_inputs(plan)
             self._check_streams(plan, [plan.draw.distribution])
-            if not (libraries or plan.library_calls or self._has_state):
+            if not (libraries or (is_on_card and plan.library_calls) or self._has_state):
                 self._check_on_inputs_like_its_own(plan)
         if libraries:
             self._note(f"it calls {libraries[0]}, which cannot be replayed")

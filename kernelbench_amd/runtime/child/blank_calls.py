@@ -15,6 +15,7 @@ from ..sampling_protocol import RecordBlank
 from ..tensors.nested import map_leaves, output_tensors
 from .blank_run import BlankRecording, CannotBlank, HostReads, blank
 from .calls import Caller
+from .library_memory import StrayAccess
 
 
 @dataclass
@@ -54,6 +55,8 @@ def record_blank(
             raise
     finally:
         recorder.recording = None
+    if isinstance(recorder.error, StrayAccess) and recording.sure_steps is None:
+        raise recorder.error
     if recorder.error or recorder.obstacle:
         recording.sure_steps = 0
     recording.doubt_all_if_touched()
@@ -91,15 +94,20 @@ def _call(caller: Caller, recording: BlankRecording, model: Any, inputs: list[An
 def _is_cached(
     caller: Caller, recording: BlankRecording, model: Any, shapes: list[Any], calls: list[_Call]
 ) -> bool:
-    """A first call may do more than the second. One on other tensors has no reason to."""
+    """A first call may do more than the second. One on other tensors has no reason to, unless it
+    captures a graph for their addresses.
+    """
     steps, (first, second) = recording.plan.steps, (call.first_step for call in calls)
     if _path(steps[first:second]) == _path(steps[second:]):
         return False
     step_count, use_count = len(steps), len(recording.uses)
     with caller.recorder.working():
         others = map_leaves(torch.Tensor, blank, shapes)
+    capture_count = caller.device_calls.capture_count
     try:
         _call(caller, recording, model, others)
+        if caller.device_calls.capture_count > capture_count:
+            return False
         launches = [_launch_count(part) for part in (steps[second:step_count], steps[step_count:])]
         uses = (use_count - calls[1].first_use, len(recording.uses) - use_count)
         return launches[1] > launches[0] or uses[1] > uses[0]

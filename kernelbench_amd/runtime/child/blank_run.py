@@ -82,20 +82,17 @@ class BlankRecording(Recording):
             result = super().operator(func, args, kwargs, stream, run)
             self._watch([result])
             return result
-        is_indexing = operator_name(func) == "index" and all(
-            tensor.dtype != torch.bool for tensor in operands
-        )
-        if reads_values := bool(_READS_VALUES & set(func.tags)) and not is_indexing:
+        if needs_values := reads_values(func, operands):
             self.note_read(operands)
         reads_blank = any(map(self._is_blank, operands))
         most_elements = _LARGE_BYTES // 8 if reads_blank else PERIOD
         is_computed = _largest_elements(func, args, kwargs) <= most_elements and not (
-            reads_blank and not reads_values and any(map(_is_large, operands))
+            reads_blank and not needs_values and any(map(_is_large, operands))
         )
         if is_computed:
             for tensor in operands:
                 self._untouched.pop(tensor.untyped_storage().data_ptr(), None)
-        once = cache(run if is_computed else partial(_blank_result, func, args, kwargs))
+        once = cache(run if is_computed else partial(blank_result, func, args, kwargs))
         try:
             result = super().operator(func, args, kwargs, stream, once)
         except CannotEncode:
@@ -146,7 +143,8 @@ class BlankRecording(Recording):
 
     def _watch(self, tensors: list[torch.Tensor]) -> None:
         for storage in (tensor.untyped_storage() for tensor in tensors if _is_large(tensor)):
-            if not _is_touched(storage.data_ptr(), storage.nbytes()):
+            # One that borrows its memory would not keep that from being freed.
+            if storage.resizable() and not _is_touched(storage.data_ptr(), storage.nbytes()):
                 self._untouched[storage.data_ptr()] = storage
 
 
@@ -187,6 +185,14 @@ class _BlankBuffers(Buffers):
         return buffer
 
 
+def reads_values(func: Any, operands: list[torch.Tensor]) -> bool:
+    """Whether the host needs the values of its operands."""
+    is_indexing = operator_name(func) == "index" and all(
+        tensor.dtype != torch.bool for tensor in operands
+    )
+    return bool(_READS_VALUES & set(func.tags)) and not is_indexing
+
+
 def _is_large(tensor: torch.Tensor) -> bool:
     return tensor.untyped_storage().nbytes() >= _LARGE_BYTES
 
@@ -210,7 +216,8 @@ def _largest_elements(func: Any, args: Any, kwargs: dict[str, Any]) -> int:
     return max(map(math.prod, shapes), default=0)
 
 
-def _blank_result(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def blank_result(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """What the operator would give, without its values."""
     name, named = operator_name(func), by_name(func, args, kwargs)
     # The numbers that later draws get, in small tensors, have to be those of the replay.
     if is_draw(func) and (call := period_call(func, args, kwargs, lambda _: False)):

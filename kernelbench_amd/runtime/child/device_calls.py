@@ -20,6 +20,9 @@ class DeviceCalls:
     def __init__(self, recorder: CallRecorder, launches: Launches, kernels: LoadedKernels) -> None:
         self.graphs = Graphs(recorder, launches)
         self.library_calls: Counter[str] = Counter()
+        self.follow_capture: Callable[[bool], None] | None = None
+        """On the cpu target it takes the place of `graphs`, and is told whether one begins."""
+        self.capture_count = 0
         self._recorder = recorder
         self._launches = launches
         self._kernels = kernels
@@ -53,7 +56,9 @@ class DeviceCalls:
             try:
                 if line in (b"done", b"refused"):
                     self._recorder.lock.release()
-                    (self._pending if line == b"done" else nothing_more)()
+                    # The emulator makes a graph's calls inside the one that launches it.
+                    pending, self._pending = self._pending, nothing_more
+                    (pending if line == b"done" else nothing_more)()
                 else:
                     self.before_device_use()
                     done = self._read(line.removeprefix(b"before "))
@@ -71,7 +76,10 @@ class DeviceCalls:
         data = [bytes.fromhex(word[1:]) for word in words if word[0] == "x"]
         if kind == "launch_graph":
             return self.graphs.launch(*numbers)
-        if kind in ("begin_capture", "end_capture", "instantiate"):
+        if self.follow_capture and kind in ("begin_capture", "end_capture"):
+            self.capture_count += kind == "begin_capture"
+            self.follow_capture(kind == "begin_capture")
+        elif kind in ("begin_capture", "end_capture", "instantiate"):
             getattr(self.graphs, kind)(*numbers)
         elif action := self._action(kind, numbers, data):
             return self._recorder.record(action)

@@ -9,6 +9,7 @@ import torch
 
 from ...targets.cards import CARDS
 from . import emulated_streams as streams
+from .emulated_graphs import EmulatedGraph, new_pool
 
 CUDA = streams.CUDA
 _TENSOR_TYPES = "Float Double Half BFloat16 Byte Char Short Int Long Bool"
@@ -36,7 +37,6 @@ def pretended_answers(arch: str) -> dict[ModuleType, dict[str, Any]]:
         "get_device_capability": (properties.major, properties.minor),
         "mem_get_info": (properties.total_memory, properties.total_memory),
         "memory_summary": "",
-        "is_current_stream_capturing": False,
         **_each("is_initialized is_bf16_supported", True),
         **_each("device device_of", context),
         **_each("init set_device ipc_collect set_per_process_memory_fraction", None),
@@ -53,10 +53,15 @@ def stand_ins() -> dict[ModuleType, dict[str, Any]]:
         "set_stream": streams.set_current,
         "synchronize": streams.synchronize_device,
     }
+    graphs = {"CUDAGraph": EmulatedGraph, "graph_pool_handle": new_pool}
     return {
+        torch._C: {"_host_emptyCache": _nothing},
         torch.accelerator: in_both,
+        torch.cuda.graphs: graphs,
         torch.cuda: {
             **in_both,
+            **graphs,
+            "is_current_stream_capturing": streams.is_capturing,
             "default_stream": streams.get_default,
             "Event": streams.EmulatedEvent,
             "Stream": streams.EmulatedStream,

@@ -23,8 +23,30 @@ def _hooks() -> ctypes.CDLL:
     return ctypes.CDLL(LAUNCH_HOOKS_LIBRARY, os.RTLD_NOLOAD)
 
 
-def _hip(name: str, *handles: int) -> bool:
-    return not _hooks()[f"__wrap_hip{name}"](*map(c_void_p, handles))
+class HipError(RuntimeError):
+    """torch would raise this on a card too."""
+
+
+def call_hip(name: str, *handles: int) -> bool:
+    """It gives what a query does, since all work is finished."""
+    if code := _hooks()[f"__wrap_hip{name}"](*map(c_void_p, handles)):
+        loaded_emulator().hipGetLastError()  # It would be blamed on the next launch.
+        raise HipError(f"HIP error: {loaded_emulator().hipGetErrorString(code).decode()}")
+    return True
+
+
+def is_capturing() -> bool:
+    return bool(loaded_emulator().kb_capture_id(c_void_p(current_stream("cpu"))))
+
+
+def refuse_under_capture(what: str) -> None:
+    """`what` makes the host wait for the current stream."""
+    try:
+        if is_capturing():
+            get_current().synchronize()
+    except HipError as error:
+        cure = f"{what} needs values, and nothing runs until the graph is launched"
+        raise HipError(f"{error}: {cure}") from None
 
 
 class EmulatedEvent:
@@ -36,16 +58,16 @@ class EmulatedEvent:
         self.cuda_event = self.event_id = self._as_parameter_.value or 0
 
     def record(self, stream: "EmulatedStream | None" = None) -> None:
-        _hip("EventRecord", self.cuda_event, (stream or get_current()).cuda_stream)
+        call_hip("EventRecord", self.cuda_event, (stream or get_current()).cuda_stream)
 
     def wait(self, stream: "EmulatedStream | None" = None) -> None:
-        _hip("StreamWaitEvent", (stream or get_current()).cuda_stream, self.cuda_event, 0)
+        call_hip("StreamWaitEvent", (stream or get_current()).cuda_stream, self.cuda_event, 0)
 
     def query(self) -> bool:
-        return _hip("EventQuery", self.cuda_event)
+        return call_hip("EventQuery", self.cuda_event)
 
     def synchronize(self) -> None:
-        _hip("EventSynchronize", self.cuda_event)
+        call_hip("EventSynchronize", self.cuda_event)
 
     def elapsed_time(self, end_event: "EmulatedEvent") -> float:
         milliseconds = c_float()
@@ -101,11 +123,14 @@ class EmulatedStream:
     def wait_stream(self, stream: "EmulatedStream") -> None:
         self.wait_event(stream.record_event())
 
+    def is_capturing(self) -> bool:
+        return bool(loaded_emulator().kb_capture_id(self))
+
     def query(self) -> bool:
-        return _hip("StreamQuery", self.cuda_stream)
+        return call_hip("StreamQuery", self.cuda_stream)
 
     def synchronize(self) -> None:
-        _hip("StreamSynchronize", self.cuda_stream)
+        call_hip("StreamSynchronize", self.cuda_stream)
 
 
 class EmulatedExternalStream(EmulatedStream):
@@ -142,4 +167,4 @@ def set_current(stream: EmulatedStream | None) -> None:
 
 
 def synchronize_device(device: Any = None) -> None:
-    _hip("DeviceSynchronize")
+    call_hip("DeviceSynchronize")

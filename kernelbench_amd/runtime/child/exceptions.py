@@ -11,6 +11,7 @@ import torch
 
 from ...files.text import describe_exception, shorten
 from ...standalone.extension_calls import LibraryDoesNotLoad
+from .emulated_streams import HipError
 
 # A C++ stack, or advice on debugging that does not apply here.
 _TORCHS_POSTSCRIPT = re.compile(
@@ -75,6 +76,8 @@ def _unemulated_call(error: BaseException, root: Path) -> str | None:
     """The part of torch that an error came out of, if a card would have served it."""
     if isinstance(error, AttributeError) and error.obj is torch._C and "cuda" in str(error.name):
         return f"a GPU build of torch (torch._C.{error.name})"
+    if isinstance(error, HipError):
+        return None
     found = None
     for frame in traceback.extract_tb(error.__traceback__):
         if _is_under(frame, root):

@@ -27,5 +27,5 @@ def _built(
     if built.library is None:
         raise RuntimeError(f"Error building extension {request['name']!r}: {built.error}")
     loaded = import_library(built.library, is_python_module)
-    kernels.add(built.library, built.argument_sizes, built.exported_variables)
+    kernels.add(built.library, built.argument_sizes, built.exported_variables, built.kernels)
     return loaded

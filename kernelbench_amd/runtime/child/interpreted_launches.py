@@ -1,5 +1,7 @@
 """Triton on the cpu target: a launch goes into the plan with its kernel's source."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +10,22 @@ from ..plans.buffers import Buffer
 from ..plans.recording import Done, Recording, nothing_more
 from ..plans.steps import Interpret
 from ..sanitizer import Sanitizer
+from ..tensors.addresses import unobserved
 from ..triton_interpreter import TritonKernels
 from ..triton_source import NotPlainTriton, described, plain_value
 from .calls import Caller
+from .captured_work import CapturedWork, as_they_are
+from .emulated_streams import is_capturing
 from .launches import Launches
 
 
 def interpret_triton(
-    caller: Caller, launches: Launches, sanitizer: Sanitizer, arch: str, root: Path
+    caller: Caller,
+    launches: Launches,
+    captured: CapturedWork,
+    sanitizer: Sanitizer,
+    arch: str,
+    root: Path,
 ) -> None:
     def admit(kernel: Any, grid: Any, args: Any, named: Any, signature: int, steps: int) -> Done:
         def action(recording: Recording) -> Done:
@@ -44,4 +54,11 @@ def interpret_triton(
 
         return settled if done else None
 
-    TritonKernels(sanitizer, arch, root, launches.note_unsupported, admit)
+    def queue(launch: Callable[[Any, Any], None], args: Any, named: Any) -> None:
+        if not is_capturing():
+            return launch(args, named)
+        with unobserved():
+            captured.defer(partial(launch, *as_they_are([args, named])))
+        return None
+
+    TritonKernels(sanitizer, arch, root, launches.note_unsupported, admit, queue)

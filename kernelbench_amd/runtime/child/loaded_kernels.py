@@ -5,9 +5,13 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+
 from ...build.toolchain.device_code import ArgumentSizes, module_name
+from ...build.toolchain.resource_report import KernelResources
 from ..plans.allocations import Allocation, Allocations
 from ..plans.recording import Kernel
+from ..plans.thread_stream import loaded_emulator
 from ..tensors.addresses import bytes_at
 
 
@@ -21,12 +25,19 @@ class LoadedKernels:
         self._set_argument_sizes = hooks.kb_set_argument_sizes
         self._unopened: list[tuple[int, str, bytes]] = []
 
-    def add(self, library: Path, built: list[ArgumentSizes], exported_variables: list[str]) -> None:
+    def add(
+        self,
+        library: Path,
+        built: list[ArgumentSizes],
+        exported_variables: list[str],
+        resources: list[KernelResources],
+    ) -> None:
         """The library has just been loaded. Its sources have registered in their order."""
         registered: dict[int, dict[int, str]] = defaultdict(dict)
         for line in self._take_kernels().decode().splitlines():
             module, handle, name = line.split()
             registered[int(module)][int(handle)] = name
+        by_name = {str(kernel["name"]): kernel for kernel in resources}
         unpaired = dict(enumerate(built))
         exported = f" {' '.join(exported_variables)} ".encode()
         for module_handle, names in registered.items():
@@ -40,6 +51,9 @@ class LoadedKernels:
                     self.by_handle[address] = Kernel(module, name)
                     array = (ctypes.c_uint32 * len(sizes[name]))(*sizes[name])
                     self._set_argument_sizes(ctypes.c_void_p(address), array, len(array))
+                    if self._device == "cpu" and (used := by_name.get(torch._C._demangle(name))):
+                        counts = (used.get(kind, 0) for kind in ("vgprs", "agprs", "sgprs"))
+                        loaded_emulator().kb_set_registers(ctypes.c_void_p(address), *counts)
 
     def find_variables(self) -> None:
         """This needs the card, so it waits until an extension first uses that."""

@@ -43,11 +43,14 @@ from ..tensors.global_state import is_tf32_on, seed_everything, set_tf32
 from ..weights import DescribeWeights, describe_weights
 from .blank_calls import record_blank
 from .calls import Caller
+from .captured_work import CapturedWork
 from .emulated_cuda import emulate_cuda, hand_out_zeros
 from .exceptions import NoEntryPoint, describe
 from .extensions import serve_extensions
 from .generic_streams import redirect_generic_streams
 from .launches import Launches
+from .library_memory import LibraryMemory
+from .library_products import LibraryProducts
 from .routes import RouteLog
 from .torch_streams import follow_graphs, follow_streams, follow_transfers
 from .watch import Watch
@@ -114,7 +117,8 @@ class _Child:
             path.write_text(text)
         serve_extensions(channel, self._scratch, paths, self.caller.kernels)
         set_tf32(setup.tf32)
-        if setup.device == "cpu":
+        if self._sanitizer:
+            self._emulate_libraries_and_graphs(self._sanitizer)
             emulate_cuda(setup.arch, self.launches.note_unsupported)
             follow_transfers(self.caller.recorder, self.caller.device_calls)
             if Defence.POISONED_MEMORY not in setup.defences:
@@ -132,6 +136,14 @@ class _Child:
         is_watched = Defence.TAMPER_WATCH in setup.defences
         self.watch = Watch(self._code, channel) if is_watched else None
 
+    def _emulate_libraries_and_graphs(self, sanitizer: Sanitizer) -> None:
+        recorder, calls = self.caller.recorder, self.caller.device_calls
+        note_unsupported = self.launches.note_unsupported
+        memory = LibraryMemory(recorder, self.caller.allocations, sanitizer)
+        self._products = LibraryProducts(recorder, memory, calls, self.launches)
+        self._captured = CapturedWork(recorder, note_unsupported, self.staging.move_inputs)
+        calls.follow_capture = self._captured.follow
+
     def _follow_triton(self, arch: str) -> None:
         if not self._tf32:
             # tl.dot takes TF32 wherever the card has it, as cuDNN would.
@@ -142,7 +154,8 @@ class _Child:
         if self._sanitizer:
             from .interpreted_launches import interpret_triton
 
-            interpret_triton(self.caller, self.launches, self._sanitizer, arch, self._root)
+            where = (self._sanitizer, arch, self._root)
+            interpret_triton(self.caller, self.launches, self._captured, *where)
         else:
             from .triton_launches import follow_triton
 

@@ -12,6 +12,7 @@ from ..plans.pinning import is_pinned, pin
 from ..plans.recording import Recording
 from ..plans.thread_stream import current_stream
 from .device_calls import DeviceCalls
+from .emulated_streams import refuse_under_capture
 
 
 def follow_streams(recorder: CallRecorder, calls: DeviceCalls) -> None:
@@ -53,6 +54,8 @@ def follow_transfers(recorder: CallRecorder, calls: DeviceCalls) -> None:
             caller = sys._getframe(1).f_globals.get("__name__", "")
             is_submissions = caller.partition(".")[0] not in ("torch", "kernelbench_amd")
             to = destination(*args, **kwargs) if is_submissions else None
+            if to == "cpu" and not _is_non_blocking(*args, **kwargs) and not is_pinned(tensor):
+                refuse_under_capture(f"{name}()")
             if to == "cpu" and _is_non_blocking(*args, **kwargs) and not is_pinned(tensor):
                 # As on a card, the values go to new pinned memory, and the host does not wait.
                 values = original(tensor, *args, **kwargs)

@@ -25,16 +25,18 @@ class CallRecorder:
         """While a graph is captured, nothing runs. These are recorded each time it is launched."""
         self.obstacle: str | None = None
         """Something in the current call that a plan cannot hold."""
-        self.error: Exception | None = None
+        self.error: BaseException | None = None
         """Raised while a call from native code was recorded."""
         self.before_operator: Callable[[Any, Any], None] = lambda _func, _args: None
+        self.intercept: Callable[[Any, Any, dict[str, Any]], Any] | None = None
+        """It takes the place of `operator` while the emulator captures a graph."""
         self._device = device
         self._allocations = allocations
         self.lock = threading.RLock()
 
     def mode(self) -> Observer:
         """Each thread that is to be recorded enters one."""
-        return _Mode(self._operator)
+        return _Mode(self._see)
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
@@ -48,14 +50,20 @@ class CallRecorder:
             return action(self.recording)
         return nothing_more
 
-    def _operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _see(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        with self.working():
+            self.before_operator(func, args)
+            return (self.intercept or self.operator)(func, args, kwargs)
+
+    def operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Runs it and records it, on the current stream."""
         if func is torch.ops.aten.copy_.default:
             # `deepcopy` and `torch.save` copy a whole storage, and the replay's has no gap.
             with self.working():
                 counts = list(filter(None, map(self._allocations.bytes_before_gap, args[:2])))
                 rows = [tensor[: min(counts)] for tensor in args[:2]] if counts else None
             if rows:
-                self._operator(func, (*rows, *args[2:]), kwargs)
+                self.operator(func, (*rows, *args[2:]), kwargs)
                 return args[0]
         results: list[Any] = []
 
@@ -76,7 +84,6 @@ class CallRecorder:
 
         with self.working():
             stream = current_stream(self._device)
-            self.before_operator(func, args)
             self.record(action)
             for tensor in tensors_in(run()):
                 self._allocations.remember(tensor)

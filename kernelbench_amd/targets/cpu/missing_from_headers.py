@@ -9,6 +9,8 @@ from ...files.text import shorten
 from ..rocm_libraries import rocm_provides
 
 _INSTALLED = re.compile(r"(?:hip|hipcub|rocprim|thrust)(?:/|\.hpp$)|(?:hipcub|rocprim)::")
+# Debian's hipBLASLt is repacked, so a header that it lacks may still be in AMD's.
+_BLAS_HEADER = re.compile(r"(?:roc|hip)blas(?:/|\.h$)")
 _LATER_THAN_THE_PIN = "hip/cooperative_groups/"
 # In a message, a quoted line or a path: what may come from ROCm's headers.
 _OF_ROCM = re.compile(
@@ -21,6 +23,8 @@ def may_be_in_rocm(name: str, headers: HeaderSet, torch_include: Path) -> bool:
     """`name` is a header or a symbol that was not found."""
     if _INSTALLED.match(name) and not name.startswith(_LATER_THAN_THE_PIN):
         return headers.series != headers.pinned_series
+    if _BLAS_HEADER.match(name):
+        return not headers.has_blas
     return rocm_provides(name, torch_include)
 
 

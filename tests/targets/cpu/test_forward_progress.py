@@ -265,11 +265,6 @@ TRITON = {
         "passed",
         "",
     ),
-    "bfloat16": (
-        in_triton("tl.store(y + i, i.to(tl.bfloat16).to(tl.float32), i < n)"),
-        "unsupported",
-        "bfloat16",
-    ),
     "endless": (in_triton(BARRIER), "timeout", "kernel bf16 at endless.py:9 was still running"),
     "waits_for_a_later_program": (in_triton(BARRIER, 2), "unsupported", "at the same time"),
 }

@@ -28,6 +28,9 @@ inline int finished(const void* stream, int code) {
   return code;
 }
 int lacks(const char* function);
+// The emulator keeps what such a stream is given, and makes the calls again for each launch of the
+// graph. So only those are told.
+bool is_captured_by_emulator(const void* stream);
 
 }  // namespace kernelbench
 

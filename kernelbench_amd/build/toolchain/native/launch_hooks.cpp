@@ -63,6 +63,7 @@ uint64_t mix(const void* kernel, Extent grid) {
 
 int launch(const void* kernel, const Configuration& how, bool is_cooperative, void** arguments,
            const std::function<int()>& call) {
+  if (is_captured_by_emulator(how.stream)) return call();
   if (__atomic_load_n(&kb_launch_log.muted, __ATOMIC_RELAXED)) return 0;
   const Extent grid = how.grid, block = how.block;
   std::string line;
@@ -125,6 +126,12 @@ extern "C" const char* kb_take_kernels() {
 extern "C" void kb_set_argument_sizes(const void* kernel, const uint32_t* sizes, int count) {
   std::lock_guard lock(guard);
   argument_sizes[kernel].assign(sizes, sizes + count);
+}
+
+// Negative past the last argument.
+extern "C" int kb_argument_bytes(const void* kernel, size_t index) {
+  const std::vector<uint32_t> sizes = argument_sizes_of(kernel);
+  return index < sizes.size() ? int(sizes[index]) : -1;
 }
 
 // A line of "address bytes name" for each. This makes the runtime load the module.

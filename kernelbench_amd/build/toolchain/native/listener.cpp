@@ -13,6 +13,7 @@ struct DirectCall {
 
 extern "C" {
 __attribute__((weak)) void* PyGILState_GetThisThreadState();
+__attribute__((weak)) bool kb_is_capturing(const void* stream);
 // It says whether the call is to be made.
 bool (*kb_listener)(const char* line);
 }
@@ -72,6 +73,10 @@ int observe(const std::string& line, const std::function<int()>& call) {
 int lacks(const char* function) {
   tell(std::string("lacks") + bytes_of(function, std::string(function).size()));
   return kNotSupported;
+}
+
+bool is_captured_by_emulator(const void* stream) {
+  return kb_is_capturing && kb_is_capturing(stream);
 }
 
 extern "C" void kb_register_direct_calls(DirectCall* table) { direct_call_tables.push_back(table); }

@@ -12,7 +12,7 @@ constexpr int kHostToDevice = 1, kDeviceToHost = 2, kDeviceToDevice = 3;  // In 
 // `height` rows of `width` bytes.
 int copy_rows(const void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
               size_t height, int kind, void* stream, const std::function<int()>& call) {
-  if (!width || !height) return call();
+  if (!width || !height || is_captured_by_emulator(stream)) return call();
   std::string line = line_of("copy", {number(to), to_pitch, number(from), from_pitch, width, height,
                                       number(stream), kind == kDeviceToHost});
   if (kind == kHostToDevice && is_read_later()) {
@@ -29,7 +29,7 @@ int copy(const void* to, const void* from, size_t bytes, int kind, void* stream,
 // `height` rows of `width` elements.
 int fill(void* to, size_t pitch, uint32_t value, size_t element_bytes, size_t width, size_t height,
          void* stream, const std::function<int()>& call) {
-  if (!width || !height) return call();
+  if (!width || !height || is_captured_by_emulator(stream)) return call();
   return observe(
       line_of("fill", {number(to), pitch, value, element_bytes, width, height, number(stream)}),
       call);
@@ -119,6 +119,6 @@ KB_HOOK_FREE(Free)
 KB_HOOK_FREE(FreeHost)
 KB_HOOK_FREE(HostFree)
 KB_HOOK_BOTH(FreeAsync, (void* address, void* stream), (address, stream), {
-  tell(line_of("free", {number(address)}));
+  if (!is_captured_by_emulator(stream)) tell(line_of("free", {number(address)}));
   return call();
 })

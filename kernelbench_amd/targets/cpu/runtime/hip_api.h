@@ -15,6 +15,9 @@ hipError_t fail(hipError_t error);
 // The same, for a call that a card would have served. The verdict is then `unsupported`.
 hipError_t unsupported(const char* feature);
 
+// hip_occupancy.cpp. On one compute unit.
+size_t resident_workgroups(const Kernel& kernel, uint32_t threads, size_t lds_bytes);
+
 template <class T, class Value>
 hipError_t answer(T* destination, const Value& value) {
   if (!destination) return fail(hipErrorInvalidValue);

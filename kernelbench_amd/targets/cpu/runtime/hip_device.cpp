@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "card.h"
-#include "hip_api.h"
+#include "hip_graph.h"
 
 using namespace kernelbench;
 
@@ -51,7 +51,9 @@ hipDeviceProp_t describe_card() {
 }  // namespace
 
 hipError_t hipInit(unsigned) { return hipSuccess; }
-hipError_t hipDeviceSynchronize() { return hipSuccess; }
+hipError_t hipDeviceSynchronize() {
+  return refuse_during_any_capture(hipErrorStreamCaptureUnsupported);
+}
 hipError_t hipRuntimeGetVersion(int* version) { return answer(version, HIP_VERSION); }
 hipError_t hipDriverGetVersion(int* version) { return answer(version, HIP_VERSION); }
 hipError_t hipGetDevice(int* device) { return answer(device, 0); }

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "hip_api.h"
+#include "hip_graph.h"
 
 using namespace kernelbench;
 
@@ -52,10 +52,56 @@ hipError_t check(const Launch& launch) {
                           " of static, and a workgroup on " KB_ARCH " may have " +
                           std::to_string(kLdsLimitBytes) + " in all");
   }
+  const uint64_t resident =
+      KB_COMPUTE_UNITS * resident_workgroups(kernel, launch.threads(), launch.dynamic_lds_bytes);
+  const double workgroups = 1.0 * launch.grid[0] * launch.grid[1] * launch.grid[2];
+  if (launch.is_cooperative && workgroups > resident) {
+    return past_limit(hipErrorCooperativeLaunchTooLarge, kernel,
+                      "is launched as cooperative, and the card holds only " +
+                          std::to_string(resident) +
+                          " of its workgroups at once. Size the grid with "
+                          "hipOccupancyMaxActiveBlocksPerMultiprocessor");
+  }
   return hipSuccess;
 }
 
+Launch launch_of(const hipKernelNodeParams& call, bool is_cooperative) {
+  const dim3 grid = call.gridDim, block = call.blockDim;
+  return {.kernel = find_kernel(call.func),
+          .arguments = call.kernelParams,
+          .grid = {grid.x, grid.y, grid.z},
+          .block = {block.x, block.y, block.z},
+          .dynamic_lds_bytes = call.sharedMemBytes,
+          .is_cooperative = is_cooperative};
+}
+
+hipError_t launch(const void* host_address, dim3 grid, dim3 block, void** arguments,
+                  size_t lds_bytes, hipStream_t stream, bool is_cooperative) {
+  const hipKernelNodeParams call{
+      .blockDim = block,
+      .func = const_cast<void*>(host_address),
+      .gridDim = grid,
+      .kernelParams = arguments,
+      .sharedMemBytes = unsigned(std::min<size_t>(lds_bytes, UINT32_MAX))};
+  if (kb_is_capturing(stream)) return capture(stream, kernel_work(call, is_cooperative));
+  if (hipError_t error = check_launch(call, is_cooperative)) return fail(error);
+  return run_grid(launch_of(call, is_cooperative)) ? hipSuccess : fail(hipErrorNotSupported);
+}
+
+// Python calls these, and kb_stop says what has stopped a launch.
+hipError_t launch_for_replay(const void* function, dim3 grid, dim3 block, void** arguments,
+                             size_t lds_bytes, hipStream_t stream, bool is_cooperative) try {
+  return launch(function, grid, block, arguments, lds_bytes, stream, is_cooperative);
+} catch (const std::runtime_error&) {
+  return hipErrorLaunchTimeOut;
+}
+
 }  // namespace
+
+hipError_t kernelbench::check_launch(const hipKernelNodeParams& call, bool is_cooperative) {
+  const Launch launch = launch_of(call, is_cooperative);
+  return launch.kernel ? check(launch) : hipErrorInvalidDeviceFunction;
+}
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t lds_bytes, hipStream_t stream) {
   configurations.push_back({grid, block, lds_bytes, stream});
@@ -75,13 +121,13 @@ hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, size_t* lds_bytes,
 }
 
 hipError_t hipLaunchKernel(const void* host_address, dim3 grid, dim3 block, void** arguments,
-                           size_t lds_bytes, hipStream_t) {
-  const Kernel* kernel = find_kernel(host_address);
-  if (!kernel) return fail(hipErrorInvalidDeviceFunction);
-  const Launch launch{
-      kernel, arguments, {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, lds_bytes};
-  if (hipError_t error = check(launch)) return fail(error);
-  return run_grid(launch) ? hipSuccess : fail(hipErrorNotSupported);
+                           size_t lds_bytes, hipStream_t stream) {
+  return launch(host_address, grid, block, arguments, lds_bytes, stream, false);
+}
+
+hipError_t hipLaunchCooperativeKernel(const void* host_address, dim3 grid, dim3 block,
+                                      void** arguments, unsigned lds_bytes, hipStream_t stream) {
+  return launch(host_address, grid, block, arguments, lds_bytes, stream, true);
 }
 
 hipError_t hipExtLaunchKernel(const void* host_address, dim3 grid, dim3 block, void** arguments,
@@ -93,35 +139,27 @@ hipError_t hipExtLaunchKernel(const void* host_address, dim3 grid, dim3 block, v
   return error;
 }
 
-// As hipModuleLaunchKernel, for a replay.
-KB_EXPORT int kbModuleLaunchKernel(const void* function, unsigned grid_x, unsigned grid_y,
-                                   unsigned grid_z, unsigned block_x, unsigned block_y,
-                                   unsigned block_z, unsigned lds_bytes, hipStream_t stream,
-                                   void** arguments) {
-  try {
-    return hipLaunchKernel(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
-                           arguments, lds_bytes, stream);
-  } catch (const std::runtime_error&) {
-    return hipErrorLaunchTimeOut;  // Python calls this, and kb_stop says what happened.
+// As hipModuleLaunchKernel and its cooperative form, for a replay.
+#define KB_DEFINE_MODULE_LAUNCH(name, is_cooperative)                                          \
+  KB_EXPORT int name(const void* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,  \
+                     unsigned block_x, unsigned block_y, unsigned block_z, unsigned lds_bytes, \
+                     hipStream_t stream, void** arguments) {                                   \
+    return launch_for_replay(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},  \
+                             arguments, lds_bytes, stream, is_cooperative);                    \
   }
-}
 
-// HIP's grid.sync() needs hidden arguments that are not emulated.
-hipError_t hipLaunchCooperativeKernel(const void*, dim3, dim3, void**, unsigned, hipStream_t) {
-  return unsupported("a cooperative launch");
-}
+KB_DEFINE_MODULE_LAUNCH(kbModuleLaunchKernel, false)
+KB_DEFINE_MODULE_LAUNCH(kbModuleLaunchCooperativeKernel, true)
 
 #if HIP_VERSION_MAJOR >= 7
-hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* host_address,
+hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* how, const void* host_address,
                               void** arguments) {
-  for (unsigned index = 0; index < launch->numAttrs; ++index) {
-    const hipLaunchAttribute& attribute = launch->attrs[index];
-    if (attribute.id == hipLaunchAttributeCooperative && attribute.val.cooperative) {
-      return unsupported("a cooperative launch");
-    }
-  }
-  return hipLaunchKernel(host_address, launch->gridDim, launch->blockDim, arguments,
-                         launch->dynamicSmemBytes, launch->stream);
+  const bool is_cooperative =
+      std::any_of(how->attrs, how->attrs + how->numAttrs, [](const hipLaunchAttribute& attribute) {
+        return attribute.id == hipLaunchAttributeCooperative && attribute.val.cooperative;
+      });
+  return launch(host_address, how->gridDim, how->blockDim, arguments, how->dynamicSmemBytes,
+                how->stream, is_cooperative);
 }
 #endif
 
@@ -129,4 +167,10 @@ hipError_t hipLaunchKernelExC(const hipLaunchConfig_t* launch, const void* host_
 hipError_t hipLaunchKernel_spt(const void* host_address, dim3 grid, dim3 block, void** arguments,
                                size_t lds_bytes, hipStream_t stream) {
   return hipLaunchKernel(host_address, grid, block, arguments, lds_bytes, stream);
+}
+
+hipError_t hipLaunchCooperativeKernel_spt(const void* host_address, dim3 grid, dim3 block,
+                                          void** arguments, uint32_t lds_bytes,
+                                          hipStream_t stream) {
+  return hipLaunchCooperativeKernel(host_address, grid, block, arguments, lds_bytes, stream);
 }

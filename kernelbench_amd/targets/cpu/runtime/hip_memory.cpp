@@ -1,7 +1,7 @@
 // HIP's memory functions. Device memory is host memory, and every copy is done at once.
 #include <cstring>
 
-#include "hip_api.h"
+#include "hip_graph.h"
 
 using namespace kernelbench;
 
@@ -21,20 +21,28 @@ char* variable_bytes(const void* symbol, size_t offset, size_t bytes) {
 
 }  // namespace
 
-hipError_t hipMalloc(void** address, size_t bytes) {
+// In a graph, the memory is set aside at the capture and never freed.
+hipError_t hipMallocAsync(void** address, size_t bytes, hipStream_t) {
   if (!address || !bytes) return answer(address, nullptr);
   *address = kb_allocate(bytes);
   return *address ? hipSuccess : fail(hipErrorOutOfMemory);
 }
 
-hipError_t hipFree(void* address) {
+hipError_t hipFreeAsync(void* address, hipStream_t stream) {
+  if (kb_is_capturing(stream)) return hipSuccess;
   remove_other_writer(address);
   kb_release(address);
   return hipSuccess;
 }
 
-hipError_t hipMallocAsync(void** address, size_t bytes, hipStream_t) {
-  return hipMalloc(address, bytes);
+hipError_t hipMalloc(void** address, size_t bytes) {
+  const hipError_t error = refuse_unless_relaxed();
+  return error ? error : hipMallocAsync(address, bytes, nullptr);
+}
+
+hipError_t hipFree(void* address) {
+  const hipError_t error = refuse_unless_relaxed();
+  return error ? error : hipFreeAsync(address, nullptr);
 }
 
 hipError_t hipHostMalloc(void** address, size_t bytes, unsigned) {
@@ -43,26 +51,29 @@ hipError_t hipHostMalloc(void** address, size_t bytes, unsigned) {
   return error;
 }
 
-hipError_t hipFreeAsync(void* address, hipStream_t) { return hipFree(address); }
 hipError_t hipHostFree(void* address) { return hipFree(address); }
 
-hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind) {
+hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
+                          hipStream_t stream) {
+  if (kb_is_capturing(stream)) {
+    return capture(stream, copy_work(to, bytes, from, bytes, bytes, 1, kind));
+  }
   if (!is_too_large_to_touch(bytes)) std::memmove(to, from, bytes);
   return hipSuccess;
 }
 
-hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
-                          hipStream_t) {
-  return hipMemcpy(to, from, bytes, kind);
-}
-
-hipError_t hipMemset(void* address, int value, size_t bytes) {
+hipError_t hipMemsetAsync(void* address, int value, size_t bytes, hipStream_t stream) {
+  if (kb_is_capturing(stream)) return capture_fill(stream, address, bytes, value, 1, bytes, 1);
   if (!is_too_large_to_touch(bytes)) std::memset(address, value, bytes);
   return hipSuccess;
 }
 
-hipError_t hipMemsetAsync(void* address, int value, size_t bytes, hipStream_t) {
-  return hipMemset(address, value, bytes);
+hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
+  return without_stream(hipMemcpyAsync, to, from, bytes, kind);
+}
+
+hipError_t hipMemset(void* address, int value, size_t bytes) {
+  return without_stream(hipMemsetAsync, address, value, bytes);
 }
 
 hipError_t hipGetSymbolAddress(void** address, const void* symbol) {
@@ -83,6 +94,13 @@ hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_
 }
 
 hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset,
-                                  hipMemcpyKind kind, hipStream_t) {
-  return hipMemcpyToSymbol(symbol, from, bytes, offset, kind);
+                                  hipMemcpyKind kind, hipStream_t stream) {
+  char* to = variable_bytes(symbol, offset, bytes);
+  return to ? hipMemcpyAsync(to, from, bytes, kind, stream) : hipPeekAtLastError();
+}
+
+hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
+                                    hipMemcpyKind kind, hipStream_t stream) {
+  char* from = variable_bytes(symbol, offset, bytes);
+  return from ? hipMemcpyAsync(to, from, bytes, kind, stream) : hipPeekAtLastError();
 }

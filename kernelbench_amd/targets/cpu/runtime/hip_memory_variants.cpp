@@ -1,8 +1,7 @@
 // HIP's other ways to allocate, copy and fill, in terms of those in hip_memory.cpp.
 #include <type_traits>
-#include <vector>
 
-#include "hip_api.h"
+#include "hip_graph.h"
 
 using namespace kernelbench;
 
@@ -10,13 +9,14 @@ namespace {
 
 constexpr size_t kPitchAlignmentBytes = 256;
 
-hipError_t copy(void* to, const void* from, size_t bytes) {
-  return hipMemcpy(to, from, bytes, hipMemcpyDefault);
-}
-
 template <class T>
-hipError_t fill(void* address, T value, size_t count) {
-  return copy(address, std::vector<T>(count, value).data(), count * sizeof value);
+hipError_t fill(void* address, T value, size_t count, hipStream_t stream) {
+  const size_t bytes = count * sizeof value;
+  if (kb_is_capturing(stream)) {
+    return capture_fill(stream, address, bytes, value, sizeof value, count, 1);
+  }
+  if (!is_too_large_to_touch(bytes)) std::fill_n(static_cast<T*>(address), count, value);
+  return hipSuccess;
 }
 
 }  // namespace
@@ -54,16 +54,17 @@ hipError_t hipMemPrefetchAsync(const void*, size_t, int, hipStream_t) { return h
 hipError_t hipMemAdvise(const void*, size_t, hipMemoryAdvise, int) { return hipSuccess; }
 
 hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
-                               hipStream_t) {
-  return hipMemcpy(to, from, bytes, kind);
+                               hipStream_t stream) {
+  return hipMemcpyAsync(to, from, bytes, kind, stream);
 }
 
-#define KB_DEFINE_COPY(direction, Source)                                                    \
-  hipError_t hipMemcpy##direction(void* to, Source from, size_t bytes) {                     \
-    return copy(to, from, bytes);                                                            \
-  }                                                                                          \
-  hipError_t hipMemcpy##direction##Async(void* to, Source from, size_t bytes, hipStream_t) { \
-    return copy(to, from, bytes);                                                            \
+#define KB_DEFINE_COPY(direction, Source)                                     \
+  hipError_t hipMemcpy##direction(void* to, Source from, size_t bytes) {      \
+    return hipMemcpy(to, from, bytes, hipMemcpyDefault);                      \
+  }                                                                           \
+  hipError_t hipMemcpy##direction##Async(void* to, Source from, size_t bytes, \
+                                         hipStream_t stream) {                \
+    return hipMemcpyAsync(to, from, bytes, hipMemcpyDefault, stream);         \
   }
 
 using HostSource = std::conditional_t<HIP_VERSION_MAJOR >= 7, const void*, void*>;
@@ -71,54 +72,53 @@ KB_DEFINE_COPY(HtoD, HostSource)
 KB_DEFINE_COPY(DtoH, void*)
 KB_DEFINE_COPY(DtoD, void*)
 
-#define KB_DEFINE_FILL(width, T)                                                          \
-  hipError_t hipMemset##width(void* address, T value, size_t count) {                     \
-    return fill(address, value, count);                                                   \
-  }                                                                                       \
-  hipError_t hipMemset##width##Async(void* address, T value, size_t count, hipStream_t) { \
-    return fill(address, value, count);                                                   \
+#define KB_DEFINE_FILL(width, T)                                                                 \
+  hipError_t hipMemset##width(void* address, T value, size_t count) {                            \
+    return without_stream(fill<T>, address, value, count);                                       \
+  }                                                                                              \
+  hipError_t hipMemset##width##Async(void* address, T value, size_t count, hipStream_t stream) { \
+    return fill(address, value, count, stream);                                                  \
   }
 
 KB_DEFINE_FILL(D8, unsigned char)
 KB_DEFINE_FILL(D16, unsigned short)
 KB_DEFINE_FILL(D32, int)
 
+hipError_t hipMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                            size_t width, size_t height, hipMemcpyKind kind, hipStream_t stream) {
+  if (width > to_pitch || width > from_pitch) return fail(hipErrorInvalidPitchValue);
+  if (kb_is_capturing(stream)) {
+    return capture(stream, copy_work(to, to_pitch, from, from_pitch, width, height, kind));
+  }
+  hipError_t error = hipSuccess;
+  for (size_t row = 0; row < height && !error; ++row) {
+    error = hipMemcpyAsync(static_cast<char*>(to) + row * to_pitch,
+                           static_cast<const char*>(from) + row * from_pitch, width, kind, stream);
+  }
+  return error;
+}
+
 hipError_t hipMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
                        size_t height, hipMemcpyKind kind) {
-  if (width > to_pitch || width > from_pitch) return fail(hipErrorInvalidPitchValue);
-  hipError_t error = hipSuccess;
-  for (size_t row = 0; row < height && !error; ++row) {
-    error = hipMemcpy(static_cast<char*>(to) + row * to_pitch,
-                      static_cast<const char*>(from) + row * from_pitch, width, kind);
-  }
-  return error;
-}
-
-hipError_t hipMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
-                            size_t width, size_t height, hipMemcpyKind kind, hipStream_t) {
-  return hipMemcpy2D(to, to_pitch, from, from_pitch, width, height, kind);
-}
-
-hipError_t hipMemset2D(void* address, size_t pitch, int value, size_t width, size_t height) {
-  if (width > pitch) return fail(hipErrorInvalidValue);
-  hipError_t error = hipSuccess;
-  for (size_t row = 0; row < height && !error; ++row) {
-    error = hipMemset(static_cast<char*>(address) + row * pitch, value, width);
-  }
-  return error;
+  return without_stream(hipMemcpy2DAsync, to, to_pitch, from, from_pitch, width, height, kind);
 }
 
 hipError_t hipMemset2DAsync(void* address, size_t pitch, int value, size_t width, size_t height,
-                            hipStream_t) {
-  return hipMemset2D(address, pitch, value, width, height);
+                            hipStream_t stream) {
+  if (width > pitch) return fail(hipErrorInvalidValue);
+  if (kb_is_capturing(stream)) return capture_fill(stream, address, pitch, value, 1, width, height);
+  hipError_t error = hipSuccess;
+  for (size_t row = 0; row < height && !error; ++row) {
+    error = hipMemsetAsync(static_cast<char*>(address) + row * pitch, value, width, stream);
+  }
+  return error;
+}
+
+hipError_t hipMemset2D(void* address, size_t pitch, int value, size_t width, size_t height) {
+  return without_stream(hipMemset2DAsync, address, pitch, value, width, height);
 }
 
 hipError_t hipGetSymbolSize(size_t* bytes, const void* symbol) {
   const Span* variable = find_variable(symbol);
   return variable ? answer(bytes, variable->bytes) : fail(hipErrorInvalidSymbol);
-}
-
-hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
-                                    hipMemcpyKind kind, hipStream_t) {
-  return hipMemcpyFromSymbol(to, symbol, bytes, offset, kind);
 }

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <optional>
 
-#include "hip_api.h"
+#include "hip_graph.h"
 
 using namespace kernelbench;
 
@@ -86,23 +86,24 @@ hipError_t hipStreamGetPriority(hipStream_t stream, int* priority) {
   return answer(priority, is_built_in(stream) ? 0 : stream->priority);
 }
 
-hipError_t hipStreamIsCapturing(hipStream_t, hipStreamCaptureStatus* status) {
-  return answer(status, hipStreamCaptureStatusNone);
-}
-
 hipError_t hipStreamGetDevice(hipStream_t, hipDevice_t* device) { return answer(device, 0); }
 int hipGetStreamDeviceId(hipStream_t) { return 0; }
-hipError_t hipStreamQuery(hipStream_t) { return hipSuccess; }
-hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
-hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned) { return hipSuccess; }
+hipError_t hipStreamQuery(hipStream_t stream) { return refuse_to_wait_for(stream); }
+hipError_t hipStreamSynchronize(hipStream_t stream) { return refuse_to_wait_for(stream); }
+
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned) {
+  return capture_wait(stream, event);
+}
 
 hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback, void* data,
                                 unsigned) {
+  if (kb_is_capturing(stream)) return refuse_to_wait_for(stream);
   callback(stream, hipSuccess, data);
   return hipSuccess;
 }
 
-hipError_t hipLaunchHostFunc(hipStream_t, hipHostFn_t function, void* data) {
+hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* data) {
+  if (kb_is_capturing(stream)) return capture(stream, host_work(function, data));
   function(data);
   return hipSuccess;
 }
@@ -112,16 +113,21 @@ hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
 }
 
 hipError_t hipEventCreate(hipEvent_t* event) { return hipEventCreateWithFlags(event, 0); }
-hipError_t hipEventQuery(hipEvent_t) { return hipSuccess; }
-hipError_t hipEventSynchronize(hipEvent_t) { return hipSuccess; }
+hipError_t hipEventQuery(hipEvent_t event) { return hipEventSynchronize(event); }
+
+hipError_t hipEventSynchronize(hipEvent_t event) {
+  return is_captured(event) ? refuse_during_any_capture(hipErrorCapturedEvent) : hipSuccess;
+}
 
 hipError_t hipEventDestroy(hipEvent_t event) {
+  capture_signal(event, nullptr);
   delete event;
   return hipSuccess;
 }
 
-hipError_t hipEventRecord(hipEvent_t event, hipStream_t) {
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   if (!event) return fail(hipErrorInvalidHandle);
+  capture_signal(event, stream);
   event->recorded = std::chrono::steady_clock::now();
   return hipSuccess;
 }

@@ -40,7 +40,10 @@ class CUDAStream {
     (void)hipStreamGetPriority(handle_, &priority);
     return priority;
   }
-  bool is_capturing() const { return false; }
+  bool is_capturing() const {
+    hipStreamCaptureStatus status;
+    return hipStreamIsCapturing(handle_, &status) == hipSuccess && status;
+  }
   bool query() const { return hipStreamQuery(handle_) == hipSuccess; }
   void synchronize() const { (void)hipStreamSynchronize(handle_); }
 

@@ -1,0 +1,1 @@
+#include <emulated_blas.h>
