@@ -16,7 +16,7 @@ _HEADER = re.compile(
     # The parts of HIP that only its later releases have.
     r"|hip/(hip_(fp[46]|ext_ocp)\.h|cooperative_groups/|amd_detail/amd_hip_(fp[46]|ocp))"
 )
-_SYMBOL = re.compile(rf"(?i:{_LIBRARIES})|_*hip[A-Z]|(at|c10)::(cuda|hip)::|omp_")
+_SYMBOL = re.compile(rf"(?:\w+ for )?(?:(?i:{_LIBRARIES})|_*hip[A-Z]|(at|c10)::(cuda|hip)::|omp_)")
 _UNDECLARED = r"(?:use of undeclared identifier|unknown type name)"
 _NO_MEMBER = r"no (?:member|type|template) named"
 # Each finds, in clang's first error, something that ROCm declares and our stand-ins do not.

@@ -15,11 +15,12 @@ import torch
 from ..plans.call_recorder import CallRecorder
 from ..plans.pinning import is_pinned
 from ..plans.thread_stream import current_stream, loaded_emulator, working_on
+from ..tensors.addresses import unobserved
 from ..tensors.nested import map_leaves, tensors_in
 from ..tensors.operators import ALLOCATING, only_describes, operator_name
 from ..tensors.value_trace import has_memory
 from .blank_run import CannotBlank, blank_result, reads_values
-from .emulated_streams import refuse_under_capture
+from .emulated_streams import HipError, get_current
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 _LAUNCH_FAILURE = 719
@@ -31,6 +32,8 @@ class _Capture:
     callbacks: list[Any] = field(default_factory=list)
     storages: set[torch.UntypedStorage] = field(default_factory=set)
     """Made during the capture. torch keeps their memory for the graph."""
+    of_either: set[torch.UntypedStorage] = field(default_factory=set)
+    """Made from no tensor, as by `arange`. Here nothing shows on which device that would be."""
     of_host: set[torch.UntypedStorage] = field(default_factory=set)
     """Made from Python's own values, which no capture allows on the device."""
 
@@ -84,6 +87,23 @@ class CapturedWork:
         loaded_emulator().kb_capture_callback(ctypes.c_void_p(current_stream("cpu")), callback)
         return True
 
+    def before_read(self, what: str, tensors: list[torch.Tensor]) -> None:
+        """Host code is about to read their values, which no capture allows of the device's."""
+        if (capture := self._current()) is None:
+            return
+        with unobserved():
+            storages = _storages(tensors)
+        if storages <= capture.of_host:
+            return
+        has_weight = any(isinstance(tensor, torch.nn.Parameter) for tensor in tensors)
+        if not has_weight and not storages & (capture.storages - capture.of_either):
+            self._note_unsupported("a way to tell whether a capture reads a tensor of the host's")
+        try:
+            get_current().synchronize()
+        except HipError as error:
+            cause = f"{what} needs values, and nothing runs until the graph is launched"
+            raise HipError(f"{error}: {cause}") from None
+
     def _current(self) -> _Capture | None:
         number = loaded_emulator().kb_capture_id(ctypes.c_void_p(current_stream("cpu")))
         return self._captures[number] if number else None
@@ -100,22 +120,13 @@ class CapturedWork:
             result = self._recorder.operator(func, args, kwargs)
         else:
             if reads_values(func, operands):
-                self._refuse_read(capture, name, operands)
+                self.before_read("item()" if name == "_local_scalar_dense" else name, operands)
             result = self._node(func, args, kwargs)
         made = _storages(result) - (set() if name == "lift_fresh" else _storages(operands))
         (capture.of_host if is_host_code else capture.storages).update(made)
+        if _storages(operands) <= capture.of_either | capture.of_host:
+            capture.of_either |= made
         return result
-
-    def _refuse_read(self, capture: _Capture, name: str, operands: list[torch.Tensor]) -> None:
-        is_on_device = any(
-            isinstance(tensor, torch.nn.Parameter) or tensor.untyped_storage() in capture.storages
-            for tensor in operands
-        )
-        if not is_on_device:
-            self._note_unsupported(
-                "a way to tell whether a tensor that a capture reads is the host's"
-            )
-        refuse_under_capture("item()" if name == "_local_scalar_dense" else name)
 
     def _node(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """The results get their memory now, and their values at each launch."""

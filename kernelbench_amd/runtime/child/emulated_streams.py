@@ -39,16 +39,6 @@ def is_capturing() -> bool:
     return bool(loaded_emulator().kb_capture_id(c_void_p(current_stream("cpu"))))
 
 
-def refuse_under_capture(what: str) -> None:
-    """`what` makes the host wait for the current stream."""
-    try:
-        if is_capturing():
-            get_current().synchronize()
-    except HipError as error:
-        cure = f"{what} needs values, and nothing runs until the graph is launched"
-        raise HipError(f"{error}: {cure}") from None
-
-
 class EmulatedEvent:
     device = CUDA
 

@@ -44,6 +44,10 @@ class LibraryMemory:
         self._sanitizer.note_fault("bad_access", message := f"{function}: {error}")
         return StrayAccess(message)
 
+    def note_refusal(self, function: bytes, status: bytes) -> None:
+        message = f"{function.decode()}: it returned {status.decode()}, and left C unwritten"
+        self._sanitizer.note_fault("uninitialised", message)
+
     def tensor(
         self, matrices: Matrices, count: int, name: str, is_written: bool = False
     ) -> torch.Tensor:

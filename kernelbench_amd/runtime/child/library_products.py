@@ -39,6 +39,7 @@ class _Product(ctypes.Structure):
 
 
 _HANDLER = ctypes.CFUNCTYPE(None, ctypes.POINTER(_Product), c_void_p)
+_NOTE = ctypes.CFUNCTYPE(None, c_char_p, c_char_p)
 
 
 class LibraryProducts:
@@ -53,9 +54,12 @@ class LibraryProducts:
         self._memory = memory
         self._calls = calls
         self._launches = launches
-        self._handler = _HANDLER(self._hear)
-        address = ctypes.cast(self._handler, c_void_p).value
-        c_void_p.in_dll(loaded_emulator(), "kb_multiply").value = address
+        self._handlers = {
+            "kb_multiply": _HANDLER(self._hear),
+            "kb_note_refusal": _NOTE(memory.note_refusal),
+        }
+        for name, handler in self._handlers.items():
+            c_void_p.in_dll(loaded_emulator(), name).value = ctypes.cast(handler, c_void_p).value
 
     def _hear(self, pointer: Any, stream: int | None) -> None:
         product, recorder = pointer.contents, self._recorder

@@ -120,7 +120,7 @@ class _Child:
         if self._sanitizer:
             self._emulate_libraries_and_graphs(self._sanitizer)
             emulate_cuda(setup.arch, self.launches.note_unsupported)
-            follow_transfers(self.caller.recorder, self.caller.device_calls)
+            follow_transfers(self.caller.recorder, self.caller.device_calls, self._captured)
             if Defence.POISONED_MEMORY not in setup.defences:
                 hand_out_zeros()
         else:

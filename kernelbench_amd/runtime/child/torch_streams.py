@@ -11,8 +11,8 @@ from ..plans.call_recorder import Action, CallRecorder
 from ..plans.pinning import is_pinned, pin
 from ..plans.recording import Recording
 from ..plans.thread_stream import current_stream
+from .captured_work import CapturedWork
 from .device_calls import DeviceCalls
-from .emulated_streams import refuse_under_capture
 
 
 def follow_streams(recorder: CallRecorder, calls: DeviceCalls) -> None:
@@ -43,7 +43,7 @@ def follow_streams(recorder: CallRecorder, calls: DeviceCalls) -> None:
         follow(torch.cuda.Stream, name, "finish")
 
 
-def follow_transfers(recorder: CallRecorder, calls: DeviceCalls) -> None:
+def follow_transfers(recorder: CallRecorder, calls: DeviceCalls, captured: CapturedWork) -> None:
     """On the cpu target these run no operator, but on a card the host waits in them."""
 
     def follow(name: str, destination: Callable[..., str | None]) -> None:
@@ -55,7 +55,7 @@ def follow_transfers(recorder: CallRecorder, calls: DeviceCalls) -> None:
             is_submissions = caller.partition(".")[0] not in ("torch", "kernelbench_amd")
             to = destination(*args, **kwargs) if is_submissions else None
             if to == "cpu" and not _is_non_blocking(*args, **kwargs) and not is_pinned(tensor):
-                refuse_under_capture(f"{name}()")
+                captured.before_read(f"{name}()", [tensor])
             if to == "cpu" and _is_non_blocking(*args, **kwargs) and not is_pinned(tensor):
                 # As on a card, the values go to new pinned memory, and the host does not wait.
                 values = original(tensor, *args, **kwargs)

@@ -74,7 +74,7 @@ class Buffers:
         known = self._known(allocation)
         if known is None or known not in operands:
             return self._new(allocation)
-        if known.allocation.storage == allocation.storage:
+        if known.allocation.storage and known.allocation.storage == allocation.storage:
             self._place(known, allocation)
         return known
 

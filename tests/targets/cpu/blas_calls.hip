@@ -118,6 +118,15 @@ torch::Tensor product(torch::Tensor x, torch::Tensor w, std::string way) {
     OK(hipblasSgemm_64(torchs, HIPBLAS_OP_C, HIPBLAS_OP_N, n, m, k - 5, &kOne, a + 5, k, b + 5, k,
                        &kOne, c, n));
   }
+  if (way == "into_hip_memory") {
+    OK(hipMalloc(&c, y.nbytes()));
+    sgemm(kT, k, k, n);
+    OK(hipMemcpy(y.data_ptr(), c, y.nbytes(), hipMemcpyDeviceToDevice));
+    OK(hipFree(c));
+  }
+  if (way == "status_ignored") {
+    (void)rocblas_sgemm(own, kT, kN, n, m, k, &kOne, a, k - 1, b, k, &kZero, c, n);
+  }
   if (way == "strided") {
     OK(hipblasSgemmStridedBatched(torchs, HIPBLAS_OP_T, HIPBLAS_OP_N, n, m / 2, k, &kOne, a, k, 0,
                                   b, k, m / 2 * k, &kZero, c, n, m / 2 * n, 2));

@@ -27,7 +27,7 @@ TASKS = {
     "level1/4_Square.py": task(LINEAR, "torch.rand(8, 8), torch.rand(8, 8)", arguments="x, w"),
 }
 EVERY_WAY = """
-ways = "plain split strided listed vectors factors_on_device doubles".split()
+ways = "plain split strided listed vectors factors_on_device doubles into_hip_memory".split()
 return extension.relu(sum(extension.product(x, more[0], way) for way in ways) / len(ways), 0)
 """
 EPILOGUES = """
@@ -109,6 +109,7 @@ SLOW = {
     ),
     "reads_past_the_end": (1, by("reads_past_the_end"), "incorrect", "read of B"),
     "adds_to_new_memory": (1, by("adds_to_new_memory"), "incorrect", ""),
+    "status_ignored": (1, by("status_ignored"), "incorrect", "rocblas_status_invalid_size"),
     "in_place": (4, by("in_place"), "runtime_error", "writes C over B"),
     "kernel_changes_nothing": (
         1,
@@ -141,6 +142,7 @@ SLOW = {
         "",
     ),
     "large": (2, by("plain"), "passed", ""),
+    "large_into_hip_memory": (2, by("into_hip_memory"), "passed", ""),
     "large_listed": (2, by("listed"), "passed", ""),
     "sizes_written_in": (2, by("written_in"), "passed", ""),
     "wrong_when_large": (2, by("wrong_when_large"), "incorrect", "at the task's real size"),

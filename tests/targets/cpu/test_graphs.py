@@ -79,6 +79,13 @@ SLOW = {
         "",
     ),
     "waits_in_a_capture": (1, in_torch("torch.cuda.synchronize()"), "runtime_error", "capturing"),
+    "host_tensor_in_a_capture": (
+        1,
+        in_torch("extension.run(self.x, torch.tensor([1, 2]).prod().tolist(), True)"),
+        "passed",
+        "",
+    ),
+    "tensor_of_either_in_a_capture": (1, in_torch("torch.ones(1).item()"), "unsupported", "host's"),
     "one_for_each_address": (1, BY_ADDRESS, "passed", ""),
     "graphed_callable": (1, CALLABLE, "passed", ""),
     "in_lockstep": (

@@ -8,6 +8,8 @@ extern "C" __attribute__((weak)) void* PyGILState_GetThisThreadState();
 // Set by runtime/child/library_products.py.
 KB_EXPORT void (*kb_multiply)(const void* product, hipStream_t stream);
 void (*kb_multiply)(const void*, hipStream_t);
+KB_EXPORT void (*kb_note_refusal)(const char* function, const char* status);
+void (*kb_note_refusal)(const char*, const char*);
 
 #if KB_HAS_BLAS
 namespace kernelbench {
@@ -43,6 +45,10 @@ double read_number(const void* address, hipDataType type) {
   if (type == HIP_R_16F) return read(_Float16{});
   if (type == HIP_R_32I) return read(int32_t{});
   return type == HIP_R_64F ? read(double{}) : read(float{});
+}
+
+void note_refusal(const char* function, const char* status) {
+  if (kb_note_refusal && PyGILState_GetThisThreadState()) kb_note_refusal(function, status);
 }
 
 bool multiply(const Product& product, hipStream_t stream) {

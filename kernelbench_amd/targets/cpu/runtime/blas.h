@@ -55,6 +55,8 @@ struct Product {
 // Null for a type that is not emulated.
 const char* name_of(hipDataType type);
 double read_number(const void* address, hipDataType type);
+// Sources often ignore the status, and would not learn why their output is wrong.
+void note_refusal(const char* function, const char* status);
 // False if it could not be queued on the stream.
 bool multiply(const Product& product, hipStream_t stream);
 

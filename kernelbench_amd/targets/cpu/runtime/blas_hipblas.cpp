@@ -30,7 +30,9 @@ struct Hipblas {
     for (int operation : {call.transpose_a, call.transpose_b}) {
       if (operation < HIPBLAS_OP_N || operation > HIPBLAS_OP_C) return HIPBLAS_STATUS_INVALID_ENUM;
     }
-    return converted(function(call));
+    const Status status = converted(function(call));
+    if (status) note_refusal(call.function, hipblasStatusToString(status));
+    return status;
   }
 };
 

@@ -12,7 +12,9 @@ struct Rocblas {
   using Handle = rocblas_handle;
   using Operation = rocblas_operation;
   static Status answer(Status (*function)(const BlasCall&), const BlasCall& call) {
-    return function(call);
+    const Status status = function(call);
+    if (status) note_refusal(call.function, rocblas_status_to_string(status));
+    return status;
   }
 };
 
@@ -95,10 +97,11 @@ const char* rocblas_status_to_string(rocblas_status status) {
       rocblas_datatype d_type,                                                                    \
       Int ldd KB_STRIDE_##form(int64_t stride_d) KB_COUNT_##form(Int count),                      \
       rocblas_datatype compute_type, rocblas_gemm_algo, int32_t, uint32_t) {                      \
-    return gemm({#name, handle, transpose_a, transpose_b, m, n, k, alpha, beta,                   \
-                 KB_OPERAND(form, a, hip_type(a_type)), KB_OPERAND(form, b, hip_type(b_type)),    \
-                 KB_OPERAND(form, c, hip_type(c_type)), KB_OPERAND(form, d, hip_type(d_type)),    \
-                 hip_type(compute_type), KB_BATCH_##form});                                       \
+    return Rocblas::answer(                                                                       \
+        gemm, {#name, handle, transpose_a, transpose_b, m, n, k, alpha, beta,                     \
+               KB_OPERAND(form, a, hip_type(a_type)), KB_OPERAND(form, b, hip_type(b_type)),      \
+               KB_OPERAND(form, c, hip_type(c_type)), KB_OPERAND(form, d, hip_type(d_type)),      \
+               hip_type(compute_type), KB_BATCH_##form});                                         \
   }
 
 #define KB_DEFINE_FORM(form, batched, width, Int)                                               \

@@ -2,6 +2,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <stdexcept>
 
 #include "hip_graph.h"
 
@@ -181,10 +182,12 @@ hipError_t hipGraphUpload(hipGraphExec_t launchable, hipStream_t) {
   return ihipGraph::exists(launchable) ? hipSuccess : fail(hipErrorInvalidValue);
 }
 
-hipError_t hipGraphLaunch(hipGraphExec_t launchable, hipStream_t stream) {
+hipError_t hipGraphLaunch(hipGraphExec_t launchable, hipStream_t stream) try {
   if (!ihipGraph::exists(launchable)) return fail(hipErrorInvalidValue);
   return kb_is_capturing(stream) ? capture(stream, graph_work(*launchable))
                                  : launchable->launch(stream);
+} catch (const std::runtime_error&) {
+  return fail(hipErrorLaunchTimeOut);  // Python may have called this, and kb_stop says why.
 }
 
 hipError_t hipGraphExecUpdate(hipGraphExec_t launchable, hipGraph_t graph,
