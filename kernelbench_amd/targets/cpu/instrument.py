@@ -12,6 +12,7 @@ from itertools import takewhile
 
 from .intrinsics import BARRIER
 from .ir import ENTRY_LABEL, Block, Function, Module, parse_call, string_constant
+from .load_groups import LoadGroup, load_groups
 from .loops import Loops
 from .memory_accesses import REGISTER, Access, Instruction, Origins, parse_instruction
 from .registration import parse_variable
@@ -20,12 +21,14 @@ from .work import work_by_block
 
 _GLOBAL, _LDS, _CONSTANT, _PRIVATE = 1, 3, 4, 5
 _SITE_TYPE = "{ i64, i64, ptr, ptr, i64 }"
+_LOAD_TYPE = "{ ptr, i64, i64 }"
 _DECLARATIONS = (
     "@kb_site = external global ptr",
     "@kb_work_left = external global i64",
     "declare void @kb_renew_work(ptr) cold nounwind nonlazybind",
     "declare void @kb_check_stack(ptr)",
     "declare ptr @kb_check_access(ptr, ptr, ptr, i64) cold nounwind nonlazybind",
+    "declare ptr @kb_check_loads(ptr, ptr, ptr) cold nounwind nonlazybind",
 )
 _TRAPS = ("@llvm.trap", "@__assert_fail")
 _PREAMBLE = re.compile(r"\s*%\S+ = (?:phi|alloca) ")
@@ -73,6 +76,16 @@ class _Sites:
         self.definitions.append(f"{name} = internal global {_SITE_TYPE} {{ {fields} }}")
         return name
 
+    def add_group(self, slot: int, loads: list[tuple[str, int, str]]) -> str:
+        """Each load has a site, an offset and a size. This is the runtime's `LoadGroup`."""
+        name, kind = f"@kb.site.{len(self.definitions)}", f"[{len(loads)} x {_LOAD_TYPE}]"
+        items = (f"{_LOAD_TYPE} {{ ptr {site}, i64 {at}, {size} }}" for site, at, size in loads)
+        self.definitions.append(
+            f"{name} = internal global {{ {_SITE_TYPE}, i64, i64, {kind} }} {{ {_SITE_TYPE} "
+            f"zeroinitializer, i64 {slot}, i64 {len(loads)}, {kind} [{', '.join(items)}] }}"
+        )
+        return name
+
     def marker(self, location: str | None, place: str) -> str:
         """One for each place in the source, however often the optimiser has copied it."""
         if location not in self._markers:
@@ -99,8 +112,7 @@ class _Instrumenter:
             self._emit(*preamble)
             if block.label in work:
                 self._count_work(block.label, work[block.label])
-            for line in block.lines[len(preamble) :]:
-                self._emit(self._checked(line, block.label))
+            self._check_lines(block.lines[len(preamble) :], block.label)
             last_pieces[block.label] = self._blocks[-1].label
 
         def renamed(incoming: re.Match[str]) -> str:
@@ -138,6 +150,24 @@ class _Instrumenter:
         self._blocks.append(Block(f"{name}.ask", [call, f"  br label %{name}.go"]))
         self._blocks.append(Block(f"{name}.go", []))
 
+    def _check_lines(self, lines: list[str], label: str) -> None:
+        loop = self._loops.innermost.get(label)
+        may_poll = loop in self._loops.spins or loop in self._loops.fenced
+        groups = {} if may_poll else load_groups(lines, self._origins)
+        bases: dict[int, str | None] = {}
+        for index, line in enumerate(lines):
+            group, instruction = groups.get(index), parse_instruction(line)
+            if group and id(group) not in bases:
+                bases[id(group)] = self._check_group(group, lines, label)
+            if group and instruction and (base := bases[id(group)]):
+                pointer = f"{base}.at.{index}"
+                self._emit(
+                    f"  {pointer} = getelementptr i8, ptr {base}, i64 {group.offsets[index]}",
+                    instruction.with_pointers([pointer]),
+                )
+            else:
+                self._emit(self._checked(line, label))
+
     def _checked(self, line: str, label: str) -> str:
         if instruction := parse_instruction(line):
             pointers = [self._check(instruction, a, line, label) for a in instruction.accesses]
@@ -155,19 +185,38 @@ class _Instrumenter:
 
     def _check(self, instruction: Instruction, access: Access, line: str, label: str) -> str:
         """Emits the check, and returns the pointer to use."""
+        if not (site := self._site(instruction, access, line, label)):
+            return access.pointer
+        size = access.size
+        if not size.startswith("i64 "):
+            self._emit(f"  %{site[1:]}.size = zext {size} to i64")
+            size = f"i64 %{site[1:]}.size"
+        return self._test(site, access.pointer, "@kb_check_access", size)
+
+    def _check_group(self, group: LoadGroup, lines: list[str], label: str) -> str | None:
+        """Emits the check, and returns the base to use. None if these loads need no check."""
+        loads = []
+        for index, offset in group.offsets.items():
+            instruction = parse_instruction(lines[index])
+            assert instruction is not None
+            access = instruction.accesses[0]
+            if not (site := self._site(instruction, access, lines[index], label)):
+                return None
+            loads.append((site, offset, access.size))
+        return self._test(self._sites.add_group(group.slot, loads), group.base, "@kb_check_loads")
+
+    def _site(self, instruction: Instruction, access: Access, line: str, label: str) -> str | None:
         origin, space = self._origins.of(access.pointer), access.address_space
         is_hidden_argument = space == _CONSTANT and " call " in f" {self._defined(origin)}"
         if space == _PRIVATE or is_hidden_argument or self._origins.is_private(origin):
-            return access.pointer
+            return None
         flags = self._flags(instruction, access, origin, label)
         # The optimiser takes the location off what it hoists, but its neighbours keep theirs.
         clues = [line, self._defined(access.pointer), self._first_uses.get(instruction.result, "")]
-        site = self._sites.add(self._place(clues + self._loop_clues(label)), flags)
-        name, pointer, size = site.removeprefix("@"), access.pointer, access.size
-        if not size.startswith("i64 "):
-            self._emit(f"  %{name}.size = zext {size} to i64")
-            size = f"i64 %{name}.size"
-        before = self._blocks[-1].label
+        return self._sites.add(self._place(clues + self._loop_clues(label)), flags)
+
+    def _test(self, site: str, pointer: str, checker: str, *more: str) -> str:
+        name, before = site.removeprefix("@"), self._blocks[-1].label
         self._emit(
             f"  %{name}.address = ptrtoint ptr {pointer} to i64",
             f"  %{name}.start = load i64, ptr {site}",
@@ -175,8 +224,9 @@ class _Instrumenter:
             f"  %{name}.offset = sub i64 %{name}.address, %{name}.start",
             f"  %{name}.known = icmp ult i64 %{name}.offset, %{name}.extent",
         )
-        arguments = f"ptr {site}, ptr {pointer}, ptr {origin or 'null'}, {size}"
-        self._ask_unless_known(name, f"  %{name}.answer = call ptr @kb_check_access({arguments})")
+        origin = self._origins.of(pointer) or "null"
+        arguments = ", ".join((f"ptr {site}", f"ptr {pointer}", f"ptr {origin}", *more))
+        self._ask_unless_known(name, f"  %{name}.answer = call ptr {checker}({arguments})")
         self._emit(f"  %{name} = phi ptr [ {pointer}, %{before} ], [ %{name}.answer, %{name}.ask ]")
         return f"%{name}"
 

@@ -102,7 +102,8 @@ def _is_on_every_round(function: Function, loop: LoopEnd, label: str) -> bool:
 
 
 def _set_place(number: int) -> str:
-    return f"  store i32 {number}, ptr @kb_place"
+    # The sanitizer leaves this address space alone.
+    return f"  store i32 {number}, ptr addrspace(5) @kb_place"
 
 
 def _prepend(block: Block, lines: list[str]) -> None:

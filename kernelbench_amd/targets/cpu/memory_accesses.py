@@ -100,8 +100,7 @@ class Origins:
         return self._origins[pointer]
 
     def is_private(self, origin: str | None) -> bool:
-        opcode, _ = self._definitions.get(origin or "", ("", ""))
-        return opcode == "alloca" or origin in self._by_value
+        return self.opcode(origin or "") == "alloca" or origin in self._by_value
 
     def copied_from(self, value: str) -> set[str]:
         """The registers that `value` may hold unchanged, itself among them."""
@@ -112,6 +111,9 @@ class Origins:
                 pending += set(REGISTER.findall(rest)) - found
                 found.update(pending)
         return found
+
+    def opcode(self, value: str) -> str:
+        return self._definitions.get(value, ("", ""))[0]
 
     def definition(self, value: str) -> str:
         return self._definitions.get(value, ("", ""))[1]

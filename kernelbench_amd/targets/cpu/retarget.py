@@ -6,6 +6,7 @@ from .block_counters import count_blocks
 from .instrument import instrument
 from .intrinsics import lower_intrinsics
 from .ir import SYMBOL, leading_type, parse_module
+from .lane_positions import read_positions_directly
 from .lockstep import keep_in_step
 from .loops import Loops
 from .matrix_cores import queue_mfmas
@@ -52,6 +53,7 @@ def retarget(device_ir: str, module_id: str) -> str:
     waiting = keep_in_step(module, loops)
     registered = registration(module, module_id, waiting, instrument(module, loops))
     count_blocks(module, loops)
+    read_positions_directly(module)
     lower_intrinsics(module)
 
     lines, dynamic_lds = [], set()

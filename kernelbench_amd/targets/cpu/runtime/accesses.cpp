@@ -28,10 +28,6 @@ bool watches_races;
 Area no_lds{{nullptr, 0}, Area::kStaticLds};
 Area no_buffer{{nullptr, 0}, Area::kGlobal};
 
-void note_use(Site& site) {
-  if (!site.area && !site.extent) used_sites.push_back(&site);
-}
-
 void let_pass(Site& site, const void* start, size_t bytes, size_t access_bytes) {
   if (site.flags & (kPolls | kVariesInSize)) return;
   note_use(site);
@@ -116,9 +112,21 @@ bool is_watched(const Site& site, Area& area) {
   return true;
 }
 
+[[gnu::always_inline]] char* access_in_bounds(Site& site, Area& area, char* address, size_t bytes) {
+  char* source = address;
+  if (area.footprint) source = note_access(*area.footprint, site.flags, address, bytes);
+  if (is_watched(site, area)) return watch_access(site, area, address, bytes);
+  if (!area.footprint) let_pass(site, area.address, area.bytes, bytes);
+  return source;
+}
+
 }  // namespace
 
 KB_EXPORT bool kb_has_stored_atomically;  // hip_streams.cpp
+
+void note_use(Site& site) {
+  if (!site.area && !site.extent) used_sites.push_back(&site);
+}
 
 char* poisoned_copy(size_t bytes) {
   static std::vector<char> copy;
@@ -164,7 +172,8 @@ std::vector<Area*> written_areas() {
   return written;
 }
 
-KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, size_t bytes) {
+[[gnu::noinline]] static char* check_in_full(Site* site, char* address, const char* origin,
+                                             size_t bytes) {
   if (!bytes) return address;
   if (char* used = kb_is_counting ? count_access(*site, address, bytes) : nullptr) return used;
   kb_site = site;
@@ -191,12 +200,19 @@ KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, s
     let_pass(*site, reinterpret_cast<void*>(page), kPageBytes, 1);
     return address;
   }
-  char* source = address;
-  if (area->footprint) source = note_access(*area->footprint, site->flags, address, bytes);
-  if (is_watched(*site, *area)) return watch_access(*site, *area, address, bytes);
-  if (area->footprint) return source;
-  let_pass(*site, area->address, area->bytes, bytes);
-  return address;
+  return access_in_bounds(*site, *area, address, bytes);
+}
+
+void* kb_check_access(Site* site, char* address, const char* origin, size_t bytes) {
+  // What is watched or sampled comes here again and again, and is mostly in bounds.
+  Area* area = site->area;
+  if (!area || !area->holds(address, bytes) || kb_is_counting || is_store_pending ||
+      site->flags & (kSynchronises | kPolls | kVariesInSize)) {
+    return check_in_full(site, address, origin, bytes);
+  }
+  kb_site = site;
+  kb_work_left -= kCheckWork + bytes / 8;
+  return access_in_bounds(*site, *area, address, bytes);
 }
 
 }  // namespace kernelbench

@@ -256,14 +256,4 @@ KB_DEFINE_REDUCTION(fsub_f32, float, -value, a + b)
 KB_DEFINE_REDUCTION(fmin_f32, float, value, std::fmin(a, b))
 KB_DEFINE_REDUCTION(fmax_f32, float, value, std::fmax(a, b))
 
-KB_EXPORT uint32_t kb_amdgcn_mbcnt_lo(uint32_t mask, uint32_t base) {
-  const uint64_t lanes_below = (uint64_t{1} << running_thread->lane) - 1;
-  return base + std::popcount(mask & lanes_below);
-}
-
-KB_EXPORT uint32_t kb_amdgcn_mbcnt_hi(uint32_t mask, uint32_t base) {
-  const uint64_t lanes_below = (uint64_t{1} << running_thread->lane) - 1;
-  return base + std::popcount(mask & lanes_below >> 32);
-}
-
 }  // namespace kernelbench

@@ -26,12 +26,6 @@ uint32_t running_workgroup[3];
 Timeline timeline;
 std::vector<Span> running_lds;
 
-namespace {
-
-// Even one workgroup that does the whole task naively needs less than this for each operation.
-constexpr double kWorkPerOperation = 200;
-constexpr int64_t kLaunchWork = 4000;
-
 // The hidden kernel arguments of code object version 5 and later.
 struct ImplicitArguments {
   uint32_t block_count[3];
@@ -46,9 +40,18 @@ struct ImplicitArguments {
   char unused[24];
   uint32_t dynamic_lds_bytes;
   char tail[132];
-} implicit_arguments;
+};
 static_assert(offsetof(ImplicitArguments, printf) == 72);
 static_assert(offsetof(ImplicitArguments, dynamic_lds_bytes) == 120);
+
+KB_EXPORT ImplicitArguments implicit_arguments asm("kb_implicit_arguments");
+ImplicitArguments implicit_arguments;
+
+namespace {
+
+// Even one workgroup that does the whole task naively needs less than this for each operation.
+constexpr double kWorkPerOperation = 200;
+constexpr int64_t kLaunchWork = 4000;
 
 // hsa_kernel_dispatch_packet_t
 struct DispatchPacket {
@@ -128,13 +131,6 @@ void stop_as_unsupported(const char* feature) {
 
 KB_EXPORT void kb_unsupported(const char* feature) { stop_as_unsupported(feature); }
 
-KB_EXPORT uint32_t kb_amdgcn_workitem_id_x() { return running_thread->id[0]; }
-KB_EXPORT uint32_t kb_amdgcn_workitem_id_y() { return running_thread->id[1]; }
-KB_EXPORT uint32_t kb_amdgcn_workitem_id_z() { return running_thread->id[2]; }
-KB_EXPORT uint32_t kb_amdgcn_workgroup_id_x() { return running_workgroup[0]; }
-KB_EXPORT uint32_t kb_amdgcn_workgroup_id_y() { return running_workgroup[1]; }
-KB_EXPORT uint32_t kb_amdgcn_workgroup_id_z() { return running_workgroup[2]; }
-KB_EXPORT void* kb_amdgcn_implicitarg_ptr() { return &implicit_arguments; }
 KB_EXPORT void* kb_amdgcn_dispatch_ptr() { return &dispatch_packet; }
 KB_EXPORT uint32_t kb_amdgcn_wavefrontsize() { return kWaveSize; }
 

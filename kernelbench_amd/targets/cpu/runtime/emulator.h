@@ -125,8 +125,9 @@ struct Exchange {
 };
 
 extern const Launch* running_launch;
-extern const Thread* running_thread;
-extern uint32_t running_workgroup[3];
+// Device code reads these two itself: see lane_positions.py.
+KB_EXPORT const Thread* running_thread asm("kb_running_thread");
+KB_EXPORT uint32_t running_workgroup[3] asm("kb_running_workgroup");
 extern Timeline timeline;
 // The running launch's dynamic LDS, and then its static LDS.
 extern std::vector<Span> running_lds;

@@ -8,8 +8,8 @@
 namespace kernelbench {
 namespace {
 
-// An odd number of cache lines, so that the queues of a wave do not fall into the same sets.
-constexpr uint32_t kQueueBytes = 17 * 64;
+// The queues of a wave fit into the first cache, and with an odd number of lines use all its sets.
+constexpr uint32_t kQueueBytes = 7 * 64;
 
 struct Cursors {
   uint16_t queued[kWaveSize];
@@ -65,13 +65,28 @@ void execute_queued(Cursors& wave, bool must_be_level) {
   }
 }
 
-[[gnu::noinline]] void make_room(Cursors& wave) {
+uint16_t& own_cursor() {
+  return cursors[running_thread->index / kWaveSize].queued[running_thread->lane];
+}
+
+Share* append(const Mfma* mfma, void* d) {
+  uint16_t& queued = own_cursor();
+  Share* share = reinterpret_cast<Share*>(queues[running_thread->index] + queued);
+  queued += mfma->share_bytes;
+  *share = {mfma, d};
+  return share;
+}
+
+[[gnu::noinline]] Share* append_after_the_rest(const Mfma* mfma, void* d) {
+  Cursors& wave = cursors[running_thread->index / kWaveSize];
   const uint16_t round = wave.round;
   kb_wave_sync();
   // The first lane to resume does the work of all.
-  if (wave.round != round) return;
-  execute_queued(wave, true);
-  wave = {.round = uint16_t(round + 1)};
+  if (wave.round == round) {
+    execute_queued(wave, true);
+    wave = {.round = uint16_t(round + 1)};
+  }
+  return append(mfma, d);
 }
 
 }  // namespace
@@ -89,20 +104,13 @@ std::vector<Span> mfma_state() {
 
 // The caller stores the operands.
 KB_EXPORT Share* kb_queue_mfma(const Mfma* mfma, void* d) {
-  const uint32_t index = running_thread->index;
-  Cursors& wave = cursors[index / kWaveSize];
-  uint16_t& queued = wave.queued[index % kWaveSize];
-  if (queued + mfma->share_bytes > kQueueBytes) [[unlikely]]
-    make_room(wave);
-  Share* share = reinterpret_cast<Share*>(queues[index] + queued);
-  *share = {mfma, d};
-  queued += mfma->share_bytes;
-  return share;
+  const bool is_full = own_cursor() + mfma->share_bytes > kQueueBytes;
+  return is_full ? append_after_the_rest(mfma, d) : append(mfma, d);
 }
 
 KB_EXPORT void kb_wait_for_mfmas() {
   Cursors& wave = cursors[running_thread->index / kWaveSize];
-  const uint16_t& queued = wave.queued[running_thread->lane];
+  const uint16_t& queued = own_cursor();
   if (queued == wave.executed) return;
   kb_wave_sync();
   if (queued != wave.executed) execute_queued(wave, false);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <span>
 
 #include "budget.h"
 #include "grid_sync.h"
@@ -98,9 +99,12 @@ bool is_uncertain(const Site& site, const Area& area, const Cell& cell) {
   return !was_atomic;
 }
 
+Cell stored_now(const Site& site) {
+  return {timeline.now, uint16_t(running_thread->index), false, false, timeline.workgroup, &site};
+}
+
 void begin_store(const Site& site, Area& area, char* address, size_t bytes, Cell* cells) {
-  const Cell stored{timeline.now, uint16_t(running_thread->index), false, false, timeline.workgroup,
-                    &site};
+  const Cell stored = stored_now(site);
   const size_t count = bytes >> area.cell_shift;
   const auto is_fresh = [&](const Cell& cell) { return is_unwritten(cell, area); };
   if (site.flags & kSynchronises || std::all_of(cells, cells + count, is_fresh)) {
@@ -127,7 +131,8 @@ void acquire(bool from_other_workgroups) {
 void forget_acquisitions() { acquired = {}; }
 Span acquisition_state() { return {&acquired, sizeof acquired}; }
 
-char* watch_access(const Site& site, Area& area, char* address, size_t bytes) {
+[[gnu::noinline]] static char* watch_in_full(const Site& site, Area& area, char* address,
+                                             size_t bytes) {
   Cell* cells = cells_of(area, address - area.start(), bytes);
   const uint32_t shift = area.cell_shift;
   if (!area.uses.empty()) {
@@ -145,6 +150,26 @@ char* watch_access(const Site& site, Area& area, char* address, size_t bytes) {
   }
   if (site.flags & kWrites) begin_store(site, area, address, bytes, cells);
   return answer;
+}
+
+// Nearly every access is a read of what was written before a barrier, or a first store.
+char* watch_access(const Site& site, Area& area, char* address, size_t bytes) {
+  const size_t offset = address - area.start(), shift = area.cell_shift;
+  const uint64_t role = site.flags & (kReads | kWrites | kSynchronises | kAcquires);
+  if (!area.cells.empty() && area.uses.empty() && !((offset | bytes) & ((1 << shift) - 1))) {
+    const std::span cells(&area.cells[offset >> shift], bytes >> shift);
+    const auto is_fresh = [&](const Cell& cell) { return is_unwritten(cell, area); };
+    const auto is_settled = [](const Cell& cell) {
+      return !is_of_other_workgroup(cell) && cell.time < timeline.last_barrier &&
+             !cell.is_contested;
+    };
+    if (role == kReads && std::ranges::all_of(cells, is_settled)) return address;
+    if (role == kWrites && std::ranges::all_of(cells, is_fresh)) {
+      std::ranges::fill(cells, stored_now(site));
+      return address;
+    }
+  }
+  return watch_in_full(site, area, address, bytes);
 }
 
 void settle_pending_store() {

@@ -63,6 +63,10 @@ bool is_private_allocation(const void* start);
 // accesses.cpp
 void begin_checks(const Launch& launch);
 void end_checks();
+// Returns the address that the access is to use.
+KB_EXPORT void* kb_check_access(Site* site, char* address, const char* origin, size_t bytes);
+// Due before a site is given a range or an area, so that it loses them when the launch ends.
+void note_use(Site& site);
 std::vector<Area*> written_areas();
 // Exchanges what is known of the stores to LDS, as a workgroup is suspended or resumed.
 void swap_lds_areas(std::vector<Area>& saved);
