@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from .ir import SYMBOL, Function, Module, leading_type, string_constant
 
 DYNAMIC_LDS = "@kb_dynamic_lds"
+# For a function in which a lane may wait. See runtime/fiber_switch.S.
+RETURNS_BY_JUMP = " fn_ret_thunk_extern"
 _GLOBAL = re.compile(rf"({SYMBOL.pattern}) = (.*?)\b(?:global|constant) (.*)")
 _LAUNCH_BOUND = re.compile(r'"amdgpu-flat-work-group-size"="\d+,(\d+)"')
 _DEFAULT_LAUNCH_BOUND = 1024
@@ -57,7 +59,10 @@ def registration(module: Module, module_id: str, waiting: set[str], polling: set
     calls = []
     for index, kernel in enumerate(f for f in module.functions if f.is_kernel):
         name, entry = f"@kb.kernel.{index}", f"@kb.entry.{index}"
-        lines += [string_constant(name, kernel.name.strip('@"')), *_entry_point(entry, kernel)]
+        lines += [
+            string_constant(name, kernel.name.strip('@"')),
+            *_entry_point(entry, kernel, kernel.name in waiting),
+        ]
         used = _reachable(kernel.name, mentions)
         calls.append(
             f"@kb_register_kernel(ptr @kb.module, ptr {name}, ptr {entry}, "
@@ -90,9 +95,12 @@ def registration(module: Module, module_id: str, waiting: set[str], polling: set
     ]
 
 
-def _entry_point(name: str, kernel: Function) -> list[str]:
+def _entry_point(name: str, kernel: Function, may_wait: bool) -> list[str]:
     """A function that calls `kernel` with the array of pointers that hipLaunchKernel is given."""
-    lines, arguments = [f"define internal void {name}(ptr %arguments) {{"], []
+    lines, arguments = (
+        [f"define internal void {name}(ptr %arguments){RETURNS_BY_JUMP * may_wait} {{"],
+        [],
+    )
     for index, parameter in enumerate(kernel.parameters):
         lines.append(f"  %slot{index} = getelementptr ptr, ptr %arguments, i64 {index}")
         lines.append(f"  %address{index} = load ptr, ptr %slot{index}, align 1")

@@ -10,7 +10,7 @@ from .lane_positions import read_positions_directly
 from .lockstep import keep_in_step
 from .loops import Loops
 from .matrix_cores import queue_mfmas
-from .registration import DYNAMIC_LDS, Variable, parse_variable, registration
+from .registration import DYNAMIC_LDS, RETURNS_BY_JUMP, Variable, parse_variable, registration
 from .scaled_conversions import lower_conversions
 
 # On a card a stray LDS access is harmless to the host. Margins keep it so here.
@@ -18,6 +18,7 @@ _LDS_MARGIN_BYTES = 1 << 18
 _LDS_SECTION = 'section ".bss.kb_lds", align 16'
 _PREAMBLE = (
     'target triple = "x86_64-unknown-linux-gnu"',
+    'module asm "__x86_return_thunk: popq %r11; jmpq *%r11"',
     f"{DYNAMIC_LDS} = external global [0 x i8]",
     "@kb_place = external global i32",
     "declare void @kb_wave_sync()",
@@ -69,6 +70,8 @@ def retarget(device_ir: str, module_id: str) -> str:
     for function in module.functions:
         # The host half has symbols of the same names.
         front, name, back = function.header.removeprefix("define ").partition(function.name)
+        if function.name in waiting:
+            back = re.sub(r" #\d+", RETURNS_BY_JUMP, back, count=1)
         function.header = f"define internal {_LINKAGE.sub('', front)}{name}{back}"
         lines += map(_unaligned, function.render())
 

@@ -7,6 +7,9 @@
 
 #include "emulator.h"
 
+// See fiber_switch.S.
+#pragma clang attribute push([[gnu::function_return("thunk-extern")]], apply_to = function)
+
 namespace kernelbench {
 namespace {
 
@@ -257,3 +260,5 @@ KB_DEFINE_REDUCTION(fmin_f32, float, value, std::fmin(a, b))
 KB_DEFINE_REDUCTION(fmax_f32, float, value, std::fmax(a, b))
 
 }  // namespace kernelbench
+
+#pragma clang attribute pop

@@ -20,6 +20,17 @@ kb_switch_fiber:
         popq    %r12
         popq    %rbx
         popq    %rbp
-        ret
+        popq    %r11
+        jmpq    *%r11
+
+// The CPU predicts that `ret` goes back to the latest call, which was another lane's, from the next
+// place in the kernel. It predicts that a jump goes where it last went, which is right for 63 lanes
+// of 64. So this takes the place of `ret` in whatever a lane may wait in.
+        .globl  __x86_return_thunk
+        .hidden __x86_return_thunk
+        .type   __x86_return_thunk, @function
+__x86_return_thunk:
+        popq    %r11
+        jmpq    *%r11
 
         .section .note.GNU-stack, "", @progbits

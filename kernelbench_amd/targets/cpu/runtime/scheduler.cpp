@@ -83,7 +83,7 @@ void* take_next_stack() {
   return wave.stacks[lane];
 }
 
-// Straight to the next lane, which waits in the same calls, so the CPU predicts its returns.
+// Straight to the next lane, with no detour through the scheduler.
 void wait_at(int32_t place) {
   running_wave->places[running_lane] = place;
   settle_last_store();
@@ -284,7 +284,8 @@ void end_turn(const Site* site, bool must_stop) {
   waits_for_global_memory |= !site || !(site->flags & kInLds);
 }
 
-const Exchange& exchange(uint64_t value) {
+// For the attribute, see fiber_switch.S.
+[[gnu::function_return("thunk-extern")]] const Exchange& exchange(uint64_t value) {
   Wave& wave = *running_wave;
   wave.offers[running_lane] = value;
   wave.nonzero_offers &= ~bit(running_lane);
