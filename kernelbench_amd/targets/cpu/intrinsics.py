@@ -34,9 +34,8 @@ _WAITING = frozenset().union(
 # These involve other lanes, which must first have reached the same place.
 CROSS_LANE = _WAITING
 LANE_LOCAL = frozenset().union(
-    _names("workitem workgroup", "id", "x y z"),
-    _names("implicitarg.ptr dispatch.ptr groupstaticsize wavefrontsize is.shared is.private"),
-    _names("mbcnt.lo mbcnt.hi inverse.ballot.i64 s.memtime s.memrealtime"),
+    _names("dispatch.ptr groupstaticsize wavefrontsize is.shared is.private"),
+    _names("inverse.ballot.i64 s.memtime s.memrealtime"),
     _names("rcp rsq sqrt fract frexp.mant class div.fixup", "f16 f32 f64"),
     _names("frexp.exp", "i16.f16 i32.f32 i32.f64"),
     _names("exp2 log sin cos fmed3", "f16 f32"),
