@@ -19,6 +19,8 @@ BY_NAME(void, load_lds, "raw.buffer.load.lds", Int4, __attribute__((address_spac
 #define STORED __syncthreads(); r = ((Int4*)z)[lane]
 #define CLEARED(array) array[lane] = 0; __syncthreads()
 #define SUMMED(array) __syncthreads(); r.x = array[lane % 4]
+using Rows = __attribute__((address_space(3))) int* [2];
+__device__ __noinline__ int pick(Rows& rows, int which) { return *rows[which]; }
 __device__ __noinline__ int through(__amdgpu_buffer_rsrc_t buffer, int offset) {
   return B(raw_buffer_load_b32)(buffer, offset, 0, 0);
 }
@@ -85,6 +87,11 @@ GROUPS = {
             "v * (lane < 32), torch.where(lane < 32, v.maximum(u), v)",
         ),
         (
+            "Int4 words = descriptor(x + 64, 128);"
+            "r.x = through(*(__amdgpu_buffer_rsrc_t*)&words, 4 * lane)",
+            "u * (lane < 32)",
+        ),
+        (
             "buffer_swap_if(7, v & ~1, descriptor(z, 256), 4 * lane, 0, 0); r.x = z[lane]",
             "torch.where(v & 1 > 0, v, 7)",
         ),
@@ -128,6 +135,10 @@ GROUPS = {
         ("r.xy = B(ds_read_tr8_b64_v2i32)(LDS(Int2, s + 2 * lane))", transposed(8)),
         ("r.xy = B(ds_read_tr4_b64_v2i32)(LDS(Int2, s + 2 * lane))", transposed(4)),
         ("r.xyz = B(ds_read_tr6_b96_v3i32)(LDS(Int3, s + 3 * lane))", transposed(6, 3)),
+        (
+            "Rows rows = {LDS(int, s + 64 + lane), LDS(int, s + lane)}; r.x = pick(rows, v & 1)",
+            "torch.where(v & 1 > 0, v, u)",
+        ),
         # An address is a small number, so it may be swizzled, or kept in 16 bits.
         (
             "extern __shared__ int d[]; d[lane] = u; "
@@ -248,6 +259,29 @@ GROUPS = {
         (
             vector_alu("v_exp_f32 %0, %1\\n s_nop 0\\n v_cvt_i32_f32 %0, %0", "f"),
             "(2 ** f.double()).clamp(max=2**31 - 1)",
+        ),
+        (
+            "r.x = u;"
+            + vector_alu(
+                "v_add_u32_sdwa %0, sext(%1), %0 dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE "
+                "src0_sel:BYTE_1 src1_sel:WORD_0",
+                "v",
+                constraint="+v",
+            ),
+            "(v << 16 >> 24) + u << 16 | u & 65535",
+        ),
+        (
+            vector_alu(
+                "v_fma_mix_f32 %0, %1, -%1, %2 op_sel:[1,0,0] op_sel_hi:[1,1,0]",
+                *("Half2{_Float16(f), _Float16(g)}", "0.5f"),
+            ),
+            "bits(0.5 - f * g)",
+        ),
+        (vector_alu("v_cvt_off_f32_i4 %0, %1", "v"), "bits((v << 28 >> 28) / 16)"),
+        (
+            'long m; r.x = u; asm("v_cmp_gt_f32 vcc, 0, %2\\n s_and_saveexec_b64 %1, vcc\\n"'
+            '"v_not_b32 %0, %0\\n s_mov_b64 exec, %1" : "+v"(r.x), "=&s"(m) : "v"(f) : "vcc")',
+            "torch.where(f < 0, ~u, u)",
         ),
         (vector_alu("v_lshl_add_u32 %0, %1, 35, %2", "v", "u"), "(v << 3) + u"),
         (vector_alu("v_mul_hi_i32 %0, %1, %2", "v", "u"), "v.long() * u >> 32"),

@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 
 from ..intrinsics import PREFIX
-from .ir_writer import IrWriter, Value
+from .ir_writer import IrValue, IrWriter
 
 TYPES = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 TYPES |= {f"{letter}{bits}": f"i{bits}" for letter in "biu" for bits in (8, 16, 24, 32, 64)}
@@ -94,6 +94,7 @@ _OTHERS = {
         f"v_cvt_f32_ubyte{n}": ("f32 u32", f"uitofp(and_(lshr(a, {8 * n}), 255), f32)")
         for n in range(4)
     },
+    "v_cvt_off_f32_i4": ("f32 i32", "fmul(sitofp(ashr(shl(a, 28), 28), f32), 0.0625)"),
     "v_cvt_pk_bf16_f32": ("b32 f32", "pair(fptrunc(a, bf16), fptrunc(b, bf16))"),
     "v_cvt_pk_f16_f32": ("b32 f32", "pair(fptrunc(a, f16), fptrunc(b, f16))"),
     "v_cvt_pkrtz_f16_f32": ("2f16 f32", "amdgcn.cvt.pkrtz(a, b)"),
@@ -128,7 +129,7 @@ _OTHERS |= {
 
 
 @dataclass(frozen=True)
-class Formula:
+class AluFormula:
     result_type: str
     source_types: list[str]
     """The last stands for any further source."""
@@ -141,13 +142,13 @@ class Formula:
     def accumulates(self) -> bool:
         return bool(re.search(r"\bd\b", self.text))
 
-    def evaluate(self, writer: IrWriter, sources: dict[str, Value]) -> Value:
-        def value(node: ast.expr, number_type: str) -> Value:
+    def evaluate(self, writer: IrWriter, sources: dict[str, IrValue]) -> IrValue:
+        def value(node: ast.expr, number_type: str) -> IrValue:
             if not isinstance(node, ast.Call):
                 name = ast.unparse(node)
                 if name == "False":
-                    return Value("i1", "false")
-                return sources[name] if isinstance(node, ast.Name) else Value(number_type, name)
+                    return IrValue("i1", "false")
+                return sources[name] if isinstance(node, ast.Name) else IrValue(number_type, name)
             name, first = ast.unparse(node.func).rstrip("_"), value(node.args[0], "")
             if name in _CASTS:
                 return writer.cast(name, first, TYPES[ast.unparse(node.args[1])])
@@ -164,14 +165,14 @@ class Formula:
         return value(ast.parse(self.text, mode="eval").body, "")
 
 
-def formula_of(mnemonic: str) -> Formula:
+def formula_of(mnemonic: str) -> AluFormula:
     """Raises KeyError for an instruction that has none."""
     if mnemonic in _OTHERS:
         names, text = _OTHERS[mnemonic]
         result, *sources = (
             f"<2 x {TYPES[name[1:]]}>" if name[0] == "2" else TYPES[name] for name in names.split()
         )
-        return Formula(result, sources, text)
+        return AluFormula(result, sources, text)
     name, _, suffix = mnemonic[2:].rpartition("_")
     kind, is_signed = TYPES[suffix], suffix[0] == "i"
     text = (_ON_INTEGERS if kind[0] == "i" else _ON_FLOATS)[name].format(
@@ -180,4 +181,4 @@ def formula_of(mnemonic: str) -> Formula:
         X="s" if is_signed else "z",
         TOP=int(suffix.lstrip("bfiu")) - 1,
     )
-    return Formula(kind, [kind], text)
+    return AluFormula(kind, [kind], text)

@@ -2,14 +2,15 @@
 
 import re
 
-from .. import matrix_cores
 from ..intrinsics import PREFIX
 from .alu_formulas import TYPES, formula_of
 from .assembly_operands import Statement
 from .assembly_text import AssemblyLine
-from .ir_writer import Value, bits_of, i32
+from .ir_writer import IrValue, bits_of, i32
 
-_SOURCE = re.compile(r"(-|neg\()?(\||abs\()?(\$\d+)[|)]*")
+_SOURCE = re.compile(r"(-|neg\()?(\||abs\()?(?:sext\()?(\$\d+)[|)]*")
+# SDWA names a part of a register as in BYTE_2.
+_PART_TYPES = {"BYTE": "i8", "WORD": "i16"}
 _COMPARISON = re.compile(r"(v_cmpx?|s_cmp)_([a-z]+)_([fiu]\d+)")
 _FLOAT_RELATIONS = {
     **{name: f"o{name}" for name in ("lt", "le", "gt", "ge", "eq")},
@@ -40,7 +41,6 @@ _DPP_CONTROLS = {
 }
 _DPP_MODIFIERS = {*_DPP_CONTROLS, "row_mask", "bank_mask", "bound_ctrl"}
 _CARRIES = re.compile(r"v_(add|sub)(c|b)?_co_u32|s_(add|sub)(c|b)?_u32")
-_MFMA = re.compile(r"v_mfma_(?:scale_)?(f32|f64|i32)_(\d+x\d+x\d+)(?:_\d+b)?_?(\w+?)(?:_1k)?")
 
 
 class AluInstruction:
@@ -49,13 +49,11 @@ class AluInstruction:
     def __init__(self, statement: Statement, code: AssemblyLine) -> None:
         self._statement, self._code, self._writer = statement, code, statement.writer
         self._unused_modifiers = set(code.modifiers)
-        self._is_enabled: Value | None = None
+        self._is_enabled: IrValue | None = None
 
     def lower(self) -> None:
         mnemonic = self._code.mnemonic
-        if form := _MFMA.fullmatch(mnemonic):
-            self._mfma(*form.groups())
-        elif form := _COMPARISON.fullmatch(mnemonic):
+        if form := _COMPARISON.fullmatch(mnemonic):
             self._compare(*form.groups())
         elif form := _CARRIES.fullmatch(mnemonic):
             self._with_carry(form[1] or form[3], takes_carry=bool(form[2] or form[4]))
@@ -63,6 +61,10 @@ class AluInstruction:
             self._choose()
         elif "lane" in mnemonic or mnemonic == "v_swap_b32":
             self._between_lanes()
+        elif mnemonic == "s_and_saveexec_b64":
+            self._save_exec()
+        elif mnemonic.startswith("v_fma_mix"):
+            self._mixed_fma()
         elif mnemonic.startswith("v_pk_"):
             self._packed()
         else:
@@ -74,29 +76,53 @@ class AluInstruction:
         self._unused_modifiers -= set(modifiers)
         return not self._code.modifiers.keys().isdisjoint(modifiers)
 
-    def _source(self, operand: str, kind: str, is_first: bool = False) -> Value:
+    def _part(self, modifier: str) -> tuple[int, str] | None:
+        self._takes(modifier)
+        size, _, index = self._code.modifiers.get(modifier, "DWORD").partition("_")
+        return None if size == "DWORD" else (int(index), _PART_TYPES[size])
+
+    def _source(self, operand: str, kind: str, index: int) -> IrValue:
         writer, form = self._writer, _SOURCE.fullmatch(operand)
-        value = self._statement.read(form[3] if form else operand, kind)
-        if is_first and self._takes(*_DPP_MODIFIERS):
+        part = self._part(f"src{index}_sel")
+        value = self._statement.read(form[3] if form else operand, "i32" if part else kind)
+        if part:
+            opcode = "sext" if "sext" in operand else "zext"
+            value = writer.resized(writer.cast(opcode, writer.part(value, *part), "i32"), kind)
+        if index == 0 and self._takes(*_DPP_MODIFIERS):
             value = writer.resized(self._from_neighbour(writer.resized(value, "i32")), kind)
         if form and form[2]:
             bits = writer.resized(value, f"i{value.bits}")
             value = writer.resized(writer.binary("and", bits, (1 << value.bits - 1) - 1), kind)
         return self._negated(value) if form and form[1] else value
 
-    def _negated(self, value: Value) -> Value:
+    def _negated(self, value: IrValue) -> IrValue:
         bits = self._writer.resized(value, f"i{value.bits}")
         flipped = self._writer.binary("xor", bits, 1 << value.bits - 1)
         return self._writer.resized(flipped, value.kind)
 
-    def _write(self, value: Value) -> None:
+    def _write(self, value: IrValue) -> None:
         statement, destination = self._statement, self._code.operands[0]
+        self._takes("dst_unused")
+        if part := self._part("dst_sel"):
+            value = self._placed(self._writer.resized(value, part[1]), part[0])
         if self._is_enabled:
             old = statement.read(destination, value.kind)
             value = self._writer.select(self._is_enabled, value, old)
         statement.write(destination, value, is_masked=self._code.mnemonic.startswith("v_"))
 
-    def _from_neighbour(self, value: Value) -> Value:
+    def _placed(self, part: IrValue, index: int) -> IrValue:
+        writer, shift = self._writer, index * part.bits
+        rest = self._code.modifiers.get("dst_unused", "UNUSED_PRESERVE")
+        wide = writer.cast("sext" if rest == "UNUSED_SEXT" else "zext", part, "i32")
+        value = writer.binary("shl", wide, shift)
+        if rest != "UNUSED_PRESERVE":
+            return value
+        old = self._statement.read(self._code.operands[0], "i32")
+        return writer.binary(
+            "or", value, writer.binary("and", old, ~(2**part.bits - 1 << shift) % 2**32)
+        )
+
+    def _from_neighbour(self, value: IrValue) -> IrValue:
         """DPP. A lane that is masked, or has no source and no `bound_ctrl`, writes nothing."""
         code, writer = self._code, self._writer
         (name,) = code.modifiers.keys() & _DPP_CONTROLS
@@ -106,7 +132,7 @@ class AluInstruction:
             number = code.number(name) if code.modifiers[name] else 0
         control = _DPP_CONTROLS[name] + (number // 16 if name == "row_bcast" else number)
         masks = (i32(control), i32(code.number("row_mask", 15)), i32(code.number("bank_mask", 15)))
-        is_bound = Value("i1", str("bound_ctrl" in code.modifiers).lower())
+        is_bound = IrValue("i1", str("bound_ctrl" in code.modifiers).lower())
         callee = f"{PREFIX}update.dpp.i32"
         # Only a lane that writes nothing is left with the old value.
         kept = writer.call("i32", callee, i32(1), i32(0), *masks, is_bound)
@@ -116,7 +142,7 @@ class AluInstruction:
     def _by_formula(self) -> None:
         code, writer, formula = self._code, self._writer, formula_of(self._code.mnemonic)
         sources = {
-            name: self._source(operand, formula.source_type(index), is_first=index == 0)
+            name: self._source(operand, formula.source_type(index), index)
             for index, (name, operand) in enumerate(zip("abc", code.operands[1:], strict=False))
         }
         if formula.accumulates:
@@ -126,12 +152,12 @@ class AluInstruction:
         value = formula.evaluate(writer, sources)
         if value.kind in ("half", "float", "double") and self._takes("mul", "div"):
             scale = code.number("mul", 1) / code.number("div", 1)
-            value = writer.binary("fmul", value, Value(value.kind, str(scale)))
+            value = writer.binary("fmul", value, IrValue(value.kind, str(scale)))
         if re.match(r"s_(?:and|or|xor|not|lsh|ashr)", code.mnemonic):
             self._statement.write("scc", writer.binary("icmp ne", value, 0))
         self._write(self._clamped(value))
 
-    def _selected_parts(self) -> dict[str, Value]:
+    def _selected_parts(self) -> dict[str, IrValue]:
         self._takes("op_sel")
         bits = self._code.numbers("op_sel")
         # The bit for the destination follows those of the sources.
@@ -139,15 +165,15 @@ class AluInstruction:
         return {
             "byte_in": i32(bits[0] + 2 * bits[1]),
             "byte_out": i32(bits[2] + 2 * bits[3]),
-            "half_in": Value("i1", "true" if bits[0] else "false"),
-            "half_out": Value("i1", "true" if is_high else "false"),
+            "half_in": IrValue("i1", "true" if bits[0] else "false"),
+            "half_out": IrValue("i1", "true" if is_high else "false"),
         }
 
-    def _clamped(self, value: Value) -> Value:
+    def _clamped(self, value: IrValue) -> IrValue:
         if value.kind not in ("half", "float", "double") or not self._takes("clamp"):
             return value
         for relation, limit in (("ogt", "0.0"), ("olt", "1.0")):
-            bound = Value(value.kind, limit)
+            bound = IrValue(value.kind, limit)
             is_inside = self._writer.binary(f"fcmp {relation}", value, bound)
             value = self._writer.select(is_inside, value, bound)
         return value
@@ -178,6 +204,29 @@ class AluInstruction:
             halves.append(self._clamped(formula.evaluate(writer, sources)))
         return self._write(writer.joined(*halves))
 
+    def _mixed_fma(self) -> None:
+        """`op_sel_hi` says which sources are halves, and `op_sel` which half each is."""
+        code, writer, sources = self._code, self._writer, []
+        self._takes("op_sel", "op_sel_hi")
+        for index, operand in enumerate(code.operands[1:]):
+            if not code.numbers("op_sel_hi")[index]:
+                sources.append(self._source(operand, "float", index))
+                continue
+            if code.numbers("op_sel")[index]:
+                code.modifiers[f"src{index}_sel"] = "WORD_1"
+            sources.append(writer.cast("fpext", self._source(operand, "half", index), "float"))
+        value = self._clamped(writer.call("float", "@llvm.fma.f32", *sources))
+        if code.mnemonic.endswith("f16"):
+            half = writer.resized(writer.cast("fptrunc", value, "half"), "i16")
+            value = self._placed(half, int("mixhi" in code.mnemonic))
+        self._write(value)
+
+    def _save_exec(self) -> None:
+        statement, (saved, mask) = self._statement, self._code.operands
+        before = statement.read("exec", "i64")
+        statement.write("exec", self._writer.binary("and", before, statement.read(mask, "i64")))
+        statement.write(saved, before)
+
     def _compare(self, family: str, relation: str, suffix: str) -> None:
         statement, operands = self._statement, self._code.operands
         if suffix[0] == "f":
@@ -186,9 +235,8 @@ class AluInstruction:
             sign = "s" if suffix[0] == "i" else "u"
             orders = {name: sign + name for name in ("lt", "le", "gt", "ge")}
             opcode = "icmp " + {"eq": "eq", "ne": "ne", "lg": "ne", **orders}[relation]
-        holds = self._writer.binary(
-            opcode, *(self._source(o, TYPES[suffix]) for o in operands[-2:])
-        )
+        sides = (self._source(o, TYPES[suffix], n) for n, o in enumerate(operands[-2:]))
+        holds = self._writer.binary(opcode, *sides)
         if family == "s_cmp":
             return statement.write("scc", holds)
         mask = statement.ballot(holds)
@@ -198,7 +246,7 @@ class AluInstruction:
     def _choose(self) -> None:
         statement, (_, a, b, *mask) = self._statement, self._code.operands
         kind = TYPES[self._code.mnemonic[-3:]]
-        sources = [self._source(a, kind, is_first=True), self._source(b, kind)]
+        sources = [self._source(a, kind, 0), self._source(b, kind, 1)]
         if self._code.mnemonic.startswith("s_"):
             return self._write(self._writer.select(statement.read("scc", "i1"), *sources))
         takes_second = statement.own_bit(statement.read(mask[0] if mask else "vcc", "i64"))
@@ -232,39 +280,9 @@ class AluInstruction:
             )
         swapped = [sources[0], old]
         if name != "swap":
-            flags = [Value("i1", "false")] * 2
+            flags = [IrValue("i1", "false")] * 2
             pair = writer.call("{ i32, i32 }", PREFIX + name, old, *sources, *flags)
             swapped = [writer.let("i32", f"extractvalue {pair}, {index}") for index in (0, 1)]
         for operand, value in zip(operands, swapped, strict=True):
             statement.write(operand, value, is_masked=True)
         return None
-
-    def _mfma(self, accumulator: str, shape: str, inputs: str) -> None:
-        code, statement = self._code, self._statement
-        destination, a, b, c, *scales = code.operands
-        words = [statement.bits(operand) // 32 for operand in (a, b)]
-        stem, inputs = f"mfma.{accumulator}.{shape}", inputs.replace("_", ".")
-        scaled = f"mfma.scale.f32.{shape}.{inputs}.v{words[0]}i32.v{words[1]}i32"
-        names = (f"{stem}.{inputs}", f"{stem}{inputs}.1k", f"{stem}{inputs}", scaled)
-        name = next((name for name in names if PREFIX + name in matrix_cores.INSTRUCTIONS), None)
-        if name is None or statement.active:
-            raise ValueError(code.text)
-        element = TYPES[accumulator]
-        count = statement.bits(destination) // bits_of(element)
-        kind = f"<{count} x {element}>" if count > 1 else element
-        if c.startswith("$"):
-            sums = statement.read(c, kind)
-        else:
-            sums = self._writer.joined(*[statement.read(c, element)] * count)
-        factors = [statement.read(o, f"<{n} x i32>") for o, n in zip((a, b), words, strict=True)]
-        self._takes("cbsz", "abid", "blgp", "op_sel", "op_sel_hi")
-        rest = [i32(code.number(modifier)) for modifier in ("cbsz", "abid", "blgp")]
-        if name == scaled:
-            del rest[1]
-            for index in (0, 1):
-                byte = code.numbers("op_sel")[index] + 2 * code.numbers("op_sel_hi")[index]
-                # Only the instruction with no scales may have two constant zeros.
-                scale = statement.read(scales[index], "i32") if scales else i32(0)
-                rest += [i32(byte), self._writer.binary("or", scale, 0) if scales else scale]
-        sums = self._writer.resized(sums, kind)
-        statement.write(destination, self._writer.call(kind, PREFIX + name, *factors, sums, *rest))

@@ -8,7 +8,7 @@ from .assembly_operands import Statement
 from .assembly_text import AssemblyLine
 from .buffer_accesses import DESCRIPTOR, BufferAccess, atomic
 from .early_reads import WaitChecks
-from .ir_writer import GLOBAL_POINTER, LDS_POINTER, Value, bits_of, i32
+from .ir_writer import GLOBAL_POINTER, LDS_POINTER, IrValue, bits_of, i32
 from .lds_addresses import pointer_to
 from .memory_builtins import transposing_read
 
@@ -57,7 +57,7 @@ class MemoryInstruction:
             result = result if counter is None else self._checks.pending(result, counter, ticket)
             self._statement.write(self._operands[0], result, is_masked=True)
 
-    def _masked(self, kind: str, access: Callable[[], Value | None]) -> Value | None:
+    def _masked(self, kind: str, access: Callable[[], IrValue | None]) -> IrValue | None:
         """Makes the access in the lanes that the statement has left on."""
         writer = self._writer
         if not self._statement.active:
@@ -67,7 +67,7 @@ class MemoryInstruction:
                 writer.store(result, writer.scratch)
         return result and writer.load(kind, writer.scratch)
 
-    def _widened(self, value: Value | None, form: re.Match[str]) -> Value | None:
+    def _widened(self, value: IrValue | None, form: re.Match[str]) -> IrValue | None:
         """With ECC, which these cards have, a D16 load clears the register's other half."""
         if value is None or value.bits >= 32:
             return value
@@ -76,7 +76,7 @@ class MemoryInstruction:
         value = self._writer.resized(value, "i32")
         return self._writer.binary("shl", value, 16) if form["d16"] == "_d16_hi" else value
 
-    def _data(self, operand: str, kind: str, form: re.Match[str]) -> Value:
+    def _data(self, operand: str, kind: str, form: re.Match[str]) -> IrValue:
         if form["d16"] != "_d16_hi":
             return self._statement.read(operand, kind)
         high = self._writer.part(self._statement.read(operand, "i32"), 1, "i16")
@@ -87,7 +87,7 @@ class MemoryInstruction:
             raise ValueError(self._code.text)
         return form, f"i{_SIZE_BITS[form['size']] * int(form['count'] or 1)}"
 
-    def _atomic_data(self, operand: str) -> tuple[str, list[Value]]:
+    def _atomic_data(self, operand: str) -> tuple[str, list[IrValue]]:
         if not (form := _VECTOR_ATOMIC.fullmatch(self._code.mnemonic)):
             raise ValueError(self._code.text)
         if form[2] in _FLOATS:
@@ -96,7 +96,7 @@ class MemoryInstruction:
         data = self._statement.read(operand, f"i{count * bits_of(kind)}")
         return form[1], [self._writer.part(data, index, kind) for index in range(count)]
 
-    def _in_buffer(self) -> Value | None:
+    def _in_buffer(self) -> IrValue | None:
         code, writer, read = self._code, self._writer, self._statement.read
         *_, vector, descriptor, scalar = self._operands
         names = [name for name in ("idxen", "offen") if name in code.modifiers]
@@ -115,7 +115,7 @@ class MemoryInstruction:
         value = self._data(self._operands[0], kind, form)
         return self._masked(kind, lambda: access.store(value))
 
-    def _at_address(self) -> Value | None:
+    def _at_address(self) -> IrValue | None:
         code, writer = self._code, self._writer
         address, *rest = self._operands[code.returns_data :]
         if code.mnemonic.startswith("s_load"):
@@ -138,20 +138,20 @@ class MemoryInstruction:
         value = self._data(rest[0], kind, form)
         return self._masked(kind, lambda: writer.store(value, pointer, is_volatile))
 
-    def _update(self, name: str, pointer: Value, data: list[Value]) -> Value | None:
-        def update() -> Value | None:
+    def _update(self, name: str, pointer: IrValue, data: list[IrValue]) -> IrValue | None:
+        def update() -> IrValue | None:
             old = atomic(self._writer, name, pointer, data)
             return old if self._code.returns_data else None
 
         return self._masked(data[0].kind, update)
 
-    def _pointer(self, operand: str, kind: str) -> Value:
+    def _pointer(self, operand: str, kind: str) -> IrValue:
         """A pointer stays one if it can, so that the sanitizer knows its array."""
         if pointer := self._statement.holds_pointer(operand):
             return self._writer.cast("addrspacecast", pointer, kind)
         return pointer_to(self._writer, self._statement.read(operand, f"i{bits_of(kind)}"), kind)
 
-    def _in_lds(self) -> Value | None:
+    def _in_lds(self) -> IrValue | None:
         code, writer, read = self._code, self._writer, self._statement.read
         address, *sources = self._operands[code.returns_data :]
         if code.mnemonic in ("ds_bpermute_b32", "ds_permute_b32"):
@@ -184,13 +184,13 @@ class MemoryInstruction:
             f"<2 x {kind}>", lambda: writer.joined(*(self._checks.read(kind, p) for p in pointers))
         )
 
-    def _lds_pointer(self, operand: str, offset_bytes: int) -> Value:
+    def _lds_pointer(self, operand: str, offset_bytes: int) -> IrValue:
         if pointer := self._statement.holds_pointer(operand):
             return self._writer.advanced(pointer, i32(offset_bytes))
         address = self._writer.binary("add", self._statement.read(operand, "i32"), offset_bytes)
         return pointer_to(self._writer, address, LDS_POINTER)
 
-    def _lds_atomic(self, pointer: Value, sources: list[str]) -> Value | None:
+    def _lds_atomic(self, pointer: IrValue, sources: list[str]) -> IrValue | None:
         if not (form := _LDS_ATOMIC.fullmatch(self._code.mnemonic)):
             raise ValueError(self._code.text)
         name = {"wrxchg": "swap", "cmpst": "cmpswap"}.get(form[1], form[1])

@@ -6,7 +6,7 @@ import struct
 from ..intrinsics import PREFIX
 from ..ir import split_operands
 from .assembly_text import AssemblyLine, instructions_in, integer
-from .ir_writer import IrWriter, NotEmulated, Value, bits_of, i32
+from .ir_writer import IrValue, IrWriter, NotEmulated, bits_of
 from .lds_addresses import address_of, pointer_to
 from .memory_builtins import M0
 
@@ -17,7 +17,7 @@ _IMMEDIATE = re.compile(r"[inIJABC]|D[AB]")
 # These keep their values from one statement to the next.
 _SPECIAL = {"m0": M0, "vcc": ("%fp.vcc", "i64"), "scc": ("%fp.scc", "i1")}
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
-TRUE = Value("i1", "true")
+TRUE = IrValue("i1", "true")
 
 
 class Statement:
@@ -25,16 +25,16 @@ class Statement:
         match = _STATEMENT.search(line)
         assert match is not None
         self.writer = writer
-        self.active: Value | None = None
+        self.active: IrValue | None = None
         """Whether this lane's bit of EXEC is set, once the statement has written EXEC."""
         self.constraints = [c for c in match[2].split(",") if c]
         self._result_type = result_type
-        self._registers: dict[str, Value] = {}
+        self._registers: dict[str, IrValue] = {}
         self._outputs: dict[str, str] = {}
-        self._outputs_in_memory: dict[str, Value] = {}
+        self._outputs_in_memory: dict[str, IrValue] = {}
         self._scalars: set[str] = set()
         self._immediates: dict[str, str] = {}
-        self._bind(list(map(Value.parse, split_operands(match[3]))))
+        self._bind(list(map(IrValue.parse, split_operands(match[3]))))
         template = re.sub(r"\\([0-9A-F]{2})", lambda code: chr(int(code[1], 16)), match[1])
         template = template.replace("$|", "|")
         self.lines = [
@@ -42,7 +42,7 @@ class Statement:
             for text in instructions_in(template)
         ]
 
-    def _bind(self, arguments: list[Value]) -> None:
+    def _bind(self, arguments: list[IrValue]) -> None:
         kind = self._result_type
         results = split_operands(kind[1:]) if kind.startswith("{") else [kind]
         for number, constraint in enumerate(c for c in self.constraints if c[0] != "~"):
@@ -72,14 +72,14 @@ class Statement:
             if _FIXED_REGISTER.search(" ".join(line.operands)):
                 raise NotEmulated(f"inline assembly on fixed registers ({line.text[:40]})")
 
-    def holds_pointer(self, operand: str) -> Value | None:
+    def holds_pointer(self, operand: str) -> IrValue | None:
         value = self._registers.get(operand)
         return value if value and value.is_pointer else None
 
     def bits(self, operand: str) -> int:
         return bits_of(self._outputs.get(operand) or self._registers[operand].kind)
 
-    def read(self, operand: str, kind: str) -> Value:
+    def read(self, operand: str, kind: str) -> IrValue:
         """Raises ValueError for an operand that it does not know."""
         writer = self.writer
         if operand in _SPECIAL:
@@ -87,7 +87,7 @@ class Statement:
         elif operand == "exec":
             value = self.ballot(TRUE)
         elif operand in self._outputs and operand not in self._registers:
-            value = Value(kind, "zeroinitializer")
+            value = IrValue(kind, "zeroinitializer")
         elif operand in self._registers:
             value = self._registers[operand]
             value = address_of(writer, value) if value.is_pointer else value
@@ -99,7 +99,7 @@ class Statement:
             value = _constant(operand, bits_of(kind))
         return writer.resized(value, kind)
 
-    def write(self, operand: str, value: Value, is_masked: bool = False) -> None:
+    def write(self, operand: str, value: IrValue, is_masked: bool = False) -> None:
         """If it is masked, a lane that is switched off keeps the old value."""
         writer = self.writer
         value = address_of(writer, value) if value.is_pointer else value
@@ -116,17 +116,17 @@ class Statement:
         else:
             raise ValueError(operand)
 
-    def first_lane(self, value: Value) -> Value:
+    def first_lane(self, value: IrValue) -> IrValue:
         return self.writer.call("i32", f"{PREFIX}readfirstlane.i32", value)
 
-    def ballot(self, vote: Value) -> Value:
+    def ballot(self, vote: IrValue) -> IrValue:
         vote = self.writer.binary("and", vote, self.active) if self.active else vote
         return self.writer.call("i64", f"{PREFIX}ballot.i64", vote)
 
-    def own_bit(self, mask: Value) -> Value:
+    def own_bit(self, mask: IrValue) -> IrValue:
         return self.writer.call("i1", f"{PREFIX}inverse.ballot.i64", mask)
 
-    def finish(self) -> Value | None:
+    def finish(self) -> IrValue | None:
         """The statement's result."""
         writer = self.writer
         if self.active:
@@ -138,17 +138,18 @@ class Statement:
         outputs = [self._output(name, kind) for name, kind in self._outputs.items()]
         if not self._result_type.startswith("{"):
             return outputs[0] if outputs else None
-        whole = Value(self._result_type, "poison")
+        whole = IrValue(self._result_type, "poison")
         for index, output in enumerate(outputs):
             whole = writer.let(whole.kind, f"insertvalue {whole}, {output}, {index}")
         return whole
 
-    def _output(self, name: str, kind: str) -> Value:
-        special = self.constraints[int(name[1:])].strip("=&{}")
-        if name not in self._registers and special in _SPECIAL:
-            return self.read(special, kind)
+    def _output(self, name: str, kind: str) -> IrValue:
         if name not in self._registers:
-            raise NotEmulated("inline assembly (an output that nothing writes)")
+            register = self.constraints[int(name[1:])].partition("{")[2].rstrip("}")
+            if register and register not in _SPECIAL:
+                raise NotEmulated(f"inline assembly on fixed registers ({register})")
+            # An output that nothing writes may hold anything, so it is NaN.
+            self._registers[name] = self.read(register or "-1", f"i{bits_of(kind)}")
         if (value := self._registers[name]).kind == kind:
             return value
         value = address_of(self.writer, value) if value.is_pointer else value
@@ -157,10 +158,10 @@ class Statement:
         return self.writer.resized(value, kind)
 
 
-def _constant(text: str, bits: int) -> Value:
+def _constant(text: str, bits: int) -> IrValue:
     """A number with a point is a float of that size, and any other is taken as its bits."""
     if re.fullmatch(r"-?\d*\.\d*(?:e[-+]?\d+)?", text):
         number = int.from_bytes(struct.pack(_FLOAT_FORMATS[bits], float(text)), "little")
     else:
         number = integer(text) % (1 << bits)
-    return Value(f"i{bits}", str(number)) if bits != 32 else i32(number)
+    return IrValue(f"i{bits}", str(number))

@@ -47,7 +47,9 @@ class AssemblyLine:
                 modifiers[token.partition(":")[0]] = token.partition(":")[2]
             else:
                 operands.append(token)
-        return cls(text, re.sub(r"_(?:e32|e64|dpp)$", "", mnemonic.lower()), operands, modifiers)
+        return cls(
+            text, re.sub(r"_(?:e32|e64|dpp|sdwa)$", "", mnemonic.lower()), operands, modifiers
+        )
 
     @property
     def counter(self) -> WaitCounter | None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from .ir_writer import GLOBAL_POINTER, IrWriter, NotEmulated, Value, bits_of, i32
+from .ir_writer import GLOBAL_POINTER, IrValue, IrWriter, NotEmulated, bits_of, i32
 
 DESCRIPTOR = "i128"
 _RESOURCE = "ptr addrspace(8)"
@@ -34,15 +34,15 @@ def with_descriptors_as_numbers(line: str) -> str:
 
 
 def make_descriptor(
-    writer: IrWriter, base: Value, stride: Value, records: Value, flags: Value
-) -> Value:
+    writer: IrWriter, base: IrValue, stride: IrValue, records: IrValue, flags: IrValue
+) -> IrValue:
     address = writer.binary("and", writer.cast("ptrtoint", base, "i64"), (1 << 48) - 1)
     low = writer.binary("or", address, writer.binary("shl", writer.resized(stride, "i64"), 48))
     high = writer.resized(writer.joined(writer.resized(records, "i32"), flags), "i64")
     return writer.resized(writer.joined(low, high), DESCRIPTOR)
 
 
-def atomic(writer: IrWriter, name: str, pointer: Value, data: list[Value]) -> Value:
+def atomic(writer: IrWriter, name: str, pointer: IrValue, data: list[IrValue]) -> IrValue:
     """Returns the old value. The data of `cmpswap` are the new value and the expected one."""
     if name not in _ATOMICS:
         raise NotEmulated(f"the atomic operation {name}")
@@ -58,14 +58,14 @@ def atomic(writer: IrWriter, name: str, pointer: Value, data: list[Value]) -> Va
 @dataclass(frozen=True)
 class BufferAccess:
     writer: IrWriter
-    descriptor: Value
-    index: Value | None
-    offset: Value
-    scalar_offset: Value
+    descriptor: IrValue
+    index: IrValue | None
+    offset: IrValue
+    scalar_offset: IrValue
     is_volatile: bool
 
-    def load(self, kind: str) -> Value:
-        writer, zero = self.writer, Value(kind, "zeroinitializer")
+    def load(self, kind: str) -> IrValue:
+        writer, zero = self.writer, IrValue(kind, "zeroinitializer")
         pointer, reach, is_whole = self._locate(kind, is_divisible=True)
         with writer.only_if(is_whole):
             writer.store(writer.load(kind, pointer, self.is_volatile), writer.scratch)
@@ -77,7 +77,7 @@ class BufferAccess:
                 )
         return writer.load(kind, writer.scratch)
 
-    def store(self, value: Value) -> None:
+    def store(self, value: IrValue) -> None:
         writer = self.writer
         pointer, reach, is_whole = self._locate(value.kind, is_divisible=True)
         with writer.only_if(is_whole):
@@ -89,22 +89,22 @@ class BufferAccess:
                     "void", "@llvm.memcpy.p1.p0.i64", pointer, writer.scratch, reach, _PLAIN
                 )
 
-    def update(self, name: str, data: list[Value], returns: bool) -> Value | None:
+    def update(self, name: str, data: list[IrValue], returns: bool) -> IrValue | None:
         """The sanitizer takes an atomic whose result is used for a look at a flag."""
         writer, kind = self.writer, data[0].kind
         pointer, _, is_whole = self._locate(kind, is_divisible=False)
-        writer.store(Value(kind, "zeroinitializer"), writer.scratch)
+        writer.store(IrValue(kind, "zeroinitializer"), writer.scratch)
         with writer.only_if(is_whole):
             old = atomic(writer, name, pointer, data)
             if returns:
                 writer.store(old, writer.scratch)
         return writer.load(kind, writer.scratch) if returns else None
 
-    def _locate(self, kind: str, is_divisible: bool) -> tuple[Value, Value, Value]:
+    def _locate(self, kind: str, is_divisible: bool) -> tuple[IrValue, IrValue, IrValue]:
         """The address, how many bytes from there are in range, and whether that is all of them."""
         writer, size_bytes = self.writer, bits_of(kind) // 8
         low, high = (writer.part(self.descriptor, half, "i64") for half in (0, 1))
-        index = writer.resized(self.index, "i64") if self.index else Value("i64", "-1")
+        index = writer.resized(self.index, "i64") if self.index else IrValue("i64", "-1")
         sizes = (i32(size_bytes), i32(min(size_bytes, 4) if is_divisible else size_bytes))
         arguments = (low, high, index, self.offset, self.scalar_offset, *sizes, writer.place)
         answer = writer.runtime("{ i64, i64 }", "buffer.reach", *arguments)
@@ -114,4 +114,4 @@ class BufferAccess:
         return writer.advanced(base, offset), reach, writer.binary("icmp eq", reach, size_bytes)
 
 
-_PLAIN = Value("i1", "false")
+_PLAIN = IrValue("i1", "false")

@@ -6,7 +6,7 @@ from ..intrinsics import BARRIER, WAVE_BARRIER
 from ..ir import split_operands
 from ..memory_accesses import REGISTER
 from .assembly_text import WaitCounter
-from .ir_writer import LDS_POINTER, IrWriter, Value, i32, type_at_start
+from .ir_writer import LDS_POINTER, IrValue, IrWriter, i32, type_at_start
 from .machine_waits import MachineWaits
 
 _NEVER = 1 << 30
@@ -29,7 +29,7 @@ class WaitChecks:
         self._writer, self._machine = writer, machine
         self._uses_flags = uses_flags
         self._is_counting = loads_to_lds or bool(machine.used_early)
-        self._tickets: dict[WaitCounter, dict[Value, Value]] = {c: {} for c in WaitCounter}
+        self._tickets: dict[WaitCounter, dict[IrValue, IrValue]] = {c: {} for c in WaitCounter}
 
     def wait(self, counts: dict[WaitCounter, int]) -> None:
         self._writer.call("void", WAVE_BARRIER)
@@ -48,7 +48,7 @@ class WaitChecks:
             count = self._unfinished() if unfinished is None else unfinished
             self._writer.runtime("void", "publish", i32(count))
 
-    def issue(self, counter: WaitCounter) -> Value | None:
+    def issue(self, counter: WaitCounter) -> IrValue | None:
         """Counts an instruction of inline assembly, and returns its place in the queue."""
         is_needed = self._machine.used_early or (self.watches_lds and counter == WaitCounter.VMCNT)
         if not is_needed:
@@ -56,32 +56,32 @@ class WaitChecks:
         is_misused = i32(int(self.line in self._machine.surely_used_early))
         return self._writer.runtime("i32", "issue", i32(counter), is_misused, self._writer.place)
 
-    def pending(self, value: Value, counter: WaitCounter, ticket: Value | None) -> Value:
+    def pending(self, value: IrValue, counter: WaitCounter, ticket: IrValue | None) -> IrValue:
         if ticket and self.line in self._machine.used_early:
             value = self._writer.let(value.kind, f"freeze {value}")
             self._tickets[counter][value] = ticket
         return value
 
-    def load_to_lds(self, data: Value, base: Value, offset_bytes: Value) -> None:
+    def load_to_lds(self, data: IrValue, base: IrValue, offset_bytes: IrValue) -> None:
         """A byte or a half fills a whole dword."""
         writer = self._writer
         data = writer.resized(data, "i32") if data.bits < 32 else data
         arguments = (base, offset_bytes, i32(data.bits // 8), writer.place)
         writer.store(data, writer.runtime(LDS_POINTER, "load.to.lds", *arguments))
 
-    def read(self, kind: str, pointer: Value) -> Value:
+    def read(self, kind: str, pointer: IrValue) -> IrValue:
         return self.checked(self._writer.load(kind, pointer), pointer)
 
-    def checked(self, value: Value, pointer: Value) -> Value:
+    def checked(self, value: IrValue, pointer: IrValue) -> IrValue:
         """`value`, which was read there, with poison in the bytes that may not have arrived."""
         writer = self._writer
         if not self.watches_lds:
             return value
         writer.store(value, writer.scratch)
-        self.check_copy(writer.scratch, pointer, Value("i64", str(value.bits // 8)))
+        self.check_copy(writer.scratch, pointer, IrValue("i64", str(value.bits // 8)))
         return writer.load(value.kind, writer.scratch)
 
-    def check_copy(self, copy: Value, source: Value, size_bytes: Value) -> None:
+    def check_copy(self, copy: IrValue, source: IrValue, size_bytes: IrValue) -> None:
         writer = self._writer
         pointers = (writer.cast("addrspacecast", pointer, "ptr") for pointer in (copy, source))
         soon = self._machine.unfinished_soon.get(self.line, _NEVER)
@@ -102,7 +102,9 @@ class WaitChecks:
 class _RegisterUses:
     """Beside each value that holds part of a load's result runs the ticket of the newest such."""
 
-    def __init__(self, writer: IrWriter, counter: WaitCounter, tickets: dict[Value, Value]) -> None:
+    def __init__(
+        self, writer: IrWriter, counter: WaitCounter, tickets: dict[IrValue, IrValue]
+    ) -> None:
         self._writer, self._counter = writer, counter
         self._loaded = {value.name for value in tickets}
         self._kinds = {value.name: value.kind for value in tickets}
@@ -139,10 +141,10 @@ class _RegisterUses:
         if move and move[1] in self._kinds:
             self._follow(move[1], move[2], move[3])
         for name in [] if move else names:
-            value = Value(self._kinds[name], name)
+            value = IrValue(self._kinds[name], name)
             size_bytes = 0 if value.kind.startswith("{") else value.bits // 8
             writer.store(value, writer.scratch)
-            ticket, numbers = Value("i32", self._tickets[name]), (size_bytes, self._counter)
+            ticket, numbers = IrValue("i32", self._tickets[name]), (size_bytes, self._counter)
             arguments = (writer.scratch, *map(i32, numbers), ticket, writer.place)
             writer.runtime("void", "check.register", *arguments)
             checked = writer.load(value.kind, writer.scratch)
@@ -157,7 +159,7 @@ class _RegisterUses:
             incoming = (f"[ {self._tickets.get(value, '0')}, {label} ]" for value, label in pairs)
             writer.keep(f"  {self._tickets[result]} = phi i32 {', '.join(incoming)}")
             return
-        newest, *others = (Value("i32", self._tickets[n]) for n in self._sources(result))
+        newest, *others = (IrValue("i32", self._tickets[n]) for n in self._sources(result))
         for other in others:
             newest = writer.call("i32", "@llvm.umax.i32", newest, other)
         writer.define(self._tickets[result], newest)

@@ -25,12 +25,12 @@ class NotEmulated(Exception):
 
 
 @dataclass(frozen=True)
-class Value:
+class IrValue:
     kind: str
     name: str
 
     @classmethod
-    def parse(cls, operand: str) -> "Value":
+    def parse(cls, operand: str) -> "IrValue":
         kind = type_at_start(operand)
         return cls(kind, _ATTRIBUTES.sub("", operand.removeprefix(kind), count=1).strip())
 
@@ -46,11 +46,11 @@ class Value:
         return self.kind.startswith("ptr")
 
 
-SCRATCH = Value("ptr", "%fp.scratch")
+SCRATCH = IrValue("ptr", "%fp.scratch")
 
 
-def i32(number: int) -> Value:
-    return Value("i32", str(number))
+def i32(number: int) -> IrValue:
+    return IrValue("i32", str(number))
 
 
 def type_at_start(text: str) -> str:
@@ -82,11 +82,11 @@ class Symbols:
             self._declared.add(callee)
             self._top_level.append(f"declare {result} {callee}({', '.join(parameters)})")
 
-    def string(self, text: str) -> Value:
+    def string(self, text: str) -> IrValue:
         if text not in self._strings:
             self._strings[text] = f"@fp.text.{len(self._strings)}"
             self._top_level.append(string_constant(self._strings[text], text))
-        return Value("ptr", self._strings[text])
+        return IrValue("ptr", self._strings[text])
 
 
 class IrWriter:
@@ -139,27 +139,27 @@ class IrWriter:
     def name(self) -> str:
         return f"%fp.{next(self._numbers)}"
 
-    def let(self, kind: str, instruction: str) -> Value:
-        value = Value(kind, self.name())
+    def let(self, kind: str, instruction: str) -> IrValue:
+        value = IrValue(kind, self.name())
         self.do(f"{value.name} = {instruction}")
         return value
 
-    def define(self, name: str | None, value: Value | None) -> None:
+    def define(self, name: str | None, value: IrValue | None) -> None:
         """Gives a replaced line's result its value."""
         if name and value:
             self.do(f"{name} = freeze {value}")
 
-    def binary(self, opcode: str, a: Value, b: Value | int) -> Value:
+    def binary(self, opcode: str, a: IrValue, b: IrValue | int) -> IrValue:
         kind = "i1" if opcode.startswith(("icmp", "fcmp")) else a.kind
         return self.let(kind, f"{opcode} {a}, {b if isinstance(b, int) else b.name}")
 
-    def select(self, condition: Value, a: Value, b: Value) -> Value:
+    def select(self, condition: IrValue, a: IrValue, b: IrValue) -> IrValue:
         return self.let(a.kind, f"select {condition}, {a}, {b}")
 
-    def cast(self, opcode: str, value: Value, kind: str) -> Value:
+    def cast(self, opcode: str, value: IrValue, kind: str) -> IrValue:
         return value if value.kind == kind else self.let(kind, f"{opcode} {value} to {kind}")
 
-    def resized(self, value: Value, kind: str) -> Value:
+    def resized(self, value: IrValue, kind: str) -> IrValue:
         """The same bits as another type, cut short or filled with zeros."""
         if value.bits != bits_of(kind):
             opcode = "zext" if value.bits < bits_of(kind) else "trunc"
@@ -167,59 +167,59 @@ class IrWriter:
             value = self.cast(opcode, whole, f"i{bits_of(kind)}")
         return self.cast("bitcast", value, kind)
 
-    def part(self, value: Value, index: int, kind: str) -> Value:
+    def part(self, value: IrValue, index: int, kind: str) -> IrValue:
         """Of the pieces of that type which `value` is made of, from its lowest bits up."""
         whole = self.resized(value, f"i{max(value.bits, (index + 1) * bits_of(kind))}")
         shifted = self.binary("lshr", whole, index * bits_of(kind)) if index else whole
         return self.resized(shifted, kind)
 
-    def joined(self, *parts: Value) -> Value:
-        whole = Value(f"<{len(parts)} x {parts[0].kind}>", "poison")
+    def joined(self, *parts: IrValue) -> IrValue:
+        whole = IrValue(f"<{len(parts)} x {parts[0].kind}>", "poison")
         for index, part in enumerate(parts):
             whole = self.let(whole.kind, f"insertelement {whole}, {part}, i32 {index}")
         return whole
 
-    def advanced(self, pointer: Value, offset_bytes: Value) -> Value:
+    def advanced(self, pointer: IrValue, offset_bytes: IrValue) -> IrValue:
         return self.let(pointer.kind, f"getelementptr i8, {pointer}, {offset_bytes}")
 
-    def load(self, kind: str, pointer: Value, is_volatile: bool = False) -> Value:
+    def load(self, kind: str, pointer: IrValue, is_volatile: bool = False) -> IrValue:
         return self.let(kind, f"load{' volatile' * is_volatile} {kind}, {pointer}, align 1")
 
-    def store(self, value: Value, pointer: Value, is_volatile: bool = False) -> None:
+    def store(self, value: IrValue, pointer: IrValue, is_volatile: bool = False) -> None:
         self.do(f"store{' volatile' * is_volatile} {value}, {pointer}, align 1")
 
-    def call(self, kind: str, callee: str, *arguments: Value) -> Value:
+    def call(self, kind: str, callee: str, *arguments: IrValue) -> IrValue:
         self.symbols.declare(kind, callee, [argument.kind for argument in arguments])
         instruction = f"call {kind} {callee}({', '.join(map(str, arguments))})"
         if kind != "void":
             return self.let(kind, instruction)
         self.do(instruction)
-        return Value(kind, "")
+        return IrValue(kind, "")
 
-    def runtime(self, kind: str, name: str, *arguments: Value) -> Value:
+    def runtime(self, kind: str, name: str, *arguments: IrValue) -> IrValue:
         return self.call(kind, EMULATED + name, *arguments)
 
     def stop(self, feature: str) -> None:
         self.do(f"call void @kb_unsupported({self.symbols.string(feature)})")
 
-    def variable(self, name: str, kind: str) -> Value:
+    def variable(self, name: str, kind: str) -> IrValue:
         """Private memory that lasts as long as the function runs."""
         self._variables[name] = f"  {name} = alloca {kind}, align 16"
-        return Value("ptr", name)
+        return IrValue("ptr", name)
 
     @property
-    def scratch(self) -> Value:
+    def scratch(self) -> IrValue:
         return self.variable(SCRATCH.name, f"[{_SCRATCH_BYTES} x i8]")
 
     @property
-    def place(self) -> Value:
+    def place(self) -> IrValue:
         """The line of the submission, for the sanitizer's reports."""
         locations = (self._location, location_of(self.function.header))
         places = map(self.symbols.places.own_place, locations)
         return self.symbols.string(next(filter(None, places), ""))
 
     @contextmanager
-    def only_if(self, condition: Value | None) -> Iterator[None]:
+    def only_if(self, condition: IrValue | None) -> Iterator[None]:
         """What is computed inside can leave only through memory. None always holds."""
         if condition is None:
             yield

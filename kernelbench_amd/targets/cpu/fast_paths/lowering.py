@@ -13,11 +13,12 @@ from ..ir import Call, Module, parse_call, parse_module, split_operands
 from ..memory_accesses import REGISTER, Instruction, parse_instruction
 from .assembly_arithmetic import AluInstruction
 from .assembly_memory import MemoryInstruction
+from .assembly_mfma import lower_mfma
 from .assembly_operands import Statement
 from .assembly_text import decode_wait
 from .buffer_accesses import with_descriptors_as_numbers
 from .early_reads import WaitChecks
-from .ir_writer import IrWriter, NotEmulated, Symbols, Value, type_at_start
+from .ir_writer import IrValue, IrWriter, NotEmulated, Symbols, type_at_start
 from .lds_addresses import MADE_FROM_NUMBER, translate_casts
 from .machine_waits import MachineWaits, find_waits
 from .memory_builtins import LOAD_TO_LDS, MEMORY_BUILTIN, lower_builtin
@@ -96,7 +97,7 @@ class _FunctionLowering:
         elif call.callee == f"{PREFIX}s.waitcnt":
             checks.wait(decode_wait(int(_operands(call, line)[0].name)))
         elif name := MEMORY_BUILTIN.match(call.callee):
-            result = Value(call.result_type, call.result) if call.result in self._used else None
+            result = IrValue(call.result_type, call.result) if call.result in self._used else None
             value = lower_builtin(self._writer, checks, name, result, _operands(call, line))
             self._writer.define(call.result if result else None, value)
         else:
@@ -117,6 +118,8 @@ class _FunctionLowering:
                     self._checks.wait(code.waits)
                 elif code.counter is not None or code.mnemonic.startswith("s_load_"):
                     MemoryInstruction(statement, self._checks, code).lower()
+                elif code.mnemonic.startswith("v_mfma_"):
+                    lower_mfma(statement, code)
                 else:
                     AluInstruction(statement, code).lower()
             except (ValueError, LookupError, TypeError, OverflowError) as error:
@@ -129,19 +132,19 @@ class _FunctionLowering:
         if first.address_space not in (_FLAT, _LDS):
             return False
         pointers = [
-            Value(type_at_start(instruction.operands[access.operand]), access.pointer)
+            IrValue(type_at_start(instruction.operands[access.operand]), access.pointer)
             for access in instruction.accesses
         ]
         if first.writes and instruction.synchronises:
             checks.publish()
         if instruction.opcode in ("memcpy", "memmove"):
             writer.keep(line)
-            checks.check_copy(pointers[1], pointers[0], Value.parse(first.size))
+            checks.check_copy(pointers[1], pointers[0], IrValue.parse(first.size))
             return True
         kind = type_at_start(instruction.operands[0])
         if instruction.opcode != "load" or not re.fullmatch(r"<.*>|(?!ptr)\w+", kind):
             return False
-        unchecked = Value(kind, writer.name())
+        unchecked = IrValue(kind, writer.name())
         writer.keep(line.replace(str(instruction.result), unchecked.name, 1))
         writer.define(instruction.result, checks.checked(unchecked, pointers[0]))
         return True
@@ -152,5 +155,5 @@ class _FunctionLowering:
         return set(REGISTER.findall("\n".join(lines)))
 
 
-def _operands(call: Call, line: str) -> list[Value]:
-    return list(map(Value.parse, split_operands(line.partition(f"{call.callee}(")[2])))
+def _operands(call: Call, line: str) -> list[IrValue]:
+    return list(map(IrValue.parse, split_operands(line.partition(f"{call.callee}(")[2])))

@@ -4,7 +4,7 @@ import re
 
 from .buffer_accesses import DESCRIPTOR, BufferAccess, make_descriptor
 from .early_reads import WaitChecks
-from .ir_writer import GLOBAL_POINTER, IrWriter, Value, i32
+from .ir_writer import GLOBAL_POINTER, IrValue, IrWriter, i32
 from .lds_addresses import NULL_POINTERS, address_of
 
 LOAD_TO_LDS = re.compile(r"@llvm\.amdgcn\.(?:\w+\.(?:ptr\.)?buffer|global)?\.?load\.(?:to\.)?lds\b")
@@ -19,8 +19,8 @@ _SEES_OTHERS = 1 << 4 | 1 << 31
 
 
 def transposing_read(
-    writer: IrWriter, checks: WaitChecks, pointer: Value, element_bits: int
-) -> Value:
+    writer: IrWriter, checks: WaitChecks, pointer: IrValue, element_bits: int
+) -> IrValue:
     """Lanes trade at most 64 bits at once, so sixteen 6-bit elements go in two halves."""
     kind, part_bits, parts = ("i96", 48, 2) if element_bits == 6 else ("i64", 64, 1)
     row, flat = checks.read(kind, pointer), writer.cast("addrspacecast", pointer, "ptr")
@@ -35,9 +35,9 @@ def lower_builtin(
     writer: IrWriter,
     checks: WaitChecks,
     name: re.Match[str],
-    result: Value | None,
-    operands: list[Value],
-) -> Value | None:
+    result: IrValue | None,
+    operands: list[IrValue],
+) -> IrValue | None:
     """`result` is None if nothing uses it."""
     kind = result.kind if result else "i32"
     if name["make"]:
@@ -61,7 +61,7 @@ def lower_builtin(
     return access.update(name["access"].removeprefix("atomic."), data, returns=bool(result))
 
 
-def _buffer(writer: IrWriter, descriptor: Value, place: list[Value]) -> BufferAccess:
+def _buffer(writer: IrWriter, descriptor: IrValue, place: list[IrValue]) -> BufferAccess:
     *index, offset, scalar_offset, policy = place
     descriptor, is_volatile = (
         writer.resized(descriptor, DESCRIPTOR),
@@ -72,7 +72,12 @@ def _buffer(writer: IrWriter, descriptor: Value, place: list[Value]) -> BufferAc
 
 
 def _load_to_lds(
-    writer: IrWriter, checks: WaitChecks, source: Value, lds: Value, size: Value, *place: Value
+    writer: IrWriter,
+    checks: WaitChecks,
+    source: IrValue,
+    lds: IrValue,
+    size: IrValue,
+    *place: IrValue,
 ) -> None:
     """The constant offset moves both the source and the destination."""
     *place_in_buffer, offset, _ = place

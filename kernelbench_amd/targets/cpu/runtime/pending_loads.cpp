@@ -50,6 +50,8 @@ struct Arrival {
 
 struct Loads {
   WaveLoads waves[kMaxWorkgroupSize / kWaveSize];
+  // By the waits in the card's code. A lane that runs ahead must not vouch for the others.
+  uint32_t arrived_for_thread[kMaxWorkgroupSize];
   uint16_t barriers;
   uint32_t counted_barrier;
   bool is_in_use;
@@ -61,6 +63,12 @@ std::vector<Arrival> arrivals;
 
 uint32_t own_wave() { return running_thread->index / kWaveSize; }
 uint32_t minus(uint32_t issued, uint32_t count) { return issued - std::min(issued, count); }
+
+// Returns the running wave's last load that is sure to have arrived.
+uint32_t note_unfinished(uint32_t count) {
+  uint32_t& arrived = loads.arrived_for_thread[running_thread->index];
+  return arrived = std::max(arrived, minus(loads.waves[own_wave()].queues[kVmcnt].issued, count));
+}
 
 void count_barriers() {
   loads.barriers += loads.counted_barrier != timeline.last_barrier;
@@ -86,7 +94,7 @@ void report(const char* kind, const char* place, const char* load_place, const s
 
 // What the card's code shows about a read. See MachineWaits.
 struct Facts {
-  uint32_t unfinished, unfinished_soon;
+  uint32_t own_arrived, unfinished_soon;
   bool uses_flags;
 };
 
@@ -97,7 +105,7 @@ bool is_early(const Arrival& load, const Facts& facts, const char* place) {
   const uint32_t younger = queue.issued - load.number;
   const uint32_t known = facts.uses_flags ? wave.offered : wave.known_to_others();
   if (load.number <= (is_own ? queue.arrived : known)) return false;
-  if (is_own && younger >= facts.unfinished) {
+  if (is_own && load.number <= facts.own_arrived) {
     if (load.number > std::max(queue.issued_at_last_wait, wave.offered) &&
         is_new_at("fragile", place)) {
       report("fragile", place, load.place, "no s_waitcnt comes between the load to LDS",
@@ -182,7 +190,7 @@ KB_EXPORT void kb_amdgcn_emulated_wait(Counter counter, uint32_t unfinished) {
 KB_EXPORT void kb_amdgcn_emulated_publish(uint32_t unfinished) {
   WaveLoads& wave = loads.waves[own_wave()];
   count_barriers();
-  wave.offer(minus(wave.queues[kVmcnt].issued, unfinished));
+  wave.offer(note_unfinished(unfinished));
 }
 
 KB_EXPORT void kb_amdgcn_emulated_check_lds(char* copy, const char* source, size_t bytes,
@@ -190,7 +198,7 @@ KB_EXPORT void kb_amdgcn_emulated_check_lds(char* copy, const char* source, size
                                             uint32_t uses_flags, const char* place) {
   const int32_t address = loads.is_in_use ? lds_address(source).value_or(-1) : -1;
   if (address < 0 || !kb_conditions.sanitizes) return;
-  const Facts facts{unfinished, unfinished_soon, uses_flags != 0};
+  const Facts facts{note_unfinished(unfinished), unfinished_soon, uses_flags != 0};
   const size_t start = address, end = std::min(start + bytes, 4 * arrivals.size());
   for (size_t at = start, next; at < end; at = next) {
     next = std::min((at | 3) + 1, end);
