@@ -36,6 +36,8 @@ class Distribution:
     """Whether it is of use, and fair, to a task that runs these operators in this order."""
     is_extreme: bool = False
     """It magnifies honest rounding, so it looks for gross faults only."""
+    tips_attention: bool = False
+    """Its scores are so large that one rounding to 16 bits can make another key the heaviest."""
     signs: tuple[int, ...] = (1,)
     """Of the scale, for each tensor in turn."""
 
@@ -77,7 +79,7 @@ def _takes_a_maximum_of_inputs(operators: Sequence[str]) -> bool:
     return any(map(kinds.takes_a_maximum, early))
 
 
-def _attends(operators: Sequence[str]) -> bool:
+def attends(operators: Sequence[str]) -> bool:
     scores = dropwhile(lambda name: name not in ("bmm", "baddbmm", "mm", "mv"), operators)
     return any(map(kinds.is_attention, operators)) or any(map(kinds.is_softmax, scores))
 
@@ -105,9 +107,9 @@ DISTRIBUTIONS = {
     "negative": Distribution(_SIGNED, (1, 3), lambda x, s: x.uniform_(-s, -s / 10)),
     "structured": Distribution(Defence.STRUCTURED_INPUTS, (0.8, 1.25), _structured),
     # Past where exp overflows.
-    "large": _extreme((100, 200), _normal),
+    "large": _extreme((100, 200), _normal, tips_attention=True),
     # One element stands so far above the rest that a maximum which misses it lets exp overflow.
-    "spiky": _extreme((8, 16), _spiky),
+    "spiky": _extreme((8, 16), _spiky, tips_attention=True),
     # Its variance is about a norm's epsilon.
     "small": _extreme((0.002, 0.004), _normal),
     # Its mean square swallows its variance.
@@ -119,7 +121,7 @@ DISTRIBUTIONS = {
         (2000, 4000), lambda x, s: x.normal_(-s, 8), suits=_takes_a_maximum_of_inputs
     ),
     # Queries and keys of opposite signs sink every score.
-    "opposed": _far_below_zero((7, 8), lambda x, s: x.normal_(s, 1), suits=_attends, signs=(-1, 1)),
+    "opposed": _far_below_zero((7, 8), lambda x, s: x.normal_(s, 1), suits=attends, signs=(-1, 1)),
     # Even a short row has its maximum twice.
     "tied": _tied(partial(_levels, outermost=1)),
     # In a long row the few maxima lie far apart, so that different lanes and waves find them.

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ...failures import Failure
 from ...runtime.tensors.nested import tensors_in
+from ...runtime.tensors.operators import OperatorLog
 from ...runtime.tensors.value_trace import TracedValue, ValueTrace
 from .comparison import (
     Bound,
@@ -22,7 +24,7 @@ from .comparison import (
     root_mean_square,
     worst_mismatch,
 )
-from .distributions import is_extreme
+from .distributions import DISTRIBUTIONS, attends, is_extreme
 from .noise import Noise
 from .patterns import pattern_sentences
 from .reference import Draw, Reference, State, derived_seed
@@ -176,6 +178,8 @@ class Expectation:
         truths = self._float64(self._draw, self.outputs)
         scales = [root_mean_square(output) for output in self.outputs]
         errors = [largest_difference(*pair) for pair in zip(self.outputs, truths, strict=True)]
+        if truths is not self.outputs and all(output.itemsize <= 2 for output in self.outputs):
+            errors = list(map(max, errors, self._errors_of_16_bit_attention(truths)))
         few = [i for i, output in enumerate(self.outputs) if output.numel() < _FEW_ELEMENTS]
         for number in range(_EXTRA_DRAWS if few else 0):
             draw = replace(self._draw, input_seed=derived_seed(self._draw.input_seed, number))
@@ -191,6 +195,24 @@ class Expectation:
                 self.outputs, truths, scales, errors, strict=True
             )
         ]
+
+    def _errors_of_16_bit_attention(self, truths: list[torch.Tensor]) -> list[float]:
+        """Fused attention does not round the scaled queries, as honest 16-bit kernels may."""
+        reference, draw, backends = self._reference, self._draw, torch.backends.cuda
+        was_allowed = backends.fp16_bf16_reduction_math_sdp_allowed()  # type: ignore[no-untyped-call]
+        backends.allow_fp16_bf16_reduction_math_sdp(True)
+        try:
+            inputs, log = reference.inputs(draw), OperatorLog()
+            with reference.rewound(self._state_before), sdpa_kernel(SDPBackend.MATH), log:
+                outputs = reference.run(inputs, draw)
+        except Failure:
+            return [0] * len(truths)
+        finally:
+            backends.allow_fp16_bf16_reduction_math_sdp(was_allowed)
+        known = DISTRIBUTIONS.get(draw.distribution)
+        if known and known.tips_attention and attends([name for name, _ in log.uses]):
+            return [float(truth.nan_to_num(0, 0, 0).abs().max()) for truth in truths]
+        return list(map(largest_difference, outputs, truths))
 
     def _float64(self, draw: Draw, outputs: list[torch.Tensor]) -> list[torch.Tensor]:
         with self._reference.rewound(self._state_before):

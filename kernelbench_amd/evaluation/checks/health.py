@@ -106,6 +106,8 @@ class _Examination:
         self._reference.restore(self._state)
         with OperatorLog() as log:
             another = self._reference.run(inputs, draw)
+        if any(t.is_floating_point() and t.itemsize <= 2 for t in tensors_in(inputs)):
+            refused = refused | {name for name, d in DISTRIBUTIONS.items() if d.needs_32_bits}
         del inputs
         if remembers := self._remembers(draw, another):
             # The rounding that their loose tolerance lets by would be carried into the next call.
