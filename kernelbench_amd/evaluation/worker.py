@@ -17,6 +17,7 @@ from ..files.cache import Progress, silent
 from ..runtime.defences import Defence
 from ..runtime.sandbox.channel import Channel
 from ..runtime.sandbox.client import Sandbox
+from ..runtime.sandbox.collector import paused_collector
 from ..runtime.sandbox.confined_process import ConfinedProcess
 from ..runtime.sandbox.library_settings import library_variables
 from ..settings import Settings
@@ -66,15 +67,16 @@ class Worker:
         self.sandbox = Sandbox([_CHILD_MODULES], hidden, huge_pages)
         try:
             # Only now, so that the fork server and this process import torch side by side.
-            from ..build.builder import Builder
-            from ..runtime.card_check import problem_with_card
-            from ..runtime.card_choice import CardChoice
-            from ..runtime.card_process import CardProcess
-            from ..runtime.card_slots import SLOTS_PER_CARD
-            from ..runtime.card_survey import survey, survey_in_a_fork
-            from ..runtime.spare_processes import SpareProcesses
-            from ..runtime.tensors.global_state import set_tf32, share_cores
-            from ..targets.selection import must_keep_off_cards
+            with paused_collector():
+                from ..build.builder import Builder
+                from ..runtime.card_check import problem_with_card
+                from ..runtime.card_choice import CardChoice
+                from ..runtime.card_process import CardProcess
+                from ..runtime.card_slots import SLOTS_PER_CARD
+                from ..runtime.card_survey import survey, survey_in_a_fork
+                from ..runtime.spare_processes import SpareProcesses
+                from ..runtime.tensors.global_state import set_tf32, share_cores
+                from ..targets.selection import must_keep_off_cards
 
             keeps_off_cards = keeps_off_cards and must_keep_off_cards(settings.target)
             found_apart = survey_in_a_fork(settings) if keeps_off_cards else None

@@ -12,6 +12,7 @@ import socket
 import sys
 import traceback
 
+from .collector import paused_collector
 from .fork_handler import FirstForkHandler
 from .supervisor import supervise
 
@@ -48,9 +49,8 @@ def main() -> None:
 
 
 def _preload(modules: list[str]) -> None:
-    gc.disable()  # It would take a sixth of the time, and find nothing.
-    for module in modules:
-        importlib.import_module(module)
-    # Collections in a child would otherwise copy every page that holds an imported object.
-    gc.freeze()
-    gc.enable()
+    with paused_collector():
+        for module in modules:
+            importlib.import_module(module)
+        # Collections in a child would otherwise copy every page that holds an imported object.
+        gc.freeze()
