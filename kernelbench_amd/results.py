@@ -76,6 +76,7 @@ class Result:
     wall_s: _Measured = 0.0
     version: str | None = None
     output: str = ""
+    cost: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.speedup is not None and (self.status != Status.PASSED or self.target == "cpu"):
@@ -86,6 +87,11 @@ class Result:
     def timed(self, name: str) -> float | None:
         """One figure of `timing`."""
         return positive((self.timing or {}).get(name))
+
+    @property
+    def estimated_ms(self) -> float | None:
+        """From the cpu target's counts. It is no measurement."""
+        return positive((self.cost or {}).get("estimated_ms"))
 
     @property
     def measured_by(self) -> MeasuredBy | None:

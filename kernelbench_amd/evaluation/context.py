@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..build.build_set import BuildSet
 from ..failures import Failure
@@ -16,6 +17,9 @@ from .checks.replays import Replays
 from .checks.trials import Evidence, Trials
 from .performance.performance import Performance
 from .worker import Worker
+
+EarlySamples = tuple[list[tuple[str, str]], dict[str, Any] | None]
+"""The notes, and the cost."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,8 @@ class Context:
     children: list[ChildProcess] = field(default_factory=list)
     """The row describes the first, and a failure comes from the last."""
     notes: list[tuple[str, str]] = field(default_factory=list)
-    early_samples: SideJob[Failure | list[tuple[str, str]]] | None = None
+    early_samples: SideJob[Failure | EarlySamples] | None = None
+    cost: dict[str, Any] | None = None
     performance: Performance | None = None
     resources: ExitStack = field(default_factory=ExitStack)
     """The process and the card lock that the running phases hold."""

@@ -2,12 +2,15 @@
 
 import random
 from collections.abc import Callable
+from typing import Any
 
 from ..failures import Cause, Failure
 from ..results import MeasuredBy
 from ..runtime.defences import Defence
 from ..runtime.side_job import SideJob
+from ..runtime.tensors.operators import CONVOLUTION, PRODUCT, family
 from ..runtime.tensors.variation import Variation
+from ..targets.chips import Chip, chip_of
 from ..tasks.loading import inheritance
 from ..tasks.sizing.shrink import Budget
 from ..tasks.sizing.sizes import choose_size, full_size, quick_size
@@ -20,12 +23,13 @@ from .checks.replays import Replays
 from .checks.schedule import brief_schedule, full_schedule, most_telling, short_schedule
 from .checks.trial import TrialRunner
 from .checks.trials import Evidence, Trials
-from .context import Context, Workload
+from .context import Context, EarlySamples, Workload
+from .performance.cost import cost_of
 from .performance.environment import environment_of
 from .performance.performance import performance_of
 from .performance.timed_calls import TimedCalls
 from .real_size.real_size_check import RealSizeCheck
-from .real_size.sampled_check import Subject
+from .real_size.sampled_check import SampledCheck, Subject
 
 # Within these a call takes about a tenth of a second. Counts, unlike times, repeat with the seed.
 _FAST = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=100_000_000)
@@ -142,7 +146,8 @@ def check_real_size(context: Context) -> None:
     if context.early_samples and (found := context.early_samples.outcome()) is not None:
         if isinstance(found, Failure):
             raise found
-        context.notes += found
+        context.notes += found[0]
+        context.cost = found[1]
         return
     if first.size.overrides and can_sample(context):
         with real_size_check(context) as check:
@@ -151,6 +156,7 @@ def check_real_size(context: Context) -> None:
                 first.size = full_size(context.task)
             else:
                 check.after_a_pass()
+            context.cost = counted_cost(context, check.real)
         context.notes += check.notes
     if attempt.doubt:
         way = "by samples of the real size" if attempt.is_by_samples else "at a larger one"
@@ -158,14 +164,27 @@ def check_real_size(context: Context) -> None:
         context.notes.append(("hard_coded_size", message))
 
 
+def count_cost(context: Context) -> None:
+    """Unless the samples of the real size have done so, with the plan that they had recorded."""
+    if context.cost is None and not context.worker.target.is_gpu:
+        with real_size_check(context) as check:
+            context.cost = counted_cost(context, check.real)
+
+
+def counted_cost(context: Context, real: SampledCheck, chip: Chip | None = None) -> dict[str, Any]:
+    chip = chip or chip_of(context.worker.target.arch)
+    families = {family(name) for name, _ in full_size(context.task).trace.uses}
+    return cost_of(real.count(chip), chip, bool(families & {PRODUCT, CONVOLUTION}), real.located)
+
+
 def _start_sampling_early(context: Context) -> None:
-    def sampled() -> Failure | list[tuple[str, str]]:
+    def sampled() -> Failure | EarlySamples:
         context.notes = []
         try:
             check_real_size(context)
         except Failure as failure:
             return failure.detached()
-        return context.notes
+        return context.notes, context.cost
 
     is_wanted = context.attempt.has_spare_core and context.task.is_trusted
     is_first = context.started_count == 1 and not context.attempt.doubt

@@ -75,7 +75,8 @@ def _run_phases(
     while not failure and context.start_next_workload():
         failure = _run(context, phases.check_task) or _run_the_gate(context)
     context.has_passed_the_gate = not failure
-    failure = failure or _run(context, phases.check_real_size, phases.report_performance)
+    at_the_end = (phases.check_real_size, phases.count_cost, phases.report_performance)
+    failure = failure or _run(context, *at_the_end)
     return _conclude(context, failure)
 
 

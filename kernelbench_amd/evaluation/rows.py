@@ -62,7 +62,7 @@ def row_of(context: Context, failure: Failure | None) -> Result:
         fields |= {"confinement_gaps": child.confinement_gaps, "kernels": child.kernels}
     if found := context.performance:
         fields |= {"speedup": found.speedup, "timing": found.timing}
-        fields |= {"roofline": found.roofline, "profile": found.profile}
+        fields |= {"roofline": found.roofline, "profile": found.profile, "cost": context.cost}
     result = replace(
         unjudged(
             context.task, submission.entry, status, reason, worker.settings, worker.target.where

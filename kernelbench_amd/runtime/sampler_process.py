@@ -3,6 +3,8 @@
 from dataclasses import fields
 
 from ..failures import Cause, Failure
+from ..files.schema import record_of
+from .cost_protocol import CountPlan, PlanCounts
 from .replay_process import ReplayProcess
 from .sampling_protocol import SampledOutput, SamplePlan, SampleReport, Use
 
@@ -11,6 +13,14 @@ _TIMEOUT_S = 600
 
 
 class SamplerProcess(ReplayProcess):
+    def count(self, request: CountPlan) -> PlanCounts:
+        """Raises a `Failure` if the process fails."""
+        reply = self._ask(request, "while its cost was counted")
+        try:
+            return record_of(PlanCounts, reply)
+        except ValueError as error:
+            raise Failure(Cause.CRASH, f"its counts are damaged: {error}") from None
+
     def sample(self, request: SamplePlan) -> SampleReport:
         """Raises a `Failure` if the process fails. What the sanitizer saw is in `faults`."""
         self._allowance_s, self.faults = _TIMEOUT_S, []

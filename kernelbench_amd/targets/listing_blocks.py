@@ -41,6 +41,10 @@ class MachineCode:
     figures: dict[str, dict[str, int]] = field(default_factory=dict)
     """What the compiler says that each function uses, by its mangled name."""
 
+    @property
+    def entries(self) -> set[int]:
+        return {block_key(function, block_name(None)) for function in self.figures}
+
 
 def block_name(label: str | None) -> str:
     return "entry" if label in (None, "<entry>", "kb.entry") else str(label)
@@ -101,7 +105,7 @@ def _counted(name: str, operands: str, block: MachineBlock, waits: _Waits) -> di
         waits.issue("vm", "memory_waits" if memory[1] == "load" or "sc0" in operands else "")
         if memory[1] != "atomic":
             _note_access(block, memory[1], 1, _width_bytes(memory[2]))
-        return {"memory": 1}
+        return {"memory": 1, "loads": memory[1] == "load"}
     if name.startswith("scratch_"):
         waits.issue("vm", "memory_waits" if "load" in name else "")
         return {"scratch": 1}
@@ -115,7 +119,7 @@ def _counted(name: str, operands: str, block: MachineBlock, waits: _Waits) -> di
         return waits.wait(operands)
     if name.startswith(("s_load", "s_buffer_load")):
         waits.issue("lgkm", "memory_waits")
-    return {"barrier" if name == "s_barrier" else "scalar": 1}
+    return {"barriers" if name == "s_barrier" else "scalar": 1}
 
 
 def _note_access(block: MachineBlock, kind: str, count: int, width_bytes: int) -> None:

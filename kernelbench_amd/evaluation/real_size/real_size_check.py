@@ -37,7 +37,7 @@ class RealSizeCheck(ExitStack):
         super().__init__()
         self.notes: list[tuple[str, str]] = []
         self._subject = subject
-        self._real = self.enter_context(SampledCheck(subject, full_size(subject.task)))
+        self.real = self.enter_context(SampledCheck(subject, full_size(subject.task)))
         self._control = self.enter_context(SampledCheck(subject, reduced))
         worker = subject.worker
         names = usable(subject.health.distributions, worker.settings, worker.defences)
@@ -53,7 +53,7 @@ class RealSizeCheck(ExitStack):
         return bool(self._new_steps())
 
     def _new_steps(self) -> list[str]:
-        real, reduced = self._real.plan, self._real.plan and self._control.plan
+        real, reduced = self.real.plan, self.real.plan and self._control.plan
         return sorted(real.path - reduced.path) + self._new_atomics if real and reduced else []
 
     def _look_for_new_atomics(self, found: Findings) -> None:
@@ -64,8 +64,8 @@ class RealSizeCheck(ExitStack):
             self._new_atomics = [f"the atomics of {name}" for name in new]
 
     def _first_run(self) -> Findings:
-        found = self._real.run(self._distributions[0], _USUAL)
-        return self._real.run(OWN, _USUAL) if found.is_undefined else found
+        found = self.real.run(self._distributions[0], _USUAL)
+        return self.real.run(OWN, _USUAL) if found.is_undefined else found
 
     def after_a_pass(self) -> None:
         """Raises a `Failure` for a fault that only the real size has."""
@@ -88,7 +88,7 @@ class RealSizeCheck(ExitStack):
 
     def first_look(self) -> Findings:
         """For a submission that has failed at the reduced size, on the task's own inputs."""
-        return self._real.run(OWN, _USUAL)
+        return self.real.run(OWN, _USUAL)
 
     def in_place_of_the_gate(self, failure: Failure, is_from_values: bool) -> None:
         """Raises `failure`, or a truer one, unless it is gone at the real size."""
@@ -114,7 +114,7 @@ class RealSizeCheck(ExitStack):
 
     def _refuse_unwritten_output(self, distribution: str) -> None:
         """For a kernel that no smaller size has shown to write all of its output."""
-        closer = self._real.run(distribution, _CLOSER, compares=False)
+        closer = self.real.run(distribution, _CLOSER, compares=False)
         if Flaw.UNWRITTEN in closer.flaws:
             raise blamed(closer)
         shares = partial(self._control.nonzero_shares, distribution)
@@ -125,7 +125,7 @@ class RealSizeCheck(ExitStack):
         """Whether there is one. It is rough, so only a large and steady error counts."""
         pairs: list[tuple[float, float]] = []
         for effort in (_USUAL, *[_CLOSER] * _ESTIMATES_TO_CONFIRM):
-            if (pair := self._real.estimate(distribution, effort)) is None:
+            if (pair := self.real.estimate(distribution, effort)) is None:
                 return False
             if math.isclose(*pair, rel_tol=_ESTIMATE_TOLERANCE):
                 self._has_close_estimate = True
@@ -147,18 +147,18 @@ class RealSizeCheck(ExitStack):
         """How partial results are joined is what changes most with the size."""
         if not first.report or not first.report.needs_other_workgroups:
             return first
-        closer = self._real.run(first.distribution, _CLOSER)
+        closer = self.real.run(first.distribution, _CLOSER)
         self._refuse_proved_flaws(closer)
         self._refuse_what_is_left_out(closer)
         return closer
 
     def _thoroughly(self, first: Findings) -> list[Findings]:
         """With enough effort to compare values, and on every distribution."""
-        effort, plan = first.effort, self._real.plan
+        effort, plan = first.effort, self.real.plan
         for more in (_CLOSER, _UTMOST) if plan and plan.sure_steps is None else ():
             is_open = not first.compared_count and first.flaws.keys() <= {Flaw.REFUSED_LAUNCH}
-            if is_open and more > effort and self._real.reference.can_afford(more):
-                effort, first = more, self._real.run(first.distribution, more)
+            if is_open and more > effort and self.real.reference.can_afford(more):
+                effort, first = more, self.real.run(first.distribution, more)
         others = [name for name in self._distributions if name != first.distribution]
         chosen = others[: _DISTRIBUTIONS_AT_THE_UTMOST - 1] if effort == _UTMOST else others
         self._untried_count = len(others) - len(chosen)
@@ -170,7 +170,7 @@ class RealSizeCheck(ExitStack):
         for name in distributions:
             if runs[-1].flaws or not first.compared_count:
                 break
-            runs.append(self._real.run(name, first.effort))
+            runs.append(self.real.run(name, first.effort))
             if not runs[-1].compared_count:
                 runs[-1].flaws.pop(Flaw.REFUSED_LAUNCH, None)
         return runs
@@ -184,7 +184,7 @@ class RealSizeCheck(ExitStack):
             found.flaws = self._thoroughly(found)[-1].flaws
         elif Flaw.ACCESS in flaws or Flaw.UNWRITTEN in flaws:
             # More samples, and none that could take an unknown value for an index.
-            found.flaws = self._real.run(name, _CLOSER, Flaw.ACCESS in flaws).flaws
+            found.flaws = self.real.run(name, _CLOSER, Flaw.ACCESS in flaws).flaws
         for flaw in self._control.run(name, _CLOSER).flaws if found.flaws else ():
             if found.flaws.pop(flaw, None):
                 found.compared_count = 0
@@ -195,7 +195,7 @@ class RealSizeCheck(ExitStack):
 
     def _refuse_flaws_on_blank_values(self) -> None:
         """The control's host code reads the same blank values, so only the size differs."""
-        flaws = self._real.flaws_on_blank_values
+        flaws = self.real.flaws_on_blank_values
         if flaws and (plan := self._control.plan) and plan.has_returned:
             control = self._control.flaws_on_blank_values
             if plan.sure_steps is not None and not control:
@@ -208,7 +208,7 @@ class RealSizeCheck(ExitStack):
             return
         reduced = self._control.run(found.distribution, _CLOSER, compares=False).report
         if reduced and left_out(found.report, reduced, has_windows):
-            again = self._real.run(found.distribution, _CLOSER, compares=False).report
+            again = self.real.run(found.distribution, _CLOSER, compares=False).report
             if again and (problem := left_out(again, reduced, has_windows)):
                 raise Failure(Cause.WRONG_OUTPUT, _AT_REAL_SIZE + problem)
 
@@ -216,7 +216,7 @@ class RealSizeCheck(ExitStack):
         """How the submission holds its weights is unknown, so any way to vary them may pass it."""
         subject, failures = self._subject, []
         is_asked = Defence.VARIED_PARAMETERS in subject.worker.defences
-        for variation in self._real.reference.variations() if is_asked else ():
+        for variation in self.real.reference.variations() if is_asked else ():
             if not (keys := frozenset(key for key in variation.keys if key[1] <= PERIOD)):
                 return
             varied = replace(variation, keys=keys)
@@ -230,7 +230,7 @@ class RealSizeCheck(ExitStack):
 
     def _note(self, runs: list[Findings]) -> None:
         first, count = runs[0], sum(run.compared_count for run in runs)
-        report, plan = first.report, self._real.plan
+        report, plan = first.report, self.real.plan
         if report is None or plan is None or not report.sampled_launches:
             self.notes.append(("not_checked", f"nothing ran at real size: {first.obstacle}"))
             return

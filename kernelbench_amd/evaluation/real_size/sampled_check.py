@@ -1,6 +1,7 @@
 """Records a submission's plan at one size, runs samples of it, and says what they show."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -11,6 +12,7 @@ import torch
 
 from ...build.build_set import BuildSet
 from ...failures import Cause, Failure
+from ...runtime.cost_protocol import PATTERN_BYTES, PATTERN_MARGIN_BYTES, CountPlan, PlanCounts
 from ...runtime.defences import Defence
 from ...runtime.protocol import Construct
 from ...runtime.replies import Claims, StreamWork
@@ -26,6 +28,7 @@ from ...runtime.tensors.operators import family
 from ...runtime.tensors.variation import Variation
 from ...submissions.submission import Submission
 from ...targets.cards import CARDS
+from ...targets.chips import Chip
 from ...tasks.loading import blaming_the_task, inheritance
 from ...tasks.sizing.sizes import Size, small_size
 from ...tasks.sizing.trace import on_meta
@@ -100,6 +103,8 @@ class SampledCheck(ExitStack):
         self._recorded = Findings()
         self.flaws_on_blank_values: dict[Flaw, Failure] = {}
         """Those of a plan whose host code has read values, and so may have gone astray."""
+        self.located: Callable[[str], str] = str
+        self._listings: dict[str, str] = {}
         self._number = 0
 
     @cached_property
@@ -134,6 +139,7 @@ class SampledCheck(ExitStack):
             return None
         finally:
             child.stop()
+        self.located, self._listings = child.located, child.listings
         flaws = found.flaws
         if plan.sure_steps is not None:
             found.obstacle = "its host code reads values, and at real size they are blank"
@@ -180,6 +186,23 @@ class SampledCheck(ExitStack):
             if compares:
                 self._compare(found, found.report, draw)
         return found
+
+    def count(self, chip: Chip) -> PlanCounts:
+        """What one call would cost. It raises no `Failure`, as a cost is no part of a verdict."""
+        try:
+            plan = self.plan
+            if plan is None or not plan.has_returned:
+                why = self._recorded.obstacle or "its call could not be recorded"
+                return PlanCounts(not_counted=[why])
+            # Whatever the secret seed is, a submission has one cost.
+            inputs = self._sparse_inputs(Draw(OWN, 0, 0), PATTERN_BYTES + PATTERN_MARGIN_BYTES)
+            has_tf32 = self._worker.settings.tf32
+            counts = self._sampler.count(CountPlan(plan, inputs, chip, self._listings, has_tf32))
+        except Failure as failure:
+            return PlanCounts(not_counted=[f"counting failed at the real size: {failure.reason}"])
+        if plan.sure_steps is not None:
+            counts.doubts.append("its host code reads values, and was given blank ones")
+        return counts
 
     def nonzero_shares(self, distribution: str) -> list[float]:
         """Of each of the reference's outputs. It runs whole, so this is for a reduced size."""
@@ -337,11 +360,11 @@ class SampledCheck(ExitStack):
         arguments = (reference.init_arguments, reference.weight_seed, training, reference.dtype)
         return RecordBlank(Construct(*arguments, self._variation), self._blank_inputs)
 
-    def _sparse_inputs(self, draw: Draw) -> list[SparseInput]:
+    def _sparse_inputs(self, draw: Draw, most_float_bytes: int | None = None) -> list[SparseInput]:
         try:
             inputs = [*self.reference.whole_inputs(draw), *self._parameters]
             if _layout(inputs) == _layout(self._blank_inputs):
-                return list(map(self.reference.sparse, tensors_in(inputs)))
+                return [self.reference.sparse(t, most_float_bytes) for t in tensors_in(inputs)]
         except Failure:
             pass
         return [SparseInput(t.dtype, t.nbytes, None) for t in tensors_in(self._blank_inputs)]

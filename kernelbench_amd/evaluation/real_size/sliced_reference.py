@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from ...failures import Failure
 from ...runtime.sampling_protocol import SampledOutput, SparseInput
+from ...runtime.tensors.addresses import bytes_in
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.repeating import RepeatingOperators
 from ...runtime.tensors.variation import Variation
@@ -70,8 +71,11 @@ class SlicedReference(Reference):
                 self._drawn = (draw, super().inputs(draw))
         return self._drawn[1]
 
-    def sparse(self, tensor: torch.Tensor) -> SparseInput:
+    def sparse(self, tensor: torch.Tensor, most_float_bytes: int | None = None) -> SparseInput:
         byte_count = tensor.untyped_storage().nbytes()
+        if most_float_bytes and tensor.is_floating_point():
+            start = bytes_in(tensor.untyped_storage())[:most_float_bytes]
+            return SparseInput(tensor.dtype, byte_count, start.numpy().tobytes())
         is_at_hand = self._repeating.repeats(tensor) or byte_count <= _MOST_WHOLE_BYTES
         content = self._repeating.content(tensor) if is_at_hand else None
         return SparseInput(tensor.dtype, byte_count, content)

@@ -62,6 +62,12 @@ class SampledOperators:
             buffer.is_own_work |= is_own_work
             buffer.origin, buffer.held_bytes = "step", None
 
+    def leave_unknown(self, results: list[View]) -> None:
+        for view in results:
+            self._make_room_for(view)
+            self._buffers[view.buffer].forget()
+            self._buffers[view.buffer].origin = "step"
+
     def _make_room_for(self, view: View) -> None:
         dtype = named(view.dtype)
         byte_count, buffer = end_of(view) * dtype.itemsize, self._buffers.get(view.buffer)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ...files.text import describe_exception, shorten
+from ..cost_protocol import CountPlan
 from ..plans.driver import Driver
 from ..plans.loaded_plan import LoadedPlan, Modules
 from ..plans.plan_file import PlanFile
@@ -15,6 +16,7 @@ from ..plans.steps import Interpret, View
 from ..sampling_protocol import SamplePlan
 from ..sandbox.channel import Channel
 from ..sanitizer import Sanitizer
+from .counted_plan import CountedPlan
 from .sampled_plan import SampledPlan
 
 
@@ -32,10 +34,13 @@ def serve(channel: Channel) -> None:
     def interpret(step: Interpret, tensor_of: Callable[[View], torch.Tensor]) -> None:
         triton().launch(step, tensor_of)
 
-    def sample(request: SamplePlan) -> dict[str, Any]:
+    def sample(request: SamplePlan | CountPlan) -> dict[str, Any]:
         plan, loaded = plan_file.read(request.plan.place), LoadedPlan(setup.device, modules, True)
         loaded.extend(plan, lambda number: plan_file.bytes_at(*plan.data[number]))
         loaded.restore()
+        if isinstance(request, CountPlan):
+            sanitizer.begin_call([], False, 0)
+            return asdict(CountedPlan(loaded, request, sanitizer).run())
         sanitizer.begin_call([], request.sample_seed % 2 == 1, 0xFF)
         sanitizer.sample.memory_bytes = 0
         return asdict(SampledPlan(loaded, request, sanitizer, interpret).run())
