@@ -18,6 +18,7 @@ from ..submissions.cpp_text import bare_cpp
 
 Headers = Literal["lean", "full"]
 
+_NOT_RESIDENT = 720  # hipErrorCooperativeLaunchTooLarge
 _MAX_WORKGROUP_SIZE = 1024
 _INVALID_VALUE, _LAUNCH_FAILURE = 1, 719
 _CURES = {
@@ -109,7 +110,7 @@ class Refusal:
             return f", as a workgroup may have {_MAX_WORKGROUP_SIZE:,} threads and not {threads:,}"
         if longest >= 2**32:
             return f", as an axis of the grid must have under 2^32 threads and not {longest:,}"
-        if self.kernel_limit and self.code in (_INVALID_VALUE, _LAUNCH_FAILURE):
+        if self.kernel_limit and self.code in (_INVALID_VALUE, _LAUNCH_FAILURE, _NOT_RESIDENT):
             return f", as {self.kernel_limit}"
         if self.code == _LAUNCH_FAILURE:
             return f", perhaps as {threads} threads are more than its __launch_bounds__ allow"

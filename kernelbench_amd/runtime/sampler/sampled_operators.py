@@ -25,6 +25,7 @@ _ROW_OPERANDS = {
     **dict.fromkeys(("mm", "mv", "constant_pad_nd", "im2col"), ("self",)),
     "addmm": ("mat1",),
     "bmm": ("self", "mat2"),
+    "baddbmm": ("batch1", "batch2"),
     "_scaled_dot_product_flash_attention_for_cpu": ("query", "key", "value"),
 }
 _ELEMENTWISE = ("_to_copy", "clone", "copy")
@@ -196,7 +197,8 @@ def _row_operands(step: OperatorCall, func: Any, results: list[View]) -> list[st
         rank = len(results[0].shape)
         return [k for k, (v, *_) in views.items() if len(v.shape) == rank and v.shape[0] == rows]
     names = [*_ROW_OPERANDS.get(name, ["self"] if "pool" in name else [])]
-    if name == "addmm" and len(first.shape) == 2 and first.shape[0] == rows:
+    is_added = name in ("addmm", "baddbmm") and len(first.shape) == len(results[0].shape)
+    if is_added and first.shape[0] == rows:
         names.append("self")
     if torch.Tag.reduction in func.tags or name in _ALONG_AXES:
         axes = arguments.get("dim")
