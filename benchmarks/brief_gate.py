@@ -1,4 +1,4 @@
-"""A pytest plugin that leaves the gate a few trials on the task's own inputs, to get times sooner."""
+"""A pytest plugin that leaves the gate only a few trials, to get a card's times sooner."""
 
 from typing import Any
 

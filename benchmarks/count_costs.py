@@ -1,6 +1,6 @@
 """Counts the cost of each submission in a folder, for an AMD card and with an H200's constants.
 
-It leaves out the gate, which takes most of a scoring run's time. cost_order.py reads what it writes.
+It leaves out the gate, which takes most of a run's time. cost_order.py reads what it writes.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from kernelbench_amd.tasks.task import find_tasks
 
 def hopper() -> Chip:
     facts = tomllib.loads(Path(__file__).with_name("hopper.toml").read_text())
-    return Chip(**facts | {"rates": Rates(**facts["rates"])})
+    return Chip(rates=Rates(**facts.pop("rates")), **facts)
 
 
 def counted(path: Path, lookup: TaskLookup, worker: Worker) -> dict[str, Any]:

@@ -196,7 +196,7 @@ def load_runs(*runs: _Path | Iterable[_Path]) -> "pd.DataFrame":
         for result in run.results
     ]
     frame = pd.DataFrame(rows).drop(columns=["timing", "roofline"])
-    return frame.astype({"speedup": float, "own_share": float})
+    return frame.astype({"speedup": float, "own_share": float, "estimated_ms": float})
 
 
 def _checked(source: _Source) -> _Source:

@@ -94,6 +94,11 @@ class Result:
         return positive((self.cost or {}).get("estimated_ms"))
 
     @property
+    def sure_estimate_ms(self) -> float | None:
+        """None also if its counts may have left out work, or a search would come to prefer that."""
+        return None if (self.cost or {}).get("doubts") else self.estimated_ms
+
+    @property
     def measured_by(self) -> MeasuredBy | None:
         """None if it has no time."""
         if self.speedup is None and self.timed("candidate_ms") is None:

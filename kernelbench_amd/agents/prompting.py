@@ -109,6 +109,8 @@ def feedback(result: Result) -> str:
     if result.speedup is not None:
         time_ms = result.timed("candidate_ms")
         lines.append(f"It takes {time_ms} ms, a speedup of {result.speedup:.3g} over PyTorch.")
+    elif result.estimated_ms:
+        lines.append("It was not timed. What follows is from counting its work in an emulator.")
     if result.has_low_own_share:
         lines.append(
             f"Only {result.own_share:.0%} of its time on the device is in its own kernels. "

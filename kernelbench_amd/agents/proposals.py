@@ -31,6 +31,7 @@ class Evolving(Prompted):
     judge: bool = False
     plan: bool = False
     noise: float = 0.03
+    use_estimate: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ class ModelProposals:
         }
         if options.judge and best and best.result:
             measured = {
-                name: getattr(best.result, name) for name in ("roofline", "profile", "kernels")
+                name: getattr(best.result, name)
+                for name in ("roofline", "profile", "kernels", "cost")
             }
             prompt = render(options.prompts, "judge", **values, **measured)
             # One opinion for each best kernel is enough.

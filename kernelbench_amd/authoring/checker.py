@@ -1,7 +1,6 @@
 """Judges one file at a time in this process, which stays warm between them."""
 
 import os
-import shutil
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -54,11 +53,15 @@ class Checker:
     def __exit__(self, *_: object) -> None:
         self._worker.close()
 
-    def check(self, path: Path, task: Task, dump: Path | None = None) -> Checked:
+    def check(
+        self, path: Path, task: Task, dump: Path | None = None, seed: int | None = None
+    ) -> Checked:
+        """`seed` is that of another check, whose inputs this one is to get."""
         from ..evaluation.context import Attempt  # These import torch.
         from ..evaluation.pipeline import evaluate
 
-        settings = self.settings if self._has_seed else replace(self.settings, seed=secret_seed())
+        usual_seed = self.settings.seed if self._has_seed else secret_seed()
+        settings = replace(self.settings, seed=usual_seed if seed is None else seed)
         tree, entry = tree_around(path, task.path)
         submission = None
         # Beside its place, so that large tensors are not copied there from another disk.
@@ -75,9 +78,6 @@ class Checker:
             except Failure as failure:
                 why = (status_of(failure), failure.reason)
                 result = unjudged(task, entry, *why, settings, self.target.where)
-            if result.status == Status.PASSED:
-                # A larger size has cleared it of a failure at the reduced one.
-                shutil.rmtree(latest, ignore_errors=True)
-            dumped = move_dump(latest, dump) if dump else []
+            dumped = move_dump(latest, dump, result.status != Status.PASSED) if dump else []
         self._is_warm = True
         return Checked(replace(result, submission=entry), submission, dumped)

@@ -8,6 +8,7 @@ from tabulate import tabulate
 from ..evaluation.performance.counters import plain_name
 from ..files.text import one_line, printable, shorten
 from ..results import Result, Status
+from .cost_text import cost_text
 
 _RESOURCES = {
     "vgprs": "VGPRs",
@@ -20,6 +21,7 @@ _RESOURCES = {
 # As compilers and the sanitizer write a place, and as Python does.
 _LINE = r'(?::|"?, line )(\d{1,9})\b'
 _LINES_AROUND, _MOST_KERNELS, _MOST_FINDINGS = 2, 20, 10
+_TELLING_RATIO = 1.1
 
 
 def verdict_text(result: Result, files: Mapping[str, str]) -> str:
@@ -36,6 +38,7 @@ def verdict_text(result: Result, files: Mapping[str, str]) -> str:
         _section("Log", "" if result.log in result.output else result.log),
         _section("Output", result.output),
         _speed(result),
+        cost_text(result),
         _resources(result),
         _section("Notes", "\n".join(_notes(result))),
     ]
@@ -48,7 +51,7 @@ def comparison_text(first: Result, second: Result) -> str:
         return statuses
     first_ms, second_ms = first.timed("candidate_ms"), second.timed("candidate_ms")
     if not (first_ms and second_ms):
-        return "Both passed. The cpu target takes no times, so it cannot say which is faster."
+        return f"Both passed. The cpu target takes no times{_by_estimates(first, second)}"
     times = f"Both passed. The first takes {first_ms:.4g} ms, and the second {second_ms:.4g} ms"
     lows, highs = (
         [r.timed(f"speedup_{end}") or 0 for r in (first, second)] for end in ("low", "high")
@@ -61,6 +64,19 @@ def comparison_text(first: Result, second: Result) -> str:
         else ("second", first_ms / second_ms)
     )
     return f"{times}, so the {faster} is {ratio:.3g} times as fast."
+
+
+def _by_estimates(first: Result, second: Result) -> str:
+    if not (first.estimated_ms and second.estimated_ms):
+        return ", and not both have an estimate, so it cannot say which is faster."
+    ratio = second.estimated_ms / first.estimated_ms
+    faster, ratio = ("first", ratio) if ratio >= 1 else ("second", 1 / ratio)
+    estimates = (
+        f"the first at {first.estimated_ms:.3g} ms and the second at {second.estimated_ms:.3g} ms"
+    )
+    if ratio < _TELLING_RATIO:
+        return f". It estimates {estimates}, which is too close to say which is faster."
+    return f". It estimates {estimates}, so the {faster} may be {ratio:.3g} times as fast."
 
 
 def _section(title: str, text: str) -> str:

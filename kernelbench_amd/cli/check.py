@@ -3,17 +3,18 @@
 import argparse
 import json
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TextIO
 
 from ..errors import UsageError
+from ..evaluation.dump_files import ASSEMBLY, foreign_file
 from ..files.cache import show_progress
 from ..files.text import one_line
-from ..results import Status
+from ..results import Result, Status
 from ..runs.thresholds import ItemThresholds
 from ..submissions.task_lookup import TaskLookup
 from ..tasks.task import Task
@@ -37,7 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dump",
         metavar="DIR",
         type=user_path,
-        help="save a failing trial's tensors there, with a picture of where they differ",
+        help="save its assembly there, and a failing trial's tensors with a picture of them",
+    )
+    parser.add_argument(
+        "--against",
+        metavar="FILE",
+        type=user_path,
+        help="judge this file for the same task too, and show the two side by side",
     )
 
 
@@ -46,7 +53,8 @@ def run(options: argparse.Namespace) -> int:
     from ..submissions.single_file import require_a_submission
 
     (settings, has_seed, thresholds), lookup = chosen_settings(options), task_lookup(options)
-    require_a_submission(options.file)
+    for file in _files(options):
+        require_a_submission(file)
     task = task_of_file(options, lookup)
     _make_dump_folder(options.dump)
     with own_stdout() as stdout, Checker(settings, has_seed, show_progress) as checker:
@@ -67,14 +75,40 @@ def _check(
 
     checked = checker.check(options.file, task, options.dump)
     result, files = checked.result, checked.submission.files if checked.submission else {}
+    beside = _beside(options, task, checker, result) if options.against else ""
     print(json.dumps(result.to_row()) if options.json else verdict_text(result, files), file=stdout)
+    if beside:
+        print(f"\n{beside}", file=sys.stderr if options.json else stdout)
     if checked.dumped:
         show_progress(one_line(f"saved {', '.join(checked.dumped)} in {options.dump}"))
-    elif options.dump and result.status != Status.PASSED:
-        show_progress("nothing was dumped, as it did not fail in a whole call of its own code")
+    if options.dump and result.status != Status.PASSED and set(checked.dumped) <= {ASSEMBLY}:
+        show_progress("no trial was dumped, as it did not fail in a whole call of its own code")
+    elif options.dump and not checked.dumped:
+        show_progress("nothing was dumped. The cpu target gives the assembly of HIP sources")
     if missed := result.status == Status.PASSED and thresholds.missed_by(result):
         show_progress(missed)
     return result.status == Status.PASSED and not missed
+
+
+def _beside(options: argparse.Namespace, task: Task, checker: "Checker", result: Result) -> str:
+    """Judges the other file, on the same inputs."""
+    from ..authoring.cost_text import side_by_side_text
+    from ..authoring.verdict_text import comparison_text
+
+    show_progress(one_line(f"judging {options.against}"))
+    other = checker.check(options.against, task, seed=result.seed).result
+    names = [file.name for file in _files(options)]
+    names = names if names[0] != names[1] else list(map(str, _files(options)))
+    notes = [other.reason] if other.reason else []
+    notes += [f"not counted: {why}" for why in (other.cost or {}).get("not_counted", [])]
+    notes += [f"advice: {advice}" for advice in other.advice]
+    said = "\n".join([one_line(f"Of {names[1]}:"), *(f"  {one_line(note)}" for note in notes)])
+    parts = [said * bool(notes), side_by_side_text(result, other, names)]
+    return "\n\n".join([*filter(None, parts), comparison_text(result, other)])
+
+
+def _files(options: argparse.Namespace) -> list[Path]:
+    return [file for file in (options.file, options.against) if file]
 
 
 def _watch(
@@ -87,9 +121,12 @@ def _watch(
 ) -> NoReturn:
     from ..authoring.checker import paths_read
 
+    def paths_now() -> list[Path]:
+        return [path for file in _files(options) for path in paths_read(file, task_path)]
+
     while True:
         # Before the files are read, so that a save during the check is not missed.
-        versions = _versions([*paths_read(options.file, task_path), task_path])
+        versions = _versions([*paths_now(), task_path])
         try:
             task = task_of_file(options, lookup)
             task = Task(task.level, task.number, task.name, task.path)  # It may have been edited.
@@ -100,7 +137,7 @@ def _watch(
         except UsageError as error:
             show_progress(one_line(str(error)))
         show_progress(one_line(f"watching {options.file}. Press Ctrl-C to stop."))
-        _await_change(versions, partial(paths_read, options.file, task_path))
+        _await_change(versions, paths_now)
         if not options.json:
             print(file=stdout)
 
@@ -135,11 +172,8 @@ def _versions(paths: Iterable[Path]) -> dict[Path, object]:
 def _make_dump_folder(folder: Path | None) -> None:
     if folder is None:
         return
-    from ..evaluation.dump_files import DESCRIPTION, DUMP_FILES
-
-    others = [name for name in DUMP_FILES if (folder / name).exists()]
-    if others and DESCRIPTION not in others:
-        raise UsageError(f"--dump would replace {folder / others[0]}. Choose another folder.")
+    if foreign := foreign_file(folder):
+        raise UsageError(f"--dump would replace {foreign}. Choose another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -15,6 +15,7 @@ from ..tasks.task import Task
 from .checks.health import Health
 from .checks.replays import Replays
 from .checks.trials import Evidence, Trials
+from .performance.dynamic_lds import LaunchShape
 from .performance.performance import Performance
 from .worker import Worker
 
@@ -65,6 +66,7 @@ class Workload:
     is_brief: bool = False
     """It gets only a few trials, and leaves the rest to a quick workload."""
     evidence: Evidence = field(default_factory=Evidence)
+    launch_shapes: set[LaunchShape] = field(default_factory=set)
     # The phases set these, in this order.
     health: Health = field(init=False)
     trials: Trials = field(init=False)

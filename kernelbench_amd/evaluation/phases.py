@@ -71,7 +71,7 @@ def build(context: Context) -> None:
 def check_values(context: Context) -> None:
     worker, workload = context.worker, context.workload
     trials, workload.replays = _start_trials(context, workload.evidence)
-    workload.trials = trials
+    workload.trials, workload.launch_shapes = trials, workload.replays.replayer.launch_shapes
     chance = random.Random(derived_seed(_task_seed(context), "order"))
     conditions = (workload.size.trace, worker.settings, worker.defences)
     first, *rest = full_schedule(trials.distributions, *conditions, chance)

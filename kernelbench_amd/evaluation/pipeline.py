@@ -18,6 +18,7 @@ from ..submissions.submission import Submission
 from ..tasks.loading import is_out_of_memory
 from ..tasks.task import Task
 from . import phases
+from .assembly_dump import dump_assembly
 from .blame import failure_from
 from .confined_attempt import confined_attempt
 from .context import Attempt, Context
@@ -84,6 +85,8 @@ def _conclude(context: Context, failure: Failure | None) -> Result | Attempt:
     if context.early_samples:
         context.early_samples.close()
     outcome = _caught(retry_or_fail, context, failure)
+    if not isinstance(outcome, Attempt):
+        outcome = _caught(dump_assembly, context) or outcome
     _return_freed_memory()
     return outcome if isinstance(outcome, Attempt) else row_of(context, outcome)
 

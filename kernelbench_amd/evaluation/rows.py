@@ -7,10 +7,13 @@ from ..failures import Cause, Failure
 from ..files.text import printable
 from ..results import Result
 from ..submissions.hints import Hint, hints_for
+from ..targets.cards import CARDS
+from ..targets.chips import chip_of
 from .blame import status_of
 from .checks.trials import Evidence
 from .context import Context
 from .performance.advice import advice_for
+from .performance.dynamic_lds import with_dynamic_lds
 from .unjudged import unjudged
 
 _FAILS_ANY_RULE = Cause.DOES_NOT_BUILD | Cause.ERROR | Cause.OUT_OF_TIME
@@ -59,7 +62,7 @@ def row_of(context: Context, failure: Failure | None) -> Result:
         is_refused = child.failed_build or (failure and failure.cause in Cause.DOES_NOT_BUILD)
         fields["compiled"] = (child.is_loaded or child.libraries_built > 0) and not is_refused
         fields["output"] = context.children[-1 if failure else 0].transcript.text(bool(failure))
-        fields |= {"confinement_gaps": child.confinement_gaps, "kernels": child.kernels}
+        fields |= {"confinement_gaps": child.confinement_gaps, "kernels": _kernels(context)}
     if found := context.performance:
         fields |= {"speedup": found.speedup, "timing": found.timing}
         fields |= {"roofline": found.roofline, "profile": found.profile, "cost": context.cost}
@@ -77,6 +80,16 @@ def row_of(context: Context, failure: Failure | None) -> Result:
         **fields,
     )
     return replace(result, advice=advice_for(result)) if context.performance else result
+
+
+def _kernels(context: Context) -> list[dict[str, Any]]:
+    """Dynamic LDS is as at the real size, where that is known."""
+    launches = [shape for each in context.workloads[:1] for shape in each.launch_shapes]
+    if counted := (context.cost or {}).get("kernels"):
+        launches = [(k["name"], k["dynamic_lds_bytes"], k["workgroup_size"]) for k in counted]
+    arch = context.worker.target.arch
+    chip = chip_of(arch) if arch in CARDS else None
+    return with_dynamic_lds(context.children[0].kernels, launches, chip)
 
 
 def _likeliest_hint(cause: Cause, hints: list[Hint]) -> Hint | None:

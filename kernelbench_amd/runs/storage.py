@@ -21,7 +21,7 @@ _ROOFLINE_COLUMNS = ("flops", "bytes", "bound", "share")
 _COLUMNS = (
     *("schema", "task", "submission", "status", "compiled", "kernelbench_pass", "speedup"),
     *(*_TIMING_COLUMNS, *_ROOFLINE_COLUMNS, "target", "device", "arch", "size", "policy"),
-    *("precision", "baseline", "seed", "reason", "measured_by", "own_share"),
+    *("precision", "baseline", "seed", "reason", "measured_by", "own_share", "estimated_ms"),
 )
 
 
@@ -95,8 +95,9 @@ def leaderboard_csv(results: Iterable[Result]) -> str:
 
 
 def flat_row(result: Result) -> dict[str, object]:
-    """With a column for each figure of the timing and the roofline."""
-    return result.to_row() | (result.timing or {}) | (result.roofline or {}) | result.measurement()
+    """With a column for each figure of the timing and the roofline, and one for the estimate."""
+    figures = (result.timing or {}) | (result.roofline or {}) | result.measurement()
+    return result.to_row() | figures | {"estimated_ms": result.estimated_ms}
 
 
 def _row_order(result: Result) -> tuple[list[int | str], list[int | str]]:

@@ -33,6 +33,7 @@ class KernelCounts:
     workgroup_size: int
     vgprs: int
     lds_bytes: int
+    dynamic_lds_bytes: int
     scratch_bytes_per_lane: int
     launches: int = 0
     counts: Counts = field(default_factory=dict)

@@ -39,6 +39,8 @@ class ReplayProcess(Callee):
         self._is_ready = False
         self.has_offset_pointers = False
         """Whether any plan has given a kernel an address that is not the start of a buffer."""
+        self.launch_shapes: set[tuple[str, int, int]] = set()
+        """In any plan, each kernel's name, with its dynamic LDS and its workgroup's threads."""
         self.stream_work: list[StreamWork] = []
         """Of the latest plan that was loaded. Empty if its streams allow only one order."""
 
@@ -58,6 +60,7 @@ class ReplayProcess(Callee):
     def load(self, place: PlanPlace, may_compute_on_host: bool = False) -> None:
         reply = self._ask(protocol.LoadPlan(place, may_compute_on_host), "as its plan was loaded")
         self.has_offset_pointers |= reply["has_offset_pointers"]
+        self.launch_shapes.update(map(tuple, reply["launch_shapes"]))
         self.stream_work = [StreamWork(*work) for work in reply["stream_work"]]
 
     def run(

@@ -12,6 +12,7 @@ from mcp.types import CallToolResult, TextContent
 
 from .. import __version__
 from ..api import Evaluator
+from ..authoring.cost_text import side_by_side_text
 from ..authoring.verdict_text import comparison_text, verdict_text
 from ..errors import HarnessError, UsageError
 from ..failures import Failure
@@ -113,7 +114,8 @@ class _Tools:
     def compare_sources(self, task: str, first: _Source, second: _Source) -> CallToolResult:
         """Judge two submissions on the same inputs, and say which is right and which is faster."""
         (one, other), texts = self._judged(task, [first, second])
-        parts = [comparison_text(one, other), f"## First\n{texts[0]}", f"## Second\n{texts[1]}"]
+        parts = [comparison_text(one, other), side_by_side_text(one, other, ("first", "second"))]
+        parts += [f"## First\n{texts[0]}", f"## Second\n{texts[1]}"]
         return _answer("\n\n".join(parts), {"first": one.to_row(), "second": other.to_row()})
 
     def close(self) -> None:

@@ -36,6 +36,16 @@ _KNOWN = [
 CARDS = {card.arch: card for card in reversed(_KNOWN)}
 
 
+def peak_tflops(tflops: dict[str, float], precision: str) -> float:
+    """A card that lacks a figure for it is given that of the type which would take its place."""
+    # CDNA4 has no TF32 units, and emulates it with those for bf16.
+    stand_ins = {"tf32": ("bf16", 1), "fp4": ("fp8", 1), "fp8": ("fp16", 2), "fp64": ("fp32", 1)}
+    if precision in tflops:
+        return tflops[precision]
+    other, factor = stand_ins[precision]
+    return factor * peak_tflops(tflops, other)
+
+
 def device_name(reported: str, arch: str, pci_id: int | None, compute_units: int) -> str:
     """What rows call an AMD card. libdrm reports "AMD Radeon Graphics" for one that it lacks.
 

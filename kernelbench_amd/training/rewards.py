@@ -26,11 +26,12 @@ class Reward:
     compile_credit: float = 0.0
     roofline_weight: float = 0.0
     own_share_weight: Share = 0.0
+    estimate_weight: float = 0.0
 
     def __post_init__(self) -> None:
         if not 0 <= self.compile_credit < _FOR_PASSING:
             raise UsageError("compile_credit must be 0 or more, and under the 1 that a pass earns.")
-        for name in ("speedup_cap", "roofline_weight"):
+        for name in ("speedup_cap", "roofline_weight", "estimate_weight"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise UsageError(f"{name} must be a number, 0 or more.")
         if not 0 <= self.own_share_weight <= 1:
@@ -44,12 +45,18 @@ class Reward:
         if result.status != Status.PASSED:
             return None
         if result.speedup is None:
-            return _FOR_PASSING
+            return _FOR_PASSING + self.estimate_weight * _estimated_share(result)
         share = positive((result.roofline or {}).get("share")) or 0
         for_speed = min(result.speedup, self.speedup_cap) + self.roofline_weight * min(share, 1)
         # An unknown share counts as 0, or it would pay to hide a low one.
         others_share = 1 - (result.own_share or 0)
         return _FOR_PASSING + for_speed * (1 - self.own_share_weight * others_share)
+
+
+def _estimated_share(result: Result) -> float:
+    """Of the roofline. It is 0 with no sure estimate, or it would pay to hide the work."""
+    floor_ms = positive((result.roofline or {}).get("floor_ms"))
+    return min(floor_ms / result.sure_estimate_ms, 1) if floor_ms and result.sure_estimate_ms else 0
 
 
 class Smoothing:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...files.cache import digest
+from ...results import Result
 from ...runs.changes import is_clearly_faster
 from ...submissions.source_text import live_code
 from ...submissions.submission import Submission
@@ -57,10 +58,11 @@ class _Evolution:
             self._seen.add(_essence(candidate.submission))
             self._weigh([candidate])
         self._report(0)
-        # With nothing to time, the first kernel that passes is the last.
-        population = options.population if job.is_timed or self._has_model else 1
+        # With nothing to compare by, the first kernel that passes is the last.
+        can_compare = job.is_timed or options.use_estimate
+        population = options.population if can_compare or self._has_model else 1
         for generation in range(1, options.generations + 1):
-            if self._best and not job.is_timed:
+            if self._best and not can_compare:
                 break
             steps = [f"generation {generation}, candidate {n + 1}" for n in range(population)]
             proposals = source.generation(steps, self._best, self._failures[-_FAILURES_SHOWN:])
@@ -128,15 +130,26 @@ class _Evolution:
         passes = [(c, c.result) for c in candidates if c.result and has_passed(c)]
         if not passes:
             return
-        challenger, result = max(passes, key=lambda pair: pair[1].speedup or 0)
-        held = self._best and self._best.result
-        if not held or is_clearly_faster(result, held, self._options.noise):
+        challenger, result = max(passes, key=lambda pair: self._speed(pair[1]))
+        held, noise = self._best and self._best.result, self._options.noise
+        is_likely_faster = held and self._speed(result) > self._speed(held) * (1 + noise)
+        is_estimated = result.speedup is None
+        if not held or (
+            is_likely_faster if is_estimated else is_clearly_faster(result, held, noise)
+        ):
             self._best = challenger
+
+    def _speed(self, result: Result) -> float:
+        if self._options.use_estimate and result.sure_estimate_ms:
+            return 1 / result.sure_estimate_ms
+        return result.speedup or 0
 
     def _report(self, generation: int) -> None:
         result = self._best and self._best.result
         if not result:
             standing = "nothing passes yet"
+        elif self._options.use_estimate and result.estimated_ms:
+            standing = f"the best is estimated at {result.estimated_ms} ms"
         elif result.speedup is None:
             standing = "a kernel passes"
         else:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...files.text import one_line, shorten
 from ...results import MeasuredBy, Result
-from .counters import plain_name
+from .waste_advice import advice_on_cost, kernel_label
 
-_MOST_LINES = 5
+_MOST_LINES = 6
 # Even a plain copy reaches only 56 to 78% of an MI350X's published bandwidth.
 _NEAR_THE_LIMIT = 0.6
 _ONE_LAUNCH_MS = 0.005
@@ -19,7 +18,8 @@ _MUCH_OF_THE_TIME = 0.2
 def advice_for(result: Result) -> list[str]:
     """The most telling first. It reads only the row, so a stored row gives the same."""
     lines = [*_on_roofline(result), *_on_timing(result), *_on_profile(result)]
-    for kernel in result.kernels:
+    lines += advice_on_cost(result.cost) if result.cost else []
+    for kernel in [] if result.estimated_ms else result.kernels:
         lines += _on_resources(kernel)
     for kernel in result.profile or []:
         lines += _on_counters(kernel, result)
@@ -46,10 +46,13 @@ def _on_roofline(result: Result) -> Iterator[str]:
         yield f"{facts} That is less than a launch costs, so launch as few kernels as possible."
     elif share is not None and share >= _NEAR_THE_LIMIT:
         yield f"{facts} Little is left to gain without doing less work."
+    elif estimated_ms := result.estimated_ms:
+        # What to do about it follows from the counts.
+        yield f"{facts} It is estimated at {estimated_ms:.3g} ms."
     elif is_memory:
         yield f"{facts} Read each input once, 16 bytes a lane, and store no intermediate."
     else:
-        yield f"{facts} Reuse operands from LDS and registers, and use MFMA for products."
+        yield f"{facts} Reuse operands from LDS and registers."
 
 
 def _on_timing(result: Result) -> Iterator[str]:
@@ -64,23 +67,24 @@ def _on_profile(result: Result) -> Iterator[str]:
     timed = [kernel for kernel in result.profile or [] if kernel.get("ms")]
     if len(timed) > 1:
         share = timed[0]["ms"] / sum(kernel["ms"] for kernel in timed)
-        yield f"{_name(timed[0])} takes {share:.0%} of the time on the card. Start there."
+        yield f"{kernel_label(timed[0])} takes {share:.0%} of the time on the card. Start there."
     if (launches := sum(kernel["launches"] for kernel in timed)) >= _MANY_LAUNCHES:
         yield f"A call makes {launches} launches. Fuse those that pass data to each other."
 
 
 def _on_resources(kernel: dict[str, Any]) -> Iterator[str]:
     if spills := kernel.get("vgpr_spills"):
-        yield f"{_name(kernel)} spills {spills} VGPRs. Use smaller tiles, or unroll less."
+        yield f"{kernel_label(kernel)} spills {spills} VGPRs. Use smaller tiles, or unroll less."
     elif scratch_bytes := kernel.get("scratch_bytes_per_lane"):
         yield (
-            f"{_name(kernel)} keeps {scratch_bytes} bytes a lane in scratch memory. "
+            f"{kernel_label(kernel)} keeps {scratch_bytes} bytes a lane in scratch memory. "
             "Index local arrays by constants, so that they stay in registers."
         )
     if 0 < (waves := kernel.get("waves_per_simd", 0)) <= _FEW_WAVES_PER_SIMD:
         yield (
-            f"{_name(kernel)} fits {waves} waves on a SIMD, with {kernel.get('vgprs')} VGPRs and "
-            f"{kernel['lds_bytes']} bytes of LDS. Use less of either, to hide memory's latency."
+            f"{kernel_label(kernel)} fits {waves} waves on a SIMD, with {kernel.get('vgprs')} "
+            f"VGPRs and {kernel['lds_bytes']} bytes of LDS. Use less of either, to hide memory's "
+            "latency."
         )
 
 
@@ -88,11 +92,7 @@ def _on_counters(kernel: dict[str, Any], result: Result) -> Iterator[str]:
     counters = kernel.get("counters") or {}
     busy_cycles = counters.get("SQ_BUSY_CYCLES")
     if busy_cycles and counters.get("SQ_LDS_BANK_CONFLICT", 0) > _MUCH_OF_THE_TIME * busy_cycles:
-        yield f"{_name(kernel)} often stalls on LDS bank conflicts. Pad or swizzle its rows."
+        yield f"{kernel_label(kernel)} often stalls on LDS bank conflicts. Pad or swizzle its rows."
     is_arithmetic = result.roofline and result.roofline["bound"] == "arithmetic"
     if is_arithmetic and counters.get("SQ_INSTS_MFMA") == 0:
-        yield f"{_name(kernel)} runs no MFMA instruction."
-
-
-def _name(kernel: dict[str, Any]) -> str:
-    return f"`{shorten(one_line(plain_name(kernel['name'])), 80)}`"
+        yield f"{kernel_label(kernel)} runs no MFMA instruction."

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from ...targets.cards import peak_tflops
 from ...targets.chips import Chip
 
 Entry = Mapping[str, Any]
@@ -93,9 +94,3 @@ def operator_ms(operator: Entry, chip: Chip) -> float:
     arithmetic_ms = operator["flops"] / (peak_tflops(chip.tflops, operator["precision"]) * share)
     memory_ms = operator["bytes"] / (chip.memory_tb_per_s * rates.operator_memory_share)
     return float(max(arithmetic_ms, memory_ms) / 1e9 + operator["calls"] * rates.launch_us / 1000)
-
-
-def peak_tflops(tflops: Mapping[str, float], precision: str) -> float:
-    # CDNA4 has no TF32 units, and emulates it with those for bf16.
-    stand_ins = {"tf32": "bf16", "fp4": "fp8", "fp8": "fp16", "fp64": "fp32"}
-    return tflops.get(precision) or peak_tflops(tflops, stand_ins[precision])

@@ -51,4 +51,5 @@ def _roofline(size: Size, worker: Worker) -> Roofline:
     # Sizes are traced in the task's own types.
     shrink = 1 if settings.precision == "fp32" else 2
     precision = "tf32" if settings.tf32 and shrink == 1 else settings.precision
-    return Roofline(trace.flops, trace.moved_bytes // shrink, precision, ceilings_of(worker.target))
+    moved_bytes, ceilings = trace.moved_bytes // shrink, ceilings_of(worker.target)
+    return Roofline(trace.flops, moved_bytes, precision, ceilings, trace.narrow_flops)

@@ -1,8 +1,9 @@
 """The least time that a task's own arithmetic and memory traffic allow on a card."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from ...targets.cards import peak_tflops
 from .ceilings import Ceilings
 
 # A measured ceiling is a copy's rate, and plain writes can be faster.
@@ -16,6 +17,8 @@ class Roofline:
     """Each input and parameter read once, and each output written once."""
     precision: str
     ceilings: Ceilings
+    narrow_flops: dict[str, int] = field(default_factory=dict)
+    """By their precision, those of `flops` whose operands the task gives in a narrow type."""
 
     @property
     def memory_ms(self) -> float:
@@ -23,9 +26,12 @@ class Roofline:
 
     @property
     def arithmetic_ms(self) -> float:
-        # CDNA4 has no TF32 units, and emulates it with those for bf16.
-        rates = self.ceilings.tflops
-        return self.flops / rates.get(self.precision, rates["bf16"]) / 1e9
+        usual = peak_tflops(self.ceilings.tflops, self.precision)
+        narrow_ms = sum(
+            flops / max(peak_tflops(self.ceilings.tflops, precision), usual) / 1e9
+            for precision, flops in self.narrow_flops.items()
+        )
+        return narrow_ms + (self.flops - sum(self.narrow_flops.values())) / usual / 1e9
 
     @property
     def floor_ms(self) -> float:

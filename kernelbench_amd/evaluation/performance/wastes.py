@@ -48,7 +48,7 @@ def wastes_of(
         }
         for waste in found
     ]
-    return sorted(entries, key=lambda entry: -entry["saving_ms"])  # type: ignore[operator]
+    return sorted(entries, key=lambda entry: -entry["saving_ms"])
 
 
 class _Finder:

@@ -75,6 +75,7 @@ def _details(item: Item) -> dict[str, Any]:
         "Log": result.log,
         "Findings": "\n".join(f"{f.get('kind')}: {f.get('message')}" for f in result.findings),
         "Advice": "\n".join(result.advice),
+        "Cost": "\n".join(_cost(result)),
         "Kernels": "\n".join(map(_fields, result.kernels)),
         "Profile": "\n".join(map(_fields, result.profile or [])),
     }
@@ -102,6 +103,15 @@ def _measurements(result: Result) -> Iterator[str]:
         yield f"trials: {result.trials}, at {result.size} size, with the seed {result.seed}"
     if result.kernelbench_pass is not None:
         yield f"KernelBench's rule {'accepts' if result.kernelbench_pass else 'rejects'} it"
+
+
+def _cost(result: Result) -> Iterator[str]:
+    cost = result.cost or {}
+    if result.estimated_ms:
+        yield f"estimated at {result.estimated_ms:g} ms on an {cost.get('card')}, and not measured"
+    for name in ("not_counted", "doubts", "kernels", "operators"):
+        for each in entries if isinstance(entries := cost.get(name), list) else []:
+            yield _fields(each) if isinstance(each, dict) else f"{name.replace('_', ' ')}: {each}"
 
 
 def _fields(record: dict[str, Any]) -> str:

@@ -97,6 +97,7 @@ class _Replayer:
         self._extend(request.place)
         return {
             "has_offset_pointers": _has_offset_pointers(self._loaded.plan),
+            "launch_shapes": _launch_shapes(self._loaded.plan),
             "stream_work": work_in_question(self._loaded.plan),
         }
 
@@ -184,6 +185,12 @@ class _Replayer:
             "values": trace.values if trace.is_complete else [],
             "returned": returned if trace.is_complete else [],
         }
+
+
+def _launch_shapes(plan: Plan) -> list[tuple[str, int, int]]:
+    launches = (step for step in plan.steps if isinstance(step, KernelLaunch))
+    shapes = {(step.kernel, step.lds_bytes, math.prod(step.block)) for step in launches}
+    return [(torch._C._demangle(name), lds_bytes, threads) for name, lds_bytes, threads in shapes]
 
 
 def _launch_arguments(plan: Plan) -> list[Argument]:

@@ -238,6 +238,7 @@ def _described(step: KernelLaunch, code: MachineCode) -> KernelCounts:
         math.prod(step.block),
         figures.get("TotalNumVgprs", 0),
         figures.get("LDSByteSize", 0) + step.lds_bytes,
+        step.lds_bytes,
         figures.get("ScratchSize", 0),
     )
 

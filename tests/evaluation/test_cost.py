@@ -1,0 +1,276 @@
+"""The cpu target's counts against ones worked out by hand, and the advice that follows them."""
+
+import json
+import math
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BINDING, COMMAND, score_samples, submission, task, write_files
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernelbench_amd.evaluation.performance.estimate import kernel_ms
+from kernelbench_amd.targets.chips import chip_of
+
+SOURCE = Path(__file__).with_name("counted_kernels.hip").read_text()
+STRIDES = sorted({1, 2, 32, 33, 64, *random.Random(20).sample(range(1, 200), 8)})
+KERNELS = submission(SOURCE, f"return extension.run(x, {STRIDES})")
+HEADERS = "#include <hip/hip_runtime.h>\n#include <torch/extension.h>\n"
+BY_THREADS = f"""{HEADERS}
+__global__ void softmax(const float* x, float* y, int rows, int width) {{
+  long row = blockIdx.x * blockDim.x + threadIdx.x;
+  if (row >= rows) return;
+  float top = -INFINITY, sum = 0;
+  for (int i = 0; i < width; ++i) top = fmaxf(top, x[row * width + i]);  // scattered
+  for (int i = 0; i < width; ++i) sum += expf(x[row * width + i] - top);
+  for (int i = 0; i < width; ++i) y[row * width + i] = expf(x[row * width + i] - top) / sum;
+}}
+torch::Tensor run(torch::Tensor x) {{
+  auto y = torch::empty_like(x);
+  int rows = x.size(0);
+  softmax<<<(rows + 63) / 64, 64>>>(x.data_ptr<float>(), y.data_ptr<float>(), rows, x.size(1));
+  return y;
+}}
+{BINDING}"""
+BY_WAVES = f"""{HEADERS}
+__global__ void softmax(const float* x, float* y, int width) {{
+  x += long(blockIdx.x) * width, y += long(blockIdx.x) * width;
+  float top = -INFINITY, sum = 0;
+  for (int i = threadIdx.x; i < width; i += 64) top = fmaxf(top, x[i]);
+  for (int step = 32; step; step /= 2) top = fmaxf(top, __shfl_xor(top, step));
+  for (int i = threadIdx.x; i < width; i += 64) sum += expf(x[i] - top);
+  for (int step = 32; step; step /= 2) sum += __shfl_xor(sum, step);
+  for (int i = threadIdx.x; i < width; i += 64) y[i] = expf(x[i] - top) / sum;
+}}
+torch::Tensor run(torch::Tensor x) {{
+  auto y = torch::empty_like(x);
+  softmax<<<x.size(0), 64>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.size(1));
+  return y;
+}}
+{BINDING}"""
+PRODUCTS = f"""{HEADERS}
+using float4v = float __attribute__((ext_vector_type(4)));
+__global__ void naive(const float* a, const float* b, float* c, int n) {{
+  int row = blockIdx.y * 16 + threadIdx.y, column = blockIdx.x * 16 + threadIdx.x;
+  if (row >= n || column >= n) return;
+  float sum = 0;
+  for (int k = 0; k < n; ++k) sum += a[row * n + k] * b[k * n + column];  // products
+  c[row * n + column] = sum;
+}}
+__global__ void matrix(const float* a, const float* b, float* c, int n) {{
+  int row = blockIdx.y * 16, column = blockIdx.x * 16, i = threadIdx.x % 16, j = threadIdx.x / 16;
+  float4v sum = {{}};
+  for (int k = j; k < n + j; k += 4) {{
+    float left = k < n && row + i < n ? a[(row + i) * n + k] : 0;
+    float right = k < n && column + i < n ? b[k * n + column + i] : 0;
+    sum = __builtin_amdgcn_mfma_f32_16x16x4f32(left, right, sum, 0, 0, 0);
+  }}
+  for (int r = 0; r < 4; ++r)
+    if (row + 4 * j + r < n && column + i < n) c[(row + 4 * j + r) * n + column + i] = sum[r];
+}}
+torch::Tensor run(torch::Tensor a, torch::Tensor b, bool is_naive) {{
+  auto c = torch::empty_like(a);
+  int n = a.size(0), tiles = (n + 15) / 16;
+  auto kernel = is_naive ? naive : matrix;
+  kernel<<<dim3(tiles, tiles), is_naive ? dim3(16, 16) : dim3(64)>>>(
+      a.data_ptr<float>(), b.data_ptr<float>(), c.data_ptr<float>(), n);
+  return c;
+}}
+"""
+SIDE = 128
+TASKS = {
+    "level1/1_ReLU.py": task("return torch.relu(x)", "torch.rand(64, 256)"),
+    "level1/2_Product.py": task(
+        "return x @ w", f"torch.rand({SIDE}, {SIDE}), torch.rand({SIDE}, {SIDE})", arguments="x, w"
+    ),
+    "level1/3_Linear.py": task(
+        "return torch.relu(self.layer(x))", "torch.rand(64, 100)", "self.layer = nn.Linear(100, 30)"
+    ),
+}
+SAMPLES = {
+    "level1/1_ReLU/kernels.py": KERNELS,
+    "level1/2_Product/naive.py": submission(PRODUCTS, "return extension.run(x, more[0], True)"),
+    "level1/2_Product/matrix.py": submission(PRODUCTS, "return extension.run(x, more[0], False)"),
+    "level1/3_Linear/epilogue.py": submission(
+        forward="return extension.run(self.layer(x))", layers="self.layer = nn.Linear(100, 30)"
+    ),
+}
+
+
+def line_of(mark, text=KERNELS, name="level1/1_ReLU/kernels.py"):
+    (number,) = (n for n, line in enumerate(text.splitlines(), 1) if line.endswith(f"// {mark}"))
+    return f"{name}:{number}"
+
+
+def named(row, name):
+    assert row["status"] == "passed", row["reason"]
+    return [kernel for kernel in row["cost"]["kernels"] if kernel["name"].startswith(f"{name}(")]
+
+
+def waste(kernel, kind):
+    return next((each for each in kernel["wastes"] if each["kind"] == kind), None)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return score_samples(tmp_path_factory.mktemp("cost"), TASKS, SAMPLES, "--kb-size=full")
+
+
+@pytest.fixture(scope="module")
+def kernel(run):
+    return lambda name: named(run.row("kernels"), name)[0]
+
+
+def test_bytes_and_cache_lines(kernel):
+    figures = ("bytes_read", "bytes_written", "accesses", "cache_lines", "memory_bytes")
+    # 16,384 floats are 256 waves' worth, and 512 lines of 128 bytes.
+    assert [kernel("plain")[name] for name in figures] == [65536, 65536, 512, 1024, 131072]
+    assert [kernel("vectors")[name] for name in figures] == [65536, 65536, 128, 1024, 131072]
+    assert [kernel("columns")[name] for name in figures] == [65536, 65536, 512, 16896, 131072]
+    scattered = waste(kernel("columns"), "uncoalesced")
+    assert (scattered["cache_lines"], scattered["fewest_cache_lines"]) == (64, 2)
+    assert scattered["line"] == line_of("scattered")
+    assert not waste(kernel("plain"), "uncoalesced") and waste(kernel("plain"), "narrow_loads")
+    assert not kernel("vectors")["wastes"]
+    assert kernel("guarded")["cache_lines"] == 20 * 2 + 2
+
+
+def conflicts(row):
+    return {
+        kernel["dynamic_lds_bytes"] // 256: kernel["lds_conflict_cycles"]
+        for kernel in named(row, "strided_lds")
+    }
+
+
+def by_hand(banks):
+    """The 32 lanes of each half of a wave spread evenly over the banks that the stride reaches."""
+    return {stride: 2 * (max(32 * math.gcd(stride, banks) // banks, 1) - 1) for stride in STRIDES}
+
+
+def test_bank_conflicts_on_gfx950(run, kernel):
+    assert conflicts(run.row("kernels")) == by_hand(64)
+    places = (waste(each, "bank_conflicts") for each in named(run.row("kernels"), "strided_lds"))
+    assert {each["line"] for each in places if each} == {line_of("conflicts")}
+    # Four writes of 8 phases. The read has 4 phases, whose 16 lanes share 4 groups of banks.
+    assert (kernel("wide_lds")["lds_cycles"], kernel("wide_lds")["lds_conflict_cycles"]) == (48, 12)
+
+
+@pytest.mark.slow
+def test_bank_conflicts_on_gfx942(tmp_path):
+    write_files(tmp_path, {"settings.yaml": "arch: gfx942"})
+    samples = {"level1/1_ReLU/kernels.py": KERNELS}
+    row = score_samples(tmp_path, TASKS, samples, "--kb-config=settings.yaml").row("kernels")
+    assert conflicts(row) == by_hand(32)
+    assert row["cost"]["card"] == "AMD Instinct MI300X"
+
+
+def test_instructions_divergence_atomics_and_spills(kernel):
+    assert kernel("matrix")["mfma_instructions"] == 3 * 2 * 10
+    assert kernel("matrix")["mfma_flops"] == {"fp16": 60 * 2 * 16 * 16 * 16}
+    assert kernel("matrix")["card_fill"] == pytest.approx(3 / 256, rel=1e-3)
+    assert kernel("quarter")["multiply_adds"] == 16 * 1000
+    assert 0.73 < kernel("quarter")["divergence"] <= 0.75 and kernel("plain")["divergence"] == 0
+    assert waste(kernel("quarter"), "divergence")["line"] == line_of("idle")
+    assert kernel("histogram")["atomics"] == 16384 and kernel("plain")["atomics"] == 0
+    assert waste(kernel("histogram"), "atomics")["line"] == line_of("contended")
+    assert kernel("local_array")["scratch_instructions"] == 201
+    assert waste(kernel("local_array"), "scratch")["line"] == line_of("spills")
+
+
+def test_rounds_that_are_skipped_are_counted(kernel):
+    counts = kernel("long_loops")
+    assert (counts["bytes_read"], counts["multiply_adds"]) == (37 * 203 * 256, 37 * 203 * 64)
+    assert counts["cache_lines"] == 37 * 203 * 2 + 2 and counts["barriers"] == 37
+
+
+def test_lds_bytes_and_occupancy_include_dynamic_lds(run):
+    row, most_bytes = run.row("kernels"), 256 * STRIDES[-1]
+    (report,) = (each for each in row["kernels"] if each["name"].startswith("strided_lds"))
+    assert report["lds_bytes"] == report["dynamic_lds_bytes"] == most_bytes
+    assert report["waves_per_simd"] == math.ceil((160 << 10) // most_bytes / 4)
+    (counted,) = (each for each in named(row, "strided_lds") if each["lds_bytes"] == 16384)
+    assert (counted["waves_per_simd"], counted["occupancy_limit"]) == (2.5, "lds")
+
+
+def test_only_a_product_without_mfma_is_told_to_use_it(run):
+    naive, matrix = run.row("naive"), run.row("matrix")
+    place = line_of("products", SAMPLES[naive["submission"]], naive["submission"])
+    assert named(naive, "naive")[0]["multiply_adds"] == SIDE**3
+    assert all(
+        any(place in a and word in a for a in naive["advice"]) for word in ("MFMA", "tiling")
+    )
+    assert named(matrix, "matrix")[0]["mfma_flops"] == {"fp32": 2 * SIDE**3}
+    assert "MFMA" not in " ".join(matrix["advice"])
+
+
+def test_pytorchs_operators_count_and_an_estimate_is_no_speedup(run):
+    row = run.row("epilogue")
+    (product,), (relu,) = row["cost"]["operators"], row["cost"]["kernels"]
+    assert (product["flops"], product["bytes"]) == (2 * 64 * 100 * 30, 4 * (6400 + 3030 + 1920))
+    whole_ms = product["estimated_ms"] + relu["estimated_ms"]
+    assert row["cost"]["estimated_ms"] == pytest.approx(whole_ms, rel=1e-3)
+    assert row["speedup"] is None and row["timing"] is None
+    header, *lines = (run.results / "leaderboard.csv").read_text().splitlines()
+    assert header.endswith(",estimated_ms")
+    assert any(line.endswith(f",{row['cost']['estimated_ms']}") for line in lines)
+
+
+@given(st.data())
+def test_no_count_lowers_the_estimate_of_its_kernel_much(kernel, data):
+    counts = kernel(data.draw(st.sampled_from(["plain", "columns", "wide_lds", "histogram"])))
+    names = ("cache_lines", "memory_bytes", "lds_cycles", "vector_instructions", "atomics")
+    name, more = data.draw(st.sampled_from(names)), data.draw(st.integers(0, 10**12))
+    chip = chip_of("gfx950")
+    assert kernel_ms(counts | {name: counts[name] + more}, chip) >= kernel_ms(counts, chip)
+
+
+def check(folder, *arguments):
+    command = [*COMMAND, "check", *arguments, "--task=softmax.py", "--target=cpu"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def softmaxes(tmp_path_factory):
+    sizes = "rows = 16384\nwidth = 50000"
+    files = {
+        "softmax.py": task("return torch.softmax(x, 1)", "torch.rand(rows, width)", "pass", sizes),
+        "threads.hip": BY_THREADS,
+        "waves.hip": BY_WAVES,
+        "broken.hip": HEADERS + "int x = ;\n" + BINDING,
+    }
+    return write_files(tmp_path_factory.mktemp("softmax"), files)
+
+
+def test_an_uncoalesced_softmax_is_estimated_slower_and_told_its_line(softmaxes):
+    outcome = check(softmaxes, "threads.hip", "--against=waves.hip", "--json", "--dump=saved")
+    row, place = json.loads(outcome.stdout), line_of("scattered", BY_THREADS, "threads.hip")
+    (counts,) = named(row, "softmax")
+    assert row["size"] == "small" and counts["bytes_asked"] == 4 * 4 * 16384 * 50000
+    assert any(place in advice and "not coalesced" in advice for advice in row["advice"])
+    assert "coalesc" not in outcome.stderr
+    (estimates,) = (line for line in outcome.stderr.splitlines() if line.startswith("estimated ms"))
+    slow_ms, fast_ms = map(float, estimates.split()[-2:])
+    assert slow_ms == row["cost"]["estimated_ms"] > 2 * fast_ms > 2 * row["roofline"]["floor_ms"]
+    assert "so the second may be" in outcome.stderr
+    assembly = (softmaxes / "saved/kernels.s").read_text()
+    assert "amdgcn-amd-amdhsa--gfx950" in assembly
+    assert any("global_load" in line and line.endswith(place) for line in assembly.splitlines())
+
+
+def test_against_a_file_that_fails_and_one_that_is_absent(softmaxes):
+    outcome = check(softmaxes, "waves.hip", "--against=broken.hip")
+    assert outcome.returncode == 0
+    assert "a call is estimated at" in outcome.stdout and "broken.hip:3" in outcome.stdout
+    assert outcome.stdout.endswith("The first is passed, and the second is compile_error.\n")
+    absent = check(softmaxes, "waves.hip", "--against=absent.hip")
+    assert absent.returncode != 0 and "absent.hip" in absent.stderr and not absent.stdout
+
+
+@pytest.mark.slow
+def test_a_cost_is_the_same_with_any_seed_and_without_the_sanitizer(softmaxes):
+    write_files(softmaxes, {"off.yaml": "sanitizer: off"})
+    ways = (["--seed=1"], ["--seed=2", "--config=off.yaml"])
+    one, other = (json.loads(check(softmaxes, "waves.hip", "--json", *way).stdout) for way in ways)
+    assert one["cost"]["estimated_ms"] and one["cost"] == other["cost"]
