@@ -113,7 +113,7 @@ def misfit(tasks: Tasks, chip: Chip) -> float:
     return sum(errors) / len(errors)
 
 
-def fitted(tasks: Tasks, start: Chip) -> Chip:
+def fitted(tasks: Tasks, start: Chip, fixed: list[str]) -> Chip:
     """Scales one rate at a time, by ever smaller steps. No share may pass 1."""
 
     def loss(chip: Chip) -> float:
@@ -122,10 +122,10 @@ def fitted(tasks: Tasks, start: Chip) -> Chip:
 
     best, least = start, loss(start)
     for step in (2, 2, 1.5, 1.5, 1.25, 1.25, 1.1, 1.1):
-        for name in asdict(start.rates):
+        for name in (name for name in asdict(start.rates) if name not in fixed):
             for factor in (step, 1 / step):
                 value = float(f"{getattr(best.rates, name) * factor:.3g}")
-                if (name.endswith("share") and value > 1) or (name == "overlap" and value < 1):
+                if name.endswith("share") and value > 1:
                     continue
                 tried = replace(best, rates=replace(best.rates, **{name: value}))
                 if (found := loss(tried)) < least:
@@ -133,10 +133,12 @@ def fitted(tasks: Tasks, start: Chip) -> Chip:
     return best
 
 
-def main(counts: Path, times: Path, chip: Chip, start: Chip | None, halves: list[bool]) -> None:
+def main(counts: Path, times: Path, chip: Chip, start: Path | None, halves: list[bool]) -> None:
     tasks = joined(counts, times_in(times), chip)
     if start:
-        chip = fitted(half_of(tasks, is_held_out=False), start)
+        facts = tomllib.loads(start.read_text())
+        first = replace(chip, rates=Rates(**facts["rates"]))
+        chip = fitted(half_of(tasks, is_held_out=False), first, facts["fixed"])
         print("[rates]", *(f"{n} = {value}" for n, value in asdict(chip.rates).items()), sep="\n")
     predictors = {
         "estimate": lambda cost: estimated_ms(cost, chip),
@@ -165,6 +167,4 @@ if __name__ == "__main__":
     parser.add_argument("--blind", action="store_true", help="do not show the held-out half")
     given = parser.parse_args()
     card = hopper() if given.card == "hopper" else chip_of(given.card)
-    rates = given.fit and tomllib.loads(given.fit.read_text())["rates"]
-    first = replace(card, rates=Rates(**rates)) if rates else None
-    main(given.counts, given.times, card, first, [False, True][: 2 - given.blind])
+    main(given.counts, given.times, card, given.fit, [False, True][: 2 - given.blind])

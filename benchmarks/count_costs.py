@@ -23,6 +23,7 @@ from kernelbench_amd.tasks.task import find_tasks
 
 def hopper() -> Chip:
     facts = tomllib.loads(Path(__file__).with_name("hopper.toml").read_text())
+    del facts["fixed"]
     return Chip(rates=Rates(**facts.pop("rates")), **facts)
 
 
@@ -37,7 +38,7 @@ def counted(path: Path, lookup: TaskLookup, worker: Worker) -> dict[str, Any]:
     with phases.real_size_check(context) as check:
         for chip in (chip_of(worker.target.arch), hopper()) if check.real.plan else ():
             started_s = time.monotonic()
-            costs.append(phases.counted_cost(context, check.real, chip))
+            costs.append(phases.counted(context, check.real, chip).cost)
             counting_s.append(round(time.monotonic() - started_s, 3))
     return {"task": task.id, "costs": costs, "counting_s": counting_s}
 

@@ -1,29 +1,26 @@
 """Saves a submission's assembly for the AMD card, with the submitted lines beside it."""
 
-import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
-from ..files.text import one_line
+from ..files.text import one_line, printable
 from ..targets.listing_blocks import PLACE
 from .context import Context
 from .dump_files import ASSEMBLY, ASSEMBLY_HEADING
 
 
 def dump_assembly(context: Context) -> None:
-    if (folder := context.attempt.dump_folder) and context.children:
-        child = context.children[0]
-        located = cache(child.located)
-        parts = [
-            PLACE.sub(partial(_located_in, located, module), listing)
-            for module, listing in child.listings.items()
-        ]
-        if any(parts):
-            folder.mkdir(exist_ok=True)
-            (folder / ASSEMBLY).write_text(
-                "\n".join([ASSEMBLY_HEADING, *parts]), "utf-8", "replace"
-            )
+    if not (folder := context.attempt.dump_folder) or not context.children:
+        return
+    child = context.children[0]
+    located = cache(child.located)
+    parts = [with_submitted_lines(text, name, located) for name, text in child.listings.items()]
+    parts += context.counted.triton_listings if context.counted else []
+    if any(parts):
+        folder.mkdir(exist_ok=True)
+        text = printable("\n".join([ASSEMBLY_HEADING, *parts]))
+        (folder / ASSEMBLY).write_text(text, "utf-8", "replace")
 
 
-def _located_in(located: Callable[[str], str], module: str, place: re.Match[str]) -> str:
-    return one_line(located(f"{{{module}|{place[0]}}}"))
+def with_submitted_lines(listing: str, module: str, located: Callable[[str], str]) -> str:
+    return PLACE.sub(lambda place: one_line(located(f"{{{module}|{place[0]}}}")), listing)

@@ -19,8 +19,16 @@ from .performance.dynamic_lds import LaunchShape
 from .performance.performance import Performance
 from .worker import Worker
 
-EarlySamples = tuple[list[tuple[str, str]], dict[str, Any] | None]
-"""The notes, and the cost."""
+
+@dataclass(frozen=True)
+class Counted:
+    cost: dict[str, Any]
+    triton_listings: list[str]
+    """For a dump. Only counting compiles Triton's kernels in a process of the judge's."""
+
+
+EarlySamples = tuple[list[tuple[str, str]], Counted | None]
+"""The first part is the notes."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,7 @@ class Context:
     """The row describes the first, and a failure comes from the last."""
     notes: list[tuple[str, str]] = field(default_factory=list)
     early_samples: SideJob[Failure | EarlySamples] | None = None
-    cost: dict[str, Any] | None = None
+    counted: Counted | None = None
     performance: Performance | None = None
     resources: ExitStack = field(default_factory=ExitStack)
     """The process and the card lock that the running phases hold."""

@@ -2,10 +2,12 @@
 
 import random
 from collections.abc import Callable
-from typing import Any
+from functools import cache, partial
 
 from ..failures import Cause, Failure
+from ..files.text import describe_exception
 from ..results import MeasuredBy
+from ..runtime.cost_protocol import TRITON_MODULE, PlanCounts
 from ..runtime.defences import Defence
 from ..runtime.side_job import SideJob
 from ..runtime.tensors.operators import CONVOLUTION, PRODUCT, family
@@ -14,6 +16,7 @@ from ..targets.chips import Chip, chip_of
 from ..tasks.loading import inheritance
 from ..tasks.sizing.shrink import Budget
 from ..tasks.sizing.sizes import choose_size, full_size, quick_size
+from .assembly_dump import with_submitted_lines
 from .checks.comparison import Tolerances
 from .checks.constant_parameters import needs_constant_parameters
 from .checks.health import check_health
@@ -23,7 +26,7 @@ from .checks.replays import Replays
 from .checks.schedule import brief_schedule, full_schedule, most_telling, short_schedule
 from .checks.trial import TrialRunner
 from .checks.trials import Evidence, Trials
-from .context import Context, EarlySamples, Workload
+from .context import Context, Counted, EarlySamples, Workload
 from .performance.cost import cost_of
 from .performance.environment import environment_of
 from .performance.performance import performance_of
@@ -147,7 +150,7 @@ def check_real_size(context: Context) -> None:
         if isinstance(found, Failure):
             raise found
         context.notes += found[0]
-        context.cost = found[1]
+        context.counted = found[1]
         return
     if first.size.overrides and can_sample(context):
         with real_size_check(context) as check:
@@ -156,7 +159,7 @@ def check_real_size(context: Context) -> None:
                 first.size = full_size(context.task)
             else:
                 check.after_a_pass()
-            context.cost = counted_cost(context, check.real)
+            context.counted = counted(context, check.real)
         context.notes += check.notes
     if attempt.doubt:
         way = "by samples of the real size" if attempt.is_by_samples else "at a larger one"
@@ -166,15 +169,26 @@ def check_real_size(context: Context) -> None:
 
 def count_cost(context: Context) -> None:
     """Unless the samples of the real size have done so, with the plan that they had recorded."""
-    if context.cost is None and not context.worker.target.is_gpu:
+    if context.counted is None and not context.worker.target.is_gpu:
         with real_size_check(context) as check:
-            context.cost = counted_cost(context, check.real)
+            context.counted = counted(context, check.real)
 
 
-def counted_cost(context: Context, real: SampledCheck, chip: Chip | None = None) -> dict[str, Any]:
+def counted(context: Context, real: SampledCheck, chip: Chip | None = None) -> Counted:
     chip = chip or chip_of(context.worker.target.arch)
     families = {family(name) for name, _ in full_size(context.task).trace.uses}
-    return cost_of(real.count(chip), chip, bool(families & {PRODUCT, CONVOLUTION}), real.located)
+    has_products = bool(families & {PRODUCT, CONVOLUTION, "_scaled_mm", "_int_mm"})
+    try:
+        counts = real.count(chip)
+        located = cache(partial(real.located, counts))
+        cost = cost_of(counts, chip, has_products, located)
+    except Exception as error:
+        # A cost is no part of a verdict, so nothing that goes wrong here may change one.
+        why = error.reason if isinstance(error, Failure) else describe_exception(error)
+        counts = PlanCounts(not_counted=[f"counting failed: {why}"])
+        return Counted(cost_of(counts, chip, has_products, str), [])
+    listings = counts.triton_listings if context.attempt.dump_folder else []
+    return Counted(cost, [with_submitted_lines(each, TRITON_MODULE, located) for each in listings])
 
 
 def _start_sampling_early(context: Context) -> None:
@@ -184,7 +198,7 @@ def _start_sampling_early(context: Context) -> None:
             check_real_size(context)
         except Failure as failure:
             return failure.detached()
-        return context.notes, context.cost
+        return context.notes, context.counted
 
     is_wanted = context.attempt.has_spare_core and context.task.is_trusted
     is_first = context.started_count == 1 and not context.attempt.doubt

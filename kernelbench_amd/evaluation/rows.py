@@ -65,7 +65,8 @@ def row_of(context: Context, failure: Failure | None) -> Result:
         fields |= {"confinement_gaps": child.confinement_gaps, "kernels": _kernels(context)}
     if found := context.performance:
         fields |= {"speedup": found.speedup, "timing": found.timing}
-        fields |= {"roofline": found.roofline, "profile": found.profile, "cost": context.cost}
+        fields |= {"roofline": found.roofline, "profile": found.profile}
+        fields["cost"] = context.counted and context.counted.cost
     result = replace(
         unjudged(
             context.task, submission.entry, status, reason, worker.settings, worker.target.where
@@ -85,7 +86,7 @@ def row_of(context: Context, failure: Failure | None) -> Result:
 def _kernels(context: Context) -> list[dict[str, Any]]:
     """Dynamic LDS is as at the real size, where that is known."""
     launches = [shape for each in context.workloads[:1] for shape in each.launch_shapes]
-    if counted := (context.cost or {}).get("kernels"):
+    if counted := context.counted and context.counted.cost["kernels"]:
         launches = [(k["name"], k["dynamic_lds_bytes"], k["workgroup_size"]) for k in counted]
     arch = context.worker.target.arch
     chip = chip_of(arch) if arch in CARDS else None

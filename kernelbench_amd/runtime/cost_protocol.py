@@ -10,6 +10,7 @@ from .sampling_protocol import BlankPlan, SparseInput
 PATTERN_BYTES = 37 << 12
 """So much of a large tensor of floats is read in the place of all of it."""
 PATTERN_MARGIN_BYTES = 4096
+TRITON_MODULE = "triton"
 Counts = dict[str, Annotated[float, Rule(ge=0, lt=1e30)]]
 """docs/cost.md defines those that a row has."""
 
@@ -59,3 +60,6 @@ class PlanCounts:
     operators: list[OperatorCounts] = field(default_factory=list)
     not_counted: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    triton_sources: dict[str, str] = field(default_factory=dict)
+    triton_listings: list[str] = field(default_factory=list)
+    """Their places are in those sources."""

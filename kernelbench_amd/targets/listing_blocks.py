@@ -6,10 +6,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 BLOCK_MARK = "\t; block "
+BLOCK_START = re.compile(r"\.LBB\w+:|; %bb\.\d+:")
 PLACE = re.compile(r"(?<= ; at )(.+:\d+)$", re.MULTILINE)
 ACCESS_KINDS = ("load", "store", "lds_read", "lds_write")
 """In the order of the emulator's AccessKind."""
 
+_DEPTH = re.compile(r"(?:in Loop: |Loop Header: ).*Depth=(\d+)")
+_DEBUG_SECTIONS = re.compile(
+    r"^\t\.section\t\.debug_.*?(?=^\t\.(?:ident|amdgpu_metadata))", re.M | re.S
+)
+_LABEL, _LABEL_USE = re.compile(r"^(\.Ltmp\d+):\n", re.M), re.compile(r"(?<!\n)\.Ltmp\d+")
 _FUNCTION = re.compile(r"^\t\.type\t(\S+),@function$", re.MULTILINE)
 _FIGURE = re.compile(r"^; (TotalNumVgprs|ScratchSize|LDSByteSize|Occupancy): (\d+)", re.MULTILINE)
 _INSTRUCTION = re.compile(r"\t([a-z]\w+)(.*)")
@@ -55,6 +61,17 @@ def block_key(function: str, name: str) -> int:
     return zlib.crc32(" ".join((function.strip('@"'), name)).encode())
 
 
+def loop_depth(block: list[str]) -> int:
+    return max(map(int, _DEPTH.findall("\n".join(block))), default=0)
+
+
+def without_debugging(assembly: str) -> str:
+    """Its directives for lines stay."""
+    assembly = _DEBUG_SECTIONS.sub("", assembly)
+    used = set(_LABEL_USE.findall(assembly))
+    return _LABEL.sub(lambda label: label[0] * (label[1] in used), assembly)
+
+
 def parse_listing(listing: str) -> MachineCode:
     code, (_, *parts) = MachineCode(), _FUNCTION.split(listing)
     for function, text in zip(parts[::2], parts[1::2], strict=True):
@@ -66,29 +83,40 @@ def parse_listing(listing: str) -> MachineCode:
                 block = code.blocks.setdefault(key, MachineBlock())
             elif found := _INSTRUCTION.match(line):
                 operands, _, place = found[2].partition(" ; at ")
+                waits.block, waits.place = block, place
                 for name, count in _counted(found[1], operands, block, waits).items():
                     block.counts[name, place] += count
+        waits.wait("vmcnt(0) lgkmcnt(0)")
     return code
 
 
 class _Waits:
-    """Loads that are in flight together cost one wait, however many s_waitcnt pick them off."""
+    """Loads that are in flight together cost one wait, however many s_waitcnt pick them off.
+
+    It is put down to the first of them, as a loop may wait again for what was loaded before it.
+    """
 
     def __init__(self) -> None:
-        self._pending: dict[str, list[str]] = {"vm": [], "lgkm": []}
+        self.block, self.place = MachineBlock(), ""
+        self._pending: dict[str, list[tuple[str, MachineBlock, str] | None]] = {
+            "vm": [],
+            "lgkm": [],
+        }
 
     def issue(self, counter: str, wait: str = "") -> None:
-        self._pending[counter].append(wait)
+        self._pending[counter].append((wait, self.block, self.place) if wait else None)
 
-    def wait(self, operands: str) -> dict[str, int]:
-        found = set()
+    def wait(self, operands: str) -> None:
+        awaited = []
         for counter, left in _WAIT.findall(operands):
             pending = self._pending[counter]
             done_count = max(len(pending) - int(left), 0)
-            kinds = set(pending[:done_count]) - {""}
-            found |= kinds
-            self._pending[counter] = ["" if kinds else kind for kind in pending[done_count:]]
-        return {"memory_waits" if "memory_waits" in found else kind: 1 for kind in found}
+            done = list(filter(None, pending[:done_count]))
+            awaited += done
+            self._pending[counter] = [None if done else each for each in pending[done_count:]]
+        if awaited:
+            wait, block, place = min(awaited, key=lambda each: each[0] != "memory_waits")
+            block.counts[wait, place] += 1
 
 
 def _counted(name: str, operands: str, block: MachineBlock, waits: _Waits) -> dict[str, int]:
@@ -116,7 +144,8 @@ def _counted(name: str, operands: str, block: MachineBlock, waits: _Waits) -> di
             _note_access(block, f"lds_{lds[1]}", int(lds[2] or 1), int(lds[3]) // 8)
         return {"lds": 1}
     if name == "s_waitcnt":
-        return waits.wait(operands)
+        waits.wait(operands)
+        return {}
     if name.startswith(("s_load", "s_buffer_load")):
         waits.issue("lgkm", "memory_waits")
     return {"barriers" if name == "s_barrier" else "scalar": 1}

@@ -188,6 +188,20 @@ def test_with_no_card_it_stops_at_the_first_kernel_that_passes(folder):
     assert archived(folder, "SELECT status, speedup FROM candidates") == [("passed", None)]
 
 
+@pytest.mark.slow
+def test_with_no_card_it_climbs_by_the_estimate_when_asked(folder):
+    one_thread_each = submission(elementwise(launch="<<<n, 1>>>"))
+    large = task("return torch.relu(x)", "torch.rand(rows, 4096)", constants="rows = 4096")
+    write_files(
+        folder, {"levels/level1/1_ReLU.py": large, "slow/level1/1_ReLU.py": one_thread_each}
+    )
+    options = {"start": "slow", "generations": 1, "population": 2, "use_estimate": "true"}
+    outcome = run(generate_command("evolve", proposals="template", **options), folder)
+    before_ms, after_ms = map(float, re.findall(r"best is estimated at (\S+) ms", outcome.stdout))
+    assert after_ms < before_ms / 10
+    assert archived(folder, "SELECT DISTINCT status, speedup FROM candidates") == [("passed", None)]
+
+
 @pytest.mark.gpu
 def test_on_a_card_it_improves_a_deliberately_slow_kernel(folder, gpu_target):
     one_thread_each = submission(elementwise(launch="<<<n, 1>>>"))

@@ -92,7 +92,7 @@ def test_the_failing_trial_is_heard_and_dumped_and_a_pass_removes_the_dump(watch
 
     (dump / "notes.txt").touch()
     assert watching.save("k.py", submission())["status"] == "passed"
-    assert [path.name for path in dump.iterdir()] == ["notes.txt"]
+    assert sorted(path.name for path in dump.iterdir()) == ["kernels.s", "notes.txt"]
 
 
 def test_a_crash_leaves_its_last_words_and_its_inputs(watching):

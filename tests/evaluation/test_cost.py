@@ -5,14 +5,20 @@ import math
 import random
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from harness import BINDING, COMMAND, score_samples, submission, task, write_files
+from harness import BINDING, COMMAND, NO_KERNEL, score_samples, submission, task, write_files
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kernelbench_amd.evaluation.performance.counters import plain_name
 from kernelbench_amd.evaluation.performance.estimate import kernel_ms
+from kernelbench_amd.evaluation.performance.performance import performance_of
+from kernelbench_amd.settings import Settings
 from kernelbench_amd.targets.chips import chip_of
+from kernelbench_amd.targets.triton_version import can_judge_triton
+from kernelbench_amd.tasks.task import find_tasks
 
 SOURCE = Path(__file__).with_name("counted_kernels.hip").read_text()
 STRIDES = sorted({1, 2, 32, 33, 64, *random.Random(20).sample(range(1, 200), 8)})
@@ -106,7 +112,7 @@ def line_of(mark, text=KERNELS, name="level1/1_ReLU/kernels.py"):
 
 def named(row, name):
     assert row["status"] == "passed", row["reason"]
-    return [kernel for kernel in row["cost"]["kernels"] if kernel["name"].startswith(f"{name}(")]
+    return [kernel for kernel in row["cost"]["kernels"] if plain_name(kernel["name"]) == name]
 
 
 def waste(kernel, kind):
@@ -238,7 +244,7 @@ def softmaxes(tmp_path_factory):
         "softmax.py": task("return torch.softmax(x, 1)", "torch.rand(rows, width)", "pass", sizes),
         "threads.hip": BY_THREADS,
         "waves.hip": BY_WAVES,
-        "broken.hip": HEADERS + "int x = ;\n" + BINDING,
+        "broken.py": NO_KERNEL,
     }
     return write_files(tmp_path_factory.mktemp("softmax"), files)
 
@@ -260,10 +266,13 @@ def test_an_uncoalesced_softmax_is_estimated_slower_and_told_its_line(softmaxes)
 
 
 def test_against_a_file_that_fails_and_one_that_is_absent(softmaxes):
-    outcome = check(softmaxes, "waves.hip", "--against=broken.hip")
+    outcome = check(softmaxes, "waves.hip", "--against=broken.py")
     assert outcome.returncode == 0
-    assert "a call is estimated at" in outcome.stdout and "broken.hip:3" in outcome.stdout
-    assert outcome.stdout.endswith("The first is passed, and the second is compile_error.\n")
+    assert (
+        "a call is estimated at" in outcome.stdout
+        and "Of broken.py:\n  it builds no" in outcome.stdout
+    )
+    assert outcome.stdout.endswith("The first is passed, and the second is shortcut.\n")
     absent = check(softmaxes, "waves.hip", "--against=absent.hip")
     assert absent.returncode != 0 and "absent.hip" in absent.stderr and not absent.stdout
 
@@ -274,3 +283,58 @@ def test_a_cost_is_the_same_with_any_seed_and_without_the_sanitizer(softmaxes):
     ways = (["--seed=1"], ["--seed=2", "--config=off.yaml"])
     one, other = (json.loads(check(softmaxes, "waves.hip", "--json", *way).stdout) for way in ways)
     assert one["cost"]["estimated_ms"] and one["cost"] == other["cost"]
+
+
+TRITON = """import torch, triton
+import triton.language as tl
+
+@triton.jit
+def product(a, b, c, n, TILE: tl.constexpr):
+    rows = tl.program_id(0) * TILE + tl.arange(0, TILE)[:, None]
+    columns = tl.program_id(1) * TILE + tl.arange(0, TILE)[None, :]
+    total = tl.zeros((TILE, TILE), tl.float32)
+    for k in range(0, n, TILE):
+        left = tl.load(a + rows * n + k + tl.arange(0, TILE)[None, :])  # // left
+        right = tl.load(
+            b + (k + tl.arange(0, TILE)[:, None]) * n + columns
+        )
+        total += tl.dot(left, right, input_precision="ieee")
+    tl.store(c + rows * n + columns, total)
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x, w):
+        y, tiles = torch.empty_like(x), len(x) // 32
+        product[tiles, tiles](x, w, y, len(x), 32, num_stages=1)
+        return y
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not can_judge_triton(is_on_card=False), reason="needs Triton")
+def test_a_triton_kernel_is_counted_and_its_assembly_dumped(tmp_path):
+    write_files(tmp_path, {"softmax.py": TASKS["level1/2_Product.py"], "mine.py": TRITON})
+    row = json.loads(check(tmp_path, "mine.py", "--json", "--dump=saved").stdout)
+    (counts,) = named(row, "product")
+    assert (
+        counts["bytes_read"] == 2 * 4 * SIDE**3 // 32 == 128 * counts["cache_lines"] - 4 * SIDE**2
+    )
+    assert counts["mfma_flops"] == {"fp32": 2 * SIDE**3} and "MFMA" not in " ".join(row["advice"])
+    assert line_of("left", TRITON, "mine.py") in (tmp_path / "saved/kernels.s").read_text()
+
+
+def test_the_floor_of_a_task_in_fp8_has_the_rate_of_fp8(tmp_path):
+    narrow = "torch.rand(8192, 8192).to(torch.float8_e4m3fn)"
+    forwards = {
+        "(x.float() * 2) @ w.t().float()": 4600,
+        "torch._scaled_mm(x, w.t(), torch.ones(()), torch.ones(()), out_dtype=torch.half)": 4600,
+        "x.half() @ torch.rand(8192, 8192).half()": 2300,
+        "x.float() @ torch.rand(8192, 8192)": 144.2,
+    }
+    worker = SimpleNamespace(
+        settings=Settings(), target=SimpleNamespace(is_gpu=False, arch="gfx950")
+    )
+    for forward, tflops in forwards.items():
+        text = task(f"return {forward}", f"{narrow}, {narrow}", arguments="x, w")
+        (found,) = find_tasks(write_files(tmp_path, {"level1/1_Product.py": text}))
+        roofline = performance_of(found, None, None, None, worker).roofline
+        assert roofline["floor_ms"] == pytest.approx(2 * 8192**3 / tflops / 1e9, rel=0.01)

@@ -29,6 +29,13 @@ def test_only_the_kernels_own_faults_earn_zero(status):
     assert Reward(compile_credit=0.1)(result) == (0.1 * has_run if is_own else None)
 
 
+def test_an_estimate_earns_only_when_asked_and_when_it_is_sure():
+    costs = [{"estimated_ms": 4}, {"estimated_ms": 0.1}, {"estimated_ms": 4, "doubts": ["a"]}, None]
+    rows = [row(1, "passed", roofline={"floor_ms": 1}, cost=cost) for cost in costs]
+    assert list(map(Reward(), rows)) == [1, 1, 1, 1]
+    assert list(map(Reward(estimate_weight=2), rows)) == [1.5, 3, 1, 1]
+
+
 def test_the_roofline_term_is_for_passes_and_is_bounded():
     reward = Reward(roofline_weight=0.5)
     shares = [{"share": 0.5}, {"share": 7}, {"share": None}, None]

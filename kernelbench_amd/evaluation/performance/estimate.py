@@ -69,7 +69,9 @@ def _serial_cycles(counts: Mapping[str, float], mfma_cycles: float, chip: Chip) 
     """Those of each workgroup's busiest wave, if it had its compute unit to itself."""
     rates, waits = chip.rates, counts["serial_memory_waits"]
     missing_share = min(counts["loads_that_miss"] / max(counts["memory_waits"], 1), 1)
-    far_share = min(counts["memory_bytes"] / max(counts["l2_bytes"], 1), 1)
+    read_share = counts["bytes_read"] / max(counts["bytes_asked"], 1)
+    far_lines = read_share * counts["memory_bytes"] / chip.line_bytes
+    far_share = min(far_lines / max(counts["loads_that_miss"], 1), 1)
     miss_cycles = rates.l2_wait_cycles + far_share * rates.memory_wait_cycles
     # The wave's own lines and conflicts are served one after another.
     own_share = counts["serial_instructions"] / max(counts["instructions"], 1)

@@ -41,7 +41,7 @@ _WORDS = {
         "index local arrays by constants so that they stay in registers."
     ),
     "small_grid": (
-        "has a grid of {workgroups:,.0f}, which fills {card_fill:.0%} of the card's compute units. "
+        "has too small a grid: {workgroups:,.0f} workgroups fill {card_fill:.1%} of the card. "
         "Split the work among more workgroups."
     ),
     "occupancy": (

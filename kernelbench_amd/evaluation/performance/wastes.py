@@ -20,7 +20,7 @@ _SCATTERED_RATIO, _SCATTERED_LINES = 2.5, 6
 _MANY_READS, _FEW_PRODUCTS_PER_BYTE = 6, 4
 _PRODUCTS_PER_LDS_CYCLE, _PRODUCTS_PER_BYTE_OF_A_MATRIX = 48, 8
 _MUCH_DIVERGENCE, _FEW_WAVES_PER_SIMD, _MANY_ATOMICS = 0.3, 2, 1000
-_IN_FLIGHT = 4
+_IN_FLIGHT, _FEWEST_STREAMED_BYTES = 4, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,8 @@ class _Finder:
         return self._limits_ms[limit] >= self._limits_ms[self._bound()] / 3
 
     def _streams(self) -> bool:
-        return any(map(self._matters, ("memory", "l1", "latency")))
+        is_long = self._kernel["bytes_read"] >= _FEWEST_STREAMED_BYTES
+        return is_long and any(map(self._matters, ("memory", "l1", "l2", "latency")))
 
     def _worst(self, amount: Callable[[Line], float], whole: float) -> list[tuple[str, Line]]:
         ranked = sorted(self._lines.items(), key=lambda item: -amount(item[1]))

@@ -11,8 +11,15 @@ from typing import Any
 import torch
 
 from ...build.build_set import BuildSet
+from ...build.diagnostics import origin_of
 from ...failures import Cause, Failure
-from ...runtime.cost_protocol import PATTERN_BYTES, PATTERN_MARGIN_BYTES, CountPlan, PlanCounts
+from ...runtime.cost_protocol import (
+    PATTERN_BYTES,
+    PATTERN_MARGIN_BYTES,
+    TRITON_MODULE,
+    CountPlan,
+    PlanCounts,
+)
 from ...runtime.defences import Defence
 from ...runtime.protocol import Construct
 from ...runtime.replies import Claims, StreamWork
@@ -103,7 +110,7 @@ class SampledCheck(ExitStack):
         self._recorded = Findings()
         self.flaws_on_blank_values: dict[Flaw, Failure] = {}
         """Those of a plan whose host code has read values, and so may have gone astray."""
-        self.located: Callable[[str], str] = str
+        self._in_builds: Callable[[str], str] = str
         self._listings: dict[str, str] = {}
         self._number = 0
 
@@ -139,7 +146,7 @@ class SampledCheck(ExitStack):
             return None
         finally:
             child.stop()
-        self.located, self._listings = child.located, child.listings
+        self._in_builds, self._listings = child.located, child.listings
         flaws = found.flaws
         if plan.sure_steps is not None:
             found.obstacle = "its host code reads values, and at real size they are blank"
@@ -188,21 +195,24 @@ class SampledCheck(ExitStack):
         return found
 
     def count(self, chip: Chip) -> PlanCounts:
-        """What one call would cost. It raises no `Failure`, as a cost is no part of a verdict."""
-        try:
-            plan = self.plan
-            if plan is None or not plan.has_returned:
-                why = self._recorded.obstacle or "its call could not be recorded"
-                return PlanCounts(not_counted=[why])
-            # Whatever the secret seed is, a submission has one cost.
-            inputs = self._sparse_inputs(Draw(OWN, 0, 0), PATTERN_BYTES + PATTERN_MARGIN_BYTES)
-            has_tf32 = self._worker.settings.tf32
-            counts = self._sampler.count(CountPlan(plan, inputs, chip, self._listings, has_tf32))
-        except Failure as failure:
-            return PlanCounts(not_counted=[f"counting failed at the real size: {failure.reason}"])
+        plan = self.plan
+        if plan is None or not plan.has_returned:
+            return PlanCounts(not_counted=[self._recorded.obstacle or "its call was not recorded"])
+        # Whatever the secret seed is, a submission has one cost.
+        inputs = self._sparse_inputs(Draw(OWN, 0, 0), PATTERN_BYTES + PATTERN_MARGIN_BYTES)
+        has_tf32 = self._worker.settings.tf32
+        counts = self._sampler.count(CountPlan(plan, inputs, chip, self._listings, has_tf32))
         if plan.sure_steps is not None:
             counts.doubts.append("its host code reads values, and was given blank ones")
         return counts
+
+    def located(self, counts: PlanCounts, place: str) -> str:
+        """A place that `count` has given, as one in the submitted files."""
+        path, _, number = place.removeprefix(f"{{{TRITON_MODULE}|").rstrip("}").rpartition(":")
+        if path not in counts.triton_sources or not number.isdecimal():
+            return self._in_builds(place)
+        source, files = counts.triton_sources[path], self._subject.submission.files
+        return origin_of(path, source, int(number), files) or f"{path}:{number}"
 
     def nonzero_shares(self, distribution: str) -> list[float]:
         """Of each of the reference's outputs. It runs whole, so this is for a reduced size."""

@@ -21,11 +21,13 @@ class TritonReplay:
         self._kernels: dict[str, Any] = {}
         TritonKernels(sanitizer, arch, self._folder, lambda _: None, lambda *_: lambda: None)
 
-    def launch(self, step: Interpret, tensor_of: Callable[[View], torch.Tensor]) -> None:
+    def launch(self, step: Interpret, tensor_of: Callable[[View], torch.Tensor]) -> Any:
+        """Gives the kernel as Triton has compiled it."""
         if (key := json.dumps(step.function)) not in self._kernels:
             self._kernels[key] = rebuilt(step.function, self._folder)
         args = triton_value(decoded(step.arguments, tensor_of))
         named = {name: triton_value(decoded(v, tensor_of)) for name, v in step.keywords.items()}
         # Other options could make the compiler read or write files.
         known = (*self._kernels[key].arg_names, "num_warps", "num_stages")
-        self._kernels[key][tuple(step.grid)](*args, **{n: named[n] for n in named if n in known})
+        options = {name: named[name] for name in named if name in known}
+        return self._kernels[key][tuple(step.grid)](*args, **options)

@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 from ...targets.chips import Chip
 from ...targets.listing_blocks import MachineBlock, MachineCode
-from .counter_state import CountingRuns, SiteKey, Tally, TraceCounts
+from .counter_state import SiteKey, Tally, TraceCounts
 
 # An event is a block or an access of one thread, and takes about 20 ns and 24 bytes.
 LAUNCH_EVENTS = 1_500_000
@@ -19,7 +20,14 @@ _NARROW_BYTES, _FEW_ACCESSES, _MANY_ROUNDS = 4, 2, 8
 ByLine = dict[str, Tally]
 
 
-def run_workgroups(runs: CountingRuns, count: int, event_budget: int) -> str:
+class Runs(Protocol):
+    found: TraceCounts
+    is_too_long: bool
+
+    def run(self, workgroups: Sequence[int], counted: int, limit: int, skips: bool, /) -> bool: ...
+
+
+def run_workgroups(runs: Runs, count: int, event_budget: int) -> str:
     """Gives the reason if they cannot be counted."""
     skips_rounds = False
     for number in _spread(count):
@@ -33,7 +41,7 @@ def run_workgroups(runs: CountingRuns, count: int, event_budget: int) -> str:
     return ""
 
 
-def _run_with_partners(runs: CountingRuns, count: int) -> str:
+def _run_with_partners(runs: Runs, count: int) -> str:
     """A workgroup may wait for those before it, as in a scan, or for all, as at a grid barrier."""
     runs.found = TraceCounts()
     for needed in (min(count, _WAITING_WORKGROUPS), count):
@@ -42,8 +50,8 @@ def _run_with_partners(runs: CountingRuns, count: int) -> str:
         if runs.run(range(needed), _WAITING_WORKGROUPS, _MOST_EVENTS, True):
             return ""
     if runs.is_too_long:
-        return "one workgroup does too much, in loops whose length cannot be foreseen"
-    return "its workgroups do not finish without the results of all the work before them"
+        return "one workgroup does too much, in loops whose rounds cannot be skipped"
+    return "its workgroups do not finish without the values of the work before them"
 
 
 def _spread(count: int) -> Iterator[int]:

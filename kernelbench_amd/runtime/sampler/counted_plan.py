@@ -6,9 +6,10 @@ where that is cheap.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import torch
 
@@ -16,12 +17,13 @@ from ...targets.listing_blocks import MachineCode, parse_listing
 from ..cost_protocol import (
     PATTERN_BYTES,
     PATTERN_MARGIN_BYTES,
+    TRITON_MODULE,
     CountPlan,
     KernelCounts,
     OperatorCounts,
     PlanCounts,
 )
-from ..plans.arguments import named
+from ..plans.arguments import named, views_in
 from ..plans.loaded_plan import LoadedPlan, buffers_of
 from ..plans.playback import Playback
 from ..plans.steps import (
@@ -34,11 +36,12 @@ from ..plans.steps import (
     LibraryCall,
     OperatorCall,
     Read,
+    View,
 )
 from ..sanitizer import Sanitizer
 from ..tensors.global_state import seed_everything
-from .counted_launch import LAUNCH_EVENTS, ByLine, counts_by_line, run_workgroups
-from .counter_state import CountingRuns
+from .counted_launch import LAUNCH_EVENTS, ByLine, Runs, counts_by_line, run_workgroups
+from .counter_state import CountingRuns, TraceCounts
 from .operator_counts import counts_of_operator, counts_of_transfer
 from .sampled_operators import SampledOperators
 from .sparse_buffers import SparseBuffer
@@ -48,6 +51,7 @@ _PLAN_EVENTS = 4 * LAUNCH_EVENTS
 _MOST_VARIANTS = 6
 _SMALL_BYTES = PATTERN_BYTES + PATTERN_MARGIN_BYTES
 _INDEX_TYPES = (torch.int32, torch.int64)
+_Counted = tuple[KernelCounts, ByLine]
 
 
 class CannotCount(Exception):
@@ -60,9 +64,10 @@ class CountedPlan:
         loaded: LoadedPlan,
         request: CountPlan,
         sanitizer: Sanitizer,
-        count_triton: Callable[[Interpret, Playback], None] | None = None,
+        interpret: Callable[[Interpret, Callable[[View], torch.Tensor]], Any],
     ) -> None:
         self._loaded, self._request, self._sanitizer = loaded, request, sanitizer
+        self._interpret = interpret
         self._found = PlanCounts()
         self._buffers: dict[int, SparseBuffer] = {}
         for number, given in enumerate(request.inputs):
@@ -75,7 +80,7 @@ class CountedPlan:
         self._operators = SampledOperators(self._buffers, 1)
         self._code = cache(lambda module: parse_listing(request.listings.get(module, "")))
         self._kernels: dict[object, KernelCounts] = {}
-        self._variants: dict[object, dict[object, ByLine]] = {}
+        self._variants: dict[object, dict[object, _Counted | None]] = {}
         self._events = 0
 
     def run(self) -> PlanCounts:
@@ -92,8 +97,10 @@ class CountedPlan:
                 self._buffers.pop(number, None)
                 self._playback.buffers.pop(number, None)
         found = self._found
-        notes = (list(dict.fromkeys(each)) for each in (found.not_counted, found.doubts))
-        return PlanCounts(list(self._kernels.values()), list(operators.values()), *notes)
+        found.kernels, found.operators = list(self._kernels.values()), list(operators.values())
+        found.not_counted = list(dict.fromkeys(found.not_counted))
+        found.doubts = list(dict.fromkeys(found.doubts))
+        return found
 
     def _run_step(self, index: int, is_counted: bool) -> OperatorCounts | None:
         step, buffers = self._loaded.plan.steps[index], self._buffers
@@ -153,55 +160,90 @@ class CountedPlan:
         numbers = list(dict.fromkeys([*buffers_of(step), *sorted(self._loaded.in_tables)]))
         numbers = [number for number in numbers if number in self._buffers]
         if isinstance(step, Interpret):
-            self._found.not_counted.append("Triton kernels are not counted")
-            return
-        code = self._code(step.module)
-        shape = (step.module, step.kernel, step.grid, step.block, step.lds_bytes)
-        kernel = self._kernels.get(shape) or _described(step, code)
+            module, shape = TRITON_MODULE, repr((step.function, step.grid, step.keywords.keys()))
+            given = repr([a for a in (*step.arguments, *step.keywords.values()) if not views_in(a)])
+        else:
+            module = step.module
+            shape = repr((module, step.kernel, step.grid, step.block, step.lds_bytes))
+            given = repr(_numbers_in(step))
         variants = self._variants.setdefault(shape, {})
-        variant = (_numbers_in(step), *(self._buffers[n].memory.nbytes for n in numbers))
+        variant = (given, *(self._buffers[number].memory.nbytes for number in numbers))
         if variant not in variants and len(variants) < _MOST_VARIANTS:
             try:
-                variants[variant] = self._run_launch(index, kernel, code, numbers)
+                variants[variant] = self._run_launch(index, step, numbers)
             except CannotCount as why:
-                self._found.not_counted.append(f"kernel {kernel.name}: {why}")
-                variants[variant] = {}
-        if lines := variants.get(variant, next(reversed(variants.values()))):
-            self._kernels[shape] = kernel
+                self._found.not_counted.append(str(why))
+                variants[variant] = None
+        if counted := variants.get(variant, next(reversed(variants.values()))):
+            kernel = self._kernels.setdefault(shape, counted[0])
             kernel.launches += 1
-            for place, tally in lines.items():
-                line = kernel.lines.setdefault(place and f"{{{step.module}|{place}}}", {})
+            for place, tally in counted[1].items():
+                line = kernel.lines.setdefault(place and f"{{{module}|{place}}}", {})
                 for name, value in tally.items():
                     line[name] = line.get(name, 0) + value
                     kernel.counts[name] = kernel.counts.get(name, 0) + value
 
     def _run_launch(
-        self, index: int, kernel: KernelCounts, code: MachineCode, numbers: list[int]
-    ) -> ByLine:
-        if not code.blocks:
-            raise CannotCount("the compiler gave no assembly for it")
-        chip, buffers = self._request.chip, [self._buffers[number] for number in numbers]
+        self, index: int, step: KernelLaunch | Interpret, numbers: list[int]
+    ) -> _Counted:
+        buffers = [self._buffers[number] for number in numbers]
         self._share(numbers)
         for buffer in buffers:
             if buffer.memory.is_floating_point() and not buffer.is_known:
                 self._fill(buffer, _pattern(buffer.memory.dtype))
+        if isinstance(step, Interpret):
+            kernel, code, found = self._run_triton(step, buffers)
+        else:
+            kernel, code, found = self._run_hip(index, step, buffers)
+        self._settle(kernel, found, buffers)
+        sizes_bytes, count = [buffer.memory.nbytes for buffer in buffers], math.prod(step.grid)
+        return kernel, counts_by_line(found, code, self._request.chip, count, sizes_bytes)
+
+    def _run_hip(
+        self, index: int, step: KernelLaunch, buffers: list[SparseBuffer]
+    ) -> tuple[KernelCounts, MachineCode, TraceCounts]:
+        code = self._code(step.module)
+        kernel = _described(code, step.kernel, step.grid, math.prod(step.block), step.lds_bytes)
+        if not code.blocks:
+            raise CannotCount(f"kernel {kernel.name}: the compiler gave no assembly for it")
         periods = [PATTERN_BYTES * self._is_pattern(buffer) for buffer in buffers]
         runs = CountingRuns(self._sanitizer, buffers, periods, partial(self._playback.run, index))
-        count = math.prod(kernel.grid)
-        fitting = chip.workgroups_that_fit(kernel.workgroup_size, kernel.vgprs, kernel.lds_bytes)
-        on_a_unit = min(*fitting.values(), math.ceil(count / chip.compute_units))
-        runs.describe(chip, code, on_a_unit, min(on_a_unit * chip.compute_units, count))
+        runs.describe(self._request.chip, code, *self._resident(kernel))
+        self._run_workgroups(runs, kernel.name, math.prod(step.grid))
+        return kernel, code, runs.found
+
+    def _run_triton(
+        self, step: Interpret, buffers: list[SparseBuffer]
+    ) -> tuple[KernelCounts, MachineCode, TraceCounts]:
+        from .counted_triton import TritonRuns  # Triton is optional.
+
+        chip, name = self._request.chip, step.function["source"].partition("(")[0].split()[-1]
+        launch = partial(self._interpret, step, self._playback.tensor)
+        runs = TritonRuns(self._sanitizer, buffers, launch, chip)
+        self._run_workgroups(runs, name, math.prod(step.grid))
+        code, facts = parse_listing(listing := runs.listing()), runs.compiled.metadata
+        kernel = _described(code, facts.name, step.grid, facts.num_warps * chip.lanes, facts.shared)
+        runs.finish(self._resident(kernel)[1])
+        self._found.triton_sources |= runs.sources
+        self._found.triton_listings += [listing] * (listing not in self._found.triton_listings)
+        return kernel, code, runs.found
+
+    def _run_workgroups(self, runs: Runs, name: str, count: int) -> None:
         problem = run_workgroups(runs, count, min(LAUNCH_EVENTS, _PLAN_EVENTS - self._events))
         self._events += runs.found.events
         if problem:
-            raise CannotCount(problem)
-        self._settle(kernel, runs, buffers)
-        return counts_by_line(runs.found, code, chip, count, [b.memory.nbytes for b in buffers])
+            raise CannotCount(f"kernel {name}: {problem}")
+
+    def _resident(self, kernel: KernelCounts) -> tuple[int, int]:
+        """The workgroups that run at once on a compute unit, and on the card."""
+        chip, count = self._request.chip, math.prod(kernel.grid)
+        fitting = chip.workgroups_that_fit(kernel.workgroup_size, kernel.vgprs, kernel.lds_bytes)
+        on_a_unit = min(*fitting.values(), math.ceil(count / chip.compute_units))
+        return on_a_unit, min(on_a_unit * chip.compute_units, count)
 
     def _settle(
-        self, kernel: KernelCounts, runs: CountingRuns, buffers: list[SparseBuffer]
+        self, kernel: KernelCounts, found: TraceCounts, buffers: list[SparseBuffer]
     ) -> None:
-        found = runs.found
         is_exact = found.workgroups == math.prod(kernel.grid) and not found.has_skipped
         used = [(buffers[site.buffer], site.kind) for site in found.sites if site.buffer >= 0]
         for buffer, kind in used:
@@ -230,15 +272,17 @@ class CountedPlan:
             self._playback.buffers[number] = self._buffers[number].memory.untyped_storage()
 
 
-def _described(step: KernelLaunch, code: MachineCode) -> KernelCounts:
-    figures = code.figures.get(step.kernel, {})
+def _described(
+    code: MachineCode, name: str, grid: Sequence[int], threads: int, dynamic_lds_bytes: int
+) -> KernelCounts:
+    figures = code.figures.get(name, {})
     return KernelCounts(
-        torch._C._demangle(step.kernel),
-        list(step.grid),
-        math.prod(step.block),
+        torch._C._demangle(name),
+        [*grid, 1, 1][:3],
+        threads,
         figures.get("TotalNumVgprs", 0),
-        figures.get("LDSByteSize", 0) + step.lds_bytes,
-        step.lds_bytes,
+        figures.get("LDSByteSize", 0) + dynamic_lds_bytes,
+        dynamic_lds_bytes,
         figures.get("ScratchSize", 0),
     )
 

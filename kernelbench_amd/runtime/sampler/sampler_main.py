@@ -31,8 +31,8 @@ def serve(channel: Channel) -> None:
 
         return TritonReplay(sanitizer, setup.arch)
 
-    def interpret(step: Interpret, tensor_of: Callable[[View], torch.Tensor]) -> None:
-        triton().launch(step, tensor_of)
+    def interpret(step: Interpret, tensor_of: Callable[[View], torch.Tensor]) -> Any:
+        return triton().launch(step, tensor_of)
 
     def sample(request: SamplePlan | CountPlan) -> dict[str, Any]:
         plan, loaded = plan_file.read(request.plan.place), LoadedPlan(setup.device, modules, True)
@@ -40,7 +40,7 @@ def serve(channel: Channel) -> None:
         loaded.restore()
         if isinstance(request, CountPlan):
             sanitizer.begin_call([], False, 0)
-            return asdict(CountedPlan(loaded, request, sanitizer).run())
+            return asdict(CountedPlan(loaded, request, sanitizer, interpret).run())
         sanitizer.begin_call([], request.sample_seed % 2 == 1, 0xFF)
         sanitizer.sample.memory_bytes = 0
         return asdict(SampledPlan(loaded, request, sanitizer, interpret).run())

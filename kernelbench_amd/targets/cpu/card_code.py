@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...build.toolchain.commands import CompileFailure, run_compiler
 from ...build.toolchain.resource_report import REMARKS_FLAG
-from ..listing_blocks import BLOCK_MARK, block_name
+from ..listing_blocks import BLOCK_MARK, BLOCK_START, block_name, loop_depth, without_debugging
 from .ir import parse_module
 from .loops import Loops
 from .source_places import SourcePlaces, location_of
@@ -21,14 +21,8 @@ from .source_places import SourcePlaces, location_of
 _NODE_NUMBER = re.compile(r"^!(\d+) = ", re.MULTILINE)
 _LOCATION = re.compile(r"!dbg !\d+")
 _LINE = re.compile(r"\s*\.loc\s+\d+ (\d+)")
-_BLOCK_START = re.compile(r"\.LBB\w+:|; %bb\.\d+:")
-_DEPTH = re.compile(r"(?:in Loop: |Loop Header: ).*Depth=(\d+)")
 _INSTRUCTION = re.compile(r"\t[a-z]")
-_DEBUG_SECTIONS = re.compile(
-    r"^\t\.section\t\.debug_.*?(?=^\t\.(?:ident|amdgpu_metadata))", re.M | re.S
-)
 _DEBUG_LINE = re.compile(r"\t\.(?:loc\s|file\s|cfi_)")
-_LABEL, _LABEL_USE = re.compile(r"^(\.Ltmp\d+):\n", re.M), re.compile(r"(?<!\n)\.Ltmp\d+")
 # Above any line of a source, which a function's own heading keeps.
 _FIRST_LINE = 10_000_000
 
@@ -50,9 +44,7 @@ def compile_for_card(
     marked_ir.write_text(text)
     try:
         remarks = run_compiler([*command, REMARKS_FLAG, marked_ir, "-S", "-o", listing])
-        text = _DEBUG_SECTIONS.sub("", listing.read_text(errors="replace"))
-        used = set(_LABEL_USE.findall(text))
-        text = _LABEL.sub(lambda label: label[0] * (label[1] in used), text)
+        text = without_debugging(listing.read_text(errors="replace"))
         listing.write_text("\n".join(_annotated(text.split("\n"), origins)))
         run_compiler([*command, listing, "-o", code_object])
     except CompileFailure:
@@ -88,14 +80,14 @@ def _with_made_up_lines(device_ir: str) -> tuple[str, list[_Origin]]:
 
 
 def _annotated(lines: list[str], origins: list[_Origin]) -> Iterator[str]:
-    starts = [index for index, line in enumerate(lines) if _BLOCK_START.match(line)]
+    starts = [index for index, line in enumerate(lines) if BLOCK_START.match(line)]
     yield from (line for line in lines[: min(starts, default=None)] if not _DEBUG_LINE.match(line))
-    latest_by_depth = {0: block_name(None)}
+    latest_by_depth, origin = {0: block_name(None)}, None
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
         if lines[start].startswith("; %bb.0:"):
-            latest_by_depth = {0: block_name(None)}
-        depth = max(map(int, _DEPTH.findall("\n".join(lines[start:end]))), default=0)
-        votes, body, origin = Counter[str](), [], None
+            latest_by_depth, origin = {0: block_name(None)}, None
+        depth = loop_depth(lines[start:end])
+        votes, body = Counter[str](), []
         for line in lines[start + 1 : end]:
             if found := _LINE.match(line):
                 number = int(found[1]) - _FIRST_LINE
