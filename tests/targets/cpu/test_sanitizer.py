@@ -25,6 +25,24 @@ HARMFUL = {
         "incorrect",
         "out-of-bounds read of 4 bytes at byte 12000 of a tensor or buffer of 12000 bytes",
     ),
+    # One check covers all four loads.
+    "last_of_several_loads_is_past_the_tensor": (
+        f"""const float* p = row + t; float v = 0;
+        if (t < 128) {{ v = p[0] + p[128] + p[256];
+          v += p[384] * (t + 384 < n); }} {HERE}
+        {FINISH}""",
+        "incorrect",
+        "out-of-bounds read of 4 bytes at byte 12000 of a tensor or buffer of 12000 bytes",
+    ),
+    "one_of_several_loads_races": (
+        f"""__shared__ float parts[256]; {PARTIAL} if (t < 192) parts[t] = v;
+        __syncthreads(); if (t >= 192) parts[t] = v;
+        const float* p = parts + t % 64; v = p[0] + p[64] + p[128];
+        v += p[192]; {HERE}
+        {WAVE_SUM} if (t == 0) *out = v;""",
+        "incorrect",
+        "LDS",
+    ),
     "reads_far_away": (
         f"""{PARTIAL}
         s[t] = row[t + 4000000L * n]; {HERE}
