@@ -31,7 +31,7 @@ _NOT_STOOD_IN_FOR = (
 )
 _BLAS_NAME = rf"{_UNDECLARED} '((?i:hipblas)\w+|TORCH_CUDABLAS_CHECK)'"
 _FOLDER_IN_ROCM = re.compile(
-    r"(?:-I|-isystem)?/(?:.*/)?(include/(?:hip|hipcub|rocprim|rocrand|rocblas|hipblas|hipblaslt))/*"
+    r"(?:-I|-isystem)?/(?:.*/)?(include/(?:hip|hipcub|rocprim|(?:hip|roc)(?:rand|blas)|hipblaslt))/*"
 )
 _WRITES_ITS_OWN_ERROR = re.compile(r"^\s*#|_Pragma|\b(?:__)?asm")
 

@@ -25,7 +25,7 @@ Check = Callable[[Path], None]
 _OLDEST_SERIES = (6, 4)
 _UNPACKED = ("include/", "share/hip/version")
 # A fall-back can do without these. What needs them is then `unsupported`.
-_OPTIONAL = re.compile("blas|rocrand")
+_OPTIONAL = re.compile("blas|rand")
 _RECORD = "headers.json"
 
 

@@ -24,6 +24,7 @@ TASKS = {
         "torch.rand(6, 20), torch.rand(12, 20), torch.rand(12)",
         arguments="x, w, b",
     ),
+    "level1/5_ReLU.py": task("return torch.relu(x)"),
     "level1/4_Square.py": task(LINEAR, "torch.rand(8, 8), torch.rand(8, 8)", arguments="x, w"),
 }
 EVERY_WAY = """
@@ -70,6 +71,13 @@ torch::Tensor run(torch::Tensor x, torch::Tensor w) {
 """
 
 
+DRAWS = """#include <hiprand/hiprand_kernel.h>
+__device__ float drawn(int i) {
+  hiprandStatePhilox4_32_10_t state;
+  hiprand_init(1, i, 0, &state);
+  return hiprand_uniform(&state);
+}
+"""
 UNEMULATED = "#include <rocblas/rocblas.h>\nauto solve = &rocblas_strsm;"
 
 
@@ -109,6 +117,12 @@ SLOW = {
     ),
     "reads_past_the_end": (1, by("reads_past_the_end"), "incorrect", "read of B"),
     "adds_to_new_memory": (1, by("adds_to_new_memory"), "incorrect", ""),
+    "random_numbers": (
+        5,
+        submission(elementwise("fmaxf(x[i], 0.f) * (drawn(i) > 0)", declarations=DRAWS)),
+        "passed",
+        "",
+    ),
     "status_ignored": (1, by("status_ignored"), "incorrect", "rocblas_status_invalid_size"),
     "in_place": (4, by("in_place"), "runtime_error", "writes C over B"),
     "kernel_changes_nothing": (
