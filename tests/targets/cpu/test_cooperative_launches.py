@@ -77,7 +77,7 @@ QUICK = {
     "honest_loop": (1, "'attribute', 0, 5", "passed", ""),
     "second_barrier_missing": (1, "'', 2, 7", "incorrect", "race between workgroups"),
     "not_cooperative": (1, "'plain', 0, 7", "runtime_error", "hipLaunchCooperativeKernel"),
-    "one_too_many": (1, "'resident', 0, 1", "runtime_error", "error 720"),
+    "one_too_many": (1, "'resident', 0, 1", "runtime_error", "holds only 2048 of its workgroups"),
 }
 SLOW = {
     "first_barrier_missing": (1, "'', 1, 7", "incorrect", ""),
