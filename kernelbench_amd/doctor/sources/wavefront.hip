@@ -150,6 +150,56 @@ __device__ void reductions(Records& out, Lane lane) {
 #endif
 }
 
+#define IN_LDS(type, pointer) (__attribute__((address_space(3))) type*)(pointer)
+using Words2 = int __attribute__((ext_vector_type(2)));
+using Words3 = int __attribute__((ext_vector_type(3)));
+using Shorts4 = short __attribute__((ext_vector_type(4)));
+
+// Every address is inside `x`, whatever the card makes of the range.
+__device__ void buffers(Records& out, Lane lane, const int* x) {
+#if __has_builtin(__builtin_amdgcn_raw_buffer_load_b128)
+  const auto load = [&](int scalar_offset, int flags) {
+    const auto buffer = __builtin_amdgcn_make_buffer_rsrc(const_cast<int*>(x), 0, 598, flags);
+    return __builtin_amdgcn_raw_buffer_load_b128(buffer, 16 * lane.id, scalar_offset, 0);
+  };
+  const auto ragged = load(0, 0x20000);
+  out.add("buffer_load across the end", ragged[0], ragged[1], ragged[2], ragged[3]);
+  out.add("buffer_load with soffset", load(256, 0x20000)[0]);
+  out.add("buffer_load with no data format", load(0, 0)[0]);
+#else
+  out.lack("buffer_load");
+#endif
+}
+
+#define LOAD_TO_LDS(bytes, offset)                                                             \
+  for (int word = 0; word < 4; ++word) own[word] = 77;                                         \
+  __syncthreads();                                                                             \
+  __builtin_amdgcn_global_load_lds((__attribute__((address_space(1))) void*)(x + 4 * lane.id), \
+                                   IN_LDS(void, lds), bytes, offset, 0);                       \
+  __builtin_amdgcn_s_waitcnt(0);                                                               \
+  __syncthreads();                                                                             \
+  out.add("global_load_lds size:" #bytes " offset:" #offset, own[0], own[1], own[2], own[3])
+
+__device__ void through_lds(Records& out, Lane lane, const int* x) {
+  alignas(16) __shared__ int lds[4 * kLanes];
+  int* own = lds + 4 * lane.id;
+  LOAD_TO_LDS(1, 4);
+  LOAD_TO_LDS(4, 4);
+#ifdef __gfx950__
+  LOAD_TO_LDS(12, 0);
+  for (int word = 0; word < 4; ++word) own[word] = (4 * lane.id + word + 1) * 0x9E3779B1u;
+  __syncthreads();
+  const Shorts4 shorts = __builtin_amdgcn_ds_read_tr16_b64_v4i16(IN_LDS(Shorts4, own));
+  out.add("ds_read_tr16", shorts[0], shorts[1], shorts[2], shorts[3]);
+  const Words2 bytes = __builtin_amdgcn_ds_read_tr8_b64_v2i32(IN_LDS(Words2, own));
+  out.add("ds_read_tr8", bytes[0], bytes[1]);
+  const Words3 sixes = __builtin_amdgcn_ds_read_tr6_b96_v3i32(IN_LDS(Words3, own));
+  out.add("ds_read_tr6", sixes[0], sixes[1], sixes[2]);
+  const Words2 fours = __builtin_amdgcn_ds_read_tr4_b64_v2i32(IN_LDS(Words2, own));
+  out.add("ds_read_tr4", fours[0], fours[1]);
+#endif
+}
+
 }  // namespace
 
 __global__ void __launch_bounds__(kLanes) wavefront(const int* x, int* rows) {
@@ -162,6 +212,8 @@ __global__ void __launch_bounds__(kLanes) wavefront(const int* x, int* rows) {
   permutes(out, lane);
   dpp(out, lane);
   reductions(out, lane);
+  buffers(out, lane, x);
+  through_lds(out, lane, x);
   out.end();
 }
 

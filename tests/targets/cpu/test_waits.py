@@ -113,6 +113,15 @@ CASES = {
         "incorrect",
         "needs s_waitcnt lgkmcnt(0)",
     ),
+    # A tied operand that is still needed makes the compiler copy the register.
+    "copies_a_register_early": (
+        f"""{PLAIN} float a;
+        DS_READ(a, &s[0][255 - t]); {HERE}
+        float b = a; WAIT_FOR(b, lgkmcnt(0)); v = a * 0.5f + b * 0.5f;
+        for (int k = 1; k < 8; ++k) v += s[k][255 - t];""",
+        "passed",
+        "touches the registers of this load before its wait",
+    ),
     "reads_a_new_load_along_with_its_wait": (along_with_wait(1), "incorrect", EARLY),
     "reads_an_old_load_along_with_its_wait": (along_with_wait(6), "passed", "just before the wait"),
     "discards_an_early_read": (

@@ -142,9 +142,10 @@ class _RegisterUses:
             self._follow(move[1], move[2], move[3])
         for name in [] if move else names:
             value = IrValue(self._kinds[name], name)
-            size_bytes = 0 if value.kind.startswith("{") else value.bits // 8
+            if value.kind.startswith("{"):
+                continue
             writer.store(value, writer.scratch)
-            ticket, numbers = IrValue("i32", self._tickets[name]), (size_bytes, self._counter)
+            ticket, numbers = IrValue("i32", self._tickets[name]), (value.bits // 8, self._counter)
             arguments = (writer.scratch, *map(i32, numbers), ticket, writer.place)
             writer.runtime("void", "check.register", *arguments)
             checked = writer.load(value.kind, writer.scratch)

@@ -17,7 +17,7 @@ _ATTRIBUTES = re.compile(
     r'|(?:range|nofpclass|captures|dereferenceable\w*|elementtype)\((?:"[^"]*"|[^)])*\)))*'
 )
 _FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
-_SCRATCH_BYTES = 256
+_LEAST_SCRATCH_BYTES = 16
 
 
 class NotEmulated(Exception):
@@ -98,6 +98,7 @@ class IrWriter:
         self._numbers = itertools.count()
         self._blocks: list[Block] = []
         self._variables: dict[str, str] = {}
+        self._scratch_bytes = _LEAST_SCRATCH_BYTES
         self._location: str | None = None
 
     def rewrite(self, replace: Callable[[str], bool]) -> None:
@@ -115,7 +116,8 @@ class IrWriter:
         for block in self._blocks if ends else []:
             block.lines = [_with_incoming(line, ends) for line in block.lines]
         first = self._blocks[0].lines
-        first[:0] = (line for line in self._variables.values() if line not in first)
+        others = [line for line in first if line.split()[0] not in self._variables]
+        first[:] = [*self._variables.values(), *others]
         self.function.blocks = self._blocks
 
     def _tries(self, replace: Callable[[str], bool], line: str) -> bool:
@@ -186,6 +188,9 @@ class IrWriter:
         return self.let(kind, f"load{' volatile' * is_volatile} {kind}, {pointer}, align 1")
 
     def store(self, value: IrValue, pointer: IrValue, is_volatile: bool = False) -> None:
+        if pointer == SCRATCH:
+            self._scratch_bytes = max(self._scratch_bytes, value.bits // 8)
+            pointer = self.scratch
         self.do(f"store{' volatile' * is_volatile} {value}, {pointer}, align 1")
 
     def call(self, kind: str, callee: str, *arguments: IrValue) -> IrValue:
@@ -209,7 +214,7 @@ class IrWriter:
 
     @property
     def scratch(self) -> IrValue:
-        return self.variable(SCRATCH.name, f"[{_SCRATCH_BYTES} x i8]")
+        return self.variable(SCRATCH.name, f"[{self._scratch_bytes} x i8]")
 
     @property
     def place(self) -> IrValue:

@@ -43,12 +43,12 @@ def pointer_to(writer: IrWriter, address: IrValue, kind: str) -> IrValue:
 def translate_casts(writer: IrWriter) -> None:
     def replace(line: str) -> bool:
         if access := _KEPT_IN_MEMORY.fullmatch(line):
-            value, place = split_operands(access[2])[:2]
+            stored, place = split_operands(access[2])[:2]
             if access[1]:
                 address = writer.load("i32", IrValue.parse(place))
                 writer.define(access[1], pointer_to(writer, address, LDS_POINTER))
             else:
-                writer.store(address_of(writer, IrValue.parse(value)), IrValue.parse(place))
+                writer.store(address_of(writer, IrValue.parse(stored)), IrValue.parse(place))
             return True
         if " getelementptr " in line and _AS_ELEMENT.search(line):
             writer.keep(_AS_ELEMENT.sub(r"\1i32", line))

@@ -15,7 +15,7 @@ from .assembly_arithmetic import AluInstruction
 from .assembly_memory import MemoryInstruction
 from .assembly_mfma import lower_mfma
 from .assembly_operands import Statement
-from .assembly_text import decode_wait
+from .assembly_text import AssemblyLine, decode_wait
 from .buffer_accesses import with_descriptors_as_numbers
 from .early_reads import WaitChecks
 from .ir_writer import IrValue, IrWriter, NotEmulated, Symbols, type_at_start
@@ -105,26 +105,32 @@ class _FunctionLowering:
         return True
 
     def _assembly(self, call: Call, line: str) -> None:
-        statement = Statement(self._writer, line, call.result_type)
-        statement.check_registers()
-        # An empty statement that names memory is how code asks the compiler for a fence.
-        if not statement.lines and "~{memory}" in statement.constraints:
-            self._checks.wait({})
-        for code in statement.lines:
-            try:
-                if code.mnemonic == "s_barrier":
-                    self._checks.barrier()
-                elif code.mnemonic in _HINTS:
-                    self._checks.wait(code.waits)
-                elif code.counter is not None or code.mnemonic.startswith("s_load_"):
-                    MemoryInstruction(statement, self._checks, code).lower()
-                elif code.mnemonic.startswith("v_mfma_"):
-                    lower_mfma(statement, code)
-                else:
-                    AluInstruction(statement, code).lower()
-            except (ValueError, LookupError, TypeError, OverflowError) as error:
-                raise NotEmulated(f"inline assembly ({code.text[:40]})") from error
-        self._writer.define(call.result, statement.finish())
+        obstacle = "the type of an operand"
+        try:
+            statement = Statement(self._writer, line, call.result_type)
+            statement.check_registers()
+            # An empty statement that names memory is how code asks the compiler for a fence.
+            if not statement.lines and "~{memory}" in statement.constraints:
+                self._checks.wait({})
+            for code in statement.lines:
+                obstacle = code.text[:40]
+                self._instruction(statement, code)
+            self._writer.define(call.result, statement.finish())
+        # This runs beside the card's compiler, so it also meets what that is about to refuse.
+        except (ValueError, LookupError, TypeError, OverflowError) as error:
+            raise NotEmulated(f"inline assembly ({obstacle})") from error
+
+    def _instruction(self, statement: Statement, code: AssemblyLine) -> None:
+        if code.mnemonic == "s_barrier":
+            self._checks.barrier()
+        elif code.mnemonic in _HINTS:
+            self._checks.wait(code.waits)
+        elif code.counter is not None or code.mnemonic.startswith("s_load_"):
+            MemoryInstruction(statement, self._checks, code).lower()
+        elif code.mnemonic.startswith("v_mfma_"):
+            lower_mfma(statement, code)
+        else:
+            AluInstruction(statement, code).lower()
 
     def _watch(self, instruction: Instruction, line: str) -> bool:
         """For an access of the compiler's own, in a module that has loads to LDS."""
