@@ -44,7 +44,8 @@ void check_statuses(rocblas_handle own, float* a) {
 torch::Tensor fused(torch::Tensor x, torch::Tensor w, torch::Tensor bias, int epilogue, int order) {
   const long m = x.size(0), n = w.size(0), k = x.size(1);
   auto y = torch::empty({m, n}, bias.options());
-  const hipDataType type = x.element_size() == 2 ? HIP_R_16BF : HIP_R_32F;
+  const bool is_fp8 = x.element_size() == 1;
+  const hipDataType type = is_fp8 ? HIP_R_8F_E4M3 : x.element_size() == 2 ? HIP_R_16BF : HIP_R_32F;
   hipblasLtMatmulDesc_t how;
   hipblasLtMatrixLayout_t a, b, d;
   hipblasLtMatmulPreference_t preference;
@@ -54,6 +55,10 @@ torch::Tensor fused(torch::Tensor x, torch::Tensor w, torch::Tensor bias, int ep
   OK(hipblasLtMatmulDescSetAttribute(how, HIPBLASLT_MATMUL_DESC_TRANSA, &transposed, 4));
   OK(hipblasLtMatmulDescSetAttribute(how, HIPBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 4));
   OK(hipblasLtMatmulDescSetAttribute(how, HIPBLASLT_MATMUL_DESC_BIAS_POINTER, &address, 8));
+  // An fp8 w is given at half of its size.
+  const auto scale = torch::full({1}, 2.f, bias.options());
+  address = is_fp8 ? scale.data_ptr() : nullptr;
+  OK(hipblasLtMatmulDescSetAttribute(how, HIPBLASLT_MATMUL_DESC_A_SCALE_POINTER, &address, 8));
   OK(hipblasLtMatrixLayoutCreate(&a, type, k, n, k));
   OK(hipblasLtMatrixLayoutCreate(&b, type, k, m, k));
   OK(hipblasLtMatrixLayoutCreate(&d, HIP_R_32F, n, m, n));
@@ -69,6 +74,16 @@ torch::Tensor fused(torch::Tensor x, torch::Tensor w, torch::Tensor bias, int ep
   for (auto layout : {a, b, d}) OK(hipblasLtMatrixLayoutDestroy(layout));
   OK(hipblasLtMatmulPreferenceDestroy(preference));
   OK(hipblasLtMatmulDescDestroy(how));
+  return y;
+}
+
+torch::Tensor halves(torch::Tensor x, torch::Tensor w) {
+  const int m = x.size(0), n = w.size(0), k = x.size(1);
+  auto y = torch::empty({m, n}, x.options());
+  const hipblasHalf half = 0x3800, zero = 0;
+  OK(hipblasHgemm(at::cuda::getCurrentCUDABlasHandle(), HIPBLAS_OP_T, HIPBLAS_OP_N, n, m, k, &half,
+                  (hipblasHalf*)w.data_ptr(), k, (hipblasHalf*)x.data_ptr(), k, &zero,
+                  (hipblasHalf*)y.data_ptr(), n));
   return y;
 }
 

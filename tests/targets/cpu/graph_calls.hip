@@ -90,6 +90,41 @@ torch::Tensor by_nodes(torch::Tensor x, bool has_edge) {
   return y;
 }
 
+// A clone of a graph that copies x, runs a captured graph on the copy and calls the host.
+torch::Tensor by_parts(torch::Tensor x) {
+  auto copy = torch::empty_like(x), y = torch::empty_like(x);
+  const size_t row_bytes = x.nbytes() / x.size(0);
+  hipMemcpy3DParms rows{};
+  rows.srcPtr = {x.data_ptr(), row_bytes, row_bytes, size_t(x.size(0))};
+  rows.dstPtr = {copy.data_ptr(), row_bytes, row_bytes, size_t(x.size(0))};
+  rows.srcPos = rows.dstPos = {0, 1, 0};
+  rows.extent = {row_bytes, size_t(x.size(0) - 1), 1};
+  rows.kind = hipMemcpyDeviceToDevice;
+  int calls = 0;
+  const hipHostNodeParams counting{[](void* count) { ++*(int*)count; }, &calls};
+  hipGraph_t graph, clone;
+  hipGraphNode_t copies[2], joining, child, host;
+  OK(hipGraphCreate(&graph, 0));
+  OK(hipGraphAddChildGraphNode(&child, graph, nullptr, 0, captured(copy, y)));
+  OK(hipGraphAddMemcpyNode(&copies[0], graph, nullptr, 0, &rows));
+  OK(hipGraphAddMemcpyNode1D(&copies[1], graph, nullptr, 0, copy.data_ptr(), x.data_ptr(),
+                             row_bytes, hipMemcpyDeviceToDevice));
+  OK(hipGraphAddEmptyNode(&joining, graph, copies, 2));
+  OK(hipGraphAddDependencies(graph, &joining, &child, 1));
+  OK(hipGraphAddHostNode(&host, graph, &child, 1, &counting));
+  OK(hipGraphClone(&clone, graph));
+  OK(hipGraphDestroy(graph));
+  hipGraphExec_t launchable;
+  OK(hipGraphInstantiateWithFlags(&launchable, clone, 0));
+  OK(hipGraphLaunch(launchable, at::cuda::getCurrentCUDAStream()));
+  OK(hipDeviceSynchronize());
+  TORCH_CHECK(calls == 1);
+  OK(hipGraphExecDestroy(launchable));
+  GIVES(hipErrorInvalidValue, hipGraphLaunch(launchable, nullptr));
+  (void)hipGetLastError();
+  return y;
+}
+
 torch::Tensor by_torch(torch::Tensor x) {
   static torch::Tensor input, output;
   static auto* graph = new at::cuda::CUDAGraph;

@@ -7,7 +7,8 @@ from harness import elementwise, score_samples, submission, task
 
 SOURCE = Path(__file__).with_name("blas_calls.hip").read_text()
 LOAD = """load_inline(
-    "blas", SOURCE, functions=["product", "fused", "narrow", "relu"], extra_ldflags=["-lrocblas"]
+    "blas", SOURCE, functions=["product", "fused", "narrow", "halves", "relu"],
+    extra_ldflags=["-lrocblas"]
 )"""
 LINEAR = "return torch.relu(x @ w.T)"
 TASKS = {
@@ -19,7 +20,7 @@ TASKS = {
         """
         y, small = x @ w.T + b, x.round().fmod(9) @ w.round().fmod(9).T
         gelu = nn.functional.gelu(y, approximate="tanh")
-        return torch.stack([y, y.relu(), gelu, y * y.sigmoid(), *[small] * 4]).abs()
+        return torch.stack([y, y.relu(), gelu, y * y.sigmoid(), y.sigmoid(), *[small] * 6]).abs()
         """,
         "torch.rand(6, 20), torch.rand(12, 20), torch.rand(12)",
         arguments="x, w, b",
@@ -33,9 +34,12 @@ return extension.relu(sum(extension.product(x, more[0], way) for way in ways) / 
 """
 EPILOGUES = """
 w, b = more
-ys = [extension.fused(x, w, b, epilogue, 0) for epilogue in (4, 6, 36, 65540)]
+ys = [extension.fused(x, w, b, epilogue, 0) for epilogue in (4, 6, 36, 65540, 262148)]
 x, w = x.round().fmod(9), w.round().fmod(9)
 ys += [extension.narrow(x.to(t), w.to(t)).float() for t in (torch.half, torch.bfloat16, torch.int8)]
+fp8 = torch.float8_e4m3fn
+ys += [extension.fused(x.to(fp8), (w / 2).to(fp8), b, 1, 0)]
+ys += [extension.halves(x.half(), w.half()).float() * 2]
 y = torch.stack([*ys, extension.fused(x.bfloat16(), w.bfloat16(), b, 1, 0)])
 return extension.relu(-y, 0) + extension.relu(y, 0)
 """

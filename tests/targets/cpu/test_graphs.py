@@ -6,7 +6,7 @@ import pytest
 from harness import score_samples, submission, task
 
 SOURCE = Path(__file__).with_name("graph_calls.hip").read_text()
-FUNCTIONS = ["run", "by_capture", "by_nodes", "by_torch", "check_errors"]
+FUNCTIONS = ["run", "by_capture", "by_nodes", "by_parts", "by_torch", "check_errors"]
 TASKS = {
     "level1/1_ReLU.py": task("return 2 * torch.relu(x)"),
     "level1/2_Large.py": task(
@@ -15,7 +15,8 @@ TASKS = {
 }
 EVERY_WAY = """
 extension.check_errors(x)
-return (extension.by_capture(x, True) + extension.by_nodes(x, True) + extension.by_torch(x)) / 3
+y = extension.by_capture(x, True) + extension.by_nodes(x, True)
+return (y + extension.by_parts(x) + extension.by_torch(x)) / 4
 """
 BY_ADDRESS = """
 graphs = vars(self).setdefault("graphs", {})
