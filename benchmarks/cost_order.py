@@ -133,8 +133,7 @@ def fitted(tasks: Tasks, start: Chip, fixed: list[str]) -> Chip:
     return best
 
 
-def main(counts: Path, times: Path, chip: Chip, start: Path | None, halves: list[bool]) -> None:
-    tasks = joined(counts, times_in(times), chip)
+def main(tasks: Tasks, chip: Chip, start: Path | None, halves: list[bool]) -> None:
     if start:
         facts = tomllib.loads(start.read_text())
         first = replace(chip, rates=Rates(**facts["rates"]))
@@ -152,6 +151,7 @@ def main(counts: Path, times: Path, chip: Chip, start: Path | None, halves: list
             *score(half_of(tasks, is_held_out), predict),
         ]
         for is_held_out in halves
+        if half_of(tasks, is_held_out)
         for name, predict in predictors.items()
     ]
     print(f"{sum(map(len, tasks.values()))} submissions, with the constants of the {chip.name}")
@@ -165,6 +165,11 @@ if __name__ == "__main__":
     parser.add_argument("--card", choices=("gfx942", "gfx950", "hopper"), default="gfx942")
     parser.add_argument("--fit", type=Path, metavar="TOML", help="fit, from these [rates] on")
     parser.add_argument("--blind", action="store_true", help="do not show the held-out half")
+    parser.add_argument("--passed", type=Path, metavar="ROWS", help="only what passed in that run")
     given = parser.parse_args()
     card = hopper() if given.card == "hopper" else chip_of(given.card)
-    main(given.counts, given.times, card, given.fit, [False, True][: 2 - given.blind])
+    times = times_in(given.times)
+    if given.passed:
+        passed = {_name(row) for row in rows_in(given.passed) if row["status"] == "passed"}
+        times = {name: time for name, time in times.items() if name in passed}
+    main(joined(given.counts, times, card), card, given.fit, [False, True][: 2 - given.blind])

@@ -37,6 +37,7 @@ from .real_size.sampled_check import SampledCheck, Subject
 # Within these a call takes about a tenth of a second. Counts, unlike times, repeat with the seed.
 _FAST = Budget(elements=1 << 20, parameter_bytes=8 << 20, flops=100_000_000)
 _FAST_LANE_STEPS = 4_000_000
+_PRODUCTS = (PRODUCT, CONVOLUTION, "_scaled_mm", "_int_mm")
 
 
 def check_source(context: Context) -> None:
@@ -176,17 +177,18 @@ def count_cost(context: Context) -> None:
 
 def counted(context: Context, real: SampledCheck, chip: Chip | None = None) -> Counted:
     chip = chip or chip_of(context.worker.target.arch)
-    families = {family(name) for name, _ in full_size(context.task).trace.uses}
-    has_products = bool(families & {PRODUCT, CONVOLUTION, "_scaled_mm", "_int_mm"})
+    trace = full_size(context.task).trace
+    has_products = any(family(name) in _PRODUCTS for name, _ in trace.uses)
+    product_flops = trace.flops * has_products
     try:
         counts = real.count(chip)
         located = cache(partial(real.located, counts))
-        cost = cost_of(counts, chip, has_products, located)
+        cost = cost_of(counts, chip, product_flops, located)
     except Exception as error:
         # A cost is no part of a verdict, so nothing that goes wrong here may change one.
         why = error.reason if isinstance(error, Failure) else describe_exception(error)
         counts = PlanCounts(not_counted=[f"counting failed: {why}"])
-        return Counted(cost_of(counts, chip, has_products, str), [])
+        return Counted(cost_of(counts, chip, product_flops, str), [])
     listings = counts.triton_listings if context.attempt.dump_folder else []
     return Counted(cost, [with_submitted_lines(each, TRITON_MODULE, located) for each in listings])
 

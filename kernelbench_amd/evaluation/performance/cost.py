@@ -25,10 +25,10 @@ _MOST_NOTES = 10
 
 
 def cost_of(
-    counts: PlanCounts, chip: Chip, has_products: bool, located: Callable[[str], str]
+    counts: PlanCounts, chip: Chip, product_flops: int, located: Callable[[str], str]
 ) -> dict[str, Any]:
     """`located` turns a place in a compiled source into one in the submitted files."""
-    kernels = [_kernel_entry(kernel, chip, has_products, located) for kernel in counts.kernels]
+    kernels = [_kernel_entry(kernel, chip, product_flops, located) for kernel in counts.kernels]
     operators = [asdict(operator) for operator in counts.operators]
     for operator in operators:
         operator["estimated_ms"] = _rounded(operator_ms(operator, chip))
@@ -43,7 +43,7 @@ def cost_of(
 
 
 def _kernel_entry(
-    kernel: KernelCounts, chip: Chip, has_products: bool, located: Callable[[str], str]
+    kernel: KernelCounts, chip: Chip, product_flops: int, located: Callable[[str], str]
 ) -> dict[str, Any]:
     counts, workgroups = defaultdict[str, float](float, kernel.counts), math.prod(kernel.grid)
     counts["vector_instructions"] += counts["quarter_rate_instructions"]
@@ -69,7 +69,7 @@ def _kernel_entry(
         "divergence": round(counts["idle_lane_slots"] / max(counts["lane_slots"], 1), 4),
     }
     limits = limits_ms(entry, chip)
-    wastes = wastes_of(entry, kernel.lines, chip, has_products)
+    wastes = wastes_of(entry, kernel.lines, chip, product_flops)
     for waste in wastes:
         waste["line"] = waste["line"] and one_line(located(waste["line"]))
         waste["saving_ms"] = _rounded(waste["saving_ms"])

@@ -18,7 +18,7 @@ _NOTABLE_SHARE = 0.1
 # A wave that reads two rows of a tile, or is not aligned, touches a few lines more than it needs.
 _SCATTERED_RATIO, _SCATTERED_LINES = 2.5, 6
 _MANY_READS, _FEW_PRODUCTS_PER_BYTE = 6, 4
-_PRODUCTS_PER_LDS_CYCLE, _PRODUCTS_PER_BYTE_OF_A_MATRIX = 48, 8
+_PRODUCTS_PER_LDS_CYCLE, _PRODUCTS_PER_BYTE_OF_A_MATRIX = 48, 4
 _MUCH_DIVERGENCE, _FEW_WAVES_PER_SIMD, _MANY_ATOMICS = 0.3, 2, 1000
 _IN_FLIGHT, _FEWEST_STREAMED_BYTES = 4, 1 << 16
 
@@ -33,17 +33,19 @@ class _Waste:
 
 
 def wastes_of(
-    kernel: Entry, lines: Mapping[str, Mapping[str, float]], chip: Chip, has_products: bool
+    kernel: Entry, lines: Mapping[str, Mapping[str, float]], chip: Chip, product_flops: int
 ) -> list[dict[str, Any]]:
-    """The dearest first. `has_products` is whether the task multiplies matrices or convolves."""
+    """The dearest first. `product_flops` are the task's, if it multiplies matrices or convolves."""
     finder = _Finder(kernel, {place: Line(float, line) for place, line in lines.items()}, chip)
-    found = [*finder.in_accesses(), *finder.in_instructions(has_products), *finder.in_the_launch()]
+    found = [*finder.in_accesses(), *finder.in_instructions(product_flops), *finder.in_the_launch()]
     whole_ms = kernel_ms(kernel, chip)
     entries = [
         {
             "kind": waste.kind,
             "line": waste.place or None,
-            **{name: float(f"{value:.4g}") for name, value in waste.figures.items()},
+            **{
+                name: round(value, 0 if value > 100 else 3) for name, value in waste.figures.items()
+            },
             "saving_ms": max(whole_ms - kernel_ms({**kernel, **waste.changes}, chip), 0),
         }
         for waste in found
@@ -117,10 +119,12 @@ class _Finder:
             changes = self._divided(_IN_FLIGHT, "serial_memory_waits")
             yield _Waste("lone_loads", self._busiest("lone_loads"), {"waits": waits}, changes)
 
-    def in_instructions(self, has_products: bool) -> Iterator[_Waste]:
+    def in_instructions(self, product_flops: int) -> Iterator[_Waste]:
         kernel, products = self._kernel, self._kernel["multiply_adds"]
         is_dense = products >= _PRODUCTS_PER_BYTE_OF_A_MATRIX * kernel["memory_bytes"] > 0
-        if has_products and is_dense and not kernel["mfma_instructions"]:
+        # An activation's polynomial is many multiply-adds too, but few beside those of a product.
+        is_the_product = 2 * products >= _NOTABLE_SHARE * product_flops > 0
+        if is_the_product and is_dense and not kernel["mfma_instructions"]:
             issued = products / self._chip.lanes
             changes = self._less(vector_instructions=issued) | {
                 "mfma_flops": {"fp32": 2 * products}
