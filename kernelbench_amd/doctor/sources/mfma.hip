@@ -1,5 +1,5 @@
-// Every dense MFMA of gfx942 and gfx950. Operands go straight into registers and results straight
-// out of them, so nothing here assumes a layout. Small integers are exact in every format.
+// Every dense or scaled MFMA of gfx942 and gfx950. Operands go straight into registers and results
+// straight out of them, so nothing here assumes a layout. Small integers are exact in every format.
 #include "probe.h"
 
 namespace {
@@ -162,12 +162,57 @@ __device__ void modifiers(Records& out, const int* x) {
   MODIFIED(1, 1, 0, f64_4x4x4f64, F64, F64, 1, F64, 1);
 }
 
+#ifdef __gfx950__
+using Words8 = int __attribute__((ext_vector_type(8)));
+
+// 32 numbers of fp8, fp6 (E2M3) or fp4, which take as many registers as each has bits.
+template <int kBits>
+__device__ Words8 packed(const int* rows) {
+  // A byte for each magnitude from 0 to 4.
+  constexpr uint64_t kCodes = kBits == 8 ? 0x4844403800 : kBits == 6 ? 0x1814100800 : 0x0605040200;
+  Words8 words = {};
+#pragma unroll
+  for (int i = 0; i < 32; ++i) {
+    const int value = rows[i * kLanes + threadIdx.x], word = i * kBits / 32, shift = i * kBits % 32;
+    const uint32_t code = (value < 0) << (kBits - 1) | (kCodes >> 8 * abs(value) & 255);
+    words[word] |= code << shift;
+    if (shift + kBits > 32) words[word + 1] |= code >> (32 - shift);
+  }
+  return words;
+}
+
+// `m` and `n` are the bits of A's and B's numbers. A scale is 1 or 2, and is in byte 1 of A's
+// register and in byte 2 of B's.
+#define SCALED(shape, outputs, m, n)                                                               \
+  {                                                                                                \
+    Share<F32, outputs> c(x);                                                                      \
+    out.begin("mfma_scale_f32_" #shape "_f8f6f4_v" #m "i32_v" #n "i32", outputs);                  \
+    c.record(out, __builtin_amdgcn_mfma_scale_f32_##shape##_f8f6f4(a##m, b##n, c, 8 - m, 8 - n, 1, \
+                                                                   scales, 2, scales));            \
+  }
+#define BOTH_SHAPES(m, n) SCALED(16x16x128, 4, m, n) SCALED(32x32x64, 16, m, n)
+#define EACH_B(m) BOTH_SHAPES(m, 8) BOTH_SHAPES(m, 6) BOTH_SHAPES(m, 4)
+
+__device__ void scaled(Records& out, const int* x) {
+  const int scales = 0x7F7F00 + (x[threadIdx.x] > 0) * 0x100 + (x[threadIdx.x] & 1) * 0x10000;
+  const int* b = x + 32 * kLanes;
+  const Words8 a8 = packed<8>(x), a6 = packed<6>(x), a4 = packed<4>(x);
+  const Words8 b8 = packed<8>(b), b6 = packed<6>(b), b4 = packed<4>(b);
+  EACH_B(8);
+  EACH_B(6);
+  EACH_B(4);
+}
+#endif
+
 }  // namespace
 
 __global__ void __launch_bounds__(kLanes) mfma(const int* x, int* rows) {
   Records out(rows);
   shapes(out, x);
   modifiers(out, x);
+#ifdef __gfx950__
+  scaled(out, x);
+#endif
   out.end();
 }
 
