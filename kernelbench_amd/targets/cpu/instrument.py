@@ -212,7 +212,9 @@ class _Instrumenter:
             return None
         flags = self._flags(instruction, access, origin, label)
         # The optimiser takes the location off what it hoists, but its neighbours keep theirs.
-        clues = [line, self._defined(access.pointer), self._first_uses.get(instruction.result, "")]
+        use = self._first_uses.get(instruction.result, "")
+        use_of_use = self._first_uses.get(use.partition(" = ")[0].strip(), "")
+        clues = [line, self._defined(access.pointer), use, use_of_use]
         return self._sites.add(self._place(clues + self._loop_clues(label)), flags)
 
     def _test(self, site: str, pointer: str, checker: str, *more: str) -> str:
