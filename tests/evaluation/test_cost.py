@@ -304,7 +304,7 @@ def product(a, b, c, n, TILE: tl.constexpr):
 class ModelNew(torch.nn.Module):
     def forward(self, x, w):
         y, tiles = torch.empty_like(x), len(x) // 32
-        product[tiles, tiles](x, w, y, len(x), 32, num_stages=1)
+        product[tiles, tiles](x, w, y, len(x), 32, num_warps=1, num_stages=1)
         return y
 """
 

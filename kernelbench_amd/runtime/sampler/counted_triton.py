@@ -152,7 +152,9 @@ class TritonRuns:
                 continue
             lines = set(numpy.unique(offsets // line_bytes).tolist())
             touched = self._touched.setdefault((index, kind == "load"), set())
-            tally = self.found.sites.setdefault(SiteKey(self._place, 0, kind, index), Tally(float))
+            # Each line stands for a block, so that two loops over a buffer are two passes.
+            site = SiteKey(self._place, block_key("", self._place), kind, index)
+            tally = self.found.sites.setdefault(site, Tally(float))
             fewest_lines = -(-len(numpy.unique(offsets)) * element_bytes // line_bytes)
             # As if each lane had the widest access that the tile's layout could allow.
             width = 16 // element_bytes if len(lines) <= 2 * fewest_lines else 1
