@@ -208,6 +208,12 @@ def test_it_gets_the_verdict_that_hip_would(interpreted, name):
     assert_verdict(interpreted.row(name), *CASES[name][2:])
 
 
+@pytest.mark.slow
+def test_a_compile_error_names_its_line_in_the_file(interpreted):
+    line = CASES["only_python"][1].splitlines().index("    sorted([n])") + 1
+    assert f'only_python.py", line {line}, in a kernel' in interpreted.row("only_python")["log"]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ON_A_CARD)
 def test_so_it_does_on_a_card(on_a_card, gpu_target, name):

@@ -13,19 +13,28 @@ from ...runtime.weights import Weight, weight_of
 from .reference import Reference
 from .sanitizer_faults import likeliest_cause, possible_causes
 from .trial import Trial
-from .wrong_values import UNWRITTEN, is_poison
+from .wrong_values import POISON_MARKS, UNWRITTEN, is_poison
 
 _Repeat = Callable[[], Trial[Claims] | None]
 
 
-def cause_of(
+def explained(
+    trial: Trial[Claims], problem: str, child: ChildProcess, reference: Reference, repeat: _Repeat
+) -> str:
+    """`problem`, and then its cause. `repeat` makes another call on the trial's inputs."""
+    # The sanitizer gives poison to other bad reads too, and then its own words say which.
+    shown = problem.replace(POISON_MARKS, "") if possible_causes(child.faults) else problem
+    return ". ".join([shown, *_cause_of(trial, problem, child, reference, repeat)])
+
+
+def _cause_of(
     trial: Trial[Claims],
     problem: str,
     child: ChildProcess,
     reference: Reference,
     repeat: _Repeat,
 ) -> list[str]:
-    """Sentences with no full stops. `repeat` makes another call on the trial's inputs."""
+    """Sentences with no full stops."""
     faults = possible_causes(child.faults)
     sentences = [f"The sanitizer saw, in {likeliest_cause(faults)}"] if faults else []
     poison, is_reversed = child.poison_byte, child.ran_in_reverse

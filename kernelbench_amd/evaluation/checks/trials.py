@@ -15,7 +15,7 @@ from ...runtime.protocol import PlanPlace, Route
 from ...runtime.replies import Claims
 from ...settings import Settings
 from ..samples import Samples
-from .causes import cause_of
+from .causes import explained
 from .comparison import passes_kernelbench
 from .distributions import OWN, inputs_from
 from .health import Health
@@ -185,8 +185,8 @@ class Trials:
             self.provenance.check_precision(claims, where)
             self._dump(where, trial)
             repeat = partial(self._call, replace(step, reuse=step.reuse or "repeat"))
-            cause = cause_of(trial, problem, self._child, self.runner.reference, repeat)
-            raise Failure(Cause.WRONG_OUTPUT, ". ".join([f"{where}: {problem}", *cause]))
+            reason = explained(trial, problem, self._child, self.runner.reference, repeat)
+            raise Failure(Cause.WRONG_OUTPUT, f"{where}: {reason}")
         if not self._can_tell:
             # The task's health was found with other weights.
             self._can_tell = not (expectation.needed_allowance and expectation.accepts_zeros())

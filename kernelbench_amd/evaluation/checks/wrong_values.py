@@ -9,6 +9,7 @@ from ...runtime.callee import POISON_BYTES
 from .comparison import WrongElements
 
 UNWRITTEN = "memory or LDS that nothing wrote"
+POISON_MARKS = f" that marks {UNWRITTEN}"
 # Fewer elements follow some rule by chance.
 _FEWEST = 4
 # A rule has to explain all but this share of each element's error.
@@ -38,7 +39,7 @@ class WrongValues:
     def sentence(self) -> str | None:
         subject = "It" if self._count == 1 else "Each of them"
         if self._is_poison:
-            return f"{subject} holds the poison that marks {UNWRITTEN}"
+            return f"{subject} holds the poison{POISON_MARKS}"
         if not self._rules or self._count < _FEWEST:
             return None
         return f"{subject} {self._rules[0][0]}"

@@ -8,7 +8,7 @@ from ...runtime.sampling_protocol import SampledOutput, SampleReport, Use
 
 _Reader = tuple[str, int]
 """A kernel or an operator, and one of its arguments."""
-_CURE = "Look for a capped grid, a loop of fixed length, or a 32-bit index"
+_CURE = "Look for a capped grid, a loop of fixed length, or a 32-bit index or buffer size"
 # A window's stride may leave out the edge of an image at one size, and not at another.
 _ENOUGH, _ENOUGH_UNDER_A_WINDOW = 0.99, 0.75
 _ENOUGH_OF_A_PART, _LEAST_STEADY_SHARE = 0.8, 0.4

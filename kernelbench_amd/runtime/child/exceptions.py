@@ -31,6 +31,7 @@ _MOST_CHAINED = 10
 def describe(error: BaseException, root: Path, is_emulated: bool) -> dict[str, Any]:
     """With the submission's own frames, which are under `root`, and none of ours or torch's."""
     frames = traceback.extract_tb(error.__traceback__)
+    frames.extend(filter(None, (_triton_frame(each, root) for each in _chain(error))))
     trace = "".join(traceback.format_list([f for f in frames if _is_under(f, root)][-8:]))
     if isinstance(error, SyntaxError):
         trace += "".join(traceback.format_exception_only(error)[:-1])
@@ -70,6 +71,21 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 def _is_under(frame: traceback.FrameSummary, root: Path) -> bool:
     return frame.filename.startswith(str(root))
+
+
+def _triton_frame(error: BaseException, root: Path) -> traceback.FrameSummary | None:
+    """Triton's compiler counts lines from the kernel's `def`, and names no file."""
+    if not type(error).__module__.startswith("triton."):
+        return None
+    source = getattr(error, "src", None) or ""
+    line = getattr(getattr(error, "node", None), "lineno", 0)
+    for path in sorted(root.rglob("*.py")) if source and line else ():
+        # Triton has taken the indentation off.
+        both = (path.read_text(errors="replace"), source)
+        text, kernel = (re.sub(r"(?m)^[ \t]+", "", each) for each in both)
+        if (start := text.find(kernel.rstrip())) >= 0:
+            return traceback.FrameSummary(str(path), text.count("\n", 0, start) + line, "a kernel")
+    return None
 
 
 def _unemulated_call(error: BaseException, root: Path) -> str | None:

@@ -127,7 +127,7 @@ SLOW = {
         "passed",
         "",
     ),
-    "status_ignored": (1, by("status_ignored"), "incorrect", "rocblas_status_invalid_size"),
+    "status_ignored": (1, by("status_ignored"), "incorrect", "invalid_size (ld"),
     "in_place": (4, by("in_place"), "runtime_error", "writes C over B"),
     "kernel_changes_nothing": (
         1,

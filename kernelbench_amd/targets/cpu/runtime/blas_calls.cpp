@@ -1,10 +1,21 @@
 // The checks of a GEMM's and a GEMV's arguments, in rocBLAS's order.
 #include "blas.h"
 #if KB_HAS_BLAS
+#include <utility>
+
 #include "blas_calls.h"
 
 namespace kernelbench {
 namespace {
+
+thread_local std::string why_refused;
+
+bool is_too_small(const char* name, const Operand& operand, int64_t rows) {
+  if (operand.leading >= rows) return false;
+  why_refused = std::string(" (") + name + " is " + std::to_string(operand.leading) +
+                ", and must be at least " + std::to_string(rows) + ")";
+  return true;
+}
 
 bool is_operation(int operation) {
   return operation >= rocblas_operation_none && operation <= rocblas_operation_conjugate_transpose;
@@ -67,6 +78,10 @@ rocblas_status run(const BlasCall& call, Product product) {
 
 }  // namespace
 
+void note_refusal(const BlasCall& call, const char* status) {
+  note_refusal(call.function, (status + std::exchange(why_refused, "")).c_str());
+}
+
 rocblas_status gemm(const BlasCall& call) {
   if (!call.handle) return rocblas_status_invalid_handle;
   if (!is_operation(call.transpose_a) || !is_operation(call.transpose_b)) {
@@ -75,8 +90,10 @@ rocblas_status gemm(const BlasCall& call) {
   const bool is_a_transposed = call.transpose_a != rocblas_operation_none;
   const bool is_b_transposed = call.transpose_b != rocblas_operation_none;
   const int64_t m = call.m, n = call.n, k = call.k;
-  if (std::min({m, n, k, call.batch_count}) < 0 || call.a.leading < (is_a_transposed ? k : m) ||
-      call.b.leading < (is_b_transposed ? n : k) || call.c.leading < m || call.d.leading < m) {
+  if (std::min({m, n, k, call.batch_count}) < 0 ||
+      is_too_small("lda", call.a, is_a_transposed ? k : m) ||
+      is_too_small("ldb", call.b, is_b_transposed ? n : k) || is_too_small("ldc", call.c, m) ||
+      is_too_small("ldd", call.d, m)) {
     return rocblas_status_invalid_size;
   }
   if (!m || !n || !call.batch_count) return rocblas_status_success;
@@ -91,7 +108,8 @@ rocblas_status gemv(const BlasCall& call) {
   if (!call.handle) return rocblas_status_invalid_handle;
   if (!is_operation(call.transpose_a)) return rocblas_status_invalid_value;
   if (std::min({call.m, call.n, call.batch_count}) < 0 ||
-      call.a.leading < std::max<int64_t>(call.m, 1) || !call.b.leading || !call.c.leading) {
+      is_too_small("lda", call.a, std::max<int64_t>(call.m, 1)) || !call.b.leading ||
+      !call.c.leading) {
     return rocblas_status_invalid_size;
   }
   if (!call.m || !call.n || !call.batch_count) return rocblas_status_success;

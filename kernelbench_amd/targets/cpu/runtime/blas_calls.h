@@ -41,6 +41,8 @@ struct BlasCall {
 rocblas_status gemm(const BlasCall& call);
 // `a` is m by n, and `b` and `c` are the vectors.
 rocblas_status gemv(const BlasCall& call);
+// With the argument at fault, if one of those two has just refused a leading dimension.
+void note_refusal(const BlasCall& call, const char* status);
 
 }  // namespace kernelbench
 

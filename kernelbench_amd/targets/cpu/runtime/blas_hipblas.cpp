@@ -31,7 +31,7 @@ struct Hipblas {
       if (operation < HIPBLAS_OP_N || operation > HIPBLAS_OP_C) return HIPBLAS_STATUS_INVALID_ENUM;
     }
     const Status status = converted(function(call));
-    if (status) note_refusal(call.function, hipblasStatusToString(status));
+    if (status) note_refusal(call, hipblasStatusToString(status));
     return status;
   }
 };

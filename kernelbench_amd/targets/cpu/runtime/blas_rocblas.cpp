@@ -13,7 +13,7 @@ struct Rocblas {
   using Operation = rocblas_operation;
   static Status answer(Status (*function)(const BlasCall&), const BlasCall& call) {
     const Status status = function(call);
-    if (status) note_refusal(call.function, rocblas_status_to_string(status));
+    if (status) note_refusal(call, rocblas_status_to_string(status));
     return status;
   }
 };
