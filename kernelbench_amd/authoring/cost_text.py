@@ -50,7 +50,7 @@ def cost_text(result: Result) -> str:
         ]
         for kernel in cost["kernels"][:_MOST_STEPS]
     ] + [
-        [f"PyTorch's {_name(each)}", f"{each['estimated_ms']:.3g}", "", _figure(each["bytes"])]
+        [f"({_name(each)})", f"{each['estimated_ms']:.3g}", "", _figure(each["bytes"])]
         for each in cost["operators"][:_MOST_STEPS]
     ]
     headers = ["step", "estimated ms", "limited by", "bytes asked", "cache lines", "instructions"]
@@ -78,7 +78,9 @@ def _figures(result: Result) -> dict[str, str]:
         figures[f"estimated ms on an {cost['card']}"] = estimate
         for label, name in _TOTALS.items():
             figures[label] = _figure(sum(kernel[name] for kernel in cost["kernels"]))
-        figures["PyTorch's operators"] = _figure(sum(each["calls"] for each in cost["operators"]))
+        figures["operators, copies and fills"] = _figure(
+            sum(each["calls"] for each in cost["operators"])
+        )
         for kernel in cost["kernels"][:1]:
             figures |= {label: show(kernel) for label, show in _OF_THE_SLOWEST.items()}
     for label, name in (("most VGPRs", "vgprs"), ("most LDS bytes", "lds_bytes")):

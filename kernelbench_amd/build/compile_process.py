@@ -11,6 +11,7 @@ import torch
 from ..errors import HarnessError
 from ..runtime.sandbox.channel import Channel
 from ..targets.base import Compiled, Compiler, Headers, Unit, merged
+from ..targets.kernel_names import demangled
 from .request import BuildRequest
 from .toolchain.commands import CompileFailure, Unsupported, expect_errors
 
@@ -71,7 +72,7 @@ def _build(order: Order) -> dict[str, Any]:
         return {"outcome": "unsupported", "reason": str(error)}
     except (HarnessError, OSError) as error:
         return {"outcome": "broken", "reason": str(error)}
-    kernels = [{**k, "name": torch._C._demangle(str(k["name"]))} for k in compiled.kernels]
+    kernels = [{**k, "name": demangled(str(k["name"]))} for k in compiled.kernels]
     device_code = [code for code in compiled.device_code if code.argument_sizes]
     return {
         "outcome": "built",

@@ -36,6 +36,7 @@ class KernelCounts:
     lds_bytes: int
     dynamic_lds_bytes: int
     scratch_bytes_per_lane: int
+    launch_bound: int
     launches: int = 0
     counts: Counts = field(default_factory=dict)
     lines: dict[str, Counts] = field(default_factory=dict)

@@ -61,6 +61,11 @@ class Chip:
     def waves_in(self, threads: int) -> int:
         return -(-threads // self.lanes)
 
+    def most_vgprs(self, threads: int) -> int:
+        """For each lane, if one workgroup of so many threads is to fit."""
+        waves_on_a_simd = max(-(-self.waves_in(threads) // SIMDS_PER_UNIT), 1)
+        return _VGPRS_PER_SIMD_LANE // waves_on_a_simd // _VGPR_GRANULE * _VGPR_GRANULE
+
     def workgroups_that_fit(self, threads: int, vgprs: int, lds_bytes: int) -> dict[str, int]:
         """On one compute unit, by each of its limits."""
         granted = max(-(-vgprs // _VGPR_GRANULE), 1) * _VGPR_GRANULE

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 BLOCK_MARK = "\t; block "
+LIBRARY_MARK = ", of a library's branch"
 BLOCK_START = re.compile(r"\.LBB\w+:|; %bb\.\d+:")
 PLACE = re.compile(r"(?<= ; at )(.+:\d+)$", re.MULTILINE)
 ACCESS_KINDS = ("load", "store", "lds_read", "lds_write")
@@ -24,6 +25,8 @@ _MFMA_FORMAT = re.compile(r"\b(?:cbsz|blgp):(\d)")
 _PRECISIONS = {"f64": "fp64", "f32": "fp32", "xf32": "tf32", "f16": "fp16", "bf16": "bf16"}
 _QUARTER_RATE = re.compile(r"v_(?:exp|log|rcp|rsq|sqrt|sin|cos|mul_(?:lo|hi)_[iu]32|mad_[iu]64)")
 _MULTIPLY_ADD = re.compile(r"v_(?:pk_)?(?:fma|mac|mad)\w*_(?:b?f16|f32|f64)|v_fma_mix|v_dot")
+_UNFUSED = re.compile(r"v_(?:pk_)?(mul|add|sub)(?:rev)?_b?f\d\d")
+_LAUNCH_BOUND = re.compile(r"\.max_flat_workgroup_size: +(\d+)\s+\.name: +(\S+)")
 _MEMORY = re.compile(r"(?:global|flat|t?buffer)_(load|store|atomic)_(\w+)")
 _LDS = re.compile(r"ds_(read|write)(2)?(?:st64)?_[biu](\d+)")
 _WAIT = re.compile(r"(vm|lgkm)cnt\((\d+)\)")
@@ -38,6 +41,8 @@ class MachineBlock:
     accesses: Counter[str] = field(default_factory=Counter)
     widest_bytes: Counter[str] = field(default_factory=Counter)
     """These two are by the kind of access."""
+    is_of_a_library: bool = False
+    """Whether it is one side of a branch inside a function such as tanhf."""
 
 
 @dataclass
@@ -79,14 +84,17 @@ def parse_listing(listing: str) -> MachineCode:
         block, waits = MachineBlock(), _Waits()
         for line in text.partition("\n.Lfunc_end")[0].split("\n"):
             if line.startswith(BLOCK_MARK):
-                key = block_key(function, line.removeprefix(BLOCK_MARK))
+                key = block_key(function, line.removeprefix(BLOCK_MARK).removesuffix(LIBRARY_MARK))
                 block = code.blocks.setdefault(key, MachineBlock())
+                block.is_of_a_library = line.endswith(LIBRARY_MARK)
             elif found := _INSTRUCTION.match(line):
                 operands, _, place = found[2].partition(" ; at ")
                 waits.block, waits.place = block, place
                 for name, count in _counted(found[1], operands, block, waits).items():
                     block.counts[name, place] += count
         waits.wait("vmcnt(0) lgkmcnt(0)")
+    for threads, function in _LAUNCH_BOUND.findall(listing):
+        code.figures.get(function, {})["LaunchBound"] = int(threads)
     return code
 
 
@@ -124,11 +132,12 @@ def _counted(name: str, operands: str, block: MachineBlock, waits: _Waits) -> di
         flops = 2 * int(mfma[1]) * int(mfma[2]) * int(mfma[3]) * int(mfma[4] or 1)
         return {"mfma": 1, f"flops {_precision(mfma[5], operands)}": flops}
     if name.startswith("v_"):
-        products = bool(_MULTIPLY_ADD.match(name)) * (1 + name.startswith(("v_pk_", "v_dot")))
-        return {
-            "quarter_rate" if _QUARTER_RATE.match(name) else "vector": 1,
-            "multiply_adds": products,
-        }
+        counts = {"quarter_rate" if _QUARTER_RATE.match(name) else "vector": 1}
+        if _MULTIPLY_ADD.match(name):
+            counts["multiply_adds"] = 1 + name.startswith(("v_pk_", "v_dot"))
+        elif unfused := _UNFUSED.match(name):
+            counts["multiplies" if unfused[1] == "mul" else "adds"] = 1 + name.startswith("v_pk_")
+        return counts
     if memory := _MEMORY.match(name):
         waits.issue("vm", "memory_waits" if memory[1] == "load" or "sc0" in operands else "")
         if memory[1] != "atomic":

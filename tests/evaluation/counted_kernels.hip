@@ -79,6 +79,32 @@ __global__ void guarded(const float* x, float* y, int rounds) {
   y[threadIdx.x] = sum;
 }
 
+__global__ void unfused(const float* x, float* y, int rounds) {
+#pragma clang fp contract(off)
+  float value = x[threadIdx.x];
+  for (int i = 0; i < rounds; ++i) value = value * value + 0.1f;
+  y[threadIdx.x] = value;
+}
+
+__global__ void tangent(const float* x, float* y) { y[threadIdx.x] = tanhf(x[threadIdx.x]); }
+
+__global__ void lds_bins(const float* x, float* y) {
+  __shared__ int bins[64];
+  bins[threadIdx.x] = 0;
+  __syncthreads();
+  atomicAdd(bins + threadIdx.x % 2, int(x[threadIdx.x] * 100));
+  __syncthreads();
+  y[threadIdx.x] = bins[threadIdx.x];
+}
+
+__global__ void capped(const float* __restrict__ x, float* __restrict__ y) {
+  float kept[192], sum = 0;
+#pragma unroll
+  for (int i = 0; i < 192; ++i) sum += kept[i] = x[i * 64 + threadIdx.x];
+#pragma unroll
+  for (int i = 0; i < 192; ++i) y[i * 64 + threadIdx.x] = kept[i] * sum;
+}
+
 torch::Tensor run(torch::Tensor input, std::vector<int64_t> strides) {
   auto output = torch::empty_like(input), other = torch::zeros_like(input);
   const float* x = input.data_ptr<float>();
@@ -94,5 +120,9 @@ torch::Tensor run(torch::Tensor input, std::vector<int64_t> strides) {
   local_array<<<1, 64>>>(x, y, 7);
   long_loops<<<1, 64>>>(x, y, 37, 64 * 203);
   guarded<<<1, 64>>>(x, y, 20);
+  unfused<<<1, 64>>>(x, y, 100);
+  tangent<<<1, 64>>>(x, y);
+  lds_bins<<<1, 64>>>(x, y);
+  capped<<<1, 64>>>(x, y);
   return output;
 }

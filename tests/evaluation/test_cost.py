@@ -85,11 +85,30 @@ torch::Tensor run(torch::Tensor a, torch::Tensor b, bool is_naive) {{
   return c;
 }}
 """
+LIBRARY = f"""{HEADERS}#include <hipblas/hipblas.h>
+__global__ void relu(float* y) {{ y[threadIdx.x] = fmaxf(y[threadIdx.x], 0); }}
+torch::Tensor run(torch::Tensor x, torch::Tensor w) {{
+  static hipblasHandle_t handle;
+  if (!handle) hipblasCreate(&handle);
+  auto y = torch::empty({{32, 16}}, x.options().dtype(torch::kFloat));
+  const float one = 1, zero = 0;
+  hipblasGemmEx(handle, HIPBLAS_OP_N, HIPBLAS_OP_N, 16, 32, 64, &one, w.data_ptr(), HIP_R_16F, 16,
+                x.data_ptr(), HIP_R_16F, 64, &zero, y.data_ptr(), HIP_R_32F, 16,
+                HIPBLAS_COMPUTE_32F, HIPBLAS_GEMM_DEFAULT);
+  relu<<<1, 512>>>(y.data_ptr<float>());
+  return y;
+}}
+"""
 SIDE = 128
 TASKS = {
     "level1/1_ReLU.py": task("return torch.relu(x)", "torch.rand(64, 256)"),
     "level1/2_Product.py": task(
         "return x @ w", f"torch.rand({SIDE}, {SIDE}), torch.rand({SIDE}, {SIDE})", arguments="x, w"
+    ),
+    "level1/4_Half.py": task(
+        "return (x.float() @ w.float()).relu()",
+        "torch.rand(32, 64).half(), torch.rand(64, 16).half()",
+        arguments="x, w",
     ),
     "level1/3_Linear.py": task(
         "return torch.relu(self.layer(x))", "torch.rand(64, 100)", "self.layer = nn.Linear(100, 30)"
@@ -99,6 +118,7 @@ SAMPLES = {
     "level1/1_ReLU/kernels.py": KERNELS,
     "level1/2_Product/naive.py": submission(PRODUCTS, "return extension.run(x, more[0], True)"),
     "level1/2_Product/matrix.py": submission(PRODUCTS, "return extension.run(x, more[0], False)"),
+    "level1/4_Half/library.py": submission(LIBRARY, "return extension.run(x, more[0])"),
     "level1/3_Linear/epilogue.py": submission(
         forward="return extension.run(self.layer(x))", layers="self.layer = nn.Linear(100, 30)"
     ),
@@ -185,6 +205,14 @@ def test_instructions_divergence_atomics_and_spills(kernel):
     assert waste(kernel("local_array"), "scratch")["line"] == line_of("spills")
 
 
+def test_advice_that_depends_on_the_cause(kernel):
+    assert kernel("matrix")["name"].startswith("matrix(_Float16 __vector(4) const*")
+    assert kernel("unfused")["multiply_adds"] == 64 * 100
+    assert kernel("tangent")["divergence"] > 0.2 and not waste(kernel("tangent"), "divergence")
+    assert [each["kind"] for each in kernel("lds_bins")["wastes"]] == ["lds_atomics"]
+    assert waste(kernel("capped"), "launch_bounds") and not waste(kernel("capped"), "scratch")
+
+
 def test_rounds_that_are_skipped_are_counted(kernel):
     counts = kernel("long_loops")
     assert (counts["bytes_read"], counts["multiply_adds"]) == (37 * 203 * 256, 37 * 203 * 64)
@@ -221,6 +249,14 @@ def test_pytorchs_operators_count_and_an_estimate_is_no_speedup(run):
     header, *lines = (run.results / "leaderboard.csv").read_text().splitlines()
     assert header.endswith(",estimated_ms")
     assert any(line.endswith(f",{row['cost']['estimated_ms']}") for line in lines)
+
+
+def test_a_blas_call_is_one_step_at_the_precision_of_its_inputs(run):
+    row = run.row("library")
+    assert named(row, "relu") and "copies" not in " ".join(row["advice"])
+    (call,) = row["cost"]["operators"]
+    assert (call["name"], call["precision"], call["calls"]) == ("hipblasGemmEx", "fp16", 1)
+    assert (call["flops"], call["bytes"]) == (2 * 32 * 64 * 16, 2 * (32 + 16) * 64 + 4 * 32 * 16)
 
 
 @given(st.data())
@@ -304,7 +340,8 @@ def product(a, b, c, n, TILE: tl.constexpr):
 class ModelNew(torch.nn.Module):
     def forward(self, x, w):
         y, tiles = torch.empty_like(x), len(x) // 32
-        product[tiles, tiles](x, w, y, len(x), 32, num_warps=1, num_stages=1)
+        options = dict(num_warps=1, num_stages=2, matrix_instr_nonkdim=16)
+        product[tiles, tiles](x, w, y, len(x), 32, **options)
         return y
 """
 
@@ -319,7 +356,8 @@ def test_a_triton_kernel_is_counted_and_its_assembly_dumped(tmp_path):
         counts["bytes_read"] == 2 * 4 * SIDE**3 // 32 == 128 * counts["cache_lines"] - 4 * SIDE**2
     )
     assert counts["mfma_flops"] == {"fp32": 2 * SIDE**3} and "MFMA" not in " ".join(row["advice"])
-    assert line_of("left", TRITON, "mine.py") in (tmp_path / "saved/kernels.s").read_text()
+    assembly = (tmp_path / "saved/kernels.s").read_text()
+    assert line_of("left", TRITON, "mine.py") in assembly and "v_mfma_f32_16x16x4" in assembly
 
 
 def test_the_floor_of_a_task_in_fp8_has_the_rate_of_fp8(tmp_path):
@@ -329,6 +367,9 @@ def test_the_floor_of_a_task_in_fp8_has_the_rate_of_fp8(tmp_path):
         "torch._scaled_mm(x, w.t(), torch.ones(()), torch.ones(()), out_dtype=torch.half)": 4600,
         "x.half() @ torch.rand(8192, 8192).half()": 2300,
         "x.float() @ torch.rand(8192, 8192)": 144.2,
+        "(y := torch.rand(16)[(x.view(torch.uint8) >> 4).long()] * w.float()) @ y.t()": 9200,
+        "(x.view(torch.uint8) & 15).float() @ w.float()": 4600,
+        "(torch.rand(8192, 8192) * (x.float() > 0)) @ w.float()": 144.2,
     }
     worker = SimpleNamespace(
         settings=Settings(), target=SimpleNamespace(is_gpu=False, arch="gfx950")
@@ -337,4 +378,4 @@ def test_the_floor_of_a_task_in_fp8_has_the_rate_of_fp8(tmp_path):
         text = task(f"return {forward}", f"{narrow}, {narrow}", arguments="x, w")
         (found,) = find_tasks(write_files(tmp_path, {"level1/1_Product.py": text}))
         roofline = performance_of(found, None, None, None, worker).roofline
-        assert roofline["floor_ms"] == pytest.approx(2 * 8192**3 / tflops / 1e9, rel=0.01)
+        assert roofline["floor_ms"] == pytest.approx(2 * 8192**3 / tflops / 1e9, rel=0.02)

@@ -9,7 +9,7 @@ from .waste_advice import advice_on_cost, kernel_label
 _MOST_LINES = 6
 # Even a plain copy reaches only 56 to 78% of an MI350X's published bandwidth.
 _NEAR_THE_LIMIT = 0.6
-_ONE_LAUNCH_MS = 0.005
+_ONE_LAUNCH_MS, _FEW_LAUNCHES = 0.005, 4
 _FEW_WAVES_PER_SIMD = 2
 _MANY_LAUNCHES = 10
 _MUCH_OF_THE_TIME = 0.2
@@ -35,14 +35,13 @@ def _on_roofline(result: Result) -> Iterator[str]:
         roofline["bound"] == "memory",
     )
     work = (
-        f"{roofline['bytes'] / 1e6:,.1f} MB"
-        if is_memory
-        else f"{roofline['flops'] / 1e9:,.2f} GFLOP"
+        _amount(roofline["bytes"], "B", 1) if is_memory else _amount(roofline["flops"], "FLOP", 2)
     )
-    facts = f"{roofline['bound'].capitalize()} binds: {work} take at least {floor_ms:.3g} ms"
-    facts += f" ({roofline['ceilings']})"
+    least = f"at least {floor_ms:.3g} ms" if floor_ms >= 0.001 else "under a microsecond"
+    facts = f"{roofline['bound'].capitalize()} binds: {work} take {least} ({roofline['ceilings']})"
     facts += "." if share is None else f", and it runs at {share:.0%} of that rate."
-    if floor_ms < _ONE_LAUNCH_MS:
+    time_ms = result.estimated_ms or result.timed("candidate_ms") or 0
+    if floor_ms < _ONE_LAUNCH_MS and time_ms < _FEW_LAUNCHES * _ONE_LAUNCH_MS:
         yield f"{facts} That is less than a launch costs, so launch as few kernels as possible."
     elif share is not None and share >= _NEAR_THE_LIMIT:
         yield f"{facts} Little is left to gain without doing less work."
@@ -53,6 +52,14 @@ def _on_roofline(result: Result) -> Iterator[str]:
         yield f"{facts} Read each input once, 16 bytes a lane, and store no intermediate."
     else:
         yield f"{facts} Reuse operands from LDS and registers."
+
+
+def _amount(count: int, unit: str, decimals: int) -> str:
+    prefixes = {"G": 1e9} if unit == "FLOP" else {}
+    for prefix, size in (prefixes | {"M": 1e6, "k": 1e3}).items():
+        if count >= size:
+            return f"{count / size:,.{decimals}f} {prefix}{unit}"
+    return f"{count} {unit}"
 
 
 def _on_timing(result: Result) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """Asking rocprofv3 for hardware counters, and reading what it writes."""
 
 import csv
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -34,9 +33,6 @@ def counter_command(rocprofv3: Path) -> list[str]:
 
 def plain_name(kernel: str) -> str:
     """Tools differ in whether they print the return type, the parameters and a suffix."""
-    # torch cannot demangle a signature that has a _Float16 or a __bf16.
-    if found := re.match(r"_Z(?:L|N12_GLOBAL__N_1)?(\d{1,4})", kernel):
-        return kernel[found.end() :][: int(found[1])]
     name = kernel.replace("(anonymous namespace)::", "").removeprefix("void ")
     return name.partition("(")[0].removesuffix(".kd").strip()
 

@@ -42,9 +42,8 @@ def limits_ms(kernel: Entry, chip: Chip) -> dict[str, float]:
         counts["vector_instructions"] + _QUARTER_RATE_EXTRA * counts["quarter_rate_instructions"]
     )
     # Each lane has its own word of scratch memory, beside that of the next lane.
-    lines = (
-        counts["cache_lines"] + counts["scratch_instructions"] * 4 * chip.lanes / chip.line_bytes
-    )
+    scratch_bytes = counts["scratch_instructions"] * 4 * chip.lanes
+    lines = counts["cache_lines"] + scratch_bytes / chip.line_bytes
     accesses = counts["memory_instructions"] + counts["scratch_instructions"]
     of_all_units = {
         "vector": vector * rates.vector_cycles,
@@ -53,7 +52,7 @@ def limits_ms(kernel: Entry, chip: Chip) -> dict[str, float]:
         "lds": max(counts["lds_cycles"], counts["lds_instructions"] * chip.lanes / 32)
         * rates.lds_cycles,
         "l1": accesses * rates.access_cycles + lines * rates.line_cycles,
-        "l2": counts["l2_bytes"] / rates.l2_bytes_per_cycle
+        "l2": (counts["l2_bytes"] + scratch_bytes) / rates.l2_bytes_per_cycle
         + counts["atomics"] * rates.atomic_cycles,
     }
     cycles = {name: total * on_busiest_unit / workgroups for name, total in of_all_units.items()}

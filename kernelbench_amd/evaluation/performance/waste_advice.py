@@ -14,6 +14,10 @@ _WORDS = {
     "bank_conflicts": (
         "has LDS bank conflicts, which take {ways:.3g} times the cycles. Pad or swizzle its rows."
     ),
+    "lds_atomics": (
+        "has LDS atomics that collide, and take {ways:.3g} times the cycles. Combine values within "
+        "a wave first, or spread its lanes over several copies of the totals."
+    ),
     "rereads": (
         "reads each byte about {reads:,.0f} times. Use tiling, or larger tiles: load a tile into "
         "LDS or registers once, and use it for many outputs."
@@ -39,6 +43,10 @@ _WORDS = {
     "scratch": (
         "spills to scratch memory, in {instructions:.3g} instructions. Use smaller tiles, and "
         "index local arrays by constants so that they stay in registers."
+    ),
+    "launch_bounds": (
+        "spills to scratch memory, as it may be launched with {launch_bound:,} threads and so gets "
+        "only {vgprs} VGPRs. Declare it with __launch_bounds__({workgroup_size})."
     ),
     "small_grid": (
         "has too small a grid: {workgroups:,.0f} workgroups fill {card_fill:.1%} of the card. "
@@ -89,7 +97,7 @@ def _on_plan(cost: dict[str, Any], whole_ms: float) -> Iterator[tuple[float, str
     if passes and passes_ms >= _MUCH_OF_THE_TIME * whole_ms:
         names = ", ".join(list(dict.fromkeys(one_line(each["name"]) for each in passes))[:3])
         share = f"{passes_ms / whole_ms:.0%} of the estimate"
-        yield passes_ms, f"PyTorch's passes over memory ({names}) take {share}. Fuse them in."
+        yield passes_ms, f"Operators, copies and fills ({names}) take {share}. Do them in a kernel."
     launches = sum(kernel["launches"] for kernel in cost["kernels"])
     if launches >= _MANY_LAUNCHES:
         yield 0, f"A call makes {launches} launches. Fuse those that pass data to each other."

@@ -75,7 +75,12 @@ class _Finder:
         ):
             ways = line["lds_cycles"] / (line["lds_cycles"] - line["lds_conflict_cycles"])
             changes = self._less(lds_cycles=kernel["lds_conflict_cycles"])
-            yield _Waste("bank_conflicts", place, {"ways": ways}, changes)
+            yield _Waste(
+                "lds_atomics" if line["lds_atomics"] else "bank_conflicts",
+                place,
+                {"ways": ways},
+                changes,
+            )
         yield from self._in_reuse() or self._in_streaming(bool(scattered))
         if self._matters("atomics") or kernel["atomics"] >= max(kernel["accesses"], _MANY_ATOMICS):
             for place, line in self._worst(lambda line: line["atomics"], kernel["atomics"]):
@@ -131,16 +136,24 @@ class _Finder:
             }
             figures = {"multiply_adds": products}
             yield _Waste("no_mfma", self._busiest("multiply_adds"), figures, changes)
-        if kernel["divergence"] >= _MUCH_DIVERGENCE:
-            line = self._lines[place := self._busiest("idle_lane_slots")]
+        slots, idle = (sum(line[name] for line in self._lines.values()) for name in _OWN_SLOTS)
+        if idle >= _MUCH_DIVERGENCE * slots > 0:
+            line = self._lines[place := self._busiest("own_idle_lane_slots")]
             names = ("vector_instructions", "quarter_rate_instructions", "serial_instructions")
-            changes = self._divided(1 / (1 - min(kernel["divergence"], 0.99)), *names)
-            figures = {"idle_share": line["idle_lane_slots"] / max(line["lane_slots"], 1)}
+            changes = self._divided(1 / (1 - min(idle / slots, 0.99)), *names)
+            figures = {"idle_share": line["own_idle_lane_slots"] / line["own_lane_slots"]}
             yield _Waste("divergence", place, figures, changes)
         if count := kernel["scratch_instructions"]:
             changes = self._less(scratch_instructions=count)
             place = self._busiest("scratch_instructions")
-            yield _Waste("scratch", place, {"instructions": count}, changes)
+            # All the waves of the largest workgroup that it allows must fit on a compute unit.
+            at_its_bound = self._chip.most_vgprs(kernel["launch_bound"])
+            is_capped = (
+                at_its_bound <= kernel["vgprs"] < self._chip.most_vgprs(kernel["workgroup_size"])
+            )
+            yield _Waste(
+                "launch_bounds" if is_capped else "scratch", place, {"instructions": count}, changes
+            )
 
     def in_the_launch(self) -> Iterator[_Waste]:
         kernel, chip = self._kernel, self._chip
@@ -183,6 +196,7 @@ class _Finder:
         return {name: self._kernel[name] / factor for name in names}
 
 
+_OWN_SLOTS = ("own_lane_slots", "own_idle_lane_slots")
 _LINE_COUNTS = ("cache_lines", "fewest_cache_lines")
 _OF_LOADS = ("memory_instructions", "memory_waits", "serial_memory_waits", "loads_that_miss")
 

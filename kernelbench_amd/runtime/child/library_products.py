@@ -5,6 +5,7 @@ PyTorch's work, and the replay, the policy and the samples of the real size trea
 """
 
 import ctypes
+import itertools
 from ctypes import c_char_p, c_double, c_int64, c_void_p
 from typing import Any
 
@@ -54,6 +55,7 @@ class LibraryProducts:
         self._memory = memory
         self._calls = calls
         self._launches = launches
+        self._function, self._part_numbers = "", itertools.count()
         self._handlers = {
             "kb_multiply": _HANDLER(self._hear),
             "kb_note_refusal": _NOTE(memory.note_refusal),
@@ -66,6 +68,7 @@ class LibraryProducts:
         name, recording = product.function.decode(), recorder.recording
         use_count = len(recording.uses) if recording else 0
         self._calls.library_calls[name] += 1
+        self._function, self._part_numbers = name, itertools.count()
         try:
             with recorder.working(), working_on(stream or 0):
                 self._calls.catch_up()
@@ -153,4 +156,6 @@ class LibraryProducts:
         return float(self._operator(_ATEN._local_scalar_dense.default, self._memory.scalar(factor)))
 
     def _operator(self, func: Any, *args: Any, **kwargs: Any) -> Any:
-        return self._recorder.operator(func, args, kwargs)
+        return self._recorder.operator(
+            func, args, kwargs, (self._function, next(self._part_numbers))
+        )

@@ -55,7 +55,9 @@ class CallRecorder:
             self.before_operator(func, args)
             return (self.intercept or self.operator)(func, args, kwargs)
 
-    def operator(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def operator(
+        self, func: Any, args: Any, kwargs: dict[str, Any], library: tuple[str, int] | None = None
+    ) -> Any:
         """Runs it and records it, on the current stream."""
         if func is torch.ops.aten.copy_.default:
             # `deepcopy` and `torch.save` copy a whole storage, and the replay's has no gap.
@@ -63,7 +65,7 @@ class CallRecorder:
                 counts = list(filter(None, map(self._allocations.bytes_before_gap, args[:2])))
                 rows = [tensor[: min(counts)] for tensor in args[:2]] if counts else None
             if rows:
-                self.operator(func, (*rows, *args[2:]), kwargs)
+                self.operator(func, (*rows, *args[2:]), kwargs, library)
                 return args[0]
         results: list[Any] = []
 
@@ -76,10 +78,13 @@ class CallRecorder:
             return results[0]
 
         def action(recording: Recording) -> Done:
+            recording.library = library
             try:
                 results[:] = [recording.operator(func, args, kwargs, stream, run)]
             except CannotEncode as error:
                 self.obstacle = f"{func} with {error}"
+            finally:
+                recording.library = None
             return None
 
         with self.working():

@@ -68,6 +68,8 @@ class Recording:
         self.plan = Plan()
         self.buffers = Buffers(device, allocations, self.plan.steps)
         self.uses: list[tuple[str, int]] = []
+        self.library: tuple[str, int] | None = None
+        """That of the operator which is being recorded."""
         self.is_heard_in_time = True
         """Whether each step was recorded as host code made it, and not later or from a graph."""
         self._graph_streams: dict[int, int] = {}
@@ -306,7 +308,9 @@ class Recording:
         arguments, values = encoded([args, [*kwargs.values()]], lambda t: self.view_of(t, operands))
         names = (func.overloadpacket.__name__, func._overloadname)
         keywords = dict(zip(kwargs, values, strict=True))
-        step = OperatorCall(*names, arguments, keywords, self.buffers.count, None, stream)
+        step = OperatorCall(
+            *names, arguments, keywords, self.buffers.count, None, stream, self.library
+        )
         is_from_inputs = any(buffer.is_from_inputs for buffer in operands)
         told = None
         if self._lockstep and is_from_inputs:

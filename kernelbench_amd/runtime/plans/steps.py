@@ -79,6 +79,8 @@ class OperatorCall:
     results: list[View] | None
     """None in lockstep, where only the replay knows them."""
     stream: _Count
+    library: tuple[str, _Count] | None = None
+    """If it stands in for part of a library's function: that, and its number among the parts."""
     kind: Literal["operator"] = "operator"
 
 

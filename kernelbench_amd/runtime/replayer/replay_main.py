@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from ...files.text import describe_exception, shorten
+from ...targets.kernel_names import demangled
 from ..card_warm_up import warm_up_card
 from ..gpu_runtime import card_state
 from ..plans.driver import Driver
@@ -190,7 +191,7 @@ class _Replayer:
 def _launch_shapes(plan: Plan) -> list[tuple[str, int, int]]:
     launches = (step for step in plan.steps if isinstance(step, KernelLaunch))
     shapes = {(step.kernel, step.lds_bytes, math.prod(step.block)) for step in launches}
-    return [(torch._C._demangle(name), lds_bytes, threads) for name, lds_bytes, threads in shapes]
+    return [(demangled(name), lds_bytes, threads) for name, lds_bytes, threads in shapes]
 
 
 def _launch_arguments(plan: Plan) -> list[Argument]:

@@ -29,5 +29,6 @@ class TritonReplay:
         named = {name: triton_value(decoded(v, tensor_of)) for name, v in step.keywords.items()}
         # Other options could make the compiler read or write files.
         known = (*self._kernels[key].arg_names, "num_warps", "num_stages")
+        known += ("waves_per_eu", "matrix_instr_nonkdim", "kpack")
         options = {name: named[name] for name in named if name in known}
         return self._kernels[key][tuple(step.grid)](*args, **options)

@@ -1,7 +1,7 @@
 """Counts some workgroups of one launch, and scales their counts to the whole grid."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -91,7 +91,10 @@ def _add_instructions(
     lines: ByLine, block: MachineBlock, runs: Tally, chip: Chip, is_in_a_loop: bool
 ) -> None:
     waves, lanes = runs["waves"], runs["lanes"]
-    waits = sum(count for (name, _), count in block.counts.items() if name == "memory_waits")
+    totals = Counter[str]()
+    for (name, _), count in block.counts.items():
+        totals[name] += count
+    waits = totals["memory_waits"]
     for (name, place), count in block.counts.items():
         line = lines[place]
         if name in _INSTRUCTIONS:
@@ -99,13 +102,17 @@ def _add_instructions(
             line["serial_instructions"] += count * runs["in_busiest_wave"]
         elif name == "multiply_adds":
             line[name] += count * lanes
+        elif name == "multiplies":
+            # The compiler may keep a product apart from its sum, so as to pack two products.
+            line["multiply_adds"] += count * lanes * min(totals["adds"] / totals[name], 1)
         else:
             line[name] += count * waves
         if name in ("memory_waits", "lds_waits", "barriers"):
             line[f"serial_{name}"] += count * runs["in_busiest_wave"]
         if name in _INSTRUCTIONS and name != "scalar":
-            line["lane_slots"] += count * waves * chip.lanes
-            line["idle_lane_slots"] += count * max(waves * chip.lanes - lanes, 0)
+            for prefix in ("",) if block.is_of_a_library else ("", "own_"):
+                line[f"{prefix}lane_slots"] += count * waves * chip.lanes
+                line[f"{prefix}idle_lane_slots"] += count * max(waves * chip.lanes - lanes, 0)
         if name == "loads" and is_in_a_loop and 0 < block.accesses["load"] <= _FEW_ACCESSES * waits:
             line["lone_loads"] += count * waves
 

@@ -6,13 +6,15 @@ where that is cheap.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cache, partial
 from typing import Any
 
 import torch
 
+from ...targets.kernel_names import demangled
 from ...targets.listing_blocks import MachineCode, parse_listing
 from ..cost_protocol import (
     PATTERN_BYTES,
@@ -42,7 +44,7 @@ from ..sanitizer import Sanitizer
 from ..tensors.global_state import seed_everything
 from .counted_launch import LAUNCH_EVENTS, ByLine, Runs, counts_by_line, run_workgroups
 from .counter_state import CountingRuns, TraceCounts
-from .operator_counts import counts_of_operator, counts_of_transfer
+from .operator_counts import counts_of_library_call, counts_of_operator, counts_of_transfer
 from .sampled_operators import SampledOperators
 from .sparse_buffers import SparseBuffer
 
@@ -85,19 +87,24 @@ class CountedPlan:
 
     def run(self) -> PlanCounts:
         seed_everything(0)
-        last_uses, operators = self._loaded.last_uses(), dict[object, OperatorCounts]()
-        for index in range(len(self._loaded.plan.steps)):
+        last_uses, steps = self._loaded.last_uses(), list[OperatorCounts]()
+        library_calls: list[list[tuple[OperatorCall, Any]]] = []
+        for index, step in enumerate(self._loaded.plan.steps):
             is_counted = index >= self._request.plan.first_step
-            if (counts := self._run_step(index, is_counted)) and is_counted:
-                key = tuple(vars(counts).values())
-                total = operators.setdefault(key, replace(counts, calls=0, flops=0, bytes=0))
-                total.calls, total.flops = total.calls + 1, total.flops + counts.flops
-                total.bytes += counts.bytes
+            counts = self._run_step(index, is_counted)
+            if is_counted and isinstance(step, OperatorCall) and step.library:
+                library_calls += [[]] * (step.library[1] == 0 or not library_calls)
+                library_calls[-1].append((step, self._loaded.prepared[index]))
+            elif is_counted and counts:
+                steps.append(counts)
             for number in last_uses.get(index, []):
                 self._buffers.pop(number, None)
                 self._playback.buffers.pop(number, None)
         found = self._found
-        found.kernels, found.operators = list(self._kernels.values()), list(operators.values())
+        found.kernels, found.operators = (
+            list(self._kernels.values()),
+            _summed([*steps, *map(counts_of_library_call, library_calls)]),
+        )
         found.not_counted = list(dict.fromkeys(found.not_counted))
         found.doubts = list(dict.fromkeys(found.doubts))
         return found
@@ -272,18 +279,28 @@ class CountedPlan:
             self._playback.buffers[number] = self._buffers[number].memory.untyped_storage()
 
 
+def _summed(steps: list[OperatorCounts]) -> list[OperatorCounts]:
+    """Those that are alike become one."""
+    alike = Counter(astuple(step) for step in steps)
+    return [
+        replace(one := OperatorCounts(*fields), calls=n, flops=n * one.flops, bytes=n * one.bytes)
+        for fields, n in alike.items()
+    ]
+
+
 def _described(
     code: MachineCode, name: str, grid: Sequence[int], threads: int, dynamic_lds_bytes: int
 ) -> KernelCounts:
     figures = code.figures.get(name, {})
     return KernelCounts(
-        torch._C._demangle(name),
+        demangled(name),
         [*grid, 1, 1][:3],
         threads,
         figures.get("TotalNumVgprs", 0),
         figures.get("LDSByteSize", 0) + dynamic_lds_bytes,
         dynamic_lds_bytes,
         figures.get("ScratchSize", 0),
+        figures.get("LaunchBound", 0),
     )
 
 

@@ -11,7 +11,9 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -42,6 +44,14 @@ _ACCESSES = {
     "create_masked_store": ("store", 0, 2),
     "create_atomic_rmw": ("atomic", 1, 3),
 }
+
+
+@dataclass(frozen=True)
+class _TritonBlock:
+    key: int
+    is_in_a_loop: bool
+    instructions: list[tuple[str, str]]
+    """The name of each, and its place."""
 
 
 class TritonRuns:
@@ -85,25 +95,43 @@ class TritonRuns:
         name, waves = self.compiled.metadata.name, self.compiled.metadata.num_warps
         lines, place = without_debugging(self.compiled.asm["amdgcn"]).split("\n"), ""
         starts = [index for index, line in enumerate(lines) if BLOCK_START.match(line)]
-        listing = lines[: starts[0]]
+        listing, blocks = lines[: starts[0]], list[_TritonBlock]()
         for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
-            block, runs = block_name(None if start == starts[0] else str(start)), []
-            listing += [lines[start], f"{BLOCK_MARK}{block}"]
+            label = block_name(None if start == starts[0] else str(start))
+            blocks.append(
+                _TritonBlock(block_key(name, label), loop_depth(lines[start:end]) > 0, [])
+            )
+            listing += [lines[start], f"{BLOCK_MARK}{label}"]
             for line in lines[start + 1 : end]:
                 if line.startswith("\t.loc"):
                     place = next(iter(_OWN_PLACE.findall(line)), "")
-                elif place and re.match(r"\t[a-z]", line):
+                elif place and (found := re.match(r"\t([a-z]\w+)", line)):
                     listing.append(f"{line:<56} ; at {place}")
-                    runs.append(self._line_runs[place])
+                    blocks[-1].instructions.append((found[1], place))
                 else:
                     listing.append(line)
-            count = statistics.median(runs or [0])
-            count = count if loop_depth(lines[start:end]) else min(count, self.found.workgroups)
-            count = self.found.workgroups if start == starts[0] else count
+        for block, count in self._runs_of(blocks):
             counts = {"waves": waves * count, "in_busiest_wave": count}
             counts["lanes"] = self._chip.lanes * counts["waves"]
-            self.found.blocks[block_key(name, block)] = Tally(float, counts)
+            self.found.blocks[block.key] = Tally(float, counts)
         return "\n".join(listing)
+
+    def _runs_of(self, blocks: list[_TritonBlock]) -> Iterator[tuple[_TritonBlock, float]]:
+        programs = self.found.workgroups
+        outside = Counter(each for b in blocks if not b.is_in_a_loop for each in b.instructions)
+        for is_loop, neighbours in groupby(blocks, lambda block: block.is_in_a_loop):
+            group = list(neighbours)
+            inside = Counter(each for block in group for each in block.instructions)
+            # A pipelined loop has its first loads and its last products outside it.
+            marks = [each for each in inside if "mfma" in each[0]]
+            marks = marks or [each for each in inside if re.match("(global|buffer)_load", each[0])]
+            peeled = sum(outside[mark] for mark in marks) // max(
+                sum(map(inside.__getitem__, marks)), 1
+            )
+            for block in group:
+                runs = statistics.median([self._line_runs[p] for _, p in block.instructions] or [0])
+                count = max(runs - peeled * programs, 0) if is_loop else min(runs, programs)
+                yield block, programs if block is blocks[0] else count
 
     def _traced_launch(self) -> None:
         with self._watching():

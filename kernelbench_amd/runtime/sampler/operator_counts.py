@@ -29,11 +29,28 @@ def counts_of_operator(step: OperatorCall, func: Any, has_tf32: bool) -> Operato
     elif read and any(word in name for word in _TWO_PASSES):
         read_bytes += view_bytes(read[0])
     kind, multiply_adds = _products(name, by_name(func, step.arguments, step.keywords), results)
-    dtype = (read or results or operands)[0].dtype
-    precision = (
-        "fp8" if "float8" in dtype else _PRECISIONS.get(dtype, "tf32" if has_tf32 else "fp32")
-    )
+    precision = _precision((read or results or operands)[0].dtype, has_tf32)
     return OperatorCounts(name, kind, precision, 1, 2 * multiply_adds, read_bytes + written_bytes)
+
+
+def counts_of_library_call(parts: list[tuple[OperatorCall, Any]]) -> OperatorCounts:
+    """The operators that stand in for it widen its operands and keep results. A card does not."""
+    source_types: dict[int, str] = {}
+    byte_count, flops, dtype = 0, 0, "float32"
+    for step, func in parts:
+        operands, name = views_in(step.arguments), operator_name(func)
+        byte_count += sum(view_bytes(view) for view in operands if view.buffer not in source_types)
+        if operands and (counts := counts_of_operator(step, func, False)) and counts.flops:
+            factor = operands[-1]
+            flops, dtype = flops + counts.flops, source_types.get(factor.buffer, factor.dtype)
+        for view in (step.results or []) if name != "copy" else []:
+            source_types[view.buffer] = (operands or [view])[0].dtype
+    function = (parts[0][0].library or ("", 0))[0]
+    return OperatorCounts(function, "product", _precision(dtype, False), 1, flops, byte_count)
+
+
+def _precision(dtype: str, has_tf32: bool) -> str:
+    return "fp8" if "float8" in dtype else _PRECISIONS.get(dtype, "tf32" if has_tf32 else "fp32")
 
 
 def counts_of_transfer(step: Copy | Fill | Read) -> OperatorCounts:

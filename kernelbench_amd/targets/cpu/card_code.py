@@ -13,8 +13,15 @@ from pathlib import Path
 
 from ...build.toolchain.commands import CompileFailure, run_compiler
 from ...build.toolchain.resource_report import REMARKS_FLAG
-from ..listing_blocks import BLOCK_MARK, BLOCK_START, block_name, loop_depth, without_debugging
-from .ir import parse_module
+from ..listing_blocks import (
+    BLOCK_MARK,
+    BLOCK_START,
+    LIBRARY_MARK,
+    block_name,
+    loop_depth,
+    without_debugging,
+)
+from .ir import Function, parse_module
 from .loops import Loops
 from .source_places import SourcePlaces, location_of
 
@@ -63,11 +70,12 @@ def _with_made_up_lines(device_ir: str) -> tuple[str, list[_Origin]]:
         if scope := location_of(function.header):
             loops, nodes = Loops(function), dict[_Origin, int]()
             depths = Counter(label for members in loops.members.values() for label in members)
+            of_libraries = _sides_of_library_branches(function, places)
             for block in function.blocks:
                 for index, line in enumerate(block.lines):
                     if not (location := location_of(line)):
                         continue
-                    name = block_name(block.label)
+                    name = block_name(block.label) + LIBRARY_MARK * (block.label in of_libraries)
                     origin = _Origin(name, depths[block.label], places.own_place(location))
                     if origin not in nodes:
                         nodes[origin] = first_node + len(origins)
@@ -77,6 +85,18 @@ def _with_made_up_lines(device_ir: str) -> tuple[str, list[_Origin]]:
                     block.lines[index] = _LOCATION.sub(f"!dbg !{nodes[origin]}", line)
         lines += function.render()
     return "\n".join([*lines, ""]), origins
+
+
+def _sides_of_library_branches(function: Function, places: SourcePlaces) -> set[str]:
+    """The blocks that only a header's branches lead to, and that end in one of those."""
+    ends_in_a_header = {
+        block.label
+        for block in function.blocks
+        if (location := location_of(block.lines[-1])) and not places.exact_place(location)
+    }
+    own = (block for block in function.blocks if block.label not in ends_in_a_header)
+    reached_by_own_code = {label for block in own for label in block.successors}
+    return ends_in_a_header - reached_by_own_code - {function.blocks[0].label}
 
 
 def _annotated(lines: list[str], origins: list[_Origin]) -> Iterator[str]:

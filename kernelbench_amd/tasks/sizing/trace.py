@@ -13,9 +13,10 @@ from torch.overrides import TorchFunctionMode
 
 from ...errors import ignoring_warnings
 from ...runtime.tensors.nested import byte_count, map_leaves, tensors_in
-from ...runtime.tensors.operators import Observer, computes, operator_name
+from ...runtime.tensors.operators import Observer, operator_name
 from ..loading import Constant, load_task
 from ..task import Task
+from .source_widths import SourceWidths
 
 _PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
 _PRODUCTS |= {"_scaled_mm": 0, "_int_mm": 0}
@@ -141,32 +142,20 @@ class _Meter(Observer):
         self._trace = trace
         self._uses: Counter[str] = Counter()
         self._live_bytes = 0
-        self._sources = weakref.WeakKeyDictionary[torch.UntypedStorage, torch.dtype]()
+        self._widths = SourceWidths()
 
     def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """A reference widens fp8 and scales it before a product, which a kernel need not do."""
         flops_before, name = self._trace.flops, operator_name(func)
-        result, operands = super().run(func, args, kwargs), tensors_in(args)
-        is_product = name in _PRODUCTS or name == "convolution"
-        if not operands or not tensors_in(result):
-            return result
-        if is_product:
-            factors = operands[_PRODUCTS.get(name, 0) :][:2]
-            dtype = max(map(self._source, factors), key=lambda dtype: dtype.itemsize)
+        result = super().run(func, args, kwargs)
+        if name in _PRODUCTS or name == "convolution":
+            narrow = self._trace.narrow_flops
+            if precision := self._widths.precision_of(
+                tensors_in(args)[_PRODUCTS.get(name, 0) :][:2]
+            ):
+                narrow[precision] = narrow.get(precision, 0) + self._trace.flops - flops_before
         else:
-            dtype = self._source(max(operands, key=torch.Tensor.numel))
-            if torch.Tag.pointwise in func.tags or not computes(func):
-                self._sources[tensors_in(result)[0].untyped_storage()] = dtype
-        if is_product and dtype.itemsize <= 2:
-            precision, narrow = ("fp8", "fp16")[dtype.itemsize - 1], self._trace.narrow_flops
-            narrow[precision] = narrow.get(precision, 0) + self._trace.flops - flops_before
+            self._widths.follow(func, args, result)
         return result
-
-    def _source(self, tensor: torch.Tensor) -> torch.dtype:
-        """The narrowest type that its elements have been in."""
-        earlier = self._sources.get(tensor.untyped_storage(), tensor.dtype)
-        is_narrower = earlier.itemsize < tensor.dtype.itemsize and earlier != torch.bool
-        return earlier if is_narrower else tensor.dtype
 
     def observe(self, name: str, args: Any, result: Any) -> None:
         operands, results = tensors_in(args), tensors_in(result)
