@@ -73,7 +73,7 @@ def test_a_flood_of_output_is_cut_and_changes_no_verdict(watching):
     assert len(row["output"]) < 5000
 
 
-def test_the_failing_trial_is_heard_and_dumped_and_a_pass_removes_the_dump(watching):
+def test_the_failing_trial_is_heard_and_dumped_and_a_pass_removes_the_dump(watching, target):
     source = elementwise("i % 100 < 96 ? fmaxf(x[i], 0.f) : x[i]")
     forward = "print('negative' if x.min() < 0 else 'positive'); return extension.run(x)"
     row, dump = watching.save("k.py", submission(source, forward)), watching.folder / "dump"
@@ -92,7 +92,9 @@ def test_the_failing_trial_is_heard_and_dumped_and_a_pass_removes_the_dump(watch
 
     (dump / "notes.txt").touch()
     assert watching.save("k.py", submission())["status"] == "passed"
-    assert sorted(path.name for path in dump.iterdir()) == ["kernels.s", "notes.txt"]
+    left = {path.name for path in dump.iterdir()}
+    # A GPU target has the assembly only where the cpu target is set up too.
+    assert left - {"kernels.s"} == {"notes.txt"} and ("kernels.s" in left or target != "cpu")
 
 
 def test_a_crash_leaves_its_last_words_and_its_inputs(watching):
