@@ -56,7 +56,8 @@ class Evaluator:
         file = None if config is None else Path(config).expanduser()
         chosen = load_settings(file, settings)
         self._has_seed = settings.get("seed") is not None or "seed" in settings_in(file)
-        self._lookup = TaskLookup(find_tasks(None if levels is None else Path(levels).expanduser()))
+        folder = None if levels is None else Path(levels).expanduser()
+        self._lookup = TaskLookup(find_tasks(folder), has_optional_levels=folder is None)
         self._open = partial(
             open_executor, executor, chosen, show_progress, (), workers, is_apart=True
         )

@@ -9,9 +9,13 @@ VALUED = {
     "--kb-task": ("ID|PATH", "the task of that one file (default: the one that it names)"),
     "--kb-submitter": ("NAME", "generate the submissions with this submitter, and score them"),
     "--kb-archive": ("FILE", "where that submitter keeps its candidates (default: beside them)"),
-    "--levels": ("DIR", "the tasks, such as a KernelBench checkout (default: the packaged ones)"),
+    "--levels": ("DIR", "the tasks: a folder, production or synthetic (default: KernelBench's)"),
     "--kb-target": ("auto|rocm|cuda|cpu", "where to build and run (default: the first that works)"),
     "--kb-size": ("auto|full|small", "the tasks' size (default: full on a GPU that holds it)"),
+    "--kb-shape": (
+        "N|NAME|AXIS=N,...",
+        "judge only this shape of a task that has several (default: all, and drawn ones)",
+    ),
     "--kb-results": ("DIR", "gets results.jsonl and leaderboard.csv (default: results/<name>)"),
     "--kb-timeout": ("SECONDS", "a submission's running time, builds aside (default: 300)"),
     "--kb-seed": ("N", "repeat a run's inputs and weights (default: secret and random)"),
@@ -27,13 +31,15 @@ SWITCHES = {
     "--kb-require-all": "fail, not skip, a task that is missing or unsupported",
     "--kb-resume": "keep the finished rows in --kb-results and score the rest",
     "--kb-profile": "add each kernel's time, and on ROCm its hardware counters, to the rows",
+    "--kb-backward": "also check and time the gradients of inputs and parameters, through autograd",
     "--kb-audit": "run labelled fixtures through the verifiers instead of running tests",
 }
 SETTING_OF = {
     **{
         f"--kb-{name}": name
-        for name in ("target", "size", "seed", "policy", "precision", "baseline")
+        for name in ("target", "size", "shape", "seed", "policy", "precision", "baseline")
     },
     "--kb-timeout": "timeout_s",
     "--kb-profile": "profile",
+    "--kb-backward": "backward",
 }

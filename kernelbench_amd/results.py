@@ -77,6 +77,9 @@ class Result:
     version: str | None = None
     output: str = ""
     cost: dict[str, Any] | None = None
+    workloads: list[dict[str, Any]] = field(default_factory=list)
+    types: dict[str, list[str]] | None = None
+    backward: bool = False
 
     def __post_init__(self) -> None:
         if self.speedup is not None and (self.status != Status.PASSED or self.target == "cpu"):

@@ -26,6 +26,7 @@ from .files.schema import (
 from .files.yaml_files import read_mapping
 
 LEAST_TIMED_CALLS = 5
+_ADDED_LATER = ("shape", "drawn_shapes", "backward")
 
 
 def secret_seed() -> int:
@@ -59,10 +60,16 @@ class Settings:
     build_timeout_s: Positive = 900.0
     memory_limit_gib: Positive = 16.0
     include_paths: tuple[str, ...] = ()
+    shape: Annotated[str, Rule("a shape's number, its name, or axes as in rows=7,width=128")] = ""
+    drawn_shapes: Annotated[int, whole(0, lt=1001)] = 8
+    backward: bool = False
 
     def digest(self) -> str:
         """A name for everything but the seed, which a resumed run takes from its rows."""
-        return digest({**asdict(self), "seed": None})
+        values = {**asdict(self), "seed": None}
+        # So that a run which was started before these settings existed can be resumed.
+        unused = [name for name in _ADDED_LATER if values[name] == getattr(Settings, name)]
+        return digest({name: value for name, value in values.items() if name not in unused})
 
 
 def _by_p(value: object) -> object:

@@ -34,7 +34,8 @@ def add_options(parser: pytest.Parser) -> None:
 
 def settings_flags(config: pytest.Config) -> dict[str, Any]:
     given = {setting: config.getoption(flag) for flag, setting in SETTING_OF.items()}
-    return given | {"profile": given["profile"] or None}
+    # A switch that was not given leaves the file's value alone.
+    return {setting: None if value is False else value for setting, value in given.items()}
 
 
 def _given(config: pytest.Config, flag: str) -> Any:

@@ -11,7 +11,7 @@ from matplotlib import pyplot
 
 from kernelbench_amd.runtime.tensors.operators import family
 from kernelbench_amd.tasks.synthetic.generation.operator_graph import OperatorGraph, operator_graph
-from kernelbench_amd.tasks.task import Task, find_tasks, synthetic_tasks
+from kernelbench_amd.tasks.task import Task, find_tasks, packaged_tasks
 
 PICTURE = Path(__file__).resolve().parent.parent / "docs/synthetic.png"
 _OPERATORS_SHOWN, _DEEPEST_SHOWN = 22, 12
@@ -38,7 +38,10 @@ def counts_of(graphs: Sequence[OperatorGraph]) -> dict[str, Counter[str | int]]:
 
 
 def main() -> None:
-    sets = {"KernelBench": graphs_of(find_tasks()), "synthetic": graphs_of(synthetic_tasks())}
+    sets = {
+        "KernelBench": graphs_of(find_tasks()),
+        "synthetic": graphs_of(packaged_tasks("synthetic")),
+    }
     counts = {name: counts_of(graphs) for name, graphs in sets.items()}
     figure, axes = pyplot.subplot_mosaic("AAA;BCD", figsize=(11, 6.5), layout="constrained")
     for axis, title in zip(axes.values(), counts["synthetic"], strict=True):

@@ -11,7 +11,7 @@ from ..flags import SETTING_OF, SWITCHES, VALUED
 from ..runs.thresholds import ItemThresholds
 from ..settings import Settings, settings_in, settings_with
 from ..submissions.task_lookup import TaskLookup
-from ..tasks.task import Task, find_tasks, synthetic_tasks
+from ..tasks.task import Task, find_tasks
 from .common import user_path
 
 SETTING_NAMES = tuple(flag.removeprefix("--kb-") for flag in SETTING_OF)
@@ -44,14 +44,15 @@ def chosen_settings(options: argparse.Namespace) -> tuple[Settings, bool, ItemTh
     """Also whether the user has fixed the seed."""
     in_file, given = settings_in(options.kb_config), vars(options)
     flags = {key: given.get(flag[2:].replace("-", "_")) for flag, key in SETTING_OF.items()}
-    settings = settings_with(in_file, flags | {"profile": flags["profile"] or None})
+    # A switch that was not given leaves the file's value alone.
+    settings = settings_with(in_file, {k: None if v is False else v for k, v in flags.items()})
     least = (given.get("kb_min_speedup"), given.get("kb_min_own_share"))
     has_seed = flags["seed"] is not None or "seed" in in_file
     return settings, has_seed, ItemThresholds.of(*least, in_file)
 
 
 def task_lookup(options: argparse.Namespace) -> TaskLookup:
-    return TaskLookup(find_tasks(options.levels), None if options.levels else synthetic_tasks)
+    return TaskLookup(find_tasks(options.levels), not options.levels)
 
 
 def task_of_file(options: argparse.Namespace, lookup: TaskLookup) -> Task:

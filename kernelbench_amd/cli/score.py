@@ -11,7 +11,9 @@ from ..flags import SWITCHES, VALUED
 EXAMPLE = "score my-kernels -n 4 --kb-results=results/mine"
 _NOT_HERE = ("--kernels", "--kb-submitter", "--kb-archive", "--kb-audit")
 # As `check` takes them. Other plugins of pytest's have --timeout and --profile.
-_PLAIN = re.compile(r"^--(task|target|size|seed|policy|precision|baseline|config)(?==|$)")
+_PLAIN = re.compile(
+    r"^--(task|target|size|shape|seed|policy|precision|baseline|backward|config)(?==|$)"
+)
 _PYTESTS = {
     "-k WORDS": "score only the items whose ids match, as in -k ReLU",
     "-n N": "judge in N processes side by side",

@@ -29,7 +29,7 @@ _Phases = Callable[[Attempt, Worker], Result | Attempt]
 _MOST_ATTEMPTS = 16
 _THE_WORKERS = (
     *("task", "submission", "target", "device", "arch", "seed", "policy", "precision", "tf32"),
-    *("baseline", "task_digest", "settings_digest", "version"),
+    *("baseline", "backward", "task_digest", "settings_digest", "version"),
 )
 
 

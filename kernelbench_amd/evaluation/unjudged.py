@@ -31,6 +31,7 @@ def unjudged(
         precision=settings.precision,
         tf32=settings.tf32,
         baseline=settings.baseline,
+        backward=settings.backward,
         task_digest=task.digest if task.text or os.access(task.path, os.R_OK) else None,
         settings_digest=settings.digest(),
         version=__version__,

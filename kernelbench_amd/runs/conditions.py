@@ -8,7 +8,7 @@ from ..results import Result
 from .run import Run
 
 # The settings that move verdicts and are in no row.
-_PLANNED = ("tolerance", "tolerance_16bit", "tolerance_extreme", "sanitizer")
+_PLANNED = ("tolerance", "tolerance_16bit", "tolerance_extreme", "sanitizer", "shape")
 _ON_EVERY_TABLE = ("judge", "target", "card", "arch", "size", "policy", "precision", "baseline")
 
 
@@ -97,7 +97,7 @@ def _facts(result: Result, is_imported: bool) -> dict[str, object]:
         return {}
     # The emulator gives the same verdicts on any processor, and CI's runners vary.
     card = None if result.target == "cpu" else result.device
-    names = ("target", "arch", "policy", "precision", "tf32", "baseline")
+    names = ("target", "arch", "policy", "precision", "tf32", "baseline", "backward")
     return {name: getattr(result, name) for name in names} | {"card": card}
 
 

@@ -11,8 +11,7 @@ from ..errors import UsageError
 from ..files.schema import SCHEMA
 from ..files.yaml_files import did_you_mean
 from ..results import MeasuredBy, Result, Status
-from ..tasks.synthetic.specification import SYNTHETIC
-from ..tasks.task import natural_order
+from ..tasks.task import OPTIONAL_LEVELS, natural_order
 from .conditions import Group, grouped
 from .intervals import Estimate, estimates
 from .measurement import measurement_counts, measurement_notes
@@ -121,7 +120,7 @@ def _board(group: Group, ks: Sequence[int], by: str | None) -> Board:
     tasks = sorted({task for run in runs for task in run.samples} - invalid, key=natural_order)
     by_level: dict[str, list[str]] = defaultdict(list)
     # Beside other levels, the whole stays comparable with KernelBench's.
-    by_level[ALL] = [task for task in tasks if level_of(task) != SYNTHETIC] or tasks
+    by_level[ALL] = [task for task in tasks if level_of(task) not in OPTIONAL_LEVELS] or tasks
     for task in tasks:
         level = level_of(task)
         by_level[f"{level}/" if level == ALL else level].append(task)

@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from ..files.text import one_line
 from ..results import LOW_OWN_SHARE, MeasuredBy, Result, Status
-from ..tasks.synthetic.specification import SYNTHETIC
+from ..tasks.task import OPTIONAL_LEVELS
 from .metrics import is_faster_than, is_passed
 from .run import level_of
 
@@ -25,7 +25,7 @@ def summary_lines(results: Sequence[Result]) -> list[str]:
             by_level[one_line(level_of(task))].append(samples)
     if len(by_level) > 1:
         by_level["all"] = [
-            s for name, level in by_level.items() if name != SYNTHETIC for s in level
+            s for name, level in by_level.items() if name not in OPTIONAL_LEVELS for s in level
         ]
     is_timed = any(result.target in ("rocm", "cuda") for result in results)
     rows = [[level, *_figures(tasks, is_timed)] for level, tasks in by_level.items()]

@@ -2,15 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from ..errors import UsageError
 from ..files.text import one_line, read_given
 from ..files.yaml_files import did_you_mean
-from ..tasks.synthetic.specification import SYNTHETIC
-from ..tasks.task import Task, task_at
+from ..tasks.task import OPTIONAL_LEVELS, Task, packaged_tasks, task_at
 from .listing import list_folder
 from .manifest import is_manifest, read_manifest
 from .naming import TaskNames
@@ -21,13 +19,12 @@ _COMMENT = re.compile(rf"^[ \t]*(?://|#)[ \t]*{TASK_COMMENT}[ \t]*(.{{1,200}})",
 
 
 class TaskLookup:
-    def __init__(
-        self, tasks: Sequence[Task], synthetic: Callable[[], Sequence[Task]] | None = None
-    ) -> None:
-        """`synthetic` gives more, which are rendered only if a name asks for one."""
+    def __init__(self, tasks: Sequence[Task], has_optional_levels: bool = False) -> None:
+        """An optional level is read only if a name asks for it."""
         self.tasks = {task.id: task for task in tasks}
         self._names = TaskNames(tasks)
-        self._synthetic = synthetic
+        self._optional_levels = OPTIONAL_LEVELS if has_optional_levels else ()
+        self._names_with: dict[str, TaskNames] = {}
 
     def has(self, task: Task) -> bool:
         return self._match(PurePosixPath(f"{task.id}.py")) == task
@@ -74,15 +71,13 @@ class TaskLookup:
         return read_manifest(root, manifests, tasks, entries).get(path.name)
 
     def _match(self, path: PurePosixPath) -> Task | None:
-        is_synthetic = self._synthetic and SYNTHETIC in path.parts
-        return (self._synthetic_names if is_synthetic else self._names).match(path)
+        level = next((part for part in path.parts[::-1] if part in self._optional_levels), None)
+        if level and level not in self._names_with:
+            self._names_with[level] = TaskNames([*self.tasks.values(), *packaged_tasks(level)])
+        # A folder of KernelBench's kernels may be called production too.
+        return (self._names_with[level].match(path) if level else None) or self._names.match(path)
 
     def _by_words(self, name: str) -> Task | None:
         """Such as `softmax`, if only one task is called so."""
         found = [t for t in self.tasks.values() if t.name.strip("_").lower() == name.lower()]
         return found[0] if len(found) == 1 else None
-
-    @cached_property
-    def _synthetic_names(self) -> TaskNames:
-        assert self._synthetic is not None
-        return TaskNames([*self.tasks.values(), *self._synthetic()])

@@ -1,12 +1,14 @@
 """Running a task file, with some of its size constants replaced."""
 
 import ast
+import copy
 import linecache
 import sys
 import traceback
 import types
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -61,17 +63,18 @@ def load_task(task: Task, overrides: Mapping[str, Constant]) -> types.ModuleType
         lines = task.text.splitlines(keepends=True)
         linecache.cache[str(task.path)] = (len(task.text), None, lines, str(task.path))
     body: list[ast.stmt] = []
+    values: dict[str, object] = copy.deepcopy({**task.constants, **overrides})
     for statement in tree.body:
         body.append(statement)
-        for name, value in _literal_assignments(statement).items():
-            if name in overrides:
-                new = overrides[name]
-                if isinstance(value, tuple) and isinstance(new, list):
-                    new = tuple(new)  # Overrides are stored as JSON, which has no tuples.
-                body += ast.parse(f"{name} = {new!r}").body
+        literals = _literal_assignments(statement)
+        for name in assigned_names(statement):
+            if name in task.constants or (name in overrides and name in literals):
+                if isinstance(literals.get(name), tuple) and isinstance(new := values[name], list):
+                    values[name] = tuple(new)  # Overrides are stored as JSON, which has no tuples.
+                body += ast.parse(f"{name} = __replacements__[{name!r}]").body
     tree.body = body
     module = sys.modules[MODULE_NAME] = types.ModuleType(MODULE_NAME)
-    module.__file__ = str(task.path)
+    vars(module).update(__file__=str(task.path), __replacements__=values)
     exec(compile(tree, task.path, "exec", dont_inherit=True), module.__dict__)
     if missing := [name for name in _REQUIRED if not callable(getattr(module, name, None))]:
         raise Failure(Cause.BROKEN_TASK, f"the task does not define {' or '.join(missing)}")
@@ -103,7 +106,15 @@ def size_constants(task: Task) -> dict[str, Constant]:
     constants = {}
     for statement in ast.parse(task.source, str(task.path)).body:
         constants.update(_literal_assignments(statement))
-    return constants
+    return _integers(constants | dict(task.constants))
+
+
+def assigned_names(statement: ast.stmt) -> list[str]:
+    if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+        return []
+    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+    nodes = (node for target in targets for node in ast.walk(target))
+    return [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
 
 
 def _literal_assignments(statement: ast.stmt) -> dict[str, Constant]:
@@ -120,8 +131,12 @@ def _literal_assignments(statement: ast.stmt) -> dict[str, Constant]:
         elif isinstance(target, ast.Tuple) and isinstance(value, tuple | list):
             pairs = zip(target.elts, value, strict=False)
             bound |= {name.id: item for name, item in pairs if isinstance(name, ast.Name)}
+    return _integers(bound)
+
+
+def _integers(values: Mapping[str, Any]) -> dict[str, Constant]:
     return {
         name: value
-        for name, value in bound.items()
+        for name, value in values.items()
         if all(type(n) is int for n in (value if isinstance(value, tuple | list) else [value]))
     }

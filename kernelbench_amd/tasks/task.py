@@ -1,8 +1,8 @@
 """Finding task files. Nothing here runs one."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -22,6 +22,8 @@ _TASK_FILE = re.compile(r"(\d+)_(.+)\.py")
 # Where a KernelBench checkout and this project's own keep their levels.
 _LEVEL_PARENTS = (".", "KernelBench", "levels")
 _MAX_TEXT_BYTES = 1 << 20
+OPTIONAL_LEVELS = (SYNTHETIC, "production")
+"""They are packaged, but no part of KernelBench, so a run has them only if it names them."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Task:
     path: Path
     text: str | None = None
     """The source of a task that came as text. Its `path` is then only a name for messages."""
+    constants: Mapping[str, object] = field(default_factory=dict, hash=False)
+    """Values that replace those of its top-level constants, as one of its shapes does."""
 
     @property
     def id(self) -> str:
@@ -43,7 +47,12 @@ class Task:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.source)
+        return digest(self.source, repr(self.constants)) if self.constants else digest(self.source)
+
+    def with_constants(self, constants: Mapping[str, object]) -> "Task":
+        changed = replace(self, constants={**self.constants, **constants})
+        vars(changed)["source"] = self.source  # Its file may be edited, or on another machine.
+        return changed
 
     @property
     def is_trusted(self) -> bool:
@@ -85,13 +94,15 @@ def find_tasks(levels: Path | None = None) -> list[Task]:
     )
 
 
-def synthetic_tasks() -> list[Task]:
-    return _tasks_in(packaged_folder("levels") / SYNTHETIC)
+def packaged_tasks(level: str) -> list[Task]:
+    return _tasks_in(packaged_folder("levels") / level)
 
 
 def _root(levels: Path) -> Path:
-    is_the_packaged_set = levels.absolute() == Path.cwd() / SYNTHETIC and not levels.exists()
-    return packaged_folder("levels") / SYNTHETIC if is_the_packaged_set else levels.resolve()
+    is_a_bare_name = levels.absolute().parent == Path.cwd()
+    if is_a_bare_name and levels.name in OPTIONAL_LEVELS and not levels.exists():
+        return packaged_folder("levels") / levels.name
+    return levels.resolve()
 
 
 def _of_split(levels: Path, split: str) -> list[Task]:

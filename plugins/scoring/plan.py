@@ -17,8 +17,7 @@ from kernelbench_amd.submissions.discovery import Folder, discover, source_files
 from kernelbench_amd.submissions.single_file import require_a_submission, tree_around
 from kernelbench_amd.submissions.submission import SourceTree
 from kernelbench_amd.submissions.task_lookup import TaskLookup
-from kernelbench_amd.tasks.synthetic.specification import SYNTHETIC
-from kernelbench_amd.tasks.task import Task, find_tasks, synthetic_tasks
+from kernelbench_amd.tasks.task import OPTIONAL_LEVELS, Task, find_tasks, packaged_tasks
 
 from ..options import path_option, settings_flags
 
@@ -55,10 +54,11 @@ class ScoringPlan:
         in_file = settings_in(path("--kb-config"))
         settings = settings_with(in_file, settings_flags(config))
         tasks = find_tasks(levels := path("--levels"))
-        if kernels and not levels and (kernels / SYNTHETIC).is_dir():
-            tasks += synthetic_tasks()
+        for level in OPTIONAL_LEVELS:
+            if kernels and not levels and (kernels / level).is_dir():
+                tasks += packaged_tasks(level)
         if kernels and kernels.is_file():
-            lookup = TaskLookup(tasks, None if levels else synthetic_tasks)
+            lookup = TaskLookup(tasks, has_optional_levels=not levels)
             (tasks, folder), name = _one_file(kernels, lookup, config.option.kb_task), kernels.stem
         elif config.option.kb_task is not None:
             raise UsageError("--kb-task is for one file. In a folder, choose tasks with -k.")

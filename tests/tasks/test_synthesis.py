@@ -22,7 +22,7 @@ from kernelbench_amd.tasks.synthetic.generation.constraints import Constraint
 from kernelbench_amd.tasks.synthetic.generation.drafts import Draft, Drafting
 from kernelbench_amd.tasks.synthetic.generation.task_folder import Collection
 from kernelbench_amd.tasks.synthetic.specification import read_specification
-from kernelbench_amd.tasks.task import find_tasks, packaged_folder, synthetic_tasks
+from kernelbench_amd.tasks.task import find_tasks, packaged_folder, packaged_tasks
 
 SPECIFICATION = packaged_folder("levels") / "synthetic/specification.jsonl"
 SIZES = "batch_size, features = 4096, 2048"
@@ -143,7 +143,7 @@ def test_a_constraint_that_cannot_be_met_says_why(tmp_path, capsys, form, words)
 
 
 def test_the_packaged_set_is_whole_and_its_text_never_changes():
-    records, tasks = read_specification(SPECIFICATION), synthetic_tasks()
+    records, tasks = read_specification(SPECIFICATION), packaged_tasks("synthetic")
     assert len({record.signature for record in records}) == len(tasks) == 500
     assert min(Counter(record.mode for record in records).values()) >= 100
     assert {(r.mode == "mutation", r.leaks_kernelbench) for r in records} == {

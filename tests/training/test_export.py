@@ -11,7 +11,7 @@ from scripted_server import fenced, scripted
 
 from kernelbench_amd.agents.archive import Archive
 from kernelbench_amd.submissions.submission import Submission, from_text
-from kernelbench_amd.tasks.task import find_tasks, synthetic_tasks, task_at
+from kernelbench_amd.tasks.task import find_tasks, packaged_tasks, task_at
 
 
 def records(folder, name):
@@ -114,7 +114,11 @@ def test_a_self_reported_time_is_marked_and_gives_way_to_a_trusted_one(tmp_path,
 def test_held_out_and_kernelbench_tasks_stay_out_unless_asked_for(tmp_path, capsys):
     def synthetic(split, leaks):
         marks = (f"Split: {split}.", "leaks the benchmark")
-        return next(t for t in synthetic_tasks() if [m in t.source for m in marks] == [True, leaks])
+        return next(
+            t
+            for t in packaged_tasks("synthetic")
+            if [m in t.source for m in marks] == [True, leaks]
+        )
 
     original = find_tasks()[18]
     write_files(tmp_path, {"mine/7_Renamed.py": find_tasks()[20].source})
