@@ -1,7 +1,7 @@
 """A confined process's side of the shared region: it takes a call's inputs, and leaves outputs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -23,6 +23,8 @@ _POISON_BYTE = 0xFF
 
 class Staging:
     def __init__(self, setup: Prepare, sanitizer: Sanitizer | None) -> None:
+        self.written_inputs: Sequence[int] = ()
+        """Those that the reference writes to, which follow the outputs that forward returns."""
         self._device = setup.device
         self._keeps_addresses = Defence.OLD_ADDRESSES in setup.defences
         self._sanitizer = sanitizer
@@ -35,6 +37,12 @@ class Staging:
         self._is_moved = self._is_to_move = False
         self._vacated: list[tuple[torch.Tensor, torch.Tensor]] = []
         """The judge's copies that hold poison during this call, each with its values."""
+
+    def written_among(self, inputs: list[Any]) -> list[torch.Tensor]:
+        """Taken before the call, as forward may point a tensor at other memory."""
+        tensors = tensors_in(inputs)
+        with unobserved():
+            return [RAW.data.__get__(tensors[number]) for number in self.written_inputs]
 
     def move_inputs(self) -> None:
         """On the cpu target, from the next call on. A graph that keeps this call's addresses then
@@ -73,7 +81,9 @@ class Staging:
             inputs: list[Any] = map_leaves(Slot, self._argument, call.inputs)
             self._vacated = [(s, s.clone()) for s, _ in self._staged] if self._is_moved else []
             for shared, _ in self._vacated:
-                shared.fill_(math.nan if shared.is_floating_point() else 0)
+                # An integer may be an index.
+                is_number = shared.is_floating_point()
+                bytes_in(shared.untyped_storage()).fill_(_POISON_BYTE if is_number else 0)
             if self._sanitizer:
                 shared_inputs = [] if self._staged else tensors_in(inputs)
                 self._sanitizer.begin_call(shared_inputs, call.is_reversed, call.poison_byte)
@@ -86,7 +96,7 @@ class Staging:
         """Says what is wrong with the form of the outputs, if anything is."""
         assert self._region is not None
         self._synchronize()
-        problem = _problem_with(outputs, call.outputs, self._device)
+        problem = _problem_with(outputs, call.outputs, self._device, len(self.written_inputs))
         for slot, tensor in () if problem else zip(call.outputs, outputs, strict=True):
             RAW.copy_(view(self._region, slot), tensor)
         while self._vacated:
@@ -153,9 +163,13 @@ class Staging:
             self._region = None
 
 
-def _problem_with(outputs: list[torch.Tensor], slots: list[Slot], device: str) -> str | None:
+def _problem_with(
+    outputs: list[torch.Tensor], slots: list[Slot], device: str, written_count: int
+) -> str | None:
     if len(outputs) != len(slots):
-        return f"forward returned {len(outputs)} tensors, not {len(slots)}"
+        counts = (len(outputs) - written_count, len(slots) - written_count)
+        in_place = ". The task writes its results into its inputs" * (not counts[1])
+        return f"forward returned {counts[0]} tensors, not {counts[1]}{in_place}"
     for index, (tensor, slot) in enumerate(zip(outputs, slots, strict=True)):
         for what, found, expected in (
             ("shape", tuple(RAW.size(tensor)), slot.shape),
@@ -165,5 +179,8 @@ def _problem_with(outputs: list[torch.Tensor], slots: list[Slot], device: str) -
         ):
             if found != expected:
                 label = f"output {index}" if len(slots) > 1 else "the output"
-                return f"{label} has {what} {found}, expected {expected}"
+                are_fp8 = "float8" in str(found) and "float8" in str(expected)
+                is_other_kind = are_fp8 and ("fnuz" in str(found)) != ("fnuz" in str(expected))
+                kinds = ". gfx942 has the FNUZ kind of fp8, and gfx950 the OCP kind" * is_other_kind
+                return f"{label} has {what} {found}, expected {expected}{kinds}"
     return None

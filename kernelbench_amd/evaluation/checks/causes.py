@@ -8,6 +8,7 @@ from ...failures import Failure
 from ...runtime.callee import POISON_BYTES
 from ...runtime.child_process import ChildProcess
 from ...runtime.replies import Claims
+from ...runtime.tensors.number_types import WIDE_FLOATS
 from ...runtime.tensors.summaries import Summary, summarise
 from ...runtime.weights import Weight, weight_of
 from .reference import Reference
@@ -61,11 +62,10 @@ def _from_memory(trial: Trial[Claims], child: ChildProcess, repeat: _Repeat) -> 
         return []
     index, mismatch = found
     output, is_nan = trial.answer.outputs[index], math.isnan(mismatch.actual)
-    if poison == POISON_BYTES[0] and output.is_floating_point() and not is_nan:
+    is_float = output.dtype in WIDE_FLOATS
+    if poison == POISON_BYTES[0] and is_float and not is_nan:
         return []  # This poison would have made a NaN.
-    is_computed_nan = (
-        is_nan and output.is_floating_point() and not is_poison(output[mismatch.index].view(1))
-    )
+    is_computed_nan = is_nan and is_float and not is_poison(output[mismatch.index].view(1))
 
     def output_with(byte: int) -> Summary | None:
         child.hold_conditions(byte, is_reversed)

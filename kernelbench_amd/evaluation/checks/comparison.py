@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import torch
 
 from ...runtime.tensors.bits import has_same_bits
+from ...runtime.tensors.number_types import WIDE_FLOATS, as_numbers, is_continuous
 from ...settings import Settings
 
 _CHUNK_ELEMENTS = 1 << 25
 _GLANCE_ELEMENTS = 1 << 16
 _KERNELBENCH_TOLERANCE = 1e-4
 _KERNELBENCH_TOLERANCE_16BIT = 1e-2
-_REDUCIBLE = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
+# Rounding to float32 just once is hundreds of times as much. Extreme inputs get 100 times this.
+_TOLERANCE_64BIT, _EXTREME_FACTOR_64BIT = 1e-10, 100
 _LEAST_SURE_NORM = 1e-10
 
 
@@ -27,10 +29,12 @@ class Tolerances:
 
     @classmethod
     def of(cls, settings: Settings, is_scaled: bool = True) -> "Tolerances":
-        usual = settings.tolerance if settings.precision == "fp32" else settings.tolerance_16bit
-        return cls(usual, settings.tolerance_16bit, settings.tolerance_extreme, is_scaled)
+        tolerances = (settings.tolerance, settings.tolerance_16bit, settings.tolerance_extreme)
+        return cls(*tolerances, is_scaled)
 
     def for_output(self, dtype: torch.dtype, is_extreme: bool) -> float:
+        if dtype in (torch.float64, torch.complex128):
+            return _TOLERANCE_64BIT * (_EXTREME_FACTOR_64BIT if is_extreme else 1)
         by_type = self.of_16_bits if dtype.itemsize <= 2 else 0
         return max(self.usual, by_type, self.extreme if is_extreme else 0)
 
@@ -79,7 +83,7 @@ class Mismatch:
 
 
 def bound_for(dtype: torch.dtype, tolerance: float, scale: float, allowance: float = 0) -> Bound:
-    if not (dtype.is_floating_point or dtype.is_complex):
+    if not is_continuous(dtype):
         return Bound(0, 0)
     # A card may flush what is below the smallest normal number to zero.
     return Bound(tolerance, tolerance * scale + allowance + torch.finfo(dtype).tiny)
@@ -158,7 +162,7 @@ def worst_mismatch(
 
 def root_mean_square(tensor: torch.Tensor) -> float:
     """Non-finite elements count as zero."""
-    if not (tensor.is_floating_point() or tensor.is_complex()):
+    if not is_continuous(tensor.dtype):
         return 0.0
     return _norm(tensor) / math.sqrt(max(tensor.numel(), 1))
 
@@ -173,9 +177,13 @@ def largest_difference(first: torch.Tensor, second: torch.Tensor) -> float:
 
 
 def is_finite(tensor: torch.Tensor) -> bool:
-    if tensor.dtype in _REDUCIBLE:
+    if tensor.dtype in WIDE_FLOATS:
         return math.isfinite(_largest_magnitude(chunk for (chunk,) in _chunks(tensor)))
     return all(bool(chunk.isfinite().all()) for (chunk,) in _chunks(tensor))
+
+
+def has_finite(tensor: torch.Tensor) -> bool:
+    return any(bool(chunk.isfinite().any()) for (chunk,) in _chunks(tensor))
 
 
 def _kernelbench_tolerance(expected: torch.Tensor) -> float:
@@ -187,7 +195,7 @@ def _is_plainly_within(actual: torch.Tensor, expected: torch.Tensor, absolute: f
     """Settles most right answers with a quarter of the memory traffic of the whole rule."""
     # The margin is for the rounding of the difference.
     differences = (a - e for a, e in _chunks(actual, expected))
-    return expected.dtype in _REDUCIBLE and _largest_magnitude(differences) < 0.99 * absolute
+    return expected.dtype in WIDE_FLOATS and _largest_magnitude(differences) < 0.99 * absolute
 
 
 def _largest_magnitude(chunks: Iterable[torch.Tensor]) -> float:
@@ -224,4 +232,4 @@ def _chunks(*tensors: torch.Tensor, elements: int = 0) -> Iterator[tuple[torch.T
     flat = [_real(tensor).reshape(-1) for tensor in tensors]
     elements = elements or _CHUNK_ELEMENTS
     for start in range(0, len(flat[0]), elements):
-        yield tuple(tensor[start : start + elements] for tensor in flat)
+        yield tuple(as_numbers(tensor[start : start + elements]) for tensor in flat)

@@ -1,13 +1,9 @@
-"""Other inputs for a task, made by swapping the random source under its own `get_inputs`.
+"""The kinds of values that a task's inputs are drawn from, and the tasks that each suits."""
 
-Whatever the task then does to its draws (a triangle, a symmetric sum, a softmax) still happens.
-"""
-
-import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, dropwhile, takewhile
+from itertools import dropwhile, takewhile
 from typing import Any
 
 import torch
@@ -136,29 +132,6 @@ def inputs_from(name: str) -> str:
 
 def is_extreme(name: str) -> bool:
     return name != OWN and DISTRIBUTIONS[name].is_extreme
-
-
-class RandomSource(TorchFunctionMode):
-    def __init__(self, distribution: str, seed: int, is_nudged: bool = False) -> None:
-        """A nudged draw differs from the plain one in two elements of each tensor."""
-        super().__init__()
-        self._distribution = DISTRIBUTIONS.get(distribution)
-        self._scales = random.Random(seed)
-        self._signs = cycle(self._distribution.signs if self._distribution else ())
-        self._places = random.Random(seed + 1) if is_nudged else None
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        drawn = func(*args, **(kwargs or {}))
-        if func not in RANDOM_FUNCTIONS:
-            return drawn
-        with torch.no_grad():
-            if self._distribution:
-                scale = self._scales.uniform(*self._distribution.scales)
-                self._distribution.fill(drawn, next(self._signs) * scale)
-            if self._places and drawn.numel() and not drawn.is_complex():
-                for extreme in drawn.aminmax():
-                    drawn[tuple(map(self._places.randrange, drawn.shape))] = extreme
-        return drawn
 
 
 class WidenedDraws(TorchFunctionMode):

@@ -103,7 +103,7 @@ class Expectation:
     def is_well_conditioned(self) -> bool:
         """Whether the reference is near enough to float64 for the allowance to stay small."""
         for output, (truth, _) in zip(self.outputs, self._second_opinion, strict=True):
-            slack = _CONDITIONING_SLACK * self._tolerances.for_output(output.dtype, False)
+            slack = _CONDITIONING_SLACK * self._tolerances.for_output(self._reference.dtype or output.dtype, False)
             if not is_within(
                 output, truth, bound_for(output.dtype, slack, root_mean_square(output))
             ):
@@ -163,7 +163,8 @@ class Expectation:
                 yield output
 
     def _bound(self, dtype: torch.dtype, scale: float, error: float = 0) -> Bound:
-        tolerance = self._tolerances.for_output(dtype, is_extreme(self._draw.distribution))
+        held_as = self._reference.dtype or dtype
+        tolerance = self._tolerances.for_output(held_as, is_extreme(self._draw.distribution))
         is_16_bits = dtype.itemsize <= 2 or self._reference.dtype is not None
         factor = _ALLOWANCE_FACTOR_16BIT if is_16_bits else _ALLOWANCE_FACTOR
         return bound_for(dtype, tolerance, scale, factor * error)

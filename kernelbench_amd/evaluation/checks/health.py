@@ -12,16 +12,19 @@ from ...runtime import tensors
 from ...runtime.card_lock import card_lock
 from ...runtime.sandbox.library_settings import library_variables
 from ...runtime.tensors.nested import tensors_in
+from ...runtime.tensors.number_types import WIDE_FLOATS
 from ...runtime.tensors.operators import OperatorLog
 from ...settings import Settings
 from ...targets.base import Target
 from ...tasks.sizing.shrink import AFFORDABLE
 from ...tasks.sizing.sizes import Size, small_size
 from ...tasks.task import Task
-from .comparison import Tolerances, is_finite, passes_kernelbench, root_mean_square
+from .comparison import Tolerances, has_finite, is_finite, passes_kernelbench, root_mean_square
 from .distributions import DISTRIBUTIONS, LAST_RESORT, OWN, SUNK, is_extreme
 from .expectation import Expectation
 from .reference import Draw, OutsideDomain, Reference, derived_seed
+from .trait_search import learn_traits
+from .traits import Traits
 
 ZEROS, THE_INPUT, ANOTHER_OUTPUT = "zeros", "the input", "another input's output"
 _THIS_CODE = digest(
@@ -49,6 +52,7 @@ class Health:
     pass_kernelbench: list[str]
     pass_our_gate: list[str]
     """These two list the trivial answers that each rule accepts."""
+    traits: Traits
 
 
 def check_health(task: Task, size: Size, target: Target, settings: Settings) -> Health:
@@ -62,7 +66,8 @@ def check_health(task: Task, size: Size, target: Target, settings: Settings) -> 
 
     conditions = (size.overrides, target.device_name, tolerances, settings.precision, settings.tf32)
     key = digest(_THIS_CODE, task.digest, conditions, library_variables())
-    return Health(**remembered("health", key, examine))
+    found = remembered("health", key, examine)
+    return Health(**found | {"traits": Traits(**found["traits"])})
 
 
 def _refused_on_the_cpu(task: Task) -> set[str]:
@@ -74,6 +79,7 @@ def _refused_on_the_cpu(task: Task) -> set[str]:
     if not AFFORDABLE.admits(size.trace):
         return set()
     reference = Reference(task, size, "cpu", _SEED)
+    learn_traits(reference)
     refused = {
         distribution
         for distribution in DISTRIBUTIONS
@@ -98,7 +104,7 @@ class _Examination:
         self._is_unstable = False
 
     def run(self, refused: set[str]) -> Health:
-        training = not self._draws_random_numbers()
+        training = not learn_traits(self._reference)
         if not training:
             self._reference.model.eval()
         draw = _draw(OWN, "another")
@@ -137,12 +143,13 @@ class _Examination:
             log.uses,
             self._pass_kernelbench,
             sorted(accepted),
+            self._reference.traits,
         )
 
     def _vanishes_on(self, distribution: str) -> bool:
         self._reference.restore(self._state)
         outputs = _outputs_if_defined(self._reference, _draw(distribution, "examined")) or []
-        return any(o.is_floating_point() and root_mean_square(o) < _VANISHED for o in outputs)
+        return any(o.dtype in WIDE_FLOATS and root_mean_square(o) < _VANISHED for o in outputs)
 
     def _remembers(self, draw: Draw, first: list[torch.Tensor]) -> bool:
         if not tensors_in(self._state):
@@ -150,18 +157,6 @@ class _Examination:
         second = self._reference.run(self._reference.inputs(draw), draw)
         again = Expectation(self._reference, draw, self._state, first, self._tolerances)
         return not again.accepts_plainly(second)
-
-    def _draws_random_numbers(self) -> bool:
-        def generators() -> list[list[int]]:
-            on_card = [torch.cuda.get_rng_state()] if self._reference.device == "cuda" else []
-            return [state.tolist() for state in (torch.get_rng_state(), *on_card)]
-
-        draw = _draw(OWN, "mode")
-        inputs = self._reference.inputs(draw)
-        with self._reference.running(draw):
-            before = generators()
-            self._reference.forward(inputs)
-            return generators() != before
 
     def _trivial_answers_passing(
         self, distribution: str, another: list[torch.Tensor], candidates: set[str]
@@ -200,7 +195,7 @@ def _draw(distribution: str, purpose: str) -> Draw:
 
 
 def _problem(accepted: set[str], outputs: list[torch.Tensor], is_unstable: bool) -> str | None:
-    if not any(bool(output.isfinite().any()) for output in outputs):
+    if not any(map(has_finite, outputs)):
         return "the task's output has no finite element on its own inputs"
     if is_unstable and accepted - {THE_INPUT}:
         return (

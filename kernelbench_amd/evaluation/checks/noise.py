@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ...runtime.tensors.nested import map_leaves, tensors_in
+from ...runtime.tensors.number_types import WIDE_FLOATS
 from ...runtime.tensors.operators import (
     ALLOCATING,
     FILLING,
@@ -17,10 +18,12 @@ from ...runtime.tensors.operators import (
     only_describes,
     operator_name,
 )
+from ...runtime.tensors.value_trace import has_memory
 from .operator_kinds import ADDING, multiplies_matrices, rounds_relatively
 
 # Sixteen roundings of float32, which covers fast-math intrinsics.
 _LEAST_ERROR = 2.0**-19
+_LEAST_ERROR_64BIT = 2.0**-48
 
 
 class Noise(Observer):
@@ -48,7 +51,8 @@ class Noise(Observer):
         generator = torch.Generator(result.device).manual_seed(self._seed)
         limits = torch.finfo(result.dtype)
         error = result.abs().add_(magnitude).nan_to_num_(0, 0, 0)
-        error.mul_(max(_LEAST_ERROR, limits.eps)).add_(limits.tiny)
+        least = _LEAST_ERROR_64BIT if result.dtype == torch.float64 else _LEAST_ERROR
+        error.mul_(max(least, limits.eps)).add_(limits.tiny)
         chance = torch.empty_like(error).uniform_(-1, 1, generator=generator)
         return error.mul_(chance.add_(chance.sign()))
 
@@ -71,8 +75,8 @@ def _magnitude_inside(
 
 
 def _absolute(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.abs() if tensor.is_floating_point() else tensor
+    return tensor.abs() if tensor.dtype in WIDE_FLOATS else tensor
 
 
 def _floats(value: Any) -> list[torch.Tensor]:
-    return [tensor for tensor in tensors_in(value) if tensor.is_floating_point() and tensor.numel()]
+    return [t for t in tensors_in(value) if t.dtype in WIDE_FLOATS and has_memory(t) and t.numel()]

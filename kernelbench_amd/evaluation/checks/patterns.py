@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from ...runtime.tensors.number_types import as_numbers
 from .comparison import Bound, SliceBound, wrong_elements
 from .wrong_places import WrongPlaces
 from .wrong_values import WrongValues
@@ -21,6 +22,7 @@ def pattern_sentences(
     """Each is true of every wrong element. They have no full stops."""
     if expected.is_complex():
         return []
+    actual, expected = as_numbers(actual), as_numbers(expected)
     chunks = torch.split(actual.reshape(-1), _CHUNK_ELEMENTS)
     if actual.numel() > 1 and not any(map(torch.any, chunks)):
         return ["The output is all zeros"]

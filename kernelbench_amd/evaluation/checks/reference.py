@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,11 +14,16 @@ from torch.overrides import TorchFunctionMode
 from ...failures import Cause, Failure
 from ...runtime.tensors.global_state import DTYPES, seed_everything
 from ...runtime.tensors.nested import leaves, map_leaves, output_tensors, tensors_in
+from ...runtime.tensors.number_types import is_quantised
 from ...runtime.tensors.variation import MOMENTS, NEUTRAL, Variation, constant_keys
 from ...tasks.loading import MODULE_NAME, blaming_the_task, is_out_of_memory, load_task
 from ...tasks.sizing.sizes import Size
+from ...tasks.sizing.trace import on_meta
 from ...tasks.task import Task
-from .distributions import OWN, RandomSource, WidenedDraws
+from .distributions import OWN, WidenedDraws
+from .own_seeds import overruling_seeds
+from .random_source import RandomSource
+from .traits import Traits
 
 # For each submodule, its buffers and its plain tensor attributes.
 State = list[tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]]
@@ -54,11 +60,14 @@ class Reference:
         variation: Variation | None = None,
     ) -> None:
         self.device = device
-        self.dtype = DTYPES[precision]
+        self.dtype = cast_type(task, size, precision)
+        self.traits = Traits()
+        """The task's health has them. Without them, it is taken for a plain float32 function."""
         self.weight_seed = derived_seed(seed, "weights")
         self.float64_did_not_fit = False
         """Of the latest `run_in_float64`."""
         self._task = task
+        self._overrides = size.overrides
         self._seed = seed
         with blaming_the_task(task):
             seed_everything(self.weight_seed)
@@ -94,19 +103,34 @@ class Reference:
             return tensor if tensor.is_contiguous() else tensor.clone()
 
         seed_everything(draw.input_seed)
-        source = source or RandomSource(draw.distribution, draw.input_seed, draw.is_nudged)
-        with blaming_the_task(self._task):
-            with torch.device(self.device), source:
-                drawn = list(self._module.get_inputs())
+        recipe = (draw.distribution, draw.input_seed, draw.is_nudged, self.traits.kept_draws)
+        source, module = source or RandomSource(*recipe), self._module
+        seeds = overruling_seeds(draw.input_seed, vars(module), self.device)
+        with blaming_the_task(self._task), torch.device(self.device), source:
+            with seeds:
+                if self.traits.draws_at_import:
+                    module = load_task(self._task, self._overrides)
+                drawn = list(module.get_inputs())
+            if self.traits.written_inputs:
+                # The task may keep the tensor that it hands out, or hand one out twice.
+                drawn = _cloned_at(drawn, self.traits.written_inputs)
             return list(map_leaves(torch.Tensor, prepared, drawn))
 
     def forward(self, inputs: list[Any]) -> Any:
         """The bare call, for timing. The caller has set the seed and turned gradients off."""
-        return self.model(*inputs)
+        return self.with_written(self.model(*inputs), inputs)
+
+    def with_written(self, result: Any, inputs: list[Any]) -> Any:
+        """The inputs that the task writes to are outputs too."""
+        if not self.traits.written_inputs:
+            return result
+        tensors = tensors_in(inputs)
+        return result, [tensors[number] for number in self.traits.written_inputs]
 
     def outputs_of(self, result: Any) -> list[torch.Tensor]:
         if not (outputs := output_tensors(result, self.device)):
-            raise Failure(Cause.BROKEN_TASK, "the task's forward returns no tensor")
+            reason = "the task's forward returns no tensor, and writes to none of its inputs"
+            raise Failure(Cause.BROKEN_TASK, reason)
         return [tensor.detach().contiguous() for tensor in outputs]
 
     def run(self, inputs: list[Any], draw: Draw) -> list[torch.Tensor]:
@@ -139,7 +163,7 @@ class Reference:
                 vars(module).update({n: _widened(t) for n, t in _attributes(module).items()})
             torch.set_default_dtype(torch.float64)
             with self.running(draw), WidenedDraws():
-                return self.outputs_of(model(*inputs))
+                return self.outputs_of(self.with_written(model(*inputs), inputs))
         except (Failure, RuntimeError, TypeError) as error:
             is_refused = isinstance(error, Failure) and error.cause is Cause.OUT_OF_MEMORY
             self.float64_did_not_fit = is_refused or is_out_of_memory(error)
@@ -185,6 +209,16 @@ class Reference:
         return [parameter.detach() for parameter in self.model.parameters()]
 
 
+def cast_type(task: Task, size: Size, precision: str) -> torch.dtype | None:
+    """What the setting `precision` casts to. It leaves a quantised task as it is."""
+    if DTYPES[precision] is None:
+        return None
+    with blaming_the_task(task):
+        model, inputs = on_meta(task, size.overrides)
+    tensors = tensors_in([inputs, model.state_dict()])
+    return None if is_quantised(tensor.dtype for tensor in tensors) else DTYPES[precision]
+
+
 def versions(inputs: list[Any]) -> list[int]:
     """These change when an operator writes to an input in place."""
     return [tensor._version for tensor in tensors_in(inputs)]
@@ -206,6 +240,11 @@ def _attributes(module: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 def _cloned(tensors: Any) -> Any:
     return map_leaves(torch.Tensor, torch.clone, tensors)
+
+
+def _cloned_at(inputs: list[Any], numbers: list[int]) -> Any:
+    counter = itertools.count()
+    return map_leaves(torch.Tensor, lambda t: t.clone() if next(counter) in numbers else t, inputs)
 
 
 def _widened(tensor: torch.Tensor) -> torch.Tensor:

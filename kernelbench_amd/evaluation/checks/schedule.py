@@ -26,15 +26,8 @@ class Step:
     """With no recorder in sight, as in the user's own program."""
 
 
-def usable(distributions: list[str], settings: Settings, defences: frozenset[Defence]) -> list[str]:
-    return [
-        name
-        for name in distributions
-        if (known := DISTRIBUTIONS.get(name)) is None
-        or (
-            known.defence in defences and not (known.needs_32_bits and settings.precision != "fp32")
-        )
-    ]
+def usable(distributions: list[str], defences: frozenset[Defence]) -> list[str]:
+    return [n for n in distributions if n == OWN or DISTRIBUTIONS[n].defence in defences]
 
 
 def full_schedule(

@@ -25,6 +25,7 @@ def check_reference_passes(
     reference, twin = (
         Reference(task, size, target.torch_device, seed, settings.precision) for _ in range(2)
     )
+    reference.traits = twin.traits = health.traits
     if not health.training:
         reference.model.eval()
         twin.model.eval()

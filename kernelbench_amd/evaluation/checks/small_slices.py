@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import torch
 
+from ...runtime.tensors.number_types import WIDE_FLOATS
 from .comparison import Bound, SliceBound, bound_for
 
 _CHUNK_ELEMENTS = 1 << 25
@@ -48,7 +49,7 @@ def broken_slice_bound(
     `noisy_outputs` are runs of the reference with rounding errors, or None where one has failed.
     They are asked for only while a slice is in doubt.
     """
-    if not expected.is_floating_point() or not expected.numel():
+    if expected.dtype not in WIDE_FLOATS or not expected.numel():
         return None
     # It looks for gross faults only: 1% of the slice's scale, or 10% in 16 bits.
     tolerance = math.sqrt(whole.relative)

@@ -94,6 +94,7 @@ class TrialRunner:
             reference.restore(state)
             return None
         may_change = [i for i, version in enumerate(versions(inputs)) if version != before[i]]
+        may_change += reference.traits.written_inputs
         if may_change:
             inputs = reference.inputs(draw)
         answer = answerer([*inputs, *self.parameters], outputs, draw.call_seed)

@@ -81,7 +81,7 @@ class Trials:
         self.provenance = Provenance(
             health.operators, settings, defences, evidence.kept_operators, evidence.notes
         )
-        self.distributions = usable(health.distributions, settings, defences)
+        self.distributions = usable(health.distributions, defences)
         self.variations = runner.reference.variations()
         self._child = child
         self._dump_folder = dump_folder

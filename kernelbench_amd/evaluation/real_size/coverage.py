@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from ...runtime.sampling_protocol import SampledOutput, SampleReport, Use
 
@@ -34,13 +34,19 @@ def may_leave_out_a_part(report: SampleReport, has_windows: bool) -> bool:
     )
 
 
-def left_out(real: SampleReport, reduced: SampleReport, has_windows: bool) -> str | None:
-    """What is wholly read or written at the reduced size has to be so at the real one."""
+def left_out(
+    real: SampleReport, reduced: SampleReport, has_windows: bool, sparse_inputs: Collection[int]
+) -> str | None:
+    """What is wholly read or written at the reduced size has to be so at the real one.
+
+    Not so the `sparse_inputs`, of which indices choose a part, such as a few experts or pages.
+    """
     has_same_steps = {use.step for use in real.uses} == {use.step for use in reduced.uses}
     for number, (output, small) in enumerate(zip(real.outputs, reduced.outputs, strict=False)):
         # An output that starts as zeros holds no poison to show this.
         written_bytes = _launched_bytes(real, output)
         was_whole = small.byte_count <= _launched_bytes(reduced, small) < math.inf
+        was_whole &= output.buffer not in sparse_inputs
         if has_same_steps and was_whole and 0 < written_bytes < _ENOUGH * output.byte_count:
             return _partly_written(real, number, written_bytes)
     # A kernel may load the padding of a buffer and discard it, and does so at any size.
@@ -48,7 +54,7 @@ def left_out(real: SampleReport, reduced: SampleReport, has_windows: bool) -> st
     if has_same_steps and unwritten and not _readers_of_unwritten_ends(reduced):
         reader, writer = next(iter(unwritten.items()))
         return f"{reader} reads the end of a buffer that {writer} leaves unwritten. {_CURE}"
-    return _unread_values(real, reduced, has_windows)
+    return _unread_values(real, reduced, has_windows, sparse_inputs)
 
 
 def left_as_zeros(report: SampleReport, nonzero_shares: Callable[[], list[float]]) -> str | None:
@@ -93,7 +99,9 @@ def _partly_written(report: SampleReport, number: int, written_bytes: float) -> 
     )
 
 
-def _unread_values(real: SampleReport, reduced: SampleReport, has_windows: bool) -> str | None:
+def _unread_values(
+    real: SampleReport, reduced: SampleReport, has_windows: bool, sparse_inputs: Collection[int]
+) -> str | None:
     enough = _ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH
     before: dict[_Reader, list[float]] = defaultdict(list)
     for (reader, _), uses in _by_reader(reduced).items():
@@ -111,7 +119,7 @@ def _unread_values(real: SampleReport, reduced: SampleReport, has_windows: bool)
             )
         else:
             is_short = reads_all and buffer not in outputs and 0 < _share(others, uses) < enough / 2
-        if is_short:
+        if is_short and not (uses[0].origin == "input" and buffer in sparse_inputs):
             what = f"input {buffer}" if uses[0].origin == "input" else "an earlier step's results"
             read_bytes = int(sum(use.read_bytes for use in others))
             return (

@@ -14,11 +14,13 @@ import torch
 
 from ...failures import Cause, Failure
 from ...runtime.defences import Defence
+from ...runtime.tensors.number_types import is_index
 from ...runtime.tensors.operators import CONVOLUTION, family
 from ...runtime.tensors.repeating import PERIOD
 from ...tasks.sizing.sizes import Size, full_size
 from ..checks.constant_parameters import needs_constant_parameters
 from ..checks.distributions import FOR_MAXIMA, OWN, inputs_from
+from ..checks.operator_kinds import multiplies_matrices
 from ..checks.schedule import usable
 from .coverage import left_as_zeros, left_out, may_leave_out_a_part
 from .sampled_check import Findings, Flaw, SampledCheck, Subject
@@ -39,8 +41,7 @@ class RealSizeCheck(ExitStack):
         self._subject = subject
         self.real = self.enter_context(SampledCheck(subject, full_size(subject.task)))
         self._control = self.enter_context(SampledCheck(subject, reduced))
-        worker = subject.worker
-        names = usable(subject.health.distributions, worker.settings, worker.defences)
+        names = usable(subject.health.distributions, subject.worker.defences)
         self._distributions = [name for name in _MOST_TELLING if name in names]
         self._distributions += [name for name in names if name not in _MOST_TELLING]
         self._untried_count = 0
@@ -207,10 +208,21 @@ class RealSizeCheck(ExitStack):
         if not found.report or not may_leave_out_a_part(found.report, has_windows):
             return
         reduced = self._control.run(found.distribution, _CLOSER, compares=False).report
-        if reduced and left_out(found.report, reduced, has_windows):
+        conditions = (has_windows, self._sparse_inputs(names))
+        if reduced and left_out(found.report, reduced, *conditions):
             again = self.real.run(found.distribution, _CLOSER, compares=False).report
-            if again and (problem := left_out(again, reduced, has_windows)):
+            if again and (problem := left_out(again, reduced, *conditions)):
                 raise Failure(Cause.WRONG_OUTPUT, _AT_REAL_SIZE + problem)
+
+    def _sparse_inputs(self, operators: set[str]) -> set[int]:
+        traits = self._subject.health.traits
+        types = [getattr(torch, name) for name in traits.types["inputs"]]
+        # A loss's labels choose no part, and nor does an argmax that is all of the task.
+        has_indices = any(map(is_index, types)) and "nll_loss_forward" not in operators
+        is_routed = bool(traits.choice_widths) and any(map(multiplies_matrices, operators))
+        count = len(types) + len(self.real.reference.parameters())
+        sparse = range(count) if has_indices or is_routed else traits.written_inputs
+        return set(sparse) - set(traits.overwritten_inputs)
 
     def _check_other_parameters(self, first: Findings) -> None:
         """How the submission holds its weights is unknown, so any way to vary them may pass it."""

@@ -31,6 +31,7 @@ from ...runtime.sampling_protocol import (
     SparseInput,
 )
 from ...runtime.tensors.nested import leaves, map_leaves, tensors_in
+from ...runtime.tensors.number_types import as_numbers
 from ...runtime.tensors.operators import family
 from ...runtime.tensors.variation import Variation
 from ...submissions.submission import Submission
@@ -121,6 +122,7 @@ class SampledCheck(ExitStack):
         reference = SlicedReference(
             subject.task, self._size, subject.seed, precision, self._variation, cuts
         )
+        reference.traits = subject.health.traits
         if not subject.health.training:
             reference.model.eval()
         return reference
@@ -220,7 +222,7 @@ class SampledCheck(ExitStack):
         with reference.rewound(reference.state()):
             inputs = map_leaves(torch.Tensor, torch.clone, reference.whole_inputs(draw))
             outputs = reference.run(inputs, draw)
-        return [int(output.count_nonzero()) / max(output.numel(), 1) for output in outputs]
+        return [int(as_numbers(o).count_nonzero()) / max(o.numel(), 1) for o in outputs]
 
     def estimate(self, distribution: str, effort: int) -> tuple[float, float] | None:
         """Of a scalar that needs all of the work: roughly its value, and the reference's."""
@@ -260,7 +262,7 @@ class SampledCheck(ExitStack):
         return SamplePlan(*given, *seeds, effort, wants_values, has_stand_in, is_cautious, False)
 
     def _check_outputs(self, found: Findings, report: SampleReport) -> None:
-        shapes, wanted = [o.shape for o in report.outputs], self._size.trace.output_shapes
+        shapes, wanted = [o.shape for o in report.outputs], self._output_shapes
         if shapes and wanted and shapes != wanted:
             reason = f"its outputs have the shapes {shapes}, expected {wanted}"
             found.flaws[Flaw.UNWRITTEN] = Failure(Cause.WRONG_OUTPUT, reason)
@@ -271,7 +273,7 @@ class SampledCheck(ExitStack):
             found.flaws[Flaw.OWN_WORK] = Failure(Cause.WORK_DONE_ELSEWHERE, reason)
         kernel, additions, error = report.drift
         settings = self._worker.settings
-        tolerance = settings.tolerance if settings.precision == "fp32" else settings.tolerance_16bit
+        tolerance = settings.tolerance_16bit if self.reference.dtype else settings.tolerance
         if error > _DRIFT_TOLERANCES * tolerance:
             reason = (
                 f"{kernel} makes {additions:,} atomic additions to one float32 total, and rounding "
@@ -338,9 +340,16 @@ class SampledCheck(ExitStack):
             return "the task's inputs are too costly to make"
         if plan.is_second_call and self._subject.health.remembers:
             return "the task carries state, and its first call differs from the next"
-        if not self._size.trace.output_shapes:
+        if not self._output_shapes:
             return "the shapes of the task's outputs depend on its values"
         return "" if self.reference.can_afford(effort) else "the reference is too costly to run"
+
+    @property
+    def _output_shapes(self) -> list[list[int]]:
+        """Empty if they depend on values."""
+        trace, traits = self._size.trace, self._subject.health.traits
+        shapes = [*trace.output_shapes, *(trace.input_shapes[n] for n in traits.written_inputs)]
+        return shapes if trace.output_shapes or len(shapes) == len(traits.types["outputs"]) else []
 
     @property
     def _draw(self) -> Draw:
@@ -368,7 +377,8 @@ class SampledCheck(ExitStack):
     def _request(self) -> RecordBlank:
         reference, training = self.reference, self._subject.health.training
         arguments = (reference.init_arguments, reference.weight_seed, training, reference.dtype)
-        return RecordBlank(Construct(*arguments, self._variation), self._blank_inputs)
+        construct = Construct(*arguments, self._variation, reference.traits.written_inputs)
+        return RecordBlank(construct, self._blank_inputs)
 
     def _sparse_inputs(self, draw: Draw, most_float_bytes: int | None = None) -> list[SparseInput]:
         try:

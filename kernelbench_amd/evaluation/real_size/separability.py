@@ -13,6 +13,7 @@ import torch
 from ...failures import Failure
 from ...files.cache import digest, digest_files, remembered
 from ...runtime.tensors.nested import map_leaves, tensors_in
+from ...runtime.tensors.number_types import as_bytes_if_fp4, is_continuous
 from ...tasks.sizing.sizes import full_size, small_size
 from ...tasks.task import Task
 from ..checks.comparison import bound_for, is_finite, is_within, root_mean_square
@@ -56,7 +57,8 @@ def part_of(inputs: list[Any], indices: dict[tuple[int, int], torch.Tensor]) -> 
             return tensor
         front = list(range(len(axes)))
         mesh = torch.meshgrid([indices[number, axis] for axis in axes], indexing="ij")
-        return tensor.movedim(axes, front)[mesh].movedim(front, axes).contiguous()
+        chosen = as_bytes_if_fp4(tensor).movedim(axes, front)[mesh]
+        return chosen.movedim(front, axes).contiguous().view(tensor.dtype)
 
     return list(map_leaves(torch.Tensor, part, inputs))
 
@@ -64,13 +66,15 @@ def part_of(inputs: list[Any], indices: dict[tuple[int, int], torch.Tensor]) -> 
 def _search(task: Task, health: Health) -> Iterator[Cut]:
     reference = Reference(task, small_size(task), "cpu", 0)
     reference.model.train(health.training and reference.model.training)
+    reference.traits = health.traits
     state = reference.state()
     # Plain noise has nearly the same statistics in any part, which would hide a batch norm.
     draw = Draw("structured" if "structured" in health.distributions else OWN, 0, 0)
 
     def run(indices: dict[tuple[int, int], torch.Tensor]) -> list[torch.Tensor]:
         reference.restore(state)
-        return reference.run(part_of(map_leaves(torch.Tensor, torch.clone, inputs), indices), draw)
+        part = part_of(map_leaves(torch.Tensor, torch.clone, inputs), indices)
+        return list(map(as_bytes_if_fp4, reference.run(part, draw)))
 
     with suppress(Failure):
         inputs = reference.inputs(draw)
@@ -114,6 +118,8 @@ def _cut(
         return None
     pieces = [list(of_one_output) for of_one_output in zip(*results, strict=True)]
     if all(p.shape == w.shape for some, w in zip(pieces, whole, strict=True) for p in some):
+        if not all(is_continuous(output.dtype) for output in whole):
+            return None
         shares = [len(part) / sum(map(len, parts)) for part in parts]
         means = [sum(p * share for p, share in zip(some, shares, strict=True)) for some in pieces]
         if all(map(_is_close, means, whole)):

@@ -76,7 +76,7 @@ class SlicedReference(Reference):
         if most_float_bytes and tensor.is_floating_point():
             start = bytes_in(tensor.untyped_storage())[:most_float_bytes]
             return SparseInput(tensor.dtype, byte_count, start.numpy().tobytes())
-        is_at_hand = self._repeating.repeats(tensor) or byte_count <= _MOST_WHOLE_BYTES
+        is_at_hand = self._repeating.period_bytes(tensor) or byte_count <= _MOST_WHOLE_BYTES
         content = self._repeating.content(tensor) if is_at_hand else None
         return SparseInput(tensor.dtype, byte_count, content)
 
@@ -157,7 +157,9 @@ class SlicedReference(Reference):
                 axis = cut.output_axes[number]
                 places[axis] = torch.searchsorted(indices, places[axis].contiguous())
             if len(values):
-                answer[number][tuple(places)] = values if places else values[0]
+                # PyTorch cannot do this in every type of one byte.
+                kind = torch.uint8 if values.itemsize == 1 else values.dtype
+                answer[number].view(kind)[tuple(places)] = values.view(kind)[... if places else 0]
         return answer
 
     def inputs(self, draw: Draw, source: TorchFunctionMode | None = None) -> list[Any]:

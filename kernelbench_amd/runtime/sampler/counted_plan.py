@@ -42,6 +42,7 @@ from ..plans.steps import (
 )
 from ..sanitizer import Sanitizer
 from ..tensors.global_state import seed_everything
+from ..tensors.number_types import is_fp4_pair
 from .counted_launch import LAUNCH_EVENTS, ByLine, Runs, counts_by_line, run_workgroups
 from .counter_state import CountingRuns, TraceCounts
 from .operator_counts import counts_of_library_call, counts_of_operator, counts_of_transfer
@@ -317,4 +318,5 @@ def _numbers_in(step: KernelLaunch) -> tuple[bytes, ...]:
 def _pattern(dtype: torch.dtype) -> torch.Tensor:
     """From 0 to 1, where roots and logarithms are defined too."""
     chance = torch.Generator().manual_seed(0)
-    return torch.rand(_SMALL_BYTES // dtype.itemsize, generator=chance).to(dtype).view(torch.uint8)
+    values = torch.rand(_SMALL_BYTES // dtype.itemsize, generator=chance)
+    return (255 * values).byte() if is_fp4_pair(dtype) else values.to(dtype).view(torch.uint8)

@@ -27,6 +27,7 @@ from ..plans.steps import (
 from ..sampling_protocol import SampledOutput, SamplePlan, SampleReport, Use
 from ..sanitizer import Sanitizer
 from ..tensors.global_state import seed_everything
+from ..tensors.number_types import WIDE_FLOATS
 from .footprints import Footprints
 from .imputation import impute_parts, impute_totals
 from .sampled_launch import LAUNCH_WORK, SampledLaunch
@@ -78,6 +79,7 @@ class SampledPlan:
             for index, step in enumerate(self._steps)
             if isinstance(step, _Launch)
         }
+        self._output_buffers = {view.buffer for view in loaded.plan.outputs}
         self._last_use = {b: i for i, step in enumerate(self._steps) for b in buffers_of(step)}
 
     def run(self) -> SampleReport:
@@ -116,7 +118,7 @@ class SampledPlan:
         for number, given in enumerate(self._request.inputs):
             if given.content and number in self._buffers:
                 content = torch.frombuffer(bytearray(given.content), dtype=given.dtype)
-                is_varied = number < self._request.input_count and content.is_floating_point()
+                is_varied = number < self._request.input_count and content.dtype in WIDE_FLOATS
                 self._buffers[number].repeat(content / 2 if are_others and is_varied else content)
 
     def _begin_the_judged_call(self) -> None:
@@ -291,7 +293,11 @@ class SampledPlan:
             is_read = any(run.reads[index].end_bytes for run in launch.runs)
             if not any(run.writes[index].end_bytes for run in launch.runs):
                 is_safe = launch.is_whole or (is_read and not is_void)
-                if not is_safe and buffer.origin not in ("input", "weight"):
+                if self._is_written_input(buffer):
+                    is_safe = launch.is_whole
+                elif buffer.origin in ("input", "weight"):
+                    is_safe = True
+                if not is_safe:
                     _lose(buffer)
                 continue
             if is_void:
@@ -321,8 +327,15 @@ class SampledPlan:
         for argument, number in enumerate(dict.fromkeys(numbers)):
             if buffer := self._buffers.get(number):
                 self._add_use("", argument, number, math.inf, 0 if changes_nothing else math.inf)
-                if not changes_nothing and buffer.origin != "input":
+                if not changes_nothing and (
+                    buffer.origin != "input" or self._is_written_input(buffer)
+                ):
                     _lose(buffer)
+
+    def _is_written_input(self, buffer: SparseBuffer) -> bool:
+        """Any workgroup may write to a slot of a cache, though the sampled ones only read it."""
+        inputs = (n for n in self._output_buffers if n < self._request.input_count)
+        return any(self._buffers.get(number) is buffer for number in inputs)
 
     def _note_views(self, name: str, read: list[View], written: list[View]) -> None:
         for argument, view in enumerate(read):

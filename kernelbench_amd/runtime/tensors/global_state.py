@@ -13,12 +13,16 @@ DTYPES = {"fp32": None, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 def seed_everything(seed: int) -> None:
     """A task may draw from any of these, and each draw has to be repeatable."""
+    seed_torch(seed)
+    random.seed(seed)
+    numpy.random.seed(seed % 2**32)
+
+
+def seed_torch(seed: int) -> None:
     # torch.manual_seed takes milliseconds, as it records the stack for each kind of device.
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_available():
         torch.cuda.manual_seed_all(seed)
-    random.seed(seed)
-    numpy.random.seed(seed % 2**32)
 
 
 def set_tf32(allowed: bool) -> None:

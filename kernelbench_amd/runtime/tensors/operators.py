@@ -1,5 +1,6 @@
 """Observing which of PyTorch's operators run, whether Python or C++ calls them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -60,6 +61,18 @@ def only_describes(func: Any) -> bool:
     name = operator_name(func)
     changes_a_view = torch.Tag.inplace_view in func.tags and not name.startswith("resize")
     return bool(func.is_view or changes_a_view or name in _DESCRIBING)
+
+
+def by_name(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    names = (argument.name for argument in func._schema.arguments)
+    return dict(zip(names, args, strict=False)) | kwargs
+
+
+def written_by(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    if not func._schema.is_mutable:
+        return []
+    named, schema = by_name(func, args, kwargs), func._schema.arguments
+    return tensors_in([named.get(a.name) for a in schema if a.alias_info and a.alias_info.is_write])
 
 
 def _has_atens_kernel(func: Any, is_on_card: bool) -> bool:

@@ -7,14 +7,15 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import torch
 
 from ..sandbox.syscalls import memfd_create
 from .addresses import bytes_in
 from .nested import byte_count, map_leaves, tensors_in
-from .operators import ALLOCATING, FILLING, Observer, operator_name
+from .operators import ALLOCATING, FILLING, Observer, operator_name, written_by
+from .operators import by_name as by_name
 
 # In elements. No power of two is a multiple of it, so an index that wraps finds another value.
 PERIOD = 37 << 16
@@ -63,11 +64,6 @@ def repeat_over(tensor: torch.Tensor, period: torch.Tensor) -> None:
 
 def is_draw(func: Any) -> bool:
     return torch.Tag.nondeterministic_seeded in func.tags and operator_name(func) in _DRAWING
-
-
-def by_name(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-    names = (argument.name for argument in func._schema.arguments)
-    return dict(zip(names, args, strict=False)) | kwargs
 
 
 @dataclass(frozen=True)
@@ -129,15 +125,20 @@ class RepeatingOperators(Observer):
         self.large_draws: list[int] = []
         """The elements of each. Two models with equal lists have drawn the same numbers."""
         self._most_bytes = most_bytes
-        self._repeating: WeakSet[torch.UntypedStorage] = WeakSet()
+        self._period_bytes: WeakKeyDictionary[torch.UntypedStorage, int] = WeakKeyDictionary()
 
     def repeats(self, tensor: torch.Tensor) -> bool:
-        return tensor.untyped_storage() in self._repeating
+        """Not as a view in a narrower type, whose period is more elements long."""
+        period_bytes = self._period_bytes.get(tensor.untyped_storage())
+        return period_bytes is not None and PERIOD * tensor.itemsize % period_bytes == 0
+
+    def period_bytes(self, tensor: torch.Tensor) -> int | None:
+        return self._period_bytes.get(tensor.untyped_storage())
 
     def content(self, tensor: torch.Tensor) -> bytes:
         """Its storage's bytes, or those of one period."""
         data = bytes_in(tensor.untyped_storage())
-        end = PERIOD * tensor.element_size() if self.repeats(tensor) else None
+        end = PERIOD * tensor.itemsize if self.repeats(tensor) else self.period_bytes(tensor)
         return data[:end].numpy().tobytes()
 
     def release(self, tensors: list[torch.Tensor]) -> None:
@@ -154,12 +155,12 @@ class RepeatingOperators(Observer):
             period = call.run()
             result = args[0] if is_in_place else lazy_zeros(math.prod(call.shape), period.dtype)
             repeat_over(result, period)
-            self._repeating.add(result.untyped_storage())
+            self._period_bytes[result.untyped_storage()] = period.nbytes
             return result if is_in_place else result.view(*call.shape)
         if operator_name(func) == "aminmax" and len(args) == 1 and self.repeats(args[0]):
             return func(args[0].view(-1)[:PERIOD], **kwargs)
         if not func.is_view and byte_count(tensors_in([args, kwargs])) > self._most_bytes:
             raise TooLarge(f"{func} needs all of a large tensor")
-        if is_in_place:
-            self._repeating.discard(args[0].untyped_storage())
+        for target in written_by(func, args, kwargs):
+            self._period_bytes.pop(target.untyped_storage(), None)
         return func(*args, **kwargs)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import torch
 
+from .number_types import as_numbers
+
 _CHUNK_ELEMENTS = 1 << 25
 # Of fewer elements, too many tensors are a multiple of each other by chance.
 _FEWEST_TO_RESCALE = 8
@@ -69,7 +71,7 @@ def summarise(tensor: torch.Tensor) -> Summary:
 
 
 def _summary_of(chunk: torch.Tensor) -> Summary:
-    values = chunk.to(torch.float32, copy=True).nan_to_num_(0, 0, 0)
+    values = as_numbers(chunk).to(torch.float32, copy=True).nan_to_num_(0, 0, 0)
     least, greatest = values.aminmax()
     mean = values.mean()
     deviation = values.sub_(mean).square_().mean().sqrt()

@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 from .nested import tensors_in
+from .number_types import WIDE_FLOATS
 from .operators import FILLING, Observer, operator_name
 
 # When the values go in. A model that packs its weights in its constructor needs them early: as a
@@ -96,7 +97,7 @@ def _statistics(model: nn.Module) -> list[torch.Tensor]:
 
 
 def _key(tensor: torch.Tensor) -> Key | None:
-    if not tensor.is_floating_point() or tensor.is_meta or tensor.numel() == 0:
+    if tensor.dtype not in WIDE_FLOATS or tensor.is_meta or tensor.numel() == 0:
         return None
     least, greatest = map(float, tensor.detach().aminmax())
     return (least + 0.0, tensor.numel()) if least == greatest else None

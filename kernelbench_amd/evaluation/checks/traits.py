@@ -1,0 +1,117 @@
+"""What a task does that changes how it is judged. It is seen in one run, and never declared."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakSet
+
+import torch
+
+from ...runtime.tensors.nested import tensors_in
+from ...runtime.tensors.number_types import WIDE_FLOATS, is_fp8, type_name
+from ...runtime.tensors.operators import OperatorLog, only_describes, operator_name, written_by
+from ...runtime.tensors.value_trace import has_memory
+from .distributions import attends
+from .operator_kinds import choice_axis, is_rounding
+
+# Past either of these, a run of the reference with twins takes a second or more on a card.
+_MANY_OPERATORS, _MANY_ELEMENTS = 2000, 1 << 31
+_PACKING = ("lshift", "ilshift", "bitwise_left_shift")
+
+
+@dataclass(frozen=True)
+class Traits:
+    types: dict[str, list[str]] = field(default_factory=dict)
+    """Those of its `inputs`, `outputs` and `parameters`, as a row states them."""
+    kept_draws: list[str] = field(default_factory=list)
+    """The places in `get_inputs` whose draws become lengths, indices or masks."""
+    draws_at_import: bool = False
+    written_inputs: list[int] = field(default_factory=list)
+    """Among the tensors of the inputs. They count as outputs, after those that are returned."""
+    overwritten_inputs: list[int] = field(default_factory=list)
+    """Those of which it writes every element."""
+    rounds: bool = False
+    """Whether it makes codes or truth values of real numbers."""
+    choice_widths: list[int] = field(default_factory=list)
+    """From how many it picks, in each top-k, sort or argmax whose indices it uses."""
+    packs: bool = False
+    casts: bool = False
+    """Whether it names floating-point types, so that float64 inputs do not make a float64 run."""
+    fp8_types: list[str] = field(default_factory=list)
+    attends: bool = False
+    is_costly: bool = False
+
+    @property
+    def has_edges(self) -> bool:
+        return self.rounds or bool(self.choice_widths)
+
+    @property
+    def input_16_bit_type(self) -> torch.dtype | None:
+        names = (name for name in self.types.get("inputs", ()) if name in ("bfloat16", "float16"))
+        return getattr(torch, min(names, default=""), None)
+
+    @property
+    def has_64_bit_inputs(self) -> bool:
+        return "float64" in self.types.get("inputs", ())
+
+
+class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
+    def __init__(self, inputs: list[Any]) -> None:
+        super().__init__()
+        self._inputs = tensors_in(inputs)
+        self._written: dict[int, bool] = {}
+        """By input, whether all of it was."""
+        self._dtypes = {tensor.dtype for tensor in self._inputs}
+        self._unused_choices: dict[int, WeakSet[torch.UntypedStorage]] = {}
+        self._widths: set[int] = set()
+        self._rounds = self._casts = False
+
+    def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        name, operands = operator_name(func), tensors_in([args, kwargs])
+        result = super().run(func, args, kwargs)
+        made = tensors_in(result)
+        self._dtypes.update(tensor.dtype for tensor in (*operands, *made))
+        self._rounds |= is_rounding(func, args, kwargs)
+        self._casts |= kwargs.get("dtype") in WIDE_FLOATS and name == "_to_copy"
+        if only_describes(func):
+            return result
+        self._note_use(operands)
+        if (axis := choice_axis(func, args, kwargs)) is not None:
+            indices = self._unused_choices.setdefault(args[0].shape[axis], WeakSet())
+            indices.add(made[-1].untyped_storage())
+        for target in filter(has_memory, written_by(func, args, kwargs)):
+            for number, given in enumerate(self._inputs):
+                if given.untyped_storage() is target.untyped_storage():
+                    is_dense = torch.Tag.pointwise in func.tags or name == "copy" or "out" in kwargs
+                    is_whole = is_dense and target.nbytes == given.nbytes
+                    self._written[number] = self._written.get(number, False) or is_whole
+        return result
+
+    def traits(self, known: Traits, returned: list[torch.Tensor], weights: list[Any]) -> Traits:
+        self._note_use(returned)
+        written = sorted(self._written)
+        outputs = [*returned, *(self._inputs[number] for number in written)]
+        types = {
+            "inputs": [type_name(tensor.dtype) for tensor in self._inputs],
+            "outputs": [type_name(tensor.dtype) for tensor in outputs],
+            "parameters": sorted({type_name(tensor.dtype) for tensor in weights}),
+        }
+        names, elements = [name for name, _ in self.uses], sum(size for _, size in self.uses)
+        is_narrow = any(d.is_floating_point and d not in WIDE_FLOATS for d in self._dtypes)
+        return replace(
+            known,
+            types=types,
+            written_inputs=written,
+            overwritten_inputs=[number for number in written if self._written[number]],
+            rounds=self._rounds,
+            choice_widths=sorted(self._widths),
+            packs=any(name in _PACKING for name in names),
+            casts=self._casts or is_narrow,
+            fp8_types=sorted(map(type_name, filter(is_fp8, self._dtypes))),
+            attends=attends(names),
+            is_costly=len(names) > _MANY_OPERATORS or elements > _MANY_ELEMENTS,
+        )
+
+    def _note_use(self, tensors: list[torch.Tensor]) -> None:
+        for width, storages in self._unused_choices.items():
+            if any(t.untyped_storage() in storages for t in filter(has_memory, tensors)):
+                self._widths.add(width)
