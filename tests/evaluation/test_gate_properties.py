@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from kernelbench_amd.build.toolchain.direct_calls import is_vendor_function
 from kernelbench_amd.evaluation.checks.distributions import DISTRIBUTIONS, OWN
-from kernelbench_amd.evaluation.checks.random_source import RandomSource
 from kernelbench_amd.evaluation.checks.policy import family_counts, replaced_families
+from kernelbench_amd.evaluation.checks.random_source import RandomSource
 from kernelbench_amd.evaluation.checks.schedule import full_schedule
 from kernelbench_amd.runtime.defences import Defence
 from kernelbench_amd.runtime.tensors import summaries

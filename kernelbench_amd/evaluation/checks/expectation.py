@@ -103,7 +103,9 @@ class Expectation:
     def is_well_conditioned(self) -> bool:
         """Whether the reference is near enough to float64 for the allowance to stay small."""
         for output, (truth, _) in zip(self.outputs, self._second_opinion, strict=True):
-            slack = _CONDITIONING_SLACK * self._tolerances.for_output(self._reference.dtype or output.dtype, False)
+            slack = _CONDITIONING_SLACK * self._tolerances.for_output(
+                self._reference.dtype or output.dtype, False
+            )
             if not is_within(
                 output, truth, bound_for(output.dtype, slack, root_mean_square(output))
             ):

@@ -147,7 +147,9 @@ def _drawn_by(func: Any, args: Any, kwargs: dict[str, Any]) -> _Drawn | None:
     second = kwargs.get("std", kwargs.get("to", kwargs.get("b", (*given[1:], 1)[0])))
     if tensors_in([first, second]):
         return None  # Those are made of other draws.
-    return _Drawn(True, first, second - first) if name == "uniform_" else _Drawn(False, first, second)
+    return (
+        _Drawn(True, first, second - first) if name == "uniform_" else _Drawn(False, first, second)
+    )
 
 
 def _clamped(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
