@@ -40,9 +40,9 @@ __device__ inline void load_tile(Tile& tile, Head head, int start) {
   __syncthreads();
   for (int i = 0; i < kEach; ++i) {
     const int token = start + tile_row(i);
-    Pack pack{};
+    Pack& pack = tile[tile_row(i)][threadIdx.x];
+    pack = rounded({});
     if (token < head.length) pack = head.first[token * head.stride + threadIdx.x];
-    tile[tile_row(i)][threadIdx.x] = pack;
   }
   __syncthreads();
 }
