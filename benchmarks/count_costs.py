@@ -10,7 +10,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from kernelbench_amd.evaluation import phases
+from kernelbench_amd.evaluation import phases, sampling_phases
 from kernelbench_amd.evaluation.context import Attempt, Context
 from kernelbench_amd.evaluation.worker import Worker
 from kernelbench_amd.failures import Failure
@@ -35,10 +35,10 @@ def counted(path: Path, lookup: TaskLookup, worker: Worker) -> dict[str, Any]:
         phase(context)
     context.start_next_workload()
     phases.check_task(context)
-    with phases.real_size_check(context) as check:
+    with sampling_phases.real_size_check(context) as check:
         for chip in (chip_of(worker.target.arch), hopper()) if check.real.plan else ():
             started_s = time.monotonic()
-            costs.append(phases.counted(context, check.real, chip).cost)
+            costs.append(sampling_phases.counted(context, check.real, chip).cost)
             counting_s.append(round(time.monotonic() - started_s, 3))
     return {"task": task.id, "costs": costs, "counting_s": counting_s}
 

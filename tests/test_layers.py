@@ -18,6 +18,7 @@ LAYERS = (
     ("agents",),
     ("executors", "agents.archive", "agents.llm", "agents.codegen"),
     ("runs", "evaluation"),
+    ("evaluation.shapes",),
     ("evaluation.performance", "evaluation.real_size", "evaluation.confined"),
     ("evaluation.checks",),
     ("evaluation.worker", "evaluation.samples", "evaluation.dump_files", "evaluation.blame"),

@@ -8,6 +8,8 @@ from tabulate import tabulate
 from ..evaluation.performance.counters import plain_name
 from ..files.text import one_line, printable, shorten
 from ..results import Result, Status
+from ..runs.tables import for_terminal
+from ..runs.workload_table import workloads_table
 from .cost_text import cost_text
 
 _RESOURCES = {
@@ -37,6 +39,7 @@ def verdict_text(result: Result, files: Mapping[str, str]) -> str:
         # The log of a crash is the end of its output.
         _section("Log", "" if result.log in result.output else result.log),
         _section("Output", result.output),
+        _shapes(result),
         _speed(result),
         cost_text(result),
         _resources(result),
@@ -100,6 +103,17 @@ def _source_lines(result: Result, files: Mapping[str, str]) -> str:
             )
             return "\n".join([f"{name}:{at}", *map(str.rstrip, quoted)])
     return ""
+
+
+def _shapes(result: Result) -> str:
+    if not result.workloads:
+        return ""
+    mean = (
+        "A call's time or estimate below is the geometric mean over the timed shapes. The tables "
+        "and the advice are for the one with the most work."
+    )
+    has_mean = result.status == Status.PASSED and len(result.workloads) > 1
+    return for_terminal([workloads_table(result), *[mean] * has_mean]).rstrip()
 
 
 def _speed(result: Result) -> str:

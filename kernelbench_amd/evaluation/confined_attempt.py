@@ -17,16 +17,19 @@ from ..files.text import printable
 from ..results import Result
 from ..runtime.tensors.nested import map_leaves
 from ..submissions.submission import Submission
+from ..tasks.shapes import may_declare_shapes
 from ..tasks.task import Task
 from .confined.services import INNER_DUMP_FOLDER, ConfinedOutcome, run_confined
 from .context import Attempt
 from .performance.environment import environment_of
+from .shapes.sweep import most_runs
 from .unjudged import unjudged
 from .worker import Worker
 
 _Phases = Callable[[Attempt, Worker], Result | Attempt]
 # Four builds may be postponed, two cards lost, and a failure confirmed at three more sizes.
 _MOST_ATTEMPTS = 16
+_FOR_A_SHAPE = 2
 _THE_WORKERS = (
     *("task", "submission", "target", "device", "arch", "seed", "policy", "precision", "tf32"),
     *("baseline", "backward", "task_digest", "settings_digest", "version"),
@@ -43,7 +46,8 @@ class _Retry:
 def confined_attempt(
     run_phases: _Phases, task: Task, submission: Submission, attempt: Attempt, worker: Worker
 ) -> Result | Attempt | Failure:
-    if attempt.confined_count >= _MOST_ATTEMPTS:
+    for_shapes = _FOR_A_SHAPE * most_runs(worker.settings) * may_declare_shapes(task.source)
+    if attempt.confined_count >= _MOST_ATTEMPTS + for_shapes:
         return Failure(Cause.BROKEN_TASK, "the task's code keeps asking to be judged again")
     job = partial(_inside, run_phases, attempt)
     outcome: ConfinedOutcome[Result | _Retry] = run_confined(

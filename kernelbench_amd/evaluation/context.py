@@ -1,7 +1,7 @@
 """What the phases of an evaluation share."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,13 @@ from ..submissions.submission import Submission
 from ..tasks.sizing.sizes import Size
 from ..tasks.task import Task
 from .checks.health import Health
+from .checks.reference import derived_seed
 from .checks.replays import Replays
 from .checks.trials import Evidence, Trials
 from .performance.dynamic_lds import LaunchShape
 from .performance.performance import Performance
+from .shapes.shape_run import ShapeRun
+from .shapes.sweep import Sweep
 from .worker import Worker
 
 
@@ -62,6 +65,22 @@ class Attempt:
     continuation: str = ""
     """With an untrusted task, the real attempt as a pickle. Only the task process may open it."""
     confined_count: int = 0
+    sweep: Sweep | None = None
+    """For a task with several shapes, of which each attempt judges one."""
+
+    @property
+    def shape_run(self) -> ShapeRun | None:
+        return self.sweep.pending[0] if self.sweep else None
+
+    def for_next_shape(self, sweep: Sweep) -> "Attempt":
+        anew = replace(self, size=None, doubt=None, is_by_samples=False, may_use_quick_size=True)
+        return replace(anew, card_problem="", sweep=sweep)
+
+    @property
+    def trial_dump_folder(self) -> Path | None:
+        """The dump is of the shape that the row's reason names, which a later listed one is not."""
+        is_later = self.sweep and self.sweep.first_fault and self.sweep.pending[0].is_listed
+        return None if is_later else self.dump_folder
 
 
 @dataclass
@@ -90,6 +109,8 @@ class Context:
     workloads: list[Workload] = field(default_factory=list)
     started_count: int = 0
     has_passed_the_gate: bool = False
+    has_work: bool = True
+    """False at a shape such as an empty one, where only its values are checked."""
     children: list[ChildProcess] = field(default_factory=list)
     """The row describes the first, and a failure comes from the last."""
     notes: list[tuple[str, str]] = field(default_factory=list)
@@ -102,6 +123,21 @@ class Context:
     @property
     def workload(self) -> Workload:
         return self.workloads[self.started_count - 1]
+
+    @property
+    def seed(self) -> int:
+        """Samples of one task get the same inputs, so that they can be compared."""
+        shape = [repr(self.task.constants)] if self.attempt.sweep else []
+        return derived_seed(self.worker.settings.seed, self.task.id, *shape)
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the task's author chose this shape."""
+        return not (run := self.attempt.shape_run) or run.is_listed
+
+    @property
+    def is_timed(self) -> bool:
+        return self.has_work and (not (run := self.attempt.shape_run) or run.shape.is_timed)
 
     def start_next_workload(self) -> bool:
         if self.started_count == len(self.workloads):

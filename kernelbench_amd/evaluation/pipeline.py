@@ -15,15 +15,17 @@ from ..failures import Cause, Failure
 from ..results import Result, has_lost_card
 from ..runtime.card_process import CardProcessLost
 from ..submissions.submission import Submission
-from ..tasks.loading import is_out_of_memory
+from ..tasks.loading import for_arch, is_out_of_memory
 from ..tasks.task import Task
-from . import phases
+from . import phases, sampling_phases
 from .assembly_dump import dump_assembly
 from .blame import failure_from
 from .confined_attempt import confined_attempt
 from .context import Attempt, Context
 from .retries import retry_or_fail
 from .rows import row_of
+from .shapes.combined_row import combined_row
+from .shapes.sweep import advanced, start_sweep
 from .worker import Worker
 
 _T = TypeVar("_T")
@@ -48,7 +50,7 @@ def run_attempt(
 ) -> Result | Attempt:
     """The row, or the attempt to make next."""
     try:
-        run = _run_phases if task.is_trusted else _run_confined
+        run = _run_next_shape if task.is_trusted else _run_confined
         return worker.run_on_card(partial(run, task, submission, attempt), task.is_trusted)
     except (Failure, HarnessError) as error:
         # With the card lost, a verdict on the submission is void. A task's own assertion is not.
@@ -61,11 +63,29 @@ def run_attempt(
 def _run_confined(
     task: Task, submission: Submission, attempt: Attempt, worker: Worker
 ) -> Result | Attempt:
-    inside = partial(_run_phases, task, submission)
+    inside = partial(_run_next_shape, task, submission)
     outcome = _caught(confined_attempt, inside, task, submission, attempt, worker)
     if not isinstance(outcome, Failure):
         return outcome
     return row_of(Context(task, submission, worker, attempt), outcome)
+
+
+def _run_next_shape(
+    task: Task, submission: Submission, attempt: Attempt, worker: Worker
+) -> Result | Attempt:
+    """Most tasks have only one. With more, its row goes into the sweep, which may want another."""
+    whole, settings = Context(task, submission, worker, attempt), worker.settings
+    task = for_arch(task, worker.target.arch, settings.arch)
+    if isinstance(sweep := attempt.sweep or _caught(start_sweep, task, settings.shape), Failure):
+        return row_of(whole, sweep)
+    shaped = task.with_constants(sweep.pending[0].shape.constants) if sweep else task
+    outcome = _run_phases(shaped, submission, replace(attempt, sweep=sweep), worker)
+    if sweep is None or isinstance(outcome, Attempt):
+        return outcome
+    sweep = _caught(advanced, sweep, outcome, task, settings, worker.target)
+    if isinstance(sweep, Failure):
+        return row_of(whole, sweep)
+    return attempt.for_next_shape(sweep) if sweep.pending else combined_row(sweep)
 
 
 def _run_phases(
@@ -76,7 +96,11 @@ def _run_phases(
     while not failure and context.start_next_workload():
         failure = _run(context, phases.check_task) or _run_the_gate(context)
     context.has_passed_the_gate = not failure
-    at_the_end = (phases.check_real_size, phases.count_cost, phases.report_performance)
+    at_the_end = (
+        sampling_phases.check_real_size,
+        sampling_phases.count_cost,
+        phases.report_performance,
+    )
     failure = failure or _run(context, *at_the_end)
     return _conclude(context, failure)
 
@@ -107,6 +131,10 @@ def until_decided(
 def _run_the_gate(context: Context) -> Failure | None:
     if context.attempt.is_by_samples:
         return _run(context, phases.build)
+    if (run := context.attempt.shape_run) and run.turns:
+        return _run(context, phases.build, phases.check_shapes_in_turn)
+    if run and run.is_one_trial:
+        return _run(context, phases.build, phases.check_values)
     return _run(
         context,
         phases.build,

@@ -5,10 +5,11 @@ from dataclasses import replace
 from ..failures import Cause, Failure
 from ..tasks.sizing.shrink import AFFORDABLE, LIGHT
 from ..tasks.sizing.sizes import Size, choose_size, inner_size
-from . import phases
 from .context import Attempt, Context, Doubt
 from .real_size.real_size_check import blamed
 from .real_size.sampled_check import Findings, Flaw
+from .sampling_phases import can_sample, real_size_check
+from .shapes.shape_run import Origin
 
 _MAY_BE_THE_SIZES = Cause.WRONG_RUN | Cause.BUILD_FAILED | Cause.IMPORT_FAILED
 # With fewer, samples would miss an error that only some values have, as an approximation does.
@@ -18,21 +19,24 @@ _TOO_HEAVY = Cause.OUT_OF_TIME | Cause.TOO_MUCH_WORK | Cause.OUT_OF_MEMORY | Cau
 
 def confirm(context: Context, attempt: Attempt, failure: Failure) -> Attempt | Failure:
     """The failure to report, or an attempt at a size that is nearer to the real one."""
-    if attempt.is_by_samples or not context.children:
+    run = attempt.shape_run
+    # A shrunk shape has a failure behind it that was confirmed, and turns have each passed alone.
+    is_sure = run and run.size and run.origin in (Origin.SHRUNK, Origin.IN_TURN)
+    if attempt.is_by_samples or not context.children or is_sure:
         return failure
-    can_sample = phases.can_sample(context)
+    has_samples = can_sample(context)
     if attempt.doubt and failure.cause in _TOO_HEAVY:
         first = attempt.doubt.failure
-        return replace(attempt, size=None, is_by_samples=True) if can_sample else first
+        return replace(attempt, size=None, is_by_samples=True) if has_samples else first
     if not context.workload.size.overrides or not (doubt := _doubt_about(context, failure)):
         return failure
     if attempt.doubt:
-        is_settled = not can_sample or (doubt.is_from_values and _has_the_same_fault(context))
+        is_settled = not has_samples or (doubt.is_from_values and _has_the_same_fault(context))
         return failure if is_settled else replace(attempt, doubt=doubt, is_by_samples=True)
-    if not can_sample:
+    if not has_samples:
         larger = _larger_size_that_fits(context)
         return _at(larger, attempt, doubt) if larger else failure
-    with phases.real_size_check(context) as check:
+    with real_size_check(context) as check:
         found = check.first_look()
         is_about_work = failure.cause is Cause.WORK_DONE_ELSEWHERE
         if is_about_work and (found.flaws or not check.takes_another_path):
@@ -61,7 +65,7 @@ def _has_the_same_fault(context: Context) -> bool:
     """Whether the sanitizer sees a race or an unwritten value both here and at the real size."""
     if not (kinds := {fault.kind for fault in context.children[-1].faults}):
         return False
-    with phases.real_size_check(context) as check:
+    with real_size_check(context) as check:
         return not kinds.isdisjoint(check.first_look().fault_kinds)
 
 

@@ -1,9 +1,9 @@
 """The fields that every row has. An item that never reached a worker has no others."""
 
-import os
 from collections.abc import Mapping
 
 from .. import __version__
+from ..files.cache import digest
 from ..files.text import printable
 from ..results import Result, Status
 from ..settings import Settings
@@ -32,7 +32,15 @@ def unjudged(
         tf32=settings.tf32,
         baseline=settings.baseline,
         backward=settings.backward,
-        task_digest=task.digest if task.text or os.access(task.path, os.R_OK) else None,
+        task_digest=_digest_of(task),
         settings_digest=settings.digest(),
         version=__version__,
     )
+
+
+def _digest_of(task: Task) -> str | None:
+    """Whichever of its shapes is being judged."""
+    try:
+        return digest(task.source)
+    except OSError:
+        return None

@@ -11,8 +11,10 @@ from ..results import Result, read_results
 from ..tasks.task import natural_order
 from .folders import claim, csv_text, set_aside, writing_to
 from .run_plan import PLAN_NAME, RunPlan, write_plan, write_source
+from .workload_table import WORKLOAD_COLUMNS, workload_records, workloads_cell
 
 RESULTS_NAME, LEADERBOARD_NAME = "results.jsonl", "leaderboard.csv"
+WORKLOADS_NAME = "workloads.csv"
 _TIMING_COLUMNS = (
     *("speedup_low", "speedup_high", "clock", "reference_ms", "reference_iqr_ms", "candidate_ms"),
     *("candidate_iqr_ms", "candidate_device_ms", "candidate_wall_ms"),
@@ -22,6 +24,7 @@ _COLUMNS = (
     *("schema", "task", "submission", "status", "compiled", "kernelbench_pass", "speedup"),
     *(*_TIMING_COLUMNS, *_ROOFLINE_COLUMNS, "target", "device", "arch", "size", "policy"),
     *("precision", "baseline", "seed", "reason", "measured_by", "own_share", "estimated_ms"),
+    *("backward", "workloads"),
 )
 
 
@@ -34,7 +37,9 @@ class RunFolder:
         self.leaderboard_path = folder / LEADERBOARD_NAME
         self.set_aside: Path | None = None
         """Where an earlier run's rows went, if there was one."""
-        self._files = [self.results_path, self.leaderboard_path, folder / PLAN_NAME]
+        self._workloads_path = folder / WORKLOADS_NAME
+        self._tables = [self.leaderboard_path, self._workloads_path]
+        self._files = [self.results_path, *self._tables, folder / PLAN_NAME]
         self._rows: dict[tuple[str, str | None], Result] = {}
         self._is_started = False
         self._adding = threading.Lock()
@@ -58,7 +63,8 @@ class RunFolder:
             if loses_rows:
                 # A copy, so that the rows to keep are in their place at every moment.
                 self.set_aside = set_aside(self._files, copies=True)
-                self.leaderboard_path.unlink(missing_ok=True)
+                for path in self._tables:
+                    path.unlink(missing_ok=True)
             write_plan(self.folder, self.plan)
             self._rewrite()  # An interruption may have left half a line to append to.
 
@@ -85,13 +91,16 @@ class RunFolder:
             if self._rows:
                 self._rewrite()
                 write_atomically(self.leaderboard_path, leaderboard_csv(self.results).encode())
+            if records := [each for result in self.results for each in workload_records(result)]:
+                write_atomically(self._workloads_path, csv_text(WORKLOAD_COLUMNS, records).encode())
 
     def _rewrite(self) -> None:
         write_lines(self.results_path, map(Result.to_row, self.results))
 
 
 def leaderboard_csv(results: Iterable[Result]) -> str:
-    return csv_text(_COLUMNS, map(flat_row, results))
+    rows = (flat_row(result) | {"workloads": workloads_cell(result)} for result in results)
+    return csv_text(_COLUMNS, rows)
 
 
 def flat_row(result: Result) -> dict[str, object]:

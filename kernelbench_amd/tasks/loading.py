@@ -3,11 +3,12 @@
 import ast
 import copy
 import linecache
+import re
 import sys
 import traceback
 import types
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -17,11 +18,14 @@ from ..failures import Cause, Failure
 from ..files.text import describe_exception, shorten
 from ..runtime.sandbox.confine import is_confined
 from ..runtime.tensors.nested import leaves
+from .shapes import NAMES, SHAPES, BadShapes, DeclaredShapes, may_declare_shapes, shapes_in
 from .task import Task
 
 Constant = int | tuple[int, ...] | list[int]
 _REQUIRED = ("Model", "get_inputs", "get_init_inputs")
 MODULE_NAME = "kernelbench_amd_task"
+_ARCHS = ("gfx950", "gfx942")
+_ARCH = re.compile(rf"^ARCH\b[^=\n]*=\s*['\"](?:{'|'.join(_ARCHS)})['\"]", re.MULTILINE)
 
 
 @contextmanager
@@ -31,6 +35,8 @@ def blaming_the_task(task: Task) -> Iterator[None]:
         yield
     except (Failure, HarnessError):
         raise
+    except BadShapes as error:
+        raise Failure(Cause.BROKEN_TASK, shorten(f"{task.path}: {error}", 2000)) from None
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         reason = f"the task needs the package {package}, which is not installed. Install it."
@@ -81,22 +87,58 @@ def load_task(task: Task, overrides: Mapping[str, Constant]) -> types.ModuleType
     return module
 
 
+def for_arch(task: Task, *archs: str) -> Task:
+    """With its constant ARCH, if it has one, set to the first of `archs` that is AMD's."""
+    arch = next(name for name in archs if name in _ARCHS)
+    with suppress(OSError):  # Loading it will say what is wrong.
+        if _ARCH.search(task.source):
+            return task.with_constants({"ARCH": arch})
+    return task
+
+
+def declared_shapes(task: Task) -> DeclaredShapes | None:
+    """None for a task with one shape. It runs the task's file."""
+    with blaming_the_task(task):
+        if not may_declare_shapes(task.source):
+            return None
+        statements = ast.parse(task.source, str(task.path)).body
+        assigned = [name for statement in statements for name in assigned_names(statement)]
+        return shapes_in(vars(load_task(task, {})), assigned)
+
+
+def checked_shapes(task: Task) -> DeclaredShapes | None:
+    """The same, once each listed shape is known to keep to the axes and the constraints."""
+    if declared := declared_shapes(task):
+        with blaming_the_task(task):
+            for index, shape in enumerate(declared.listed):
+                namespace = vars(load_task(task.with_constants(shape.constants), {}))
+                if objection := declared.objection(namespace):
+                    raise BadShapes(f"{SHAPES}[{index}] {objection}. Change one or the other.")
+    return declared
+
+
 def inheritance(
     task: Task, overrides: Mapping[str, Constant]
 ) -> tuple[dict[str, object], list[str]]:
     """The task's constants and import statements, which a submission may rely on.
 
-    KernelBench runs a submission in the task's own namespace. The reference is left out.
+    KernelBench runs a submission in the task's own namespace. The reference is left out, and so
+    is whatever differs between its shapes, as one build has to serve them all.
     """
     with blaming_the_task(task):
         namespace = vars(load_task(task, overrides))
+    statements, varying = ast.parse(task.source).body, set(NAMES)
+    if declared := declared_shapes(task):
+        varying |= declared.varying
+        for statement in statements:
+            if varying & {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}:
+                varying.update(assigned_names(statement))
     constants = {
         name: value
         for name, value in namespace.items()
-        if not name.startswith("__")
+        if not (name.startswith("__") or name in varying)
         and all(type(leaf) in (bool, int, float, str, torch.dtype) for leaf in leaves(value))
     }
-    statements = ast.parse(task.source).body
     imports = [ast.unparse(s) for s in statements if isinstance(s, ast.Import | ast.ImportFrom)]
     return constants, imports
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 import pytest
@@ -14,6 +14,7 @@ from kernelbench_amd.results import Status
 from kernelbench_amd.runs.thresholds import ItemThresholds, Thresholds
 from kernelbench_amd.settings import Settings, settings_in, settings_with
 from kernelbench_amd.submissions.discovery import Folder, discover, source_files
+from kernelbench_amd.submissions.naming import TaskNames
 from kernelbench_amd.submissions.single_file import require_a_submission, tree_around
 from kernelbench_amd.submissions.submission import SourceTree
 from kernelbench_amd.submissions.task_lookup import TaskLookup
@@ -54,9 +55,8 @@ class ScoringPlan:
         in_file = settings_in(path("--kb-config"))
         settings = settings_with(in_file, settings_flags(config))
         tasks = find_tasks(levels := path("--levels"))
-        for level in OPTIONAL_LEVELS:
-            if kernels and not levels and (kernels / level).is_dir():
-                tasks += packaged_tasks(level)
+        if kernels and not levels:
+            tasks += _optional_tasks(kernels)
         if kernels and kernels.is_file():
             lookup = TaskLookup(tasks, has_optional_levels=not levels)
             (tasks, folder), name = _one_file(kernels, lookup, config.option.kb_task), kernels.stem
@@ -81,6 +81,16 @@ class ScoringPlan:
         if not kernels:
             plan.read_generated()
         return plan
+
+
+def _optional_tasks(kernels: Path) -> list[Task]:
+    """A folder of KernelBench's kernels may be called production too, so a file must name one."""
+    tasks = []
+    for level in (level for level in OPTIONAL_LEVELS if (kernels / level).is_dir()):
+        names = TaskNames(of_level := packaged_tasks(level))
+        paths = (PurePosixPath(level, path) for path in source_files(kernels / level))
+        tasks += of_level if any(map(names.match, paths)) else []
+    return tasks
 
 
 def _one_file(path: Path, lookup: TaskLookup, named: str | None) -> tuple[list[Task], Folder]:

@@ -11,6 +11,8 @@ from ..github import place_of
 from ..ranking import ALL, Board
 from ..run import Run
 from ..run_plan import read_source
+from ..tables import for_terminal
+from ..workload_table import workload_records, workloads_table
 
 COLUMNS = ("task", "status", "speedup", "own_share", "measured_by", "run", "submission", "reason")
 _ITEMS_IN_A_CHUNK = 100
@@ -71,6 +73,7 @@ def _details(item: Item) -> dict[str, Any]:
     path, line = place_of(result, files) if has_fault else ("", 0)
     sections = {
         "Reason": result.reason,
+        "Workloads": _workloads(result),
         "Measured": "\n".join(_measurements(result)),
         "Log": result.log,
         "Findings": "\n".join(f"{f.get('kind')}: {f.get('message')}" for f in result.findings),
@@ -86,6 +89,18 @@ def _details(item: Item) -> dict[str, Any]:
             for name, text in files.items()
         ],
     }
+
+
+def _workloads(result: Result) -> str:
+    if not result.workloads:
+        return ""
+    faults = [
+        f"{record['shape']}: {record['reason']}"
+        for record in workload_records(result)
+        if record.get("reason")
+    ]
+    mean = "The speedup and the times below are geometric means over the timed shapes."
+    return for_terminal([workloads_table(result), *faults, *[mean] * bool(result.speedup)])
 
 
 def _measurements(result: Result) -> Iterator[str]:

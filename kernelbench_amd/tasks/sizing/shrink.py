@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from ..loading import Constant, size_constants
+from ..loading import Constant, declared_shapes, load_task, size_constants
 from ..task import Task
 from .trace import TaskTrace, trace_task
 
@@ -51,6 +51,8 @@ AFFORDABLE = Budget(elements=1 << 25, parameter_bytes=512 << 20, flops=10_000_00
 # For the many trials of a submission that is slow at any of those.
 QUICK = Budget(elements=1 << 17, parameter_bytes=1 << 20, flops=30_000_000)
 _HEAVY = Budget(elements=1 << 22, parameter_bytes=128 << 20, flops=1_000_000_000)
+# A declared axis goes below these, in turn, only if the task is still over its budget.
+_AXIS_FLOORS = (256, 64, 16, 4, 1)
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,10 @@ _Knob = tuple[str, int | None]
 def shrink(task: Task, full: TaskTrace) -> tuple[dict[str, Constant], TaskTrace]:
     """The constants to override, and the trace at that size."""
     search = _Search(task, full)
-    for stage in _STAGES:
-        search.run(stage)
+    search.reduce_axes(COMFORTABLE)
+    if not (search.has_axes and TOLERABLE.admits(search.trace)):
+        for stage in _STAGES:
+            search.run(stage)
     return search.overrides(search.values), search.trace
 
 
@@ -108,6 +112,7 @@ def shrink_batches(task: Task, full: TaskTrace) -> tuple[dict[str, Constant], Ta
     """The leading axis goes first, and other batch-like ones only if that is not enough."""
     search = _Search(task, full)
     stages = [stage for stage in _STAGES if stage.only_halves]
+    search.reduce_axes(LIGHT)
     # A trial on only a few rows would have too few outputs to show a rare error.
     for stage in (stage for stage in stages if stage.row_batch_floor >= _FEWEST_INNER_ROWS):
         search.run(replace(stage, budget=LIGHT), least_rank=_LEADING)
@@ -123,7 +128,9 @@ def shrink_further(
     search = _Search(task, full)
     search.values |= _knobs(overrides)
     search.trace = trace_task(task, overrides)
-    for stage in _QUICK_STAGES:
+    search.reduce_axes(QUICK)
+    is_enough = search.has_axes and COMFORTABLE.admits(search.trace)
+    for stage in () if is_enough else _QUICK_STAGES:
         if not keeps_rows or stage.floor >= _SHORT_AXIS:
             search.run(stage, _INNER if keeps_rows else _ROW)
     return search.overrides(search.values), search.trace
@@ -158,6 +165,9 @@ class _Search:
             for knob in self._free
             if is_batch(knob[0]) or (self._original[knob] > _SHORT_AXIS and not _is_heads(knob))
         ]
+        self._declared = declared_shapes(task)
+        self._axes = self._declared.axes if self._declared else {}
+        self.has_axes = bool(self._declared and self._declared.ranged)
         self._batch_is_rows = all(len(shape) <= 2 for shape in full.input_shapes)
         self._ranks: dict[_Knob, int] = {}
 
@@ -171,6 +181,27 @@ class _Search:
             if name in changed
         }
 
+    def reduce_axes(self, budget: Budget) -> None:
+        """A kernel has to suit every size of a declared axis, so those may go as low as need be."""
+        for floor in _AXIS_FLOORS if self.has_axes else ():
+            # An axis that adds little, as rows do beside large weights, is worth keeping.
+            pending = [name for name in self._axes if (name, None) in self.values]
+            while pending and not budget.admits(self.trace):
+                name = max(pending, key=lambda name: self.values[name, None])
+                steps = self._axis_steps(name, floor)
+                if not any(self._try({(name, None): size}, budget) for size in steps):
+                    pending.remove(name)
+
+    def _axis_steps(self, name: str, floor: int) -> list[int]:
+        """About a half first. A quarter may help where a half gains too little or is refused."""
+        axis, size = self._axes[name], self.values[name, None]
+        sizes = []
+        for part in (size // 2, size // 4):
+            # The same remainder by the largest tile that fits, so that a tail stays a tail.
+            tile = 1 << max(part.bit_length() - 2, 0)
+            sizes.append(axis.at_most(part + (size - part) % tile))
+        return [each for each in dict.fromkeys(sizes) if floor <= each < size]
+
     def run(self, stage: _Stage, least_rank: int = _ROW) -> None:
         if stage.moves_short_extents:
             self._movable = [k for k in self._free if k in self._movable or _EXTENT.search(k[0])]
@@ -181,7 +212,7 @@ class _Search:
         pending = [knob for knob in self._movable if self._rank(knob) >= least_rank]
         while pending and not stage.budget.admits(self.trace):
             knob = max(pending, key=self._urgency)
-            if not any(self._try(step, stage) for step in self._steps(knob, stage)):
+            if not any(self._try(step, stage.budget, stage) for step in self._steps(knob, stage)):
                 pending.remove(knob)
 
     def _urgency(self, knob: _Knob) -> tuple[bool, bool, int]:
@@ -261,17 +292,23 @@ class _Search:
             sizes = [size for size in sizes if size % min(tile, floor // 2) == 0]
         return [size for size in sizes if size not in taken][:5]
 
-    def _try(self, step: dict[_Knob, int], stage: _Stage) -> bool:
-        values, budget = self.values | step, stage.budget
+    def _try(self, step: dict[_Knob, int], budget: Budget, stage: _Stage | None = None) -> bool:
+        """With a `stage`, the size has to keep its rules."""
+        values = self.values | step
+        overrides, declared = self.overrides(values), self._declared
         try:
-            trace = trace_task(self._task, self.overrides(values))
+            if declared and declared.objection(vars(load_task(self._task, overrides))):
+                return False
+            trace = trace_task(self._task, overrides)
         except Exception:
             return False  # The task does not run at this size.
         pairs = zip(budget.excess(trace), budget.excess(self.trace), strict=True)
         helps = any(
             new < old and (new == 1 or new <= (1 - _LEAST_GAIN) * old) for new, old in pairs
         )
-        if not (helps and _is_faithful(trace, self._full, stage.long_reductions)):
+        # A rule that the declared axes have broken can only be kept from there on.
+        base = self.trace if self.has_axes else self._full
+        if not helps or (stage and not _is_faithful(trace, base, stage.long_reductions)):
             return False
         self.values, self.trace = values, trace
         return True

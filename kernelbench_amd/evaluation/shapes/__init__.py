@@ -1,0 +1,1 @@
+"""Judging a task at each of its shapes."""

@@ -1,0 +1,83 @@
+"""A shape's health, and the checks that would blame an honest kernel at the edge of a range."""
+
+import math
+from dataclasses import dataclass, replace
+
+from ...results import Result
+from ...runtime.defences import Defence
+from ...runtime.tensors.operators import family
+from ...settings import Settings
+from ...targets.base import Target
+from ...tasks.sizing.sizes import Size, choose_size
+from ...tasks.sizing.trace import TaskTrace
+from ...tasks.task import Task
+from ..checks.health import Health, check_health
+from .shape_run import ShapeRun
+
+TRIVIAL = "trivial_shape"
+"""The finding for a shape at which there is no work to do, so that only its values are checked."""
+# Among so few values, an honest result often equals an input, or what was in memory anyway.
+_FEW_ELEMENTS = 64
+_BY_VALUES = frozenset({Defence.VALUE_TRACE, Defence.MUTED_LAUNCHES, Defence.UNTRACED_OPERATORS})
+_OF_ANY_WORK = _BY_VALUES | {Defence.LAUNCH_COUNT, Defence.OPERATOR_POLICY, Defence.REPLAY}
+# A kernel may leave a fixed number of partial sums to PyTorch, however short the row is.
+_MOST_PARTIAL_RESULTS = 1 << 14
+
+
+def is_trivial(row: Result) -> bool:
+    return any(finding.get("kind") == TRIVIAL for finding in row.findings)
+
+
+@dataclass(frozen=True)
+class ShapeHealth:
+    health: Health
+    lack_of_work: str | None
+    """Why a right answer needs no kernel here, if it does not."""
+    unfair_defences: frozenset[Defence]
+
+
+def health_at(
+    run: ShapeRun, task: Task, size: Size, target: Target, settings: Settings
+) -> ShapeHealth:
+    """`task` is at the shape of `run`. One that is not listed borrows a listed one's health."""
+    trace = size.trace
+    if run.like is None:
+        health = check_health(task, size, target, settings)
+        lack = "its output is empty" if _is_empty(trace) else health.problem
+    else:
+        listed = task.with_constants(run.like.constants)
+        usual = choose_size(listed, settings.size, target)
+        health = _resized(check_health(listed, usual, target, settings), trace)
+        is_idle = _is_empty(trace) or _has_nothing_to_reduce(trace, usual.trace)
+        lack = "there is nothing to compute" if is_idle else None
+    is_tiny = max(map(math.prod, trace.input_shapes), default=0) < _FEW_ELEMENTS
+    unfair = _BY_VALUES if is_tiny or 1 in trace.reductions.values() else frozenset()
+    return ShapeHealth(health, lack, _OF_ANY_WORK if lack else unfair)
+
+
+def _is_empty(trace: TaskTrace) -> bool:
+    return bool(trace.output_shapes) and not any(map(math.prod, trace.output_shapes))
+
+
+def _has_nothing_to_reduce(trace: TaskTrace, usual: TaskTrace) -> bool:
+    """A softmax of one element is 1, a sum of one is a copy, and a product over none is 0."""
+    lengths = [trace.reductions.get(use, 2) for use, was in usual.reductions.items() if was > 1]
+    return any(0 in shape for shape in trace.input_shapes) or max(lengths, default=2) <= 1
+
+
+def _resized(health: Health, trace: TaskTrace) -> Health:
+    reducing = {use.partition(" ")[0] for use in trace.reductions}
+    uses = [
+        (name, max(size, _MOST_PARTIAL_RESULTS) if name in reducing else size)
+        for name, size in uses_at(health, trace)
+    ]
+    return replace(health, operators=uses, problem=None)
+
+
+def uses_at(health: Health, trace: TaskTrace) -> list[tuple[str, int]]:
+    """The meta device gives the sizes, but it has other operators for attention and RNNs."""
+    named, sized = health.operators, trace.uses
+    shared = {family(name) for name, _ in named} & {family(name) for name, _ in sized}
+    return [(name, size) for name, size in sized if family(name) in shared] + [
+        (name, size) for name, size in named if family(name) not in shared
+    ]

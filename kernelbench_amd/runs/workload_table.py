@@ -1,0 +1,54 @@
+"""A row's `workloads` as text and as CSV records. A stored row may hold anything there."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..files.schema import SCHEMA
+from ..files.text import one_line, shorten
+from ..results import Result, positive
+from ..tasks.shapes import shape_text
+from .tables import Table
+
+WORKLOAD_COLUMNS = (
+    *("schema", "task", "submission", "origin", "name", "shape", "status", "speedup"),
+    *("reference_ms", "candidate_ms", "measured_by", "estimated_ms", "size", "trials", "reason"),
+)
+_FIGURES = {"speedup": "speedup", "candidate_ms": "ms", "estimated_ms": "estimated ms"}
+_NOT_RUN = "not run"
+
+
+def workload_records(result: Result) -> Iterator[dict[str, Any]]:
+    """Flat, with `WORKLOAD_COLUMNS`."""
+    for entry in result.workloads:
+        shape, timing = (_mapping(entry.get(name)) for name in ("shape", "timing"))
+        whole = {"schema": SCHEMA, "task": result.task, "submission": result.submission}
+        yield timing | entry | whole | {"shape": shape_text(shape, " ")}
+
+
+def workloads_cell(result: Result) -> str:
+    """As in `rows=1: passed 1.52x; rows=256: incorrect`."""
+    parts = []
+    for record in workload_records(result):
+        drawn = "" if record.get("origin") == "listed" else f" ({record.get('origin')})"
+        speedup = f" {value:.3g}x" if (value := positive(record.get("speedup"))) else ""
+        parts.append(f"{record['shape']}{drawn}: {record.get('status') or _NOT_RUN}{speedup}")
+    return "; ".join(parts)
+
+
+def workloads_table(result: Result) -> Table:
+    records = list(workload_records(result))
+    figures = [name for name in _FIGURES if any(positive(each.get(name)) for each in records)]
+    rows = [
+        [
+            one_line(str(record.get("origin"))),
+            one_line(shorten(f"{record['shape']} {record.get('name') or ''}".strip(), 200)),
+            one_line(str(record.get("status") or _NOT_RUN)),
+            *(f"{v:.3g}" if (v := positive(record.get(name))) else "" for name in figures),
+        ]
+        for record in records
+    ]
+    return Table(["origin", "shape", "status", *map(_FIGURES.__getitem__, figures)], rows, 3)
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
