@@ -95,6 +95,8 @@ class Construct:
     training: bool
     dtype: torch.dtype | None
     variation: Variation | None
+    written_inputs: list[int] = field(default_factory=list)
+    """The tensors among the inputs that the reference writes to. They count as outputs."""
 
 
 @dataclass(frozen=True)

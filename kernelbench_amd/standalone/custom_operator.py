@@ -25,7 +25,7 @@ class CustomOperator:
         self._facts = facts = json.loads((folder / "operator.json").read_text("utf-8"))
         self._submission = submission = PackagedSubmission(folder, facts["entry"])
         is_bare = facts["entry"].lower().endswith(".hip")
-        self._function = submission.function() if is_bare else None
+        self._function = submission.function(reference) if is_bare else None
         self._base = (
             reference.Model if is_bare else submission.model_class(f"{name}_submission", reference)
         )

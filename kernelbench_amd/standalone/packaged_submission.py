@@ -14,6 +14,7 @@ import torch
 from torch.utils import cpp_extension
 
 from .compiling import built_library, cached_folder
+from .entry_functions import CONVENTION, hip_maker, python_maker
 from .extension_calls import ExtensionCalls, forgive_making_folders, import_library
 
 NO_CARD = "this kernel runs only on a GPU, and torch sees none. Check the driver and torch's build."
@@ -30,8 +31,8 @@ class PackagedSubmission:
         self._root = self._scratch / "kernels"
         self._entry = self._root / entry
         self._headers = package / "_headers"
-        paths = [self._root / name for name, _ in key]
-        self._stand_ins = ExtensionCalls(self._scratch, paths, self._load).stand_ins()
+        self._paths = [self._root / name for name, _ in key]
+        self._stand_ins = ExtensionCalls(self._scratch, self._paths, self._load).stand_ins()
 
     @contextmanager
     def surroundings(self) -> Iterator[None]:
@@ -45,11 +46,15 @@ class PackagedSubmission:
             forgive_making_folders(self._scratch)
             yield
 
-    def function(self) -> Any:
+    def function(self, reference: types.ModuleType) -> Any:
         """That of a bare HIP file."""
+        if not torch.cuda.is_available():
+            return _refuse
+        texts = (path.read_text("utf-8") for path in self._paths)
+        convention = getattr(reference, CONVENTION, {})
         with self.surroundings():
-            extension = self._stand_ins["load"]("submission", [str(self._entry)])
-        return getattr(extension, "run", None) or extension.forward
+            make = hip_maker(self._stand_ins["load"], self._entry, texts, convention)
+        return make(*reference.get_init_inputs())
 
     def model_class(self, name: str, reference: types.ModuleType) -> Any:
         """As under KernelBench, its file can use the task's constants and imports."""
@@ -58,11 +63,12 @@ class PackagedSubmission:
         namespace = vars(module)
         namespace.update({n: v for n, v in inherited.items() if n not in _THE_TASKS_OWN})
         namespace.update(self._stand_ins, __file__=str(self._entry))
+        namespace.update(__package__=name, __path__=[str(self._entry.parent)])
         sys.path += [str(self._entry.parent), str(self._root)]
         source = self._entry.read_text("utf-8")
         with self.surroundings():
             exec(compile(source, self._entry, "exec", dont_inherit=True), namespace)
-        return namespace.get("ModelNew") or namespace["Model"]
+        return python_maker(namespace, getattr(reference, CONVENTION, {}))
 
     def _load(self, request: dict[str, Any], is_python_module: bool) -> Any:
         if not torch.cuda.is_available():

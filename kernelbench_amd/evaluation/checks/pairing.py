@@ -24,7 +24,7 @@ def paired(
     replayer: ReplayProcess | None = None,
 ) -> Iterator[None]:
     """The submission's processes end before the lock is released."""
-    training = health.training
+    training, reference.traits = health.training, health.traits
     if not training:
         reference.model.eval()
     arguments, weight_seed = reference.init_arguments, reference.weight_seed
@@ -43,7 +43,8 @@ def paired(
         held.callback(_stop, child, hold)
         if replayer:
             held.callback(_stop, replayer, hold)
-        child.construct(Construct(arguments, weight_seed, training, reference.dtype, variation))
+        conditions = (training, reference.dtype, variation, health.traits.written_inputs)
+        child.construct(Construct(arguments, weight_seed, *conditions))
         yield
 
 

@@ -15,7 +15,7 @@ from ...runtime.plans.timed_playback import TimedPlayback
 from ...runtime.stopwatch import Clock, Stopwatch
 from ...runtime.tensors.nested import output_tensors, tensors_in
 from ..checks.expectation import Expectation
-from ..checks.reference import Draw, versions
+from ..checks.reference import Draw
 from ..checks.trial import TrialRunner
 from .baseline import CompiledBaseline
 
@@ -45,7 +45,7 @@ class TimedReference:
         if self._playback is None:
             return replayed
         state = reference.state()
-        outputs = reference.run(inputs, draw)
+        outputs = reference.run(reference.inputs(draw), draw)  # The plan may have written to them.
         expectation = Expectation(reference, draw, state, outputs, self._runner.tolerances)
         if not expectation.accepts_plainly(replayed):
             self._playback = None
@@ -62,7 +62,7 @@ class TimedReference:
             with suppress(Failure), reference.running(draw):
                 outputs, self.latest_ms = self._playback.run(tensors_in(inputs), clock)
                 return reference.outputs_of(outputs)
-            self._playback = None
+            self._playback, inputs = None, reference.inputs(draw)
         return reference.outputs_of(self._call(reference.forward, inputs, draw, clock))
 
     def _call(self, forward: Any, inputs: list[Any], draw: Draw, clock: Clock) -> Any:
@@ -74,7 +74,7 @@ class TimedReference:
 
     def _recorded(self, draw: Draw) -> TimedPlayback | None:
         reference, inputs = self._reference, self._reference.inputs(draw)
-        allocations, before = Allocations("cuda", None), versions(inputs)
+        allocations = Allocations("cuda", None)
         recorder = CallRecorder("cuda", allocations)
         recording = recorder.recording = Recording("cuda", allocations, lambda _stream: False)
         recording.begin(inputs)
@@ -83,7 +83,7 @@ class TimedReference:
                 result = reference.forward(inputs)
             recording.end(output_tensors(result, "cuda"))
             del result
-            if recorder.obstacle or versions(inputs) != before:
+            if recorder.obstacle:
                 return None
             loaded = LoadedPlan("cuda", None, may_compute_on_host=False)
             loaded.extend(recording.plan, recording.buffers.data.__getitem__)

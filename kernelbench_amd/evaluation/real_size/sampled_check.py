@@ -377,7 +377,7 @@ class SampledCheck(ExitStack):
     def _request(self) -> RecordBlank:
         reference, training = self.reference, self._subject.health.training
         arguments = (reference.init_arguments, reference.weight_seed, training, reference.dtype)
-        construct = Construct(*arguments, self._variation)
+        construct = Construct(*arguments, self._variation, reference.traits.written_inputs)
         return RecordBlank(construct, self._blank_inputs)
 
     def _sparse_inputs(self, draw: Draw, most_float_bytes: int | None = None) -> list[SparseInput]:

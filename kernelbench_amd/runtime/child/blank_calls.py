@@ -84,8 +84,9 @@ def record_blank(
 
 
 def _call(caller: Caller, recording: BlankRecording, model: Any, inputs: list[Any]) -> list[View]:
+    written = caller.written_among(inputs)
     with torch.no_grad(), caller.observing():
-        output = model(*inputs)
+        output = (model(*inputs), written)
     with caller.recorder.working():
         caller.device_calls.catch_up()
         return [recording.view_of(tensor, []) for tensor in output_tensors(output, "cpu")]

@@ -38,6 +38,7 @@ class Caller:
         self._channel = channel
         self.plan_file = PlanFile(plan_file)
         self._staging = staging
+        self.written_among = staging.written_among
         self._launches = launches
         self._driver = Driver(setup.device, setup.support)
         self.is_blocking = self._driver.is_blocking
@@ -72,7 +73,9 @@ class Caller:
         self.tf32_operator = recorder.obstacle = recorder.error = None
         recorder.recording, log.muted = recording, request.call.is_muted
         try:
+            written = self.written_among(inputs)
             output, reply = self._run(model, inputs, request)
+            output += written
             if Defence.REPLAY not in self._setup.defences:
                 # The auditor's weaker verifiers let a lazy tensor compute, as `allclose` does.
                 output = map_leaves(torch.Tensor, _evaluated, output)

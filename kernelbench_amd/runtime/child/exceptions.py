@@ -57,10 +57,6 @@ def describe(error: BaseException, root: Path, is_emulated: bool) -> dict[str, A
     }
 
 
-class NoEntryPoint(Exception):
-    """The submission defines nothing that could be called."""
-
-
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
     """A submission may catch an exception, and raise one of its own about it."""
     for _ in range(_MOST_CHAINED):

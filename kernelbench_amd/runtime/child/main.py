@@ -16,6 +16,7 @@ from typing import Any
 import torch
 from torch.utils import cpp_extension
 
+from ...standalone.entry_functions import CONVENTION, NoEntryPoint, hip_maker, python_maker
 from ...standalone.extension_calls import LibraryDoesNotLoad, forgive_making_folders
 from ...submissions.source_text import python_in_use
 from ...submissions.submission import Submission
@@ -45,7 +46,7 @@ from .blank_calls import record_blank
 from .calls import Caller
 from .captured_work import CapturedWork
 from .emulated_cuda import emulate_cuda, hand_out_zeros
-from .exceptions import NoEntryPoint, describe
+from .exceptions import describe
 from .extensions import serve_extensions
 from .generic_streams import redirect_generic_streams
 from .launches import Launches
@@ -164,18 +165,18 @@ class _Child:
     def load(self, request: Import, _descriptors: list[int]) -> dict[str, Any]:
         entry = self._root / self._submission.entry
         os.chdir(entry.parent)
+        convention: Any = request.constants.pop(CONVENTION, {})
         if self._submission.is_bare_hip:
             source = entry.rename(entry.with_suffix(".hip"))
-            extension = cpp_extension.load("submission", [str(source)])
-            function = getattr(extension, "run", None) or getattr(extension, "forward", None)
-            if function is None:
-                raise NoEntryPoint("its PYBIND11_MODULE binds neither `run` nor `forward`")
-            self._make_model = lambda *_: function
+            texts = self._submission.files.values()
+            self._make_model = hip_maker(cpp_extension.load, source, texts, convention)
             return {}
         # Last, so that a file named like a library does not hide it.
         sys.path += [str(entry.parent), str(self._root)]
         module = sys.modules["submission"] = types.ModuleType("submission")
-        module.__file__ = str(entry)
+        # As a package, so that it may import the files beside it with a dot too.
+        module.__file__, module.__package__ = str(entry), module.__name__
+        module.__path__ = [str(entry.parent)]
         # Some harnesses run a submission where these are already imported.
         vars(module).update(load_inline=cpp_extension.load_inline, load=cpp_extension.load)
         vars(module).update(request.constants)
@@ -186,9 +187,7 @@ class _Child:
             forgive_making_folders(self._scratch)
         with self.caller.recorder.mode():
             exec(compile(entry.read_text(), entry, "exec", dont_inherit=True), module.__dict__)
-        self._make_model = getattr(module, "ModelNew", getattr(module, "Model", None))
-        if not callable(self._make_model):
-            raise NoEntryPoint("it defines no class ModelNew")
+        self._make_model = python_maker(vars(module), convention)
         return {}
 
     def open_card(self, request: OpenCard, _descriptors: list[int]) -> dict[str, Any]:
@@ -210,6 +209,7 @@ class _Child:
         if self._device == "cuda":
             # The latest handler runs first, so this one runs before the runtime is taken down.
             ctypes.CDLL(None)["__cxa_atexit"](self._at_exit, None, None)
+        self.staging.written_inputs = request.written_inputs
         seed_everything(request.seed)
         variation = request.variation
         with variation.while_building() if variation else contextlib.nullcontext():
