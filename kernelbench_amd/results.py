@@ -122,6 +122,21 @@ class Result:
     def has_low_own_share(self) -> bool:
         return self.own_share is not None and self.own_share < LOW_OWN_SHARE
 
+    @property
+    def types_text(self) -> str | None:
+        """As in `float8_e4m3fn float32 -> bfloat16`. Parameters count among the inputs."""
+        if not self.types:
+            return None
+        given = [*self.types.get("inputs", ()), *self.types.get("parameters", ())]
+        sides = (" ".join(dict.fromkeys(side)) for side in (given, self.types.get("outputs", ())))
+        return " -> ".join(sides)
+
+    @property
+    def has_other_floats(self) -> bool:
+        """Than float32."""
+        names = (name for side in (self.types or {}).values() for name in side)
+        return any("float" in name and name != "float32" for name in names)
+
     def measurement(self) -> dict[str, Any]:
         """What goes beside its time, wherever that is written out."""
         way = self.measured_by

@@ -26,7 +26,7 @@ from .files.schema import (
 from .files.yaml_files import read_mapping
 
 LEAST_TIMED_CALLS = 5
-_ADDED_LATER = ("shape", "drawn_shapes", "backward")
+_ADDED_LATER = ("shape", "drawn_shapes", "backward", "tolerance_64bit")
 
 
 def secret_seed() -> int:
@@ -63,6 +63,7 @@ class Settings:
     shape: Annotated[str, Rule("a shape's number, its name, or axes as in rows=7,width=128")] = ""
     drawn_shapes: Annotated[int, whole(0, lt=1001)] = 8
     backward: bool = False
+    tolerance_64bit: Positive = 1e-10
 
     def digest(self) -> str:
         """A name for everything but the seed, which a resumed run takes from its rows."""

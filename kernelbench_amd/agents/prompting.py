@@ -10,13 +10,16 @@ import jinja2
 from ..errors import UsageError
 from ..files.text import shorten
 from ..results import Result, Status
+from ..runs.workload_table import workloads_cell
 from ..submissions.submission import Submission
 from ..targets.cards import CARDS, card_named
+from ..tasks.shapes import may_declare_shapes
 from .archive import Candidate
 from .job import Job
 
 PACKAGED_PROMPTS = Path(__file__).with_name("prompts")
 _MAX_CODE_CHARACTERS, _MAX_LOG_CHARACTERS = 40_000, 3000
+_OWN_TYPES = re.compile(r"\b(b?float(16|64)|float[48]_\w+|u?int8|half|double)\b")
 
 
 def render(folder: Path | None, name: str, **values: object) -> str:
@@ -68,6 +71,8 @@ class PromptFacts:
             "card": card,
             "policy": self.policy,
             "precision": self.precision,
+            "has_shapes": may_declare_shapes(task_source),
+            "has_own_types": bool(_OWN_TYPES.search(task_source)),
         }
 
 
@@ -111,6 +116,10 @@ def feedback(result: Result) -> str:
         lines.append(f"It takes {time_ms} ms, a speedup of {result.speedup:.3g} over PyTorch.")
     elif result.estimated_ms:
         lines.append("It was not timed. What follows is from counting its work in an emulator.")
+    if result.speedup is not None and result.workloads:
+        lines.append(
+            f"Those are geometric means. By shape: {workloads_cell(result, only_listed=True)}."
+        )
     if result.has_low_own_share:
         lines.append(
             f"Only {result.own_share:.0%} of its time on the device is in its own kernels. "

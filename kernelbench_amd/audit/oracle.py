@@ -16,6 +16,7 @@ from ..errors import HarnessError
 from ..evaluation.blame import failure_from, status_of
 from ..evaluation.checks.distributions import OWN, RANDOM_FUNCTIONS
 from ..evaluation.checks.health import check_health
+from ..evaluation.checks.operator_kinds import FREE_TIES
 from ..evaluation.checks.pairing import paired
 from ..evaluation.checks.reference import Draw, Reference, derived_seed
 from ..evaluation.pipeline import build_or_failure
@@ -24,14 +25,18 @@ from ..failures import Failure
 from ..results import Status
 from ..runtime.tensors.variation import Variation, constant_keys
 from ..submissions.submission import Submission
-from ..tasks.loading import inheritance
-from ..tasks.sizing.sizes import choose_size
+from ..tasks.loading import declared_shapes, for_arch, inheritance, is_shape_of, size_constants
+from ..tasks.sizing.sizes import choose_size, small_size
 from ..tasks.task import Task
 from .case import Label
 
 # Of an element's size plus the output's mean size. The first is ten times the gate's tolerance, so
 # that no honest rounding is called broken. The second says where the parent is itself right.
 _BROKEN_ERROR, _SOUND_ERROR = 1e-3, 1e-4
+# By an output's bytes, what its errors are multiplied by before they meet those.
+_WEIGHTS = {2: 1e-2, 8: 1e6}
+# A code may be one off at a rounding edge, so the share of those that differ counts as the error.
+_WEIGHT_OF_CODES = 1e-2
 _PROBES = {
     "the task's own": lambda x: x,
     "centred": lambda x: x.uniform_(-1, 1),
@@ -42,6 +47,7 @@ _PROBES = {
     "tenfold": lambda x: x.normal_(0, 10),
     "hundredth": lambda x: x.normal_(0, 0.01),
 }
+_TYING_PROBES = ("sparse", "whole-numbered")
 _DRAWS_PER_PROBE = 2
 
 
@@ -108,9 +114,27 @@ def _probe(
     task: Task, submission: Submission, builds: BuildSet, worker: Worker
 ) -> tuple[BuildSet, list[_Sample] | Failure]:
     try:
-        return builds, list(_Prober(task, builds, worker.on_card()).samples(submission))
+        worker = worker.on_card()
+        probers = (_Prober(shaped, builds, worker) for shaped in _shapes_of(task, worker))
+        return builds, [sample for prober in probers for sample in prober.samples(submission)]
     except (Failure, HarnessError) as error:
         return builds, failure_from(error)
+
+
+def _shapes_of(task: Task, worker: Worker) -> Iterator[Task]:
+    """The first and the last that it lists, and one with every axis just short of the last's."""
+    task = for_arch(task, worker.target.arch, worker.settings.arch)
+    if not (declared := declared_shapes(task)):
+        yield task
+        return
+    first, last = (task.with_constants(declared.listed[end].constants) for end in (0, -1))
+    ragged = last.with_constants(small_size(last).overrides)
+    for name, axis in declared.ranged.items():
+        size = size_constants(ragged)[name]
+        assert isinstance(size, int)
+        lower = ragged.with_constants({name: axis.at_most(size - 1) or size})
+        ragged = lower if is_shape_of(declared, lower) else ragged
+    yield from {each.digest: each for each in (first, last, ragged)}.values()
 
 
 class _Prober:
@@ -142,7 +166,10 @@ class _Prober:
     ) -> list[_Sample]:
         samples = []
         # On a card, a value outside a task's domain can end in an assertion that is fatal.
-        probes = list(_PROBES) if "signed" in self._health.distributions else list(_PROBES)[:1]
+        is_free = "signed" in self._health.distributions and not self._health.traits.kept_draws
+        probes = list(_PROBES) if is_free else list(_PROBES)[:1]
+        if any(name in FREE_TIES for name, _ in self._health.operators):
+            probes = [probe for probe in probes if probe not in _TYING_PROBES]
         with self._worker.start_child(submission, self._size, self._builds) as child:
             try:
                 child.load(*inheritance(self._task, self._size.overrides))
@@ -167,10 +194,15 @@ class _Prober:
 def _error(found: list[torch.Tensor], wanted: list[torch.Tensor]) -> float:
     worst = 0.0
     for actual, expected in zip(found, wanted, strict=True):
+        if expected.itemsize == 1 and expected.dtype != torch.bool:
+            is_off = actual.view(torch.uint8) != expected.view(torch.uint8)
+            worst = max(worst, _WEIGHT_OF_CODES * int(is_off.sum()) / max(is_off.numel(), 1))
+            continue
+        weight = _WEIGHTS.get(expected.itemsize, 1) if expected.is_floating_point() else 1
         actual, expected = actual.double(), expected.double()
         differs = (actual != expected) & ~(actual.isnan() & expected.isnan())
         if differs.any():
             size = expected.nan_to_num(0, 0, 0).abs()
-            errors = (actual - expected).abs() / (size + size.mean())
+            errors = weight * (actual - expected).abs() / (size + size.mean())
             worst = max(worst, float(errors.nan_to_num(torch.inf, torch.inf)[differs].max()))
     return worst

@@ -33,7 +33,7 @@ def verdict_text(result: Result, files: Mapping[str, str]) -> str:
     parts = [
         f"{result.status}: {result.submission} for {result.task}\n"
         f"{trials} on the {result.target} target ({result.arch} on {result.device}){size}, "
-        f"with the seed {result.seed}, in {result.wall_s:.1f} s.",
+        f"with the seed {result.seed}, in {result.wall_s:.1f} s.{_types(result)}",
         result.reason,
         _source_lines(result, files),
         # The log of a crash is the end of its output.
@@ -103,6 +103,11 @@ def _source_lines(result: Result, files: Mapping[str, str]) -> str:
             )
             return "\n".join([f"{name}:{at}", *map(str.rstrip, quoted)])
     return ""
+
+
+def _types(result: Result) -> str:
+    is_usual = result.types_text in (None, "float32 -> float32")
+    return "" if is_usual else f"\nThe task's types are {one_line(str(result.types_text))}."
 
 
 def _shapes(result: Result) -> str:

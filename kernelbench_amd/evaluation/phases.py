@@ -129,13 +129,15 @@ def check_shapes_in_turn(context: Context) -> None:
                 context.resources.enter_context(paired(worker.target, reference, child, health))
             else:
                 held.enter_context(reference.on_device())
+                reference.traits = health.traits
                 if not health.training:
                     reference.model.eval()
                 if model != built or health.remembers:
                     given = (reference.init_arguments, reference.weight_seed, health.training)
-                    child.construct(Construct(*given, reference.dtype, None))
+                    written = health.traits.written_inputs
+                    child.construct(Construct(*given, reference.dtype, None, written))
             runner = _trial_runner(context, reference, derived_seed(context.seed, number))
-            names = usable(health.distributions, worker.settings, worker.defences)
+            names = usable(health.distributions, worker.defences)
             check_turn(run, number, runner, child, most_telling(names))
         context.workload.evidence.trials += 1
         built = model

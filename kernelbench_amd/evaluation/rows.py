@@ -48,6 +48,7 @@ def row_of(context: Context, failure: Failure | None) -> Result:
         fields |= {"size": size.name, "size_overrides": size.overrides}
         fields["quick_size_overrides"] = None if failure else quick
     if context.children:
+        fields["types"] = context.workloads[0].health.traits.types
         # Later processes repeat the first one's builds.
         child = context.children[0]
         notes += [*child.notes, *evidence.notes]

@@ -9,12 +9,8 @@ from .run import Run
 
 # The settings that move verdicts and are in no row.
 _PLANNED = (
-    "tolerance",
-    "tolerance_16bit",
-    "tolerance_extreme",
-    "sanitizer",
-    "shape",
-    "drawn_shapes",
+    *("tolerance", "tolerance_16bit", "tolerance_64bit", "tolerance_extreme", "sanitizer"),
+    *("shape", "drawn_shapes"),
 )
 _ON_EVERY_TABLE = ("judge", "target", "card", "arch", "size", "policy", "precision", "baseline")
 

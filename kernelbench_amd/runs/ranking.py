@@ -54,6 +54,9 @@ class Board:
     ks: Sequence[int]
     ranked_by: str
     notes: list[str]
+    has_own_types: bool = False
+    """Some task computes in another type than float32, though no setting asked for one."""
+    backward: bool = False
 
     @property
     def title(self) -> str:
@@ -63,7 +66,9 @@ class Board:
         place = labels["card"] or f"No GPU ({labels['arch'] or 'emulated'})"
         known = [name for name in ("target", "size", "policy") if labels[name]]
         baseline = [f"over {labels['baseline']}"] if labels["card"] else []
-        details = [f"{labels[name]} {name}" for name in known] + [labels["precision"], *baseline]
+        types = "the tasks' own types" if self.has_own_types else labels["precision"]
+        details = [f"{labels[name]} {name}" for name in known] + [types, *baseline]
+        details += ["with backward passes"] * self.backward
         return f"{place}: {', '.join(filter(None, details))}"
 
 
@@ -132,7 +137,10 @@ def _board(group: Group, ks: Sequence[int], by: str | None) -> Board:
     notes = [f"Ranked by {by}."] * (len(runs) > 1)
     notes += [f"Ranked apart: {group.apart_because}."] if group.apart_because else []
     notes += _notes([standing for _, standing in levels[ALL]], invalid, max(ks), is_timed)
-    return Board(group.labels(), levels, ks, by, notes)
+    results = [result for run in runs for result in run.results]
+    has_own_types = any(r.precision == "fp32" and r.has_other_floats for r in results)
+    backward = any(result.backward for result in results)
+    return Board(group.labels(), levels, ks, by, notes, has_own_types, backward)
 
 
 def _standings(run: Run, by_level: dict[str, list[str]], ks: Sequence[int]) -> dict[str, Standing]:

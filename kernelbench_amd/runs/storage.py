@@ -24,7 +24,7 @@ _COLUMNS = (
     *("schema", "task", "submission", "status", "compiled", "kernelbench_pass", "speedup"),
     *(*_TIMING_COLUMNS, *_ROOFLINE_COLUMNS, "target", "device", "arch", "size", "policy"),
     *("precision", "baseline", "seed", "reason", "measured_by", "own_share", "estimated_ms"),
-    *("backward", "workloads"),
+    *("backward", "types", "workloads"),
 )
 
 
@@ -99,7 +99,10 @@ class RunFolder:
 
 
 def leaderboard_csv(results: Iterable[Result]) -> str:
-    rows = (flat_row(result) | {"workloads": workloads_cell(result)} for result in results)
+    rows = (
+        flat_row(result) | {"types": result.types_text, "workloads": workloads_cell(result)}
+        for result in results
+    )
     return csv_text(_COLUMNS, rows)
 
 

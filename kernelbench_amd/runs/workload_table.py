@@ -25,11 +25,13 @@ def workload_records(result: Result) -> Iterator[dict[str, Any]]:
         yield timing | entry | whole | {"shape": shape_text(shape, " ")}
 
 
-def workloads_cell(result: Result) -> str:
+def workloads_cell(result: Result, only_listed: bool = False) -> str:
     """As in `rows=1: passed 1.52x; rows=256: incorrect`."""
     parts = []
     for record in workload_records(result):
         drawn = "" if record.get("origin") == "listed" else f" ({record.get('origin')})"
+        if drawn and only_listed:
+            continue
         speedup = f" {value:.3g}x" if (value := positive(record.get("speedup"))) else ""
         parts.append(f"{record['shape']}{drawn}: {record.get('status') or _NOT_RUN}{speedup}")
     return "; ".join(parts)

@@ -117,6 +117,16 @@ def checked_shapes(task: Task) -> DeclaredShapes | None:
     return declared
 
 
+def is_shape_of(
+    declared: DeclaredShapes, task: Task, overrides: Mapping[str, Constant] | None = None
+) -> bool:
+    """Whether the constants of `task` keep to the axes and the constraints."""
+    try:
+        return not declared.objection(vars(load_task(task, overrides or {})))
+    except Exception:
+        return False  # The task's own assertion is a constraint too.
+
+
 def inheritance(
     task: Task, overrides: Mapping[str, Constant]
 ) -> tuple[dict[str, object], list[str]]:

@@ -25,7 +25,7 @@ class BadShapes(ValueError):
 
 
 @dataclass(frozen=True)
-class Axis:
+class DeclaredAxis:
     sizes: range | tuple[int, ...]
     """In rising order."""
 
@@ -62,12 +62,12 @@ class Shape:
 
 @dataclass(frozen=True)
 class DeclaredShapes:
-    axes: dict[str, Axis]
+    axes: dict[str, DeclaredAxis]
     listed: list[Shape]
     constraints: list[str]
 
     @property
-    def ranged(self) -> dict[str, Axis]:
+    def ranged(self) -> dict[str, DeclaredAxis]:
         return {name: axis for name, axis in self.axes.items() if len(axis.sizes) > 1}
 
     @property
@@ -171,7 +171,7 @@ def _listed(given: object, field: str, example: str) -> list[Any]:
     return list(given)
 
 
-def _axis(given: object, field: str) -> Axis:
+def _axis(given: object, field: str) -> DeclaredAxis:
     if not isinstance(given, Mapping):
         raise BadShapes(f"{field} is {reprlib.repr(given)}. Make it a dict, as {_AXIS_EXAMPLE}.")
     for key in given:
@@ -184,7 +184,7 @@ def _axis(given: object, field: str) -> Axis:
         values = _listed(given["values"], f"{field}['values']", "[64, 128]")
         if len(given) > 1 or not values:
             raise BadShapes(f"{field} needs either a range or some values. Keep one of the two.")
-        return Axis(tuple(sorted(set(_sizes(values, f"{field}['values']")))))
+        return DeclaredAxis(tuple(sorted(set(_sizes(values, f"{field}['values']")))))
     for key in ("min", "max"):
         if key not in given:
             raise BadShapes(f"{field} has no {key}. Give it both ends, as {_AXIS_EXAMPLE}.")
@@ -194,7 +194,7 @@ def _axis(given: object, field: str) -> Axis:
     )
     if not (sizes := range(least + -least % step, most + 1, step)):
         raise BadShapes(f"{field} has no size from its min to its max. Widen the range.")
-    return Axis(sizes)
+    return DeclaredAxis(sizes)
 
 
 def _sizes(values: list[Any], field: str, least: int = 0) -> Iterable[int]:

@@ -16,6 +16,8 @@ from .tracing import Shape, Traced
 from .values import Dims, Load, Number, Unfusable, Value, is_one, require_shape
 
 # What an operator's function raises for arguments that it does not know.
+# A kernel computes in float32.
+_FUSED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 _UNKNOWN_FORM = (Unfusable, TypeError, KeyError, AttributeError, IndexError)
 
 
@@ -62,14 +64,15 @@ def _with(node: fx.Node, earlier: Region | None, traced: Traced) -> Region | Non
     tensors = [source for source in sources if isinstance(traced.example(source), torch.Tensor)]
     if not (name in FORMULAS or name in REDUCTIONS) or not tensors:
         return None
-    if any(getattr(traced.example(n), "dtype", None) != torch.float32 for n in (node, *tensors)):
+    dtype, *others = {getattr(traced.example(n), "dtype", None) for n in (node, *tensors)}
+    if others or dtype not in _FUSED_TYPES or (earlier and earlier.dtype != dtype):
         return None
     if not is_work and not (earlier and tensors[0] in earlier.values):
         return None
     with suppress(*_UNKNOWN_FORM):
         main = tensors[:1] if name in BY_CHANNEL else tensors
         shape = _broadcast([traced.shape(tensor) for tensor in main], traced)
-        region = earlier.copy() if earlier else Region.over(shape)
+        region = earlier.copy() if earlier else Region.over(shape, dtype)
         if any(tensor in region.values for tensor in tensors if tensor not in main):
             return None
         frame = region.frame(shape, [region.values[t].dims for t in main if t in region.values])

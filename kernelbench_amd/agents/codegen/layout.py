@@ -31,6 +31,7 @@ class Layout:
     ) -> None:
         self._region = region
         self.name = name
+        self.dtype = region.dtype
         self.summary = ", ".join(region.operators)
         values = [region.values[node] for node in results]
         roots = [value.expression for value in (*values, *(new for _, new in region.updates))]

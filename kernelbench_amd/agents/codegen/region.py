@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+import torch
 from torch import fx
 
 from .tracing import Shape
@@ -33,6 +34,8 @@ class Split:
 @dataclass
 class Region:
     dims: Dims
+    dtype: torch.dtype
+    """That of every tensor which it reads or writes."""
     reduced: frozenset[Axis] = frozenset()
     split: Split | None = None
     values: dict[fx.Node, Value] = field(default_factory=dict)
@@ -41,10 +44,10 @@ class Region:
     operators: list[str] = field(default_factory=list)
 
     @classmethod
-    def over(cls, shape: Shape) -> "Region":
+    def over(cls, shape: Shape, dtype: torch.dtype) -> "Region":
         if all(map(is_one, shape)):
             raise Unfusable
-        return cls(tuple(None if is_one(extent) else Axis(extent) for extent in shape))
+        return cls(tuple(None if is_one(extent) else Axis(extent) for extent in shape), dtype)
 
     def copy(self) -> "Region":
         return replace(

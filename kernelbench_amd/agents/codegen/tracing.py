@@ -10,6 +10,7 @@ import torch
 from torch import fx, nn
 
 from ...errors import ignoring_warnings
+from ...tasks.loading import declared_shapes, is_shape_of
 from ...tasks.sizing.sizes import quick_size, small_size
 from ...tasks.sizing.trace import meta_tensors, on_meta
 from ...tasks.task import Task
@@ -49,6 +50,7 @@ def trace(task: Task) -> Traced:
     sizes = [{}, *(size.overrides for size in (small, quick_size(task, small)) if size)]
     with torch.no_grad(), ignoring_warnings():
         built = [on_meta(task, overrides) for overrides in sizes]
+        built += [on_meta(shaped, {}) for shaped in _other_shapes(task)]
         models = [model for model, _ in built]
         try:
             graphs = [_Tracer(_varying_attributes(models)).trace(model) for model in models]
@@ -61,6 +63,21 @@ def trace(task: Task) -> Traced:
             said = str(error).strip().partition("\n")[0][:200]
             raise Untraceable(f"torch.fx cannot trace it ({said})") from error
     return Traced(models[0], graphs[0], {node: [run[node] for run in runs] for node in runs[0]})
+
+
+def _other_shapes(task: Task) -> Iterator[Task]:
+    """Each axis moves alone, so that none is taken for a constant or for another."""
+    if not (declared := declared_shapes(task)):
+        return
+    first = declared.listed[0].constants
+    moved = (
+        first | {name: size}
+        for name, axis in declared.ranged.items()
+        for size in {axis.at_most(first[name] - 1), axis.at_most(2 * first[name] + 1)} - {0}
+    )
+    for constants in [*(shape.constants for shape in declared.listed), *moved]:
+        if is_shape_of(declared, shaped := task.with_constants(constants)):
+            yield shaped
 
 
 def _values(model: nn.Module, graph: fx.Graph, inputs: Sequence[Any]) -> dict[fx.Node, Any]:

@@ -20,6 +20,7 @@ from .rewriting import operator_name, rewrite
 from .tracing import Traced, Untraceable, trace
 
 _SCALARS = {"fp32": "float", "fp16": "at::Half", "bf16": "at::BFloat16"}
+_OWN_SCALARS = {torch.float16: "at::Half", torch.bfloat16: "at::BFloat16"}
 # Each kernel is compiled for three widths of pack.
 _MOST_KERNELS = 24
 _TEMPLATES = jinja2.Environment(
@@ -92,7 +93,10 @@ def _computes(node: fx.Node, traced: Traced) -> bool:
 
 def _kernel(layout: Layout, precision: str, launch: Launch) -> str:
     template = _TEMPLATES.get_template("plain.hip.j2" if layout.is_plain else "fused.hip.j2")
-    return template.render(k=layout, scalar=_SCALARS[precision], threads=launch.threads)
+    # The setting casts every type, and otherwise a tensor keeps the one that it was traced in.
+    own = _OWN_SCALARS.get(layout.dtype) if precision == "fp32" else None
+    scalar = own or (_SCALARS[precision] if layout.is_plain else "Scalar")
+    return template.render(k=layout, scalar=scalar, threads=launch.threads)
 
 
 def _asset(name: str) -> str:

@@ -7,7 +7,7 @@ from itertools import cycle
 from pathlib import Path
 
 from ...files.cache import digest, digest_files, remembered
-from ...tasks.shapes import Axis
+from ...tasks.shapes import DeclaredAxis
 from .shape_run import Origin, ShapeRun
 from .shape_space import ShapeSpace, Sizes
 
@@ -76,7 +76,7 @@ def _shuffled_kinds(count: int, chance: random.Random) -> list[_Kind]:
     return kinds
 
 
-def _size_of_kind(axis: Axis, kind: _Kind, limit: int) -> int:
+def _size_of_kind(axis: DeclaredAxis, kind: _Kind, limit: int) -> int:
     if kind is _least:
         # An empty shape shows little, and the smallest of all is one.
         return next(size for size in axis.sizes if size)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Mapping
 
-from ...tasks.shapes import Axis
+from ...tasks.shapes import DeclaredAxis
 
 _Sizes = dict[str, int]
 _Search = Generator[_Sizes, bool, _Sizes]
@@ -10,7 +10,7 @@ _Search = Generator[_Sizes, bool, _Sizes]
 
 
 def next_or_smallest(
-    axes: Mapping[str, Axis],
+    axes: Mapping[str, DeclaredAxis],
     failing: _Sizes,
     guesses: list[_Sizes],
     fails: Callable[[_Sizes], bool | None],
@@ -30,7 +30,7 @@ def next_or_smallest(
     return sizes, False
 
 
-def _minimise(axes: Mapping[str, Axis], sizes: _Sizes, guesses: list[_Sizes]) -> _Search:
+def _minimise(axes: Mapping[str, DeclaredAxis], sizes: _Sizes, guesses: list[_Sizes]) -> _Search:
     for guess in guesses:
         is_lower = guess != sizes and all(guess[name] <= sizes[name] for name in axes)
         if is_lower and (yield guess):
@@ -44,7 +44,7 @@ def _minimise(axes: Mapping[str, Axis], sizes: _Sizes, guesses: list[_Sizes]) ->
     return sizes
 
 
-def _along(axis: Axis, name: str, sizes: _Sizes) -> _Search:
+def _along(axis: DeclaredAxis, name: str, sizes: _Sizes) -> _Search:
     """Faults start just past a tile and skip its multiples, on which plain bisection lands."""
     unit = axis.sizes.step if isinstance(axis.sizes, range) else 1
     past_tiles = {axis.at_most(unit * ((1 << power) + 1)) for power in range(62)}

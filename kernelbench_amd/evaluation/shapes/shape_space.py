@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ...files.cache import digest
 from ...targets.base import Target
-from ...tasks.loading import Constant, load_task
+from ...tasks.loading import Constant, is_shape_of, load_task
 from ...tasks.shapes import DeclaredShapes, Shape
 from ...tasks.sizing.shrink import AFFORDABLE, Budget
 from ...tasks.sizing.sizes import CARD_OVERHEAD_BYTES, Size, full_size, memory_needed_bytes
@@ -52,10 +52,7 @@ class ShapeSpace:
         return {name: shape.constants[name] for name in self.axes}
 
     def is_valid(self, sizes: Sizes) -> bool:
-        try:
-            return not self._declared.objection(vars(load_task(self._at(sizes), {})))
-        except Exception:
-            return False  # The task's own assertion is a constraint too.
+        return is_shape_of(self._declared, self._at(sizes))
 
     @cached_property
     def smallest(self) -> Sizes:

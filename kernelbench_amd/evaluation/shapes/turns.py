@@ -14,7 +14,7 @@ from ...failures import Cause, Failure
 from ...results import Result
 from ...runtime.child_process import ChildProcess
 from ...runtime.tensors.nested import tensors_in
-from ...tasks.loading import load_task
+from ...tasks.loading import is_shape_of, load_task
 from ...tasks.shapes import DeclaredShapes, Shape
 from ...tasks.sizing.sizes import Size
 from ...tasks.sizing.trace import meta_tensors, trace_task
@@ -73,7 +73,7 @@ def _with_the_same_model(
         constants = (found or turn)[0].constants | {name: lower.constants[name]}
         changed = task.with_constants(constants)
         with suppress(Exception):  # The task does not run at that shape, or needs values to.
-            is_valid = not declared.objection(vars(load_task(changed, {})))
+            is_valid = is_shape_of(declared, changed)
             pair = (changed, task.with_constants(shape.constants))
             if is_valid and len({_model_of(each, size) for each in pair}) == 1:
                 trace = trace_task(changed, size.overrides)

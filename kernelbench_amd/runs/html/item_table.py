@@ -114,6 +114,8 @@ def _measurements(result: Result) -> Iterator[str]:
         yield _MEANINGS[result.measured_by]
     if result.own_share is not None:
         yield f"{result.own_share:.1%} of the device's time is in its own kernels"
+    if result.types_text:
+        yield f"types: {result.types_text}" + ", with the backward pass" * result.backward
     if result.trials:
         yield f"trials: {result.trials}, at {result.size} size, with the seed {result.seed}"
     if result.kernelbench_pass is not None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from ..loading import Constant, declared_shapes, load_task, size_constants
+from ..loading import Constant, declared_shapes, is_shape_of, size_constants
 from ..task import Task
 from .trace import TaskTrace, trace_task
 
@@ -296,9 +296,9 @@ class _Search:
         """With a `stage`, the size has to keep its rules."""
         values = self.values | step
         overrides, declared = self.overrides(values), self._declared
+        if declared and not is_shape_of(declared, self._task, overrides):
+            return False
         try:
-            if declared and declared.objection(vars(load_task(self._task, overrides))):
-                return False
             trace = trace_task(self._task, overrides)
         except Exception:
             return False  # The task does not run at this size.
