@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TextIO
 
@@ -60,7 +61,7 @@ def run(options: argparse.Namespace) -> int:
     with own_stdout() as stdout, Checker(settings, has_seed, show_progress) as checker:
         thresholds.require_times(settings, checker.target.name)
         if options.watch:
-            _watch(options, lookup, task.path, checker, thresholds, stdout)
+            _watch(options, lookup, task, checker, thresholds, stdout)
         return 0 if _check(options, task, checker, thresholds, stdout) else 1
 
 
@@ -114,7 +115,7 @@ def _files(options: argparse.Namespace) -> list[Path]:
 def _watch(
     options: argparse.Namespace,
     lookup: TaskLookup,
-    task_path: Path,
+    task: Task,
     checker: "Checker",
     thresholds: ItemThresholds,
     stdout: TextIO,
@@ -122,16 +123,14 @@ def _watch(
     from ..authoring.checker import paths_read
 
     def paths_now() -> list[Path]:
-        return [path for file in _files(options) for path in paths_read(file, task_path)]
+        return [path for file in _files(options) for path in paths_read(file, task.path)]
 
     while True:
         # Before the files are read, so that a save during the check is not missed.
-        versions = _versions([*paths_now(), task_path])
+        versions = _versions([*paths_now(), *task.files])
         try:
-            task = task_of_file(options, lookup)
-            task = Task(task.level, task.number, task.name, task.path)  # It may have been edited.
-            task_path = task.path
-            versions = _versions([task_path]) | versions
+            task = replace(task_of_file(options, lookup))  # A copy reads its files again.
+            versions = _versions(task.files) | versions
             _make_dump_folder(options.dump)
             _check(options, task, checker, thresholds, stdout)
         except UsageError as error:

@@ -33,7 +33,9 @@ def add_task_arguments(parser: argparse.ArgumentParser, *names: str) -> None:
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=user_path, help="a .py or a .hip file")
+    parser.add_argument(
+        "file", metavar="FILE", type=user_path, help="a .py or a .hip file, or a solution's .json"
+    )
     parser.add_argument("--task", "--kb-task", metavar="ID|PATH", help=VALUED["--kb-task"][1])
     add_task_arguments(parser, "levels", *SETTING_NAMES, "min-speedup", "min-own-share")
     # Here nothing but a pass succeeds anyway.

@@ -50,7 +50,7 @@ def hip_maker(load: Any, source: Path, texts: Iterable[str], convention: Convent
 def python_maker(namespace: Mapping[str, Any], convention: Convention) -> Maker:
     """`namespace` is that of the submission's file, which has run."""
     if callable(model := namespace.get("ModelNew", namespace.get("Model"))):
-        return _as_a_module(model, convention) if "module" in convention else model
+        return _as_a_module(model, convention) if "class" in convention else model
     if "outputs" not in convention:
         raise NoEntryPoint("it defines no class ModelNew")
     if not callable(namespace.get("run")):

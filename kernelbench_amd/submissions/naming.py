@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from ..tasks.formats.finding import declared_name
 from ..tasks.task import Task
 from .file_types import intended_path
 
@@ -35,14 +36,41 @@ class TaskNames:
         self._by_number: dict[int, list[Task]] = defaultdict(list)
         self._level_of = {task.level: _squeezed(_words(task.level)) for task in tasks}
         self._levels = set(self._level_of.values())
+        self._by_name: dict[str, list[Task]] = defaultdict(list)
         for task in tasks:
-            self._by_number[task.number].append(task)
+            if task.is_numbered:
+                self._by_number[task.number].append(task)
+                continue
+            last = _words(task.id.rpartition("/")[2])
+            declared = _words(declared_name(task.path) or last)
+            for name in {last, re.sub(r"^\d+_", "", last), declared}:
+                self._by_name[name].append(task)
 
-    def match(self, path: PurePosixPath) -> Task | None:
-        """The innermost part of `path` that names a task decides."""
+    def match(self, path: PurePosixPath, allows_a_label: bool = False) -> Task | None:
+        """The innermost part of `path` that names a task decides.
+
+        With `allows_a_label`, a file's name may also go on after that of a task with no number.
+        """
+        if self._by_name and (task := self._match_by_name(path, allows_a_label)):
+            return task
         for claim in self._claims(path):
             if (task := self._find(claim)) or claim.is_final:
                 return task
+        return None
+
+    def _match_by_name(self, path: PurePosixPath, allows_a_label: bool) -> Task | None:
+        """Of tasks with one name, the one whose id has the most of the folders above it."""
+        *folders, stem = map(
+            _words, (*path.parent.parts, PurePosixPath(intended_path(path.name)).stem)
+        )
+        spellings = [[*folders, stem], *(folders[:end] for end in range(len(folders), 0, -1))]
+        while allows_a_label and (stem := stem.rpartition("_")[0]):
+            spellings.append([*folders, stem])
+        for *above, name in spellings:
+            tasks = self._by_name.get(name, [])
+            fits = [sum(_words(part) in above for part in t.id.split("/")[:-1]) for t in tasks]
+            if tasks and fits.count(max(fits)) == 1:
+                return tasks[fits.index(max(fits))]
         return None
 
     def by_number_alone(self, path: PurePosixPath) -> Task | None:

@@ -7,11 +7,12 @@ from pathlib import Path
 from ..errors import UsageError
 from ..files.text import one_line
 from ..files.yaml_files import did_you_mean
-from .file_types import ENTRY_SUFFIXES, SOURCE_SUFFIXES, file_type
+from .file_types import ENTRY_SUFFIXES, SOLUTION_SUFFIX, SOURCE_SUFFIXES, file_type
 from .listing import list_folder
 from .submission import SourceTree
 
 _LEVEL_FOLDER = re.compile(r"level[\W_]?\d+|synthetic", re.IGNORECASE)
+_SUFFIXES = (*ENTRY_SUFFIXES, SOLUTION_SUFFIX)
 
 
 def tree_around(path: Path, task_path: Path | None = None) -> tuple[SourceTree, str]:
@@ -21,7 +22,7 @@ def tree_around(path: Path, task_path: Path | None = None) -> tuple[SourceTree, 
     """
     require_a_submission(path)
     # The files that it needs lie beside it, and not beside a link to it.
-    real = Path(os.path.realpath(path))
+    real = _real(path)
     root = real.parent.parent if _LEVEL_FOLDER.fullmatch(real.parent.name) else real.parent
     entry = str(real.relative_to(root))
     try:
@@ -34,14 +35,21 @@ def tree_around(path: Path, task_path: Path | None = None) -> tuple[SourceTree, 
     return SourceTree(root, {entry, *(each for each in paths if each != reference)}), entry
 
 
+def _real(path: Path) -> Path:
+    """A downloaded dataset's solution is often a link to a file that is named by its hash."""
+    if file_type(path.name) == SOLUTION_SUFFIX:
+        return Path(os.path.realpath(path.parent), path.name)
+    return Path(os.path.realpath(path))
+
+
 def require_a_submission(path: Path) -> None:
     if not os.path.exists(path):
         nearest = did_you_mean(path.name, [each.name for each in path.parent.glob("*")])
         problem = f"{path} does not exist. Give a .py or a .hip file.{nearest}"
     elif path.is_dir():
         problem = f"{path} is a folder. Name one file, or use `kernelbench-amd score` for all."
-    elif not path.is_file() or file_type(os.path.realpath(path)) not in ENTRY_SUFFIXES:
-        problem = f"{path} is not a submission. Give a .py or a .hip file."
+    elif not path.is_file() or file_type(str(_real(path))) not in _SUFFIXES:
+        problem = f"{path} is not a submission. Give a .py or a .hip file, or a solution's .json."
     elif not os.access(path, os.R_OK):
         problem = f"cannot read {path}. Check its permissions."
     else:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -12,11 +12,13 @@ from ..files.cache import digest
 from ..files.markdown import list_lines
 from ..files.text import decode, read_text
 from .companions import Companions, blocks_loaded_as_files
-from .file_types import SOURCE_SUFFIXES, file_type, intended_path
+from .file_types import SOLUTION_SUFFIX, SOURCE_SUFFIXES, file_type, intended_path, is_plain_path
 from .saved_file import SavedFile, code_of
+from .solution_json import ENTRY, looks_like_a_solution, solution_files
 from .syntax import (
     defines_model,
     defines_model_new,
+    defines_run,
     has_binding,
     has_references_name,
     mentions_kernel,
@@ -27,9 +29,8 @@ __all__ = ["SOURCE_SUFFIXES", "SourceTree", "Submission"]
 MAX_SUBMISSION_BYTES = 4 << 20
 MAX_SUBMISSION_FILES = 1024
 _MAX_FILES_FROM_BLOCKS = 16
-_MAX_PATH_BYTES = 255
 _TRITON = re.compile(r"\b(?:import|from) triton\b|\btriton\.jit\b")
-_BINDS_A_MODULE = re.compile(r"PYBIND11_(?:MODULE|PLUGIN)|PyInit_")
+_BINDS_A_MODULE = re.compile(r"PYBIND11_(?:MODULE|PLUGIN)|PyInit_|TORCH_LIBRARY")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Submission:
         if re.search(r"\bModelNew\b", code):
             return "ModelNew"
         return "Model" if has_references_name(code) else None
+
+    @property
+    def offers_run(self) -> bool:
+        return not self.is_bare_hip and defines_run(self.files[self.entry])
 
     @property
     def is_like_a_task(self) -> bool:
@@ -83,33 +88,61 @@ class SourceTree:
 
     def read_with_paths(self, entry: str) -> tuple[Submission, list[str]]:
         """Also the files that were read, under the names that they have on disk."""
+        if file_type(entry) == SOLUTION_SUFFIX:
+            return self._read_solution(entry)
         files: dict[str, SavedFile] = {}
-        paths: list[str] = []
+        paths: dict[str, int] = {}
         pending = [entry]
-        bytes_left = MAX_SUBMISSION_BYTES
         while pending:
             saved_path = pending.pop()
             if (path := intended_path(saved_path)) in files:
                 continue
-            paths.append(saved_path)
-            try:
-                bytes_left -= (self.root / saved_path).stat().st_size
-                _check_limits(saved_path, bytes_left, len(paths))
-                files[path] = code_of(saved_path, read_text(self.root / saved_path))
-            except OSError as error:
-                reason = f"cannot read {saved_path}: {error.strerror}. Check its permissions."
-                raise Failure(Cause.MACHINE_FAULT, reason) from error
+            files[path] = code_of(saved_path, self._text(saved_path, paths))
             pending += map(
                 self._saved_paths.__getitem__, self._companions.of(path, files[path].code)
             )
-        return _assembled(intended_path(entry), files), paths
+        return _assembled(intended_path(entry), files), list(paths)
+
+    def _read_solution(self, entry: str) -> tuple[Submission, list[str]]:
+        paths: dict[str, int] = {}
+        listed = []
+
+        def read_beside(name: str) -> str | None:
+            saved_path = self._saved_paths.get(posixpath.join(posixpath.dirname(entry), name))
+            return self._text(saved_path, paths) if saved_path else None
+
+        submission = _from_solution(self._text(entry, paths), entry, read_beside)
+        # A copy of one of its sources, kept beside it, is no submission of its own.
+        for path in submission.files:
+            beside = posixpath.join(posixpath.dirname(entry), path.partition("/")[2])
+            listed += [self._saved_paths[beside]] if beside in self._saved_paths else []
+        return submission, list(dict.fromkeys([*paths, *listed]))
+
+    def _text(self, saved_path: str, sizes: dict[str, int]) -> str:
+        """`sizes` has those of the submission's files so far, and gets this one's."""
+        try:
+            sizes[saved_path] = (self.root / saved_path).stat().st_size
+            _check_limits(saved_path, MAX_SUBMISSION_BYTES - sum(sizes.values()), len(sizes))
+            return read_text(self.root / saved_path)
+        except OSError as error:
+            reason = f"cannot read {saved_path}: {error.strerror}. Check its permissions."
+            raise Failure(Cause.MACHINE_FAULT, reason) from error
+
+
+def _from_solution(text: str, name: str, read_beside: Callable[[str], str | None]) -> Submission:
+    files = solution_files(text, name, read_beside)
+    _check_limits(name, 0, len(files))
+    return Submission(ENTRY, files)
 
 
 def from_text(stem: str, text: str) -> Submission:
     """As if it had been saved as `stem`, with the suffix that fits it. Raises as `read` does."""
     data = text.encode(errors="replace")
     _check_limits("this text", MAX_SUBMISSION_BYTES - len(data), 1)
-    entry = stem + (".hip" if has_binding(text) and not defines_model(text) else ".py")
+    if looks_like_a_solution(decode(data)):
+        return _from_solution(decode(data), "the solution", lambda _: None)
+    is_python = defines_model(text) or defines_run(text) or not has_binding(text)
+    entry = stem + (".py" if is_python else ".hip")
     return _assembled(entry, {entry: code_of(entry, decode(data))})
 
 
@@ -133,20 +166,18 @@ def _from_files(texts: Mapping[str, str]) -> Submission:
 
 
 def _plain_path(name: str) -> str:
-    path = PurePosixPath(intended_path(name.replace("\\", "/")))
-    is_inside = path.parts and not path.is_absolute() and ".." not in path.parts
-    if not is_inside or not name.isprintable() or len(name.encode()) > _MAX_PATH_BYTES:
+    if not is_plain_path(path := intended_path(name.replace("\\", "/"))):
         raise Failure(
             Cause.BAD_SOURCE,
             f"{name[:100]!r} cannot be the name of one of its files. Give a short relative path "
             "with no `..`, such as kernels/relu.hip.",
         )
-    return str(path)
+    return str(PurePosixPath(path))
 
 
 def _entry_among(code: Mapping[str, str]) -> str:
     kinds = ((".py", defines_model_new), (".py", has_references_name), (".hip", has_binding))
-    for suffix, is_entry in kinds:
+    for suffix, is_entry in (*kinds, (".py", defines_run)):
         found = [path for path in code if file_type(path) == suffix and is_entry(code[path])]
         if len(found) > 1:
             reason = f"both {found[0]} and {found[1]} could be its entry file. Leave one out."

@@ -12,7 +12,8 @@ from .cpp_text import bare_cpp, open_comment_offset
 _MODEL = re.compile(r"^(?:class[ \t]+ModelNew\b|ModelNew[ \t]*=)", re.MULTILINE)
 _REFERENCES_NAME = re.compile(r"^(?:class[ \t]+Model\b|Model[ \t]*=)", re.MULTILINE)
 _KERNEL = re.compile(r"__global__|\btriton\b|\bcpp_extension\b|\bload_inline\b|(?<![\w.])load\(")
-_BINDING = re.compile(r"^[ \t]*+PYBIND11_MODULE\b", re.MULTILINE)
+_BINDING = re.compile(r"^[ \t]*+(?:PYBIND11_MODULE|TORCH_LIBRARY(?:_[A-Z]+)?)\b", re.MULTILINE)
+_RUN = re.compile(r"^(?:def[ \t]+run\(|run[ \t]*=|from .* import .*\brun\b)", re.MULTILINE)
 _DEFINITION = re.compile(r"^[ \t]*+(?:class|def)[ \t]", re.MULTILINE)
 _PARSER_ERRORS = (ValueError, RecursionError, MemoryError, OverflowError)
 _FILE_NAME = "<submitted>"
@@ -29,6 +30,11 @@ def defines_model(python: str) -> bool:
 
 def defines_model_new(python: str) -> bool:
     return _MODEL.search(python) is not None
+
+
+def defines_run(python: str) -> bool:
+    """That is the entry point of a Python file for a task with named axes."""
+    return _RUN.search(python) is not None
 
 
 def has_references_name(python: str) -> bool:
@@ -76,7 +82,7 @@ def cpp_cut(cpp: str) -> str | None:
     for bracket in re.finditer(r"[{}()]", code):
         outermost = outermost if depth else bracket.start()
         depth = depth + 1 if bracket[0] in "{(" else max(depth - 1, 0)
-    may_be_bound = "PYBIND11_MODULE" in cpp or _LOCAL_INCLUDE.search(cpp)
+    may_be_bound = "PYBIND11_MODULE" in cpp or "TORCH_LIBRARY" in cpp or _LOCAL_INCLUDE.search(cpp)
     ends_well = code.rstrip("; \t\n").endswith("}") or _defines_braces(cpp)
     if not depth or (may_be_bound and ends_well):
         return None

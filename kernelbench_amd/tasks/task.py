@@ -1,15 +1,25 @@
 """Finding task files. Nothing here runs one."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from traceback import FrameSummary
 
 from .. import PACKAGE_FOLDER
 from ..errors import UsageError
 from ..files.cache import cache_folder, digest, ensure_entry
-from ..files.text import decode, read_text
+from ..files.text import decode
+from .formats.finding import (
+    definitions_in,
+    definitions_under,
+    ids_of,
+    is_in_another_layout,
+    loose_modules,
+)
+from .formats.reading_formats import DEFINITION_SUFFIXES, TaskSource, own_line_count, task_source
 from .synthetic.specification import (
     SPECIFICATION_NAME,
     SPLITS,
@@ -36,14 +46,38 @@ class Task:
     """The source of a task that came as text. Its `path` is then only a name for messages."""
     constants: Mapping[str, object] = field(default_factory=dict, hash=False)
     """Values that replace those of its top-level constants, as one of its shapes does."""
+    is_numbered: bool = True
+    """Otherwise it is in another judge's layout, and its `name` is the rest of its id."""
 
     @property
     def id(self) -> str:
-        return f"{self.level}/{self.path.stem}"
+        return f"{self.level}/{self.path.stem if self.is_numbered else self.name}"
 
     @cached_property
     def source(self) -> str:
-        return read_text(self.path) if self.text is None else self.text
+        """In KernelBench's format, whichever its file is in."""
+        return self._read.source if self.text is None else self.text
+
+    @property
+    def files(self) -> list[Path]:
+        """Those whose change would change it."""
+        with suppress(OSError):
+            return self._read.files if self.text is None else []
+        return [self.path]
+
+    @cached_property
+    def _read(self) -> TaskSource:
+        return task_source(self.path)
+
+    def place_of(self, frames: Sequence[FrameSummary]) -> str:
+        """Where in the user's files an exception was raised, as words that follow a verb."""
+        for frame in reversed(frames):
+            if (label := frame.filename.removeprefix(f"{self.path}:")) != frame.filename:
+                return f" at line {frame.lineno} of {label}"
+            # The lines that the judge has written are in no file.
+            if label == str(self.path) and (frame.lineno or 0) <= own_line_count(self.source):
+                return f" at line {frame.lineno}"
+        return "" if self.path.suffix == ".py" else f" in {self.path}"
 
     @cached_property
     def digest(self) -> str:
@@ -79,19 +113,36 @@ def find_tasks(levels: Path | None = None) -> list[Task]:
     if name and split in SPLITS and not levels.exists():
         return _of_split(levels.with_name(name), split)
     root = _root(levels)
+    if root.is_file() and levels.suffix.lower() in (".py", *DEFINITION_SUFFIXES):
+        return [task_at(levels)]
     if not root.is_dir():
         raise UsageError(f"--levels: {levels} is not a folder. Check the path.")
+    numbered = _numbered_tasks(root)
+    paths = set(definitions_under(root)) - {task.path for task in numbered}
+    if tasks := numbered + _named_tasks(paths or ([] if numbered else loose_modules(root))):
+        return tasks
+    raise UsageError(
+        f"--levels: {root} holds no task. A task is a file such as level1/19_ReLU.py, a "
+        "definition.json or a task.yaml; point --levels at a folder that holds some."
+    )
+
+
+def _named_tasks(paths: Iterable[Path]) -> list[Task]:
+    paths = sorted(paths, key=lambda path: natural_order(str(path)))
+    parts = (each.partition("/") for each in ids_of(paths))
+    return [
+        Task(level, 0, name, path, is_numbered=False)
+        for (level, _, name), path in zip(parts, paths, strict=True)
+    ]
+
+
+def _numbered_tasks(root: Path) -> list[Task]:
     for parent in _LEVEL_PARENTS:
         folders = [path for path in (root / parent).glob("[!.]*") if path.is_dir()]
         folders.sort(key=lambda folder: natural_order(folder.name))
         if tasks := [task for folder in folders for task in _tasks_in(folder)]:
             return tasks
-    if tasks := _tasks_in(root):
-        return tasks
-    raise UsageError(
-        f"--levels: {root} holds no task. A task is a file such as level1/19_ReLU.py; "
-        "point --levels at the folder that holds the level folders."
-    )
+    return _tasks_in(root)
 
 
 def packaged_tasks(level: str) -> list[Task]:
@@ -142,8 +193,22 @@ def tasks_named(tasks: list[Task], names: Sequence[str]) -> list[Task]:
 
 
 def task_at(path: Path) -> Task:
-    """Whatever the file's name."""
-    path = path.resolve()
+    """Whatever the file's name. A folder has to hold one task."""
+    # A downloaded dataset's definition is often a link to a file that is named by its hash.
+    is_a_definition = path.suffix.lower() in DEFINITION_SUFFIXES
+    path = path.parent.resolve() / path.name if is_a_definition else path.resolve()
+    if path.is_dir():
+        found = definitions_in(path) or definitions_under(path) or loose_modules(path)
+        if not found:
+            raise UsageError(
+                f"{path} holds no task. Name a task's .py file, or a folder with a "
+                "definition.json, a task.yaml, a model.py or a pytorch_code_module."
+            )
+        if len(found) > 1:
+            raise UsageError(f"{path} holds {len(found)} tasks. Name one, as {found[0]}.")
+        path = found[0]
+    if is_in_another_layout(path):
+        return _named_tasks([path])[0]
     match = _TASK_FILE.fullmatch(path.name)
     return Task(path.parent.name, *((int(match[1]), match[2]) if match else (0, path.stem)), path)
 

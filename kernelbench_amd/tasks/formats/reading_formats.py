@@ -1,0 +1,53 @@
+"""The source of a task, whatever format its file is in."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ...errors import UsageError
+from ...files.cache import digest
+from ...files.text import one_line, read_text, shorten
+from .arena_contract import read_contract
+from .arena_module import module_source
+from .fields import FilesRead, Unjudgeable
+from .json_definition import read_definition
+from .operator_source import operator_source
+
+_READERS = {".json": read_definition, ".yaml": read_contract, ".yml": read_contract}
+DEFINITION_SUFFIXES = tuple(_READERS)
+_ADDED = "# The judge has written what follows, from the task's own files.\n"
+
+
+class TaskSource(NamedTuple):
+    source: str
+    files: list[Path]
+    """Those that it came from, and some that it would come from if they existed."""
+
+
+def task_source(path: Path) -> TaskSource:
+    """A definition that cannot be used gives a task which says why as it loads."""
+    files, reader = FilesRead(), _READERS.get(path.suffix.lower())
+    try:
+        if reader:
+            source = _ADDED + operator_source(reader(path, files))
+        else:
+            source, added = module_source(path, read_text(path), files)
+            source = f"{source.rstrip()}\n\n\n{_ADDED}{added}" if added else source
+    except UsageError as error:
+        source = _refusal("BROKEN_TASK", str(error))
+    except Unjudgeable as error:
+        source = _refusal("MISSING_FEATURE", f"{error}.")
+    if texts := [text for text in files.texts.values() if text]:
+        source += f"\n\n# The files that this was made from have the digest {digest(texts)}.\n"
+    return TaskSource(source, list(dict.fromkeys([path, *files.texts])))
+
+
+def own_line_count(source: str) -> int:
+    """How many of its first lines are those of the task's file."""
+    return len(source.partition(_ADDED)[0].splitlines())
+
+
+def _refusal(cause: str, reason: str) -> str:
+    return (
+        "from kernelbench_amd.failures import Cause, Failure\n\n"
+        f"raise Failure(Cause.{cause}, {one_line(shorten(reason, 2000))!r})\n"
+    )
