@@ -45,9 +45,7 @@ def blaming_the_task(task: Task) -> Iterator[None]:
         if is_out_of_memory(error):
             reason = "the task does not fit in the free memory at this size. Try --kb-size=small."
             raise Failure(Cause.OUT_OF_MEMORY, reason) from None
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(task.path)]
-        where = f" at line {lines[-1]}" if lines else ""
+        where = task.place_of(traceback.extract_tb(error.__traceback__))
         reason = f"the task is broken{where}: {shorten(describe_exception(error), 1000)}"
         raise Failure(Cause.BROKEN_TASK, reason) from error
 

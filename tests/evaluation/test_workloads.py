@@ -250,7 +250,7 @@ def space(tmp_path_factory):
 @given(seed=st.integers(0, 10**15))
 def test_drawn_shapes_are_valid_follow_the_seed_and_have_each_edge(space, seed):
     def drawn(seed):
-        return [run.shape.constants for run in drawn_runs(space, 8, True, random.Random(seed))]
+        return [run.shape.constants for run in drawn_runs(space, 12, True, random.Random(seed))]
 
     shapes = drawn(seed)
     assert shapes == drawn(seed) != drawn(seed + 1)

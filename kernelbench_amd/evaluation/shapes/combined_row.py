@@ -48,8 +48,11 @@ def _deciding(sweep: Sweep) -> Judged | None:
     if ends_the_sweep(*sweep.judged[-1]):
         return sweep.judged[-1]
     listed = sweep.of(Origin.LISTED)
-    if unjudged := [pair for pair in listed if pair[1].status != Status.PASSED]:
-        return unjudged[0]
+    for run, row in sweep.judged:
+        # Were a small one left out, a kernel could dodge it by calling what the target lacks.
+        is_required = run.is_listed or (run.size and row.status == Status.UNSUPPORTED)
+        if is_required and row.status != Status.PASSED:
+            return run, row
     if all(is_trivial(row) for _, row in listed):
         run, row = listed[0]
         why = next(str(each["message"]) for each in row.findings if each["kind"] == TRIVIAL)

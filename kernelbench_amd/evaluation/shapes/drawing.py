@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import cycle
+from itertools import islice
 from pathlib import Path
 
 from ...files.cache import digest, digest_files, remembered
@@ -14,18 +14,33 @@ from .shape_space import ShapeSpace, Sizes
 _THIS_CODE = digest_files(Path(__file__).parent)
 _MOST_TRIES = 40
 _Kind = Callable[[int], int]
+"""It takes a limit, and gives a size up to it. Both are in units of the axis's `multiple_of`."""
+
+
+def _odd_times(factor: int) -> _Kind:
+    """It suits a path for vectors of `factor` elements, and leaves a tail in any larger tile."""
+
+    def kind(count: int) -> int:
+        fitting = min(factor, _power_below(count // 3))
+        return fitting * (count // fitting - 1 | 1)
+
+    return kind
 
 
 def _power_below(count: int) -> int:
     return 1 << max(count.bit_length() - 1, 0)
 
 
-def _odd(count: int) -> int:
-    return count - 1 | 1
+def _past_a_power(count: int) -> int:
+    return _power_below(count - 1) + 1
 
 
-def _any(count: int) -> int:
-    return count
+def _short_of_a_power(count: int) -> int:
+    return _power_below(count + 1) - 1
+
+
+def _few(count: int) -> int:
+    return min(count, 2 + count % 6)
 
 
 def _least(_count: int) -> int:
@@ -33,54 +48,53 @@ def _least(_count: int) -> int:
 
 
 def _top(count: int) -> int:
-    """It is the same as `_any`, but its axis starts from the most that is small, and stays."""
+    """Its axis starts from the most that is small, and is the last to be lowered."""
     return count
 
 
-# Each takes a limit, and gives a size up to it. Both are in units of the axis's `multiple_of`.
-_KINDS: tuple[_Kind, ...] = (
-    _odd,
-    lambda count: _power_below(count - 1) + 1,
-    lambda count: _power_below(count + 1) - 1,
-    lambda count: 2 * _odd(count // 2),
-    lambda count: min(count, 2 + count % 6),
-    _any,
-    _least,
-    _top,
-)
+_ODD = _odd_times(1)
+_RAGGED = (_ODD, _past_a_power, _short_of_a_power)
+_ANY = (*_RAGGED, *map(_odd_times, (2, 4, 8, 16, 32)), _power_below, _few, _least)
 
 
 def drawn_runs(
     space: ShapeSpace, count: int, has_large: bool, chance: random.Random
 ) -> list[ShapeRun]:
-    """The smallest shape, then `count` small ones from the least, then the large ones."""
+    """The smallest shape, then `count` small ones, then the large ones."""
     key = digest(_THIS_CODE, space.digest)
-    limits: Sizes = remembered("axes", f"{key}-small", partial(_small_limits, space))
-    kinds = {name: cycle(_shuffled_kinds(count, chance)) for name in space.axes}
-    small = [
-        _small_shape(space, limits, {name: next(each) for name, each in kinds.items()}, chance)
-        for _ in range(count)
-    ]
+    most: Sizes = remembered("axes", f"{key}-small", partial(_small_limits, space))
+    patterns = islice(_patterns(list(space.axes), chance), count)
+    small = [_small_shape(space, most, kinds, chance) for kinds in patterns]
     shapes = [space.smallest, *filter(None, small)]
     if has_large:
         corners: list[Sizes] = remembered("axes", f"{key}-large", lambda: list(_corners(space)))
-        shapes += [*_ragged(space, corners, chance), *corners]
+        large = (_large_shape(space, corners, kind, chance) for kind in (_ODD, _odd_times(8)))
+        shapes += [*filter(None, large), *corners]
     different = {tuple(sizes[name] for name in space.axes): sizes for sizes in shapes}
     return [run for sizes in different.values() if (run := space.run_at(sizes, Origin.DRAWN))]
 
 
-def _shuffled_kinds(count: int, chance: random.Random) -> list[_Kind]:
-    """With few shapes to draw, it keeps the kinds that show the most."""
-    kinds = list(_KINDS[:count])
-    chance.shuffle(kinds)
-    return kinds
+def _patterns(names: list[str], chance: random.Random) -> Iterator[dict[str, _Kind]]:
+    """The kind of each axis, for one shape after another. Those that show the most come first."""
+    for factor in (1, 8, 4, 2, chance.choice((16, 32))):
+        yield dict.fromkeys(names, _odd_times(factor))
+    chance.shuffle(names)
+    for name in names:
+        # A path for aligned sizes often asks that of all the axes but one.
+        yield dict.fromkeys(names, _power_below) | {name: chance.choice(_RAGGED)}
+        yield dict.fromkeys(names, _ODD) | {name: _least}
+    yield {name: chance.choice(_RAGGED) for name in names} | {names[0]: _few}
+    for name in names:
+        yield dict.fromkeys(names, _few) | {name: _top}
+    while True:
+        yield {name: chance.choice(_ANY) for name in names}
 
 
 def _size_of_kind(axis: DeclaredAxis, kind: _Kind, limit: int) -> int:
     if kind is _least:
         # An empty shape shows little, and the smallest of all is one.
         return next(size for size in axis.sizes if size)
-    if not isinstance(axis.sizes, range):
+    if kind is _top or not isinstance(axis.sizes, range):
         return axis.at_most(limit)
     unit = axis.sizes.step
     size = axis.at_most(unit * kind(max(limit // unit, 2)))
@@ -107,15 +121,15 @@ def _small_shape(
             return sizes
         if excess is None:
             name = chance.choice(list(kinds))
-            limits[name], kinds[name] = new_limit(name), chance.choice(_KINDS[:-1])
+            limits[name], kinds[name] = new_limit(name), chance.choice(_ANY)
             continue
         above = [
             n for n, a in space.axes.items() if sizes[n] > a.sizes[0] and kinds[n] is not _least
         ]
         if not (names := [name for name in above if kinds[name] is not _top] or above):
             break
-        name = chance.choice(names)
-        limits[name] = int(sizes[name] / min(max(excess, 1.5), 8))
+        (name,) = chance.choices(names, [sizes[name] ** 2 for name in names])
+        limits[name] = int(sizes[name] / min(max(excess, 1.2), chance.uniform(1.5, 3)))
     return None
 
 
@@ -161,14 +175,16 @@ def _corners(space: ShapeSpace) -> Iterator[Sizes]:
             yield sizes
 
 
-def _ragged(space: ShapeSpace, corners: list[Sizes], chance: random.Random) -> Iterator[Sizes]:
+def _large_shape(
+    space: ShapeSpace, corners: list[Sizes], kind: _Kind, chance: random.Random
+) -> Sizes | None:
     """A path that only large shapes take may have its own fault at a tile's edge."""
     for _ in range(_MOST_TRIES if corners else 0):
         corner = chance.choice(corners)
         sizes = {
-            name: _size_of_kind(axis, _odd, int(corner[name] * chance.uniform(0.5, 1)))
+            name: _size_of_kind(axis, kind, int(corner[name] * chance.uniform(0.5, 1)))
             for name, axis in space.axes.items()
         }
         if space.is_affordable(sizes):
-            yield sizes
-            return
+            return sizes
+    return None

@@ -21,7 +21,7 @@ SMALL_ON_A_CARD = Budget(elements=1 << 24, parameter_bytes=128 << 20, flops=20_0
 # Beside large constants, these leave room for some dozens of rows.
 _ROOM_FOR_ELEMENTS, _ROOM_FOR_FLOPS, _MOST_FLOPS_ON_CPU = 2, 70, 600_000_000
 # A *large* shape may be twice the heaviest listed one, or else enough to pass a 32-bit index.
-_LARGE_BYTES, _LARGE_FLOPS = 20 << 30, 2_000_000_000_000
+_LARGE_BYTES, _LARGE_FLOPS = 20 << 30, 500_000_000_000
 
 
 class ShapeSpace:

@@ -115,10 +115,18 @@ class _PlaceholderValues(TorchFunctionMode):
     def __init__(self, trace: TaskTrace) -> None:
         super().__init__()
         self._trace = trace
+        self._has_guessed = False
+
+    def __exit__(self, kind: Any, error: Any, frames: Any) -> None:
+        super().__exit__(kind, error, frames)  # type: ignore[no-untyped-call]
+        if self._has_guessed and isinstance(error, Exception):
+            # A made-up length or offset need not fit the shapes, as the real one does.
+            raise NotImplementedError("the task needs its tensors' values") from error
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
         if name in ("item", "tolist", "__float__", "__int__") and args[0].is_meta:
+            self._has_guessed = True
             return func(torch.ones_like(args[0], device="cpu"))
         if name in ("cuda", "cpu") and args[0].is_meta:
             return args[0]
