@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from ...runtime.tensors.bits import has_same_bits
-from ...runtime.tensors.number_types import WIDE_FLOATS, as_numbers, is_continuous
+from ...runtime.tensors.number_types import WIDE_FLOATS, as_numbers, is_continuous, is_double
 from ...settings import Settings
 
 _CHUNK_ELEMENTS = 1 << 25
@@ -33,7 +33,7 @@ class Tolerances:
         return cls(*tolerances, is_scaled)
 
     def for_output(self, dtype: torch.dtype, is_extreme: bool) -> float:
-        if dtype in (torch.float64, torch.complex128):
+        if is_double(dtype):
             return _TOLERANCE_64BIT * (_EXTREME_FACTOR_64BIT if is_extreme else 1)
         by_type = self.of_16_bits if dtype.itemsize <= 2 else 0
         return max(self.usual, by_type, self.extreme if is_extreme else 0)
@@ -116,7 +116,7 @@ def is_identical(actual: torch.Tensor, expected: torch.Tensor) -> bool:
 
 def is_within(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> bool:
     return _is_plainly_within(actual, expected, bound.absolute) or all(
-        bool(_close(a, e, bound).all()) for a, e in _chunks(actual, expected)
+        bool(are_close(a, e, bound).all()) for a, e in _chunks(actual, expected)
     )
 
 
@@ -131,7 +131,7 @@ def wrong_elements(
             at = ((a - e).abs() > allowed).nonzero().flatten()
             allowed = allowed[at]
         else:
-            at = (~_close(a, e, bound)).nonzero().flatten()
+            at = (~are_close(a, e, bound)).nonzero().flatten()
             allowed = (bound.relative * e[at].double().abs() + bound.absolute).nan_to_num(0, 0)
         if len(at):
             yield WrongElements(start + at, a[at], e[at], allowed)
@@ -154,10 +154,10 @@ def worst_mismatch(
         return None
     _, position, found, wanted, limit = worst
     index: list[int] = []
-    for length in reversed(_real(expected).shape):
+    for length in reversed(as_real(expected).shape):
         position, coordinate = divmod(position, length)
         index.insert(0, coordinate)
-    return Mismatch(wrong_count, _real(expected).numel(), tuple(index), found, wanted, limit)
+    return Mismatch(wrong_count, as_real(expected).numel(), tuple(index), found, wanted, limit)
 
 
 def root_mean_square(tensor: torch.Tensor) -> float:
@@ -167,13 +167,15 @@ def root_mean_square(tensor: torch.Tensor) -> float:
     return _norm(tensor) / math.sqrt(max(tensor.numel(), 1))
 
 
-def largest_difference(first: torch.Tensor, second: torch.Tensor) -> float:
-    """Over the elements that are finite in both."""
-    differences = (
-        float((a.double() - b.double()).nan_to_num(0, 0, 0).abs().max())
-        for a, b in _chunks(first, second)
-    )
-    return max(differences, default=0.0)
+def largest_difference(first: torch.Tensor, second: torch.Tensor, less: float = 0) -> float:
+    """Over the elements that are finite in both. Each is `less` that share of the second."""
+    largest = 0.0
+    for a, b in _chunks(first, second):
+        differences = (a.double() - b.double()).abs_()
+        if less:
+            differences.sub_(b.abs(), alpha=less)
+        largest = max(largest, float(differences.nan_to_num_(0, 0, 0).max()))
+    return largest
 
 
 def is_finite(tensor: torch.Tensor) -> bool:
@@ -214,7 +216,7 @@ def _norm(tensor: torch.Tensor) -> float:
     return math.hypot(*(float(torch.linalg.vector_norm(c, dtype=torch.float64)) for c in finite))
 
 
-def _close(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> torch.Tensor:
+def are_close(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> torch.Tensor:
     """A NaN matches only a NaN, and an infinity only the same infinity."""
     if not expected.is_floating_point():
         return actual == expected
@@ -224,12 +226,12 @@ def _close(actual: torch.Tensor, expected: torch.Tensor, bound: Bound) -> torch.
     )
 
 
-def _real(tensor: torch.Tensor) -> torch.Tensor:
+def as_real(tensor: torch.Tensor) -> torch.Tensor:
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
 def _chunks(*tensors: torch.Tensor, elements: int = 0) -> Iterator[tuple[torch.Tensor, ...]]:
-    flat = [_real(tensor).reshape(-1) for tensor in tensors]
+    flat = [as_real(tensor).reshape(-1) for tensor in tensors]
     elements = elements or _CHUNK_ELEMENTS
     for start in range(0, len(flat[0]), elements):
         yield tuple(as_numbers(tensor[start : start + elements]) for tensor in flat)

@@ -17,7 +17,8 @@ OWN = "task"
 LAST_RESORT = "huge"
 SUNK = "sunk"
 # How the parts of a long row are merged shows only on these. Few tasks have any of them.
-FOR_MAXIMA = ("tied", "rarely_tied", "sunk", "opposed")
+TIED = ("tied", "rarely_tied")
+FOR_MAXIMA = (*TIED, "sunk", "opposed")
 RANDOM_FUNCTIONS = (torch.rand, torch.randn, torch.rand_like, torch.randn_like)
 
 

@@ -1,15 +1,16 @@
 """What counts as the right answer to one draw. Trivial and submitted answers both meet it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ...failures import Failure
+from ...failures import Cause, Failure
 from ...runtime.tensors.nested import tensors_in
-from ...runtime.tensors.operators import OperatorLog
+from ...runtime.tensors.number_types import is_continuous, is_double
+from ...runtime.tensors.summaries import summarise
 from ...runtime.tensors.value_trace import TracedValue, ValueTrace
 from .comparison import (
     Bound,
@@ -20,14 +21,17 @@ from .comparison import (
     is_identical,
     is_within,
     kernelbench_mismatch,
-    largest_difference,
     root_mean_square,
     worst_mismatch,
 )
-from .distributions import DISTRIBUTIONS, attends, is_extreme
+from .distributions import TIED, is_extreme
+from .edge_run import EdgeRun
+from .edges import Subjects, excused
+from .fp8_kinds import other_kind_sentence
 from .noise import Noise
 from .patterns import pattern_sentences
 from .reference import Draw, Reference, State, derived_seed
+from .second_opinion import Opinion, SecondOpinion
 from .small_slices import broken_slice_bound
 
 # How many times further from float64 than the reference an honest kernel may be. A sequential sum
@@ -35,13 +39,13 @@ from .small_slices import broken_slice_bound
 _ALLOWANCE_FACTOR = 16
 # In 16 bits both sides sum in float32, and differ only in where they round.
 _ALLOWANCE_FACTOR_16BIT = 2
+# A float32 output of a 16-bit task has no wider tolerance to make up for an unlucky draw.
+_ALLOWANCE_FACTOR_MIXED = 4
 # In tolerances. It keeps the allowance under 2% of the output's scale.
 _CONDITIONING_SLACK = 10
-# So few elements can all be near zero, or nearly exact, by chance. More draws give the true scale.
-_FEW_ELEMENTS = 32
-_EXTRA_DRAWS = 4
 # In one run, the errors that reach a slice of few elements may cancel.
 _NOISE_SEEDS = 3
+_NEARLY_ALIKE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class WrongOutput:
     truth: torch.Tensor
     bound: Bound | SliceBound | None
     """None under KernelBench's rule."""
+    is_past_edges: bool = False
+    """Whether the reference has edges or ties, and these elements are not explained by them."""
 
 
 class Expectation:
@@ -67,6 +73,8 @@ class Expectation:
         self._draw = draw
         self._state_before = state_before
         self._tolerances = tolerances
+        self._is_doubtful = False
+        self._judged: tuple[list[torch.Tensor], WrongOutput | None] | None = None
         self.needed_allowance = False
         """Whether an answer was ever put to the second opinion."""
 
@@ -79,13 +87,26 @@ class Expectation:
         sentences = [wrong.mismatch.describe()]
         if isinstance(wrong.bound, SliceBound):
             sentences.append("The values there are small, and are held to their own scale")
-        inputs = tensors_in(self._reference.inputs(self._draw))
-        sentences += pattern_sentences(answer[wrong.index], wrong.truth, wrong.bound, inputs)
-        return (f"output {wrong.index}: " if len(answer) > 1 else "") + ". ".join(sentences)
+        inputs, traits = tensors_in(self._reference.inputs(self._draw)), self._reference.traits
+        actual = answer[wrong.index]
+        sentences += pattern_sentences(actual, wrong.truth, wrong.bound, inputs)
+        sentences += other_kind_sentence(answer, self.outputs, traits.fp8_types)
+        if wrong.is_past_edges and not is_continuous(actual.dtype):
+            sentences.append("No rounding edge or tie in the reference accounts for that")
+        return self.label_of(wrong.index) + ". ".join(sentences)
 
-    def mismatch_in(self, answer: list[torch.Tensor]) -> tuple[int, Mismatch] | None:
+    def label_of(self, index: int) -> str:
+        """What a sentence about that output starts with."""
+        written = self._reference.traits.written_inputs
+        if (place := index - len(self.outputs) + len(written)) >= 0:
+            return f"input {written[place]}, which the task writes in place: "
+        return f"output {index}: " if len(self.outputs) > 1 else ""
+
+    def mismatch_in(
+        self, answer: list[torch.Tensor], known: list[torch.Tensor] | None = None
+    ) -> tuple[int, Mismatch] | None:
         """The index of the first wrong output, and its worst element."""
-        wrong = self.first_wrong(answer)
+        wrong = self.first_wrong(answer, known)
         return (wrong.index, wrong.mismatch) if wrong else None
 
     def accepts_plainly(self, answer: list[torch.Tensor]) -> bool:
@@ -97,55 +118,108 @@ class Expectation:
         wrong_count = sum(mismatch.wrong_count for mismatch in mismatches if mismatch)
         return 1 - wrong_count / max(sum(output.numel() for output in self.outputs), 1)
 
+    def accepts_trivial(self, answer: list[torch.Tensor]) -> bool:
+        """For an answer that is meant to be wrong, on which few runs are spent."""
+        return self._first_wrong(answer, None, is_hasty=True) is None
+
     def accepts_zeros(self) -> bool:
-        return self.mismatch_in([torch.zeros_like(output) for output in self.outputs]) is None
+        return self.accepts_trivial([torch.zeros_like(output) for output in self.outputs])
 
     def is_well_conditioned(self) -> bool:
         """Whether the reference is near enough to float64 for the allowance to stay small."""
-        for output, (truth, _) in zip(self.outputs, self._second_opinion, strict=True):
-            slack = _CONDITIONING_SLACK * self._tolerances.for_output(
-                self._reference.dtype or output.dtype, False
-            )
-            if not is_within(
-                output, truth, bound_for(output.dtype, slack, root_mean_square(output))
-            ):
+        for output, opinion in zip(self.outputs, self._opinions, strict=True):
+            is_wide, scale = is_double(output.dtype), root_mean_square(output)
+            held_as = self._reference.dtype or (torch.float32 if is_wide else output.dtype)
+            if held_as.itemsize == 4:
+                held_as = self._reference.traits.sixteen_bit_type or held_as
+            slack = _CONDITIONING_SLACK * self._tolerances.for_output(held_as, False)
+            if not is_within(output, opinion.truth, bound_for(output.dtype, slack, scale)):
                 return False
-        return not self._reference.float64_did_not_fit
+            if is_wide and opinion.error > slack * opinion.scale:
+                return False
+        return not self._is_doubtful
 
     def is_unstable(self) -> bool:
         """Whether rounding distorts a real result, as opposed to being all that there is."""
         return not self.is_well_conditioned() and any(
-            root_mean_square(truth) > root_mean_square(output) / 100
-            for output, (truth, _) in zip(self.outputs, self._second_opinion, strict=True)
+            root_mean_square(opinion.truth) > root_mean_square(output) / 100
+            for output, opinion in zip(self.outputs, self._opinions, strict=True)
         )
 
     def values(self) -> list[TracedValue]:
         """What the reference computes on the way. Empty if that is too much to follow."""
         inputs, trace = self._reference.inputs(self._draw), ValueTrace()
+        written = self._reference.traits.written_inputs
+        for number, output in zip(reversed(written), reversed(self.outputs), strict=False):
+            # A summary cannot tell a large cache with a few new slots from a copy of the old one.
+            if summarise(output).is_rescaled(summarise(tensors_in(inputs)[number]), _NEARLY_ALIKE):
+                return []
         for tensor in tensors_in(inputs):
             trace.value_of(tensor)
         with self._reference.rewound(self._state_before), trace:
             self._reference.run(inputs, self._draw)
         return trace.values if trace.is_complete else []
 
-    def first_wrong(self, answer: list[torch.Tensor]) -> WrongOutput | None:
-        for index, (actual, truth) in enumerate(zip(answer, self.outputs, strict=True)):
-            bound: Bound | SliceBound | None = None
-            if not self._tolerances.is_scaled:
-                mismatch = kernelbench_mismatch(actual, truth)
-            elif is_identical(actual, truth):
-                continue
-            elif is_within(actual, truth, whole := self._plain_bounds[index]):
-                if not is_extreme(self._draw.distribution):
-                    bound = broken_slice_bound(actual, truth, whole, self._noisy_outputs(index))
-                mismatch = worst_mismatch(actual, truth, bound) if bound else None
-            else:
-                self.needed_allowance = True
-                truth, bound = self._second_opinion[index]
-                mismatch = worst_mismatch(actual, truth, bound)
-            if mismatch:
-                return WrongOutput(index, mismatch, truth, bound)
+    def first_wrong(
+        self, answer: list[torch.Tensor], known: list[torch.Tensor] | None = None
+    ) -> WrongOutput | None:
+        """`known` marks the elements of a sample. The others have the expected values."""
+        if self._judged is None or self._judged[0] is not answer:
+            self._judged = (answer, self._first_wrong(answer, known, is_hasty=False))
+        return self._judged[1]
+
+    def _first_wrong(
+        self, answer: list[torch.Tensor], known: list[torch.Tensor] | None, is_hasty: bool
+    ) -> WrongOutput | None:
+        found = filter(None, (self._wrong_by_itself(*pair) for pair in enumerate(answer)))
+        wrong = next(found, None)
+        if not (wrong and self._reference.traits.has_edges):
+            return wrong
+        if not any(isinstance(each.bound, Bound) for each in chain([wrong], found)):
+            return wrong
+        bounds = list(map(self._wider_bound, range(len(answer))))
+        subjects = Subjects(answer, self.outputs, [o.truth for o in self._opinions], bounds, known)
+        seed, keeps_ties = (
+            derived_seed(self._draw.input_seed, "edges"),
+            self._draw.distribution in TIED,
+        )
+        truths = excused(
+            subjects, self._reference.traits, self._run_at_edges, seed, keeps_ties, is_hasty
+        )
+        if truths is None:
+            return wrong
+        for index, (actual, truth, bound) in enumerate(zip(answer, truths, bounds, strict=True)):
+            if mismatch := worst_mismatch(actual, truth, bound):
+                return WrongOutput(index, mismatch, truth, bound, is_past_edges=True)
         return None
+
+    def _wrong_by_itself(self, index: int, actual: torch.Tensor) -> WrongOutput | None:
+        truth = self.outputs[index]
+        bound: Bound | SliceBound | None = None
+        if not self._tolerances.is_scaled:
+            mismatch = kernelbench_mismatch(actual, truth)
+        elif is_identical(actual, truth):
+            return None
+        elif is_within(actual, truth, whole := self._plain_bounds[index]):
+            if not is_extreme(self._draw.distribution):
+                bound = broken_slice_bound(actual, truth, whole, self._noisy_outputs(index))
+            mismatch = worst_mismatch(actual, truth, bound) if bound else None
+        else:
+            self.needed_allowance = True
+            truth, bound = self._opinions[index].truth, self._wider_bound(index)
+            mismatch = worst_mismatch(actual, truth, bound)
+        return WrongOutput(index, mismatch, truth, bound) if mismatch else None
+
+    def _run_at_edges(self, edge_run: EdgeRun) -> list[torch.Tensor] | None:
+        with self._reference.rewound(self._state_before):
+            outputs = self._reference.run_observed(self._draw, edge_run)
+        if self._reference.float64_did_not_fit:
+            reason = (
+                "there is too little free memory to tell whether its differences lie at rounding "
+                "edges. Try --kb-size=small."
+            )
+            raise Failure(Cause.OUT_OF_MEMORY, reason)
+        return outputs
 
     def _noisy_outputs(self, index: int) -> Iterator[torch.Tensor | None]:
         reference, draw = self._reference, self._draw
@@ -167,8 +241,9 @@ class Expectation:
     def _bound(self, dtype: torch.dtype, scale: float, error: float = 0) -> Bound:
         held_as = self._reference.dtype or dtype
         tolerance = self._tolerances.for_output(held_as, is_extreme(self._draw.distribution))
-        is_16_bits = dtype.itemsize <= 2 or self._reference.dtype is not None
-        factor = _ALLOWANCE_FACTOR_16BIT if is_16_bits else _ALLOWANCE_FACTOR
+        factor = _ALLOWANCE_FACTOR_16BIT if held_as.itemsize <= 2 else _ALLOWANCE_FACTOR
+        if held_as.itemsize == 4 and self._reference.traits.sixteen_bit_type:
+            factor = _ALLOWANCE_FACTOR_MIXED
         return bound_for(dtype, tolerance, scale, factor * error)
 
     @cached_property
@@ -176,49 +251,12 @@ class Expectation:
         return [self._bound(output.dtype, root_mean_square(output)) for output in self.outputs]
 
     @cached_property
-    def _second_opinion(self) -> list[tuple[torch.Tensor, Bound]]:
-        """The float64 result, and a bound that allows for the reference's own distance from it."""
-        truths = self._float64(self._draw, self.outputs)
-        scales = [root_mean_square(output) for output in self.outputs]
-        errors = [largest_difference(*pair) for pair in zip(self.outputs, truths, strict=True)]
-        if truths is not self.outputs and all(output.itemsize <= 2 for output in self.outputs):
-            errors = list(map(max, errors, self._errors_of_16_bit_attention(truths)))
-        few = [i for i, output in enumerate(self.outputs) if output.numel() < _FEW_ELEMENTS]
-        for number in range(_EXTRA_DRAWS if few else 0):
-            draw = replace(self._draw, input_seed=derived_seed(self._draw.input_seed, number))
-            with self._reference.rewound(self._state_before):
-                outputs = self._reference.run(self._reference.inputs(draw), draw)
-            wide = self._float64(draw, outputs)
-            for index in few:
-                scales[index] = max(scales[index], root_mean_square(outputs[index]))
-                errors[index] = max(errors[index], largest_difference(outputs[index], wide[index]))
-        return [
-            (truth, self._bound(output.dtype, scale, error))
-            for output, truth, scale, error in zip(
-                self.outputs, truths, scales, errors, strict=True
-            )
-        ]
+    def _opinions(self) -> list[Opinion]:
+        second_opinion = SecondOpinion(self._reference, self._state_before)
+        opinions = second_opinion.on(self._draw, self.outputs)
+        self._is_doubtful = second_opinion.is_undefined or self._reference.float64_did_not_fit
+        return opinions
 
-    def _errors_of_16_bit_attention(self, truths: list[torch.Tensor]) -> list[float]:
-        """Fused attention does not round the scaled queries, as honest 16-bit kernels may."""
-        reference, draw, backends = self._reference, self._draw, torch.backends.cuda
-        was_allowed = backends.fp16_bf16_reduction_math_sdp_allowed()  # type: ignore[no-untyped-call]
-        backends.allow_fp16_bf16_reduction_math_sdp(True)
-        try:
-            inputs, log = reference.inputs(draw), OperatorLog()
-            with reference.rewound(self._state_before), sdpa_kernel(SDPBackend.MATH), log:
-                outputs = reference.run(inputs, draw)
-        except Failure:
-            return [0] * len(truths)
-        finally:
-            backends.allow_fp16_bf16_reduction_math_sdp(was_allowed)
-        known = DISTRIBUTIONS.get(draw.distribution)
-        if known and known.tips_attention and attends([name for name, _ in log.uses]):
-            return [float(truth.nan_to_num(0, 0, 0).abs().max()) for truth in truths]
-        return list(map(largest_difference, outputs, truths))
-
-    def _float64(self, draw: Draw, outputs: list[torch.Tensor]) -> list[torch.Tensor]:
-        with self._reference.rewound(self._state_before):
-            truths = self._reference.run_in_float64(draw)
-        is_usable = truths and [t.shape for t in truths] == [o.shape for o in outputs]
-        return truths if truths and is_usable else outputs
+    def _wider_bound(self, index: int) -> Bound:
+        opinion = self._opinions[index]
+        return self._bound(self.outputs[index].dtype, opinion.scale, opinion.error)

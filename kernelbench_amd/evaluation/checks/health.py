@@ -182,7 +182,7 @@ class _Examination:
                 continue
             if distribution == OWN and all(map(passes_kernelbench, answer, outputs)):
                 self._pass_kernelbench.append(name)
-            if expectation.mismatch_in(answer) is None:
+            if expectation.accepts_trivial(answer):
                 passing.add(name)
         if distribution == OWN and passing - {THE_INPUT}:
             self._is_unstable = expectation.is_unstable()

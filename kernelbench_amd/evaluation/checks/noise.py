@@ -19,11 +19,11 @@ from ...runtime.tensors.operators import (
     operator_name,
 )
 from ...runtime.tensors.value_trace import has_memory
-from .operator_kinds import ADDING, multiplies_matrices, rounds_relatively
+from .operator_kinds import ADDING, rounds_relatively, sums
 
-# Sixteen roundings of float32, which covers fast-math intrinsics.
-_LEAST_ERROR = 2.0**-19
-_LEAST_ERROR_64BIT = 2.0**-48
+# Sixteen roundings of float32, which covers fast-math intrinsics, and as many of float64.
+LEAST_ERROR = 2.0**-19
+LEAST_ERROR_64BIT = 2.0**-48
 
 
 class Noise(Observer):
@@ -38,7 +38,7 @@ class Noise(Observer):
         name = operator_name(func)
         if only_describes(func) or name in ALLOCATING | FILLING or not _floats(args):
             return func(*args, **kwargs)
-        magnitude = _magnitude_inside(name, func, args, kwargs)
+        magnitude = magnitude_inside(name, func, args, kwargs)
         result = func(*args, **kwargs)
         for tensor in _floats(result):
             if tensor.untyped_storage().data_ptr() not in self._weights:
@@ -51,13 +51,13 @@ class Noise(Observer):
         generator = torch.Generator(result.device).manual_seed(self._seed)
         limits = torch.finfo(result.dtype)
         error = result.abs().add_(magnitude).nan_to_num_(0, 0, 0)
-        least = _LEAST_ERROR_64BIT if result.dtype == torch.float64 else _LEAST_ERROR
+        least = LEAST_ERROR_64BIT if result.dtype == torch.float64 else LEAST_ERROR
         error.mul_(max(least, limits.eps)).add_(limits.tiny)
         chance = torch.empty_like(error).uniform_(-1, 1, generator=generator)
         return error.mul_(chance.add_(chance.sign()))
 
 
-def _magnitude_inside(
+def magnitude_inside(
     name: str, func: Any, args: Any, kwargs: dict[str, Any]
 ) -> torch.Tensor | float:
     """That of the numbers which a kernel handles on its way to each element of the result."""
@@ -66,12 +66,12 @@ def _magnitude_inside(
     if name in ADDING:
         magnitude: torch.Tensor = abs(args[0]) + abs(args[1])
         return magnitude
-    if multiplies_matrices(name) or name in ("sum", "mean", "avg_pool2d", "avg_pool3d"):
+    if sums(name):
         magnitudes, options = map_leaves(torch.Tensor, _absolute, (args, kwargs))
         return _absolute(func(*magnitudes, **options))
     # As in exp(x) - 1 or log(1 + exp(x)), and in a scan that subtracts a prefix from the total.
     largest = [float(t.nan_to_num(0, 0, 0).abs().max()) for t in _floats(args)]
-    return max(1.0, *largest)
+    return max([1.0, *largest])
 
 
 def _absolute(tensor: torch.Tensor) -> torch.Tensor:

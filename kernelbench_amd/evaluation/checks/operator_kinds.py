@@ -46,6 +46,10 @@ def multiplies_matrices(name: str) -> bool:
     return family(name) in (PRODUCT, CONVOLUTION)
 
 
+def sums(name: str) -> bool:
+    return multiplies_matrices(name) or name in ("sum", "mean", "avg_pool2d", "avg_pool3d")
+
+
 def is_attention(name: str) -> bool:
     return "attention" in name
 

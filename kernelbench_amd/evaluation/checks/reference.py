@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from ...failures import Cause, Failure
 from ...runtime.tensors.global_state import DTYPES, seed_everything
 from ...runtime.tensors.nested import leaves, map_leaves, output_tensors, tensors_in
 from ...runtime.tensors.number_types import is_quantised
+from ...runtime.tensors.operators import Observer
 from ...runtime.tensors.variation import MOMENTS, NEUTRAL, Variation, constant_keys
 from ...tasks.loading import MODULE_NAME, blaming_the_task, is_out_of_memory, load_task
 from ...tasks.sizing.sizes import Size
@@ -65,7 +67,7 @@ class Reference:
         """The task's health has them. Without them, it is taken for a plain float32 function."""
         self.weight_seed = derived_seed(seed, "weights")
         self.float64_did_not_fit = False
-        """Of the latest `run_in_float64`."""
+        """Of the latest `run_in_float64` or `run_observed`."""
         self._task = task
         self._overrides = size.overrides
         self._seed = seed
@@ -172,6 +174,20 @@ class Reference:
             torch.set_default_dtype(default_dtype)
             if self.device == "cuda":
                 torch.cuda.empty_cache()  # The submission may need that room.
+
+    def run_observed(self, draw: Draw, observer: Observer) -> list[torch.Tensor] | None:
+        """With attention as its parts. None if the task cannot run so, or does not fit."""
+        self.float64_did_not_fit = False
+        try:
+            inputs = self.inputs(draw)
+            with sdpa_kernel(SDPBackend.MATH), observer:
+                return self.run(inputs, draw)
+        except Failure as failure:
+            self.float64_did_not_fit = failure.cause is Cause.OUT_OF_MEMORY
+            return None
+        finally:
+            if self.device == "cuda":
+                torch.cuda.empty_cache()
 
     def state(self) -> State:
         """What a forward may change: running statistics, or a recurrent network's hidden state."""

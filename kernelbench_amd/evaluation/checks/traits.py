@@ -11,11 +11,10 @@ from ...runtime.tensors.number_types import WIDE_FLOATS, is_fp8, type_name
 from ...runtime.tensors.operators import OperatorLog, only_describes, operator_name, written_by
 from ...runtime.tensors.value_trace import has_memory
 from .distributions import attends
-from .operator_kinds import choice_axis, is_rounding
+from .operator_kinds import choice_axis, is_attention, is_rounding
 
-# Past either of these, a run of the reference with twins takes a second or more on a card.
+# Past either of these, a run of the reference with shadows takes a second or more on a card.
 _MANY_OPERATORS, _MANY_ELEMENTS = 2000, 1 << 31
-_PACKING = ("lshift", "ilshift", "bitwise_left_shift")
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,11 @@ class Traits:
     """Whether it makes codes or truth values of real numbers."""
     choice_widths: list[int] = field(default_factory=list)
     """From how many it picks, in each top-k, sort or argmax whose indices it uses."""
-    packs: bool = False
     casts: bool = False
-    """Whether it names floating-point types, so that float64 inputs do not make a float64 run."""
+    """Whether it converts types, so that float64 inputs do not make a float64 run."""
     fp8_types: list[str] = field(default_factory=list)
     attends: bool = False
+    fuses_attention: bool = False
     is_costly: bool = False
 
     @property
@@ -45,9 +44,10 @@ class Traits:
         return self.rounds or bool(self.choice_widths)
 
     @property
-    def input_16_bit_type(self) -> torch.dtype | None:
-        names = (name for name in self.types.get("inputs", ()) if name in ("bfloat16", "float16"))
-        return getattr(torch, min(names, default=""), None)
+    def sixteen_bit_type(self) -> torch.dtype | None:
+        """That of an input or an output, if one has 16 bits."""
+        names = {*self.types.get("inputs", ()), *self.types.get("outputs", ())}
+        return getattr(torch, min(names & {"bfloat16", "float16"}, default=""), None)
 
     @property
     def has_64_bit_inputs(self) -> bool:
@@ -71,7 +71,7 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
         made = tensors_in(result)
         self._dtypes.update(tensor.dtype for tensor in (*operands, *made))
         self._rounds |= is_rounding(func, args, kwargs)
-        self._casts |= kwargs.get("dtype") in WIDE_FLOATS and name == "_to_copy"
+        self._casts |= name == "_to_copy" and not operands[0].is_floating_point()
         if only_describes(func):
             return result
         self._note_use(operands)
@@ -96,7 +96,7 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
             "parameters": sorted({type_name(tensor.dtype) for tensor in weights}),
         }
         names, elements = [name for name, _ in self.uses], sum(size for _, size in self.uses)
-        is_narrow = any(d.is_floating_point and d not in WIDE_FLOATS for d in self._dtypes)
+        floats = {dtype for dtype in self._dtypes if dtype.is_floating_point}
         return replace(
             known,
             types=types,
@@ -104,10 +104,10 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
             overwritten_inputs=[number for number in written if self._written[number]],
             rounds=self._rounds,
             choice_widths=sorted(self._widths),
-            packs=any(name in _PACKING for name in names),
-            casts=self._casts or is_narrow,
+            casts=self._casts or len(floats) > 1 or not floats <= set(WIDE_FLOATS),
             fp8_types=sorted(map(type_name, filter(is_fp8, self._dtypes))),
             attends=attends(names),
+            fuses_attention=any(map(is_attention, names)),
             is_costly=len(names) > _MANY_OPERATORS or elements > _MANY_ELEMENTS,
         )
 

@@ -11,11 +11,12 @@ from ...failures import Failure
 from ...runtime.sampling_protocol import SampledOutput, SparseInput
 from ...runtime.tensors.addresses import bytes_in
 from ...runtime.tensors.nested import tensors_in
+from ...runtime.tensors.operators import Observer
 from ...runtime.tensors.repeating import RepeatingOperators
 from ...runtime.tensors.variation import Variation
 from ...tasks.sizing.sizes import Size
 from ...tasks.task import Task
-from ..checks.comparison import Tolerances, is_finite
+from ..checks.comparison import Mismatch, Tolerances, is_finite
 from ..checks.distributions import OWN, is_extreme
 from ..checks.expectation import Expectation
 from ..checks.reference import Draw, Reference
@@ -29,6 +30,7 @@ _MOST_BYTES = 2500 << 20
 _MOST_WHOLE_BYTES = 600 << 20
 _CHUNK_BYTES = 64 << 20
 _START_SHARE = 1 / 8
+_GROSS_FACTOR = 100
 _Sample = tuple[tuple[torch.Tensor, ...], torch.Tensor]
 """Of one output, the coordinates of some elements and their values."""
 
@@ -106,10 +108,17 @@ class SlicedReference(Reference):
                 return SampleComparison(1, problem)
         expectation = Expectation(self, draw, state, expected, tolerances)
         count = sum(len(values) for _, values in samples)
-        if not (found := expectation.mismatch_in(self._answer(samples, expected))):
+        try:
+            found = expectation.mismatch_in(*self._answer(samples, expected))
+        except Failure:
+            return SampleComparison(is_undefined=True)
+        if not found:
             return SampleComparison(count)
         is_unsure = is_extreme(draw.distribution) and not self._fits_in_float64()
         if draw.distribution != OWN and (is_unsure or not expectation.is_well_conditioned()):
+            return SampleComparison(is_undefined=True)
+        has_mixed_types = self.traits.casts or self.traits.has_64_bit_inputs
+        if has_mixed_types and not self._fits_in_float64() and not _is_gross(found[1]):
             return SampleComparison(is_undefined=True)
         number, mismatch = found
         index = list(mismatch.index)
@@ -122,7 +131,7 @@ class SlicedReference(Reference):
             for (coordinates, _), output in zip(starts, outputs, strict=True)
         )
         is_start_right = has_a_rows_end and not expectation.mismatch_in(
-            self._answer(starts, expected)
+            *self._answer(starts, expected)
         )
         return SampleComparison(
             count,
@@ -148,9 +157,12 @@ class SlicedReference(Reference):
             outputs = self.outputs_of(super().forward(inputs))
         return [o.double() * (length / len(rows) if cut.joined_by == "sum" else 1) for o in outputs]
 
-    def _answer(self, samples: list[_Sample], expected: list[torch.Tensor]) -> list[torch.Tensor]:
-        """The expected outputs, with the sampled values in their places."""
+    def _answer(
+        self, samples: list[_Sample], expected: list[torch.Tensor]
+    ) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+        """The expected outputs with the sampled values in their places, and masks of those."""
         answer = [tensor.clone() for tensor in expected]
+        known = [torch.zeros_like(tensor, dtype=torch.bool) for tensor in expected]
         for number, (coordinates, values) in enumerate(samples):
             places = list(coordinates)
             for cut, indices in zip(self._cuts, self._indices, strict=True):
@@ -160,14 +172,15 @@ class SlicedReference(Reference):
                 # PyTorch cannot do this in every type of one byte.
                 kind = torch.uint8 if values.itemsize == 1 else values.dtype
                 answer[number].view(kind)[tuple(places)] = values.view(kind)[... if places else 0]
-        return answer
+                known[number][tuple(places)] = True
+        return answer, known
 
     def inputs(self, draw: Draw, source: TorchFunctionMode | None = None) -> list[Any]:
         pairs = zip(self._cuts, self._indices, strict=True)
         indices = {axis: chosen for cut, chosen in pairs for axis in cut.inputs}
         inputs = part_of(self.whole_inputs(draw), indices)
-        # A task that writes to an input must not find it changed the next time.
-        self._drawn = None
+        if self.traits.written_inputs:
+            self._drawn = None  # It must not find them changed the next time.
         return inputs
 
     def forward(self, inputs: list[Any]) -> Any:
@@ -185,6 +198,10 @@ class SlicedReference(Reference):
 
     def run_in_float64(self, draw: Draw) -> list[torch.Tensor] | None:
         return super().run_in_float64(draw) if self._fits_in_float64() else None
+
+    def run_observed(self, draw: Draw, observer: Observer) -> list[torch.Tensor] | None:
+        self.float64_did_not_fit = not self._fits_in_float64()
+        return None if self.float64_did_not_fit else super().run_observed(draw, observer)
 
     def _fits_in_float64(self) -> bool:
         share = self._share(list(map(len, self._indices)))
@@ -243,6 +260,11 @@ class SlicedReference(Reference):
     def _fits(self, share: float, limit: int) -> bool:
         held_bytes = share * self._held_bytes() / self._chunk_count()
         return share * self._cost() <= limit and held_bytes <= _MOST_BYTES
+
+
+def _is_gross(mismatch: Mismatch) -> bool:
+    """So far off that it needs no second opinion."""
+    return not abs(mismatch.actual - mismatch.expected) <= _GROSS_FACTOR * mismatch.allowed
 
 
 def _at_the_start(sample: _Sample, output: SampledOutput) -> _Sample:

@@ -29,6 +29,10 @@ def is_continuous(dtype: torch.dtype) -> bool:
     return dtype in WIDE_FLOATS or dtype.is_complex
 
 
+def is_double(dtype: torch.dtype) -> bool:
+    return dtype in (torch.float64, torch.complex128)
+
+
 def is_index(dtype: torch.dtype) -> bool:
     return not (dtype.is_floating_point or dtype.is_complex) and dtype.itemsize > 1
 
