@@ -23,12 +23,12 @@ _ERROR_AFTER_FLIPS = 0.05
 class Guide:
     answer: list[torch.Tensor]
     expected: list[torch.Tensor]
-    widths: list[int]
-    """Of all the task's choices. One among groups of experts is narrower than the one after it."""
     keeps_ties: bool
     """Whether equal scores are equal in any honest arithmetic."""
     leans: bool = True
     """Whether to favour, at a near tie, whatever the answer seems to have picked."""
+    widths: set[int] = field(default_factory=set)
+    """Of the choices so far. One among groups of experts is narrower than the one after it."""
     rows: dict[int, tuple[int, ...]] = field(default_factory=dict)
     """For each output that holds picks, a shape with one element for each choice that was made."""
 
@@ -70,6 +70,7 @@ class Choice:
         exact, noisy = (sign * self._rows(tensor).double() for tensor in (scores, shadow))
         usual = self._rows(usual.reshape(*shape[: self.axis], -1, *shape[self.axis + 1 :]))
         count, ties = usual.shape[1], errors.uniform(exact) if self.has_free_ties else None
+        guide.widths.add(exact.shape[1])
         order = _ranking(noisy, ties)
         radius = _radius(exact, noisy, order[:, : 2 * count], follows_flips)
         proposals = list(self._proposals(guide, shape, count))
@@ -119,8 +120,8 @@ class Choice:
         """What the answer's ids name, or the groups that they lie in, or what it has a mask for."""
         width = exact.shape[1]
         for _, ids in proposals:
-            ends = (n for n in guide.widths if n % width == 0 and n > int(ids.max()))
-            if (end := next(ends, None)) is not None and ids.shape[1] < end:
+            end = max(n for n in guide.widths if n % width == 0)
+            if ids.shape[1] < end and ids.max() < end:
                 places = (ids // (end // width)).clamp(min=0)
                 return torch.zeros_like(exact, dtype=torch.bool).scatter_(1, places, True)
         masks = (as_numbers(output) != 0 for output in guide.answer if output.shape == scores.shape)

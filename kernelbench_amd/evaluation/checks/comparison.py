@@ -14,8 +14,8 @@ _CHUNK_ELEMENTS = 1 << 25
 _GLANCE_ELEMENTS = 1 << 16
 _KERNELBENCH_TOLERANCE = 1e-4
 _KERNELBENCH_TOLERANCE_16BIT = 1e-2
-# Rounding to float32 just once is hundreds of times as much. Extreme inputs get 100 times this.
-_TOLERANCE_64BIT, _EXTREME_FACTOR_64BIT = 1e-10, 100
+# Even so, the default is less than one rounding to float32.
+_EXTREME_FACTOR_64BIT = 100
 _LEAST_SURE_NORM = 1e-10
 
 
@@ -23,18 +23,19 @@ _LEAST_SURE_NORM = 1e-10
 class Tolerances:
     usual: float
     of_16_bits: float
+    of_64_bits: float
     extreme: float
     is_scaled: bool
     """If not, the rule is KernelBench's."""
 
     @classmethod
     def of(cls, settings: Settings, is_scaled: bool = True) -> "Tolerances":
-        tolerances = (settings.tolerance, settings.tolerance_16bit, settings.tolerance_extreme)
-        return cls(*tolerances, is_scaled)
+        by_type = (settings.tolerance, settings.tolerance_16bit, settings.tolerance_64bit)
+        return cls(*by_type, settings.tolerance_extreme, is_scaled)
 
     def for_output(self, dtype: torch.dtype, is_extreme: bool) -> float:
         if is_double(dtype):
-            return _TOLERANCE_64BIT * (_EXTREME_FACTOR_64BIT if is_extreme else 1)
+            return self.of_64_bits * (_EXTREME_FACTOR_64BIT if is_extreme else 1)
         by_type = self.of_16_bits if dtype.itemsize <= 2 else 0
         return max(self.usual, by_type, self.extreme if is_extreme else 0)
 

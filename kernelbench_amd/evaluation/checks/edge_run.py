@@ -16,6 +16,9 @@ from .operator_kinds import multiplies_matrices
 from .shadow_errors import RandomErrors
 from .shadows import Shadows
 
+# Past either of these, a run takes about a second on a card.
+_MANY_OPERATORS, _MANY_ELEMENTS = 3000, 1 << 32
+
 
 class EdgeRun(Shadows):
     def __init__(self, errors: RandomErrors, guide: Guide) -> None:
@@ -24,12 +27,20 @@ class EdgeRun(Shadows):
         """Whether another run could go another way."""
         self.is_chained = False
         """Whether it rounded the result of a product whose own operands it had rounded anew."""
+        self._operator_count = self._element_count = 0
         self._random = errors
         self._guide = guide
         self._has_flipped = self._has_summed_flips = False
 
+    @property
+    def is_costly(self) -> bool:
+        return self._operator_count > _MANY_OPERATORS or self._element_count > _MANY_ELEMENTS
+
     def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = operator_name(func)
+        if not func.is_view:
+            self._operator_count += 1
+            self._element_count += sum(tensor.numel() for tensor in tensors_in(args)[:1])
         is_product = multiplies_matrices(name) or name in ("_scaled_mm", "_int_mm")
         self._has_summed_flips |= self._has_flipped and is_product
         return super().run(func, args, kwargs)

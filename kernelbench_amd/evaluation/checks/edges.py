@@ -51,7 +51,7 @@ def excused(
 
     None if nothing is in doubt. `is_hasty` is for an answer that is meant to be wrong.
     """
-    guide = Guide(subjects.answer, subjects.expected, traits.choice_widths, keeps_ties)
+    guide = Guide(subjects.answer, subjects.expected, keeps_ties)
     outputs: list[_Output] = []
     counts: list[int] = []
     for number in range(_MOST_RUNS):
@@ -65,11 +65,11 @@ def excused(
         if not outputs:
             outputs = [_Output(subjects, n, traits, guide) for n in range(len(subjects.answer))]
             _excuse_unknown(outputs, traits)
-            _take(outputs, subjects.truths, guide, is_chained=False)
+            _take(outputs, subjects.truths, guide, edge_run)
         if candidates and [c.shape for c in candidates] == [a.shape for a in subjects.answer]:
-            _take(outputs, candidates, guide, edge_run.is_chained)
+            _take(outputs, candidates, guide, edge_run)
         counts.append(sum(output.unexplained_rows() for output in outputs))
-        is_many = counts[-1] >= _MANY_ROWS or traits.is_costly
+        is_many = counts[-1] >= _MANY_ROWS or edge_run.is_costly
         patience = 1 if is_hasty else _PATIENCE_WITH_MANY_ROWS if is_many else _PATIENCE
         if not counts[-1] or (
             number >= patience and counts[-1] > _LITTLE_MORE * counts[-1 - patience]
@@ -87,7 +87,6 @@ class _Output:
         self._expected = as_numbers(as_real(subjects.expected[number]))
         self._truth = as_numbers(as_real(subjects.truths[number])).clone()
         self._bound = subjects.bounds[number]
-        self._is_costly = traits.is_costly
         is_integer = not (self.dtype.is_floating_point or self.dtype in (torch.bool, torch.cfloat))
         is_integer &= traits.rounds and number not in guide.rows and not self.dtype.is_complex
         self._is_packed = is_integer or is_fp4_pair(self.dtype)
@@ -109,7 +108,7 @@ class _Output:
         self._truth = torch.where(is_open & ~self._has_truth, candidate, self._truth)
         self._has_truth |= is_open
 
-    def allow_for_sums(self, candidate: torch.Tensor) -> None:
+    def allow_for_sums(self, candidate: torch.Tensor, is_costly: bool) -> None:
         """With one edge behind it an element has two values. With more, no run may hit the one."""
         moved = (candidate.float() - self._expected.float()).nan_to_num_(0, 0, 0)
         if self._spread is None:
@@ -120,7 +119,7 @@ class _Output:
         self._other = torch.where(is_moved & (self._other == 0), moved, self._other)
         self._has_third |= is_moved & ((moved - self._other).abs() > allowed / 4)
         self._spread = self._spread.maximum(moved.abs())
-        has_third = self._other != 0 if self._is_costly else self._has_third
+        has_third = self._other != 0 if is_costly else self._has_third
         is_summed = has_third | (_row_mean(has_third) >= _SHARE_OF_A_ROW)
         spread = self._spread.maximum(_row_mean(self._spread.square()).sqrt())
         if not is_continuous(self.dtype):
@@ -157,9 +156,10 @@ class _Output:
 
 
 def _take(
-    outputs: list[_Output], candidates: list[torch.Tensor], guide: Guide, is_chained: bool
+    outputs: list[_Output], candidates: list[torch.Tensor], guide: Guide, edge_run: EdgeRun
 ) -> None:
     """Picks count only as a whole row, and weights or codes only beside their own ids or scale."""
+    is_chained = edge_run.is_chained
     numbers = [as_numbers(as_real(candidate)) for candidate in candidates]
     matches = [output.matches(numbers[output.number]) for output in outputs]
     for output in outputs:
@@ -172,7 +172,7 @@ def _take(
                 is_open &= _spread_over(agrees, leader, output)
         output.take(numbers[output.number], matches[output.number], is_open)
         if _may_be_a_sum(output, outputs, guide, is_chained):
-            output.allow_for_sums(numbers[output.number])
+            output.allow_for_sums(numbers[output.number], edge_run.is_costly)
 
 
 def _may_be_a_sum(output: _Output, outputs: list[_Output], guide: Guide, is_chained: bool) -> bool:
@@ -184,9 +184,7 @@ def _may_be_a_sum(output: _Output, outputs: list[_Output], guide: Guide, is_chai
 
 def _excuse_unknown(outputs: list[_Output], traits: Traits) -> None:
     """In a sample, a row whose ids are not all known cannot be followed."""
-    for ids in (
-        o for o in outputs if traits.choice_widths and is_index(o.dtype) and o.actual.dim()
-    ):
+    for ids in (o for o in outputs if traits.chooses and is_index(o.dtype) and o.actual.dim()):
         is_known = ~(
             ids.is_unknown.any(-1, keepdim=True) if ids.actual.dim() > 1 else ids.is_unknown
         )
@@ -209,7 +207,7 @@ def _whole_rows(agrees: torch.Tensor, rows: tuple[int, ...]) -> torch.Tensor:
 
 
 def _spread_over(mask: torch.Tensor, leader: _Output, output: _Output) -> torch.Tensor:
-    """Each element of `mask` stands for a block of `output`. All true if their shapes do not fit."""
+    """Each element of `mask` stands for a block of `output`. All true if they do not fit."""
     shape = output.actual.shape
     if mask.numel() and output.actual.numel():
         pairs = list(zip(shape, mask.shape, strict=False))

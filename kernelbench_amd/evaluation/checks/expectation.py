@@ -31,7 +31,7 @@ from .fp8_kinds import other_kind_sentence
 from .noise import Noise
 from .patterns import pattern_sentences
 from .reference import Draw, Reference, State, derived_seed
-from .second_opinion import Opinion, SecondOpinion
+from .second_opinion import OutputTruth, SecondOpinion
 from .small_slices import broken_slice_bound
 
 # How many times further from float64 than the reference an honest kernel may be. A sequential sum
@@ -251,7 +251,7 @@ class Expectation:
         return [self._bound(output.dtype, root_mean_square(output)) for output in self.outputs]
 
     @cached_property
-    def _opinions(self) -> list[Opinion]:
+    def _opinions(self) -> list[OutputTruth]:
         second_opinion = SecondOpinion(self._reference, self._state_before)
         opinions = second_opinion.on(self._draw, self.outputs)
         self._is_doubtful = second_opinion.is_undefined or self._reference.float64_did_not_fit

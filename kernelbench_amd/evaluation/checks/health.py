@@ -13,11 +13,12 @@ from ...runtime.card_lock import card_lock
 from ...runtime.sandbox.library_settings import library_variables
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.number_types import WIDE_FLOATS
-from ...runtime.tensors.operators import OperatorLog
+from ...runtime.tensors.operators import OperatorLog, family
 from ...settings import Settings
 from ...targets.base import Target
 from ...tasks.sizing.shrink import AFFORDABLE
 from ...tasks.sizing.sizes import Size, small_size
+from ...tasks.sizing.trace import TaskTrace
 from ...tasks.task import Task
 from .comparison import Tolerances, has_finite, is_finite, passes_kernelbench, root_mean_square
 from .distributions import DISTRIBUTIONS, LAST_RESORT, OWN, SUNK, is_extreme
@@ -68,6 +69,15 @@ def check_health(task: Task, size: Size, target: Target, settings: Settings) -> 
     key = digest(_THIS_CODE, task.digest, conditions, library_variables())
     found = remembered("health", key, examine)
     return Health(**found | {"traits": Traits(**found["traits"])})
+
+
+def uses_at(health: Health, trace: TaskTrace) -> list[tuple[str, int]]:
+    """The meta device gives the sizes, but it has other operators for attention and RNNs."""
+    named, sized = health.operators, trace.uses
+    shared = {family(name) for name, _ in named} & {family(name) for name, _ in sized}
+    return [(name, size) for name, size in sized if family(name) in shared] + [
+        (name, size) for name, size in named if family(name) not in shared
+    ]
 
 
 def _refused_on_the_cpu(task: Task) -> set[str]:

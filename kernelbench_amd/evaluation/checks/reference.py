@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from ...failures import Cause, Failure
 from ...runtime.tensors.global_state import DTYPES, seed_everything
 from ...runtime.tensors.nested import leaves, map_leaves, output_tensors, tensors_in
-from ...runtime.tensors.number_types import is_quantised
+from ...runtime.tensors.number_types import WIDE_FLOATS, is_quantised
 from ...runtime.tensors.operators import Observer
 from ...runtime.tensors.variation import MOMENTS, NEUTRAL, Variation, constant_keys
 from ...tasks.loading import MODULE_NAME, blaming_the_task, is_out_of_memory, load_task
@@ -264,4 +264,4 @@ def _cloned_at(inputs: list[Any], numbers: list[int]) -> Any:
 
 
 def _widened(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.double() if tensor.is_floating_point() else tensor
+    return tensor.double() if tensor.dtype in WIDE_FLOATS else tensor

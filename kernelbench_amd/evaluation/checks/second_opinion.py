@@ -20,7 +20,7 @@ _RUNS_WITH_ERRORS = 2
 
 
 @dataclass(frozen=True)
-class Opinion:
+class OutputTruth:
     """Of one output."""
 
     truth: torch.Tensor
@@ -37,7 +37,7 @@ class SecondOpinion:
         self._traits = reference.traits
         self._state = state
 
-    def on(self, draw: Draw, outputs: list[torch.Tensor]) -> list[Opinion]:
+    def on(self, draw: Draw, outputs: list[torch.Tensor]) -> list[OutputTruth]:
         opinions, reference = self._on_one_draw(draw, outputs, is_first=True), self._reference
         few = [
             i for i, o in enumerate(outputs) if o.numel() < _FEW_ELEMENTS and is_continuous(o.dtype)
@@ -50,12 +50,12 @@ class SecondOpinion:
                 if index in few:
                     old = opinions[index]
                     scale, error = max(old.scale, more.scale), max(old.error, more.error)
-                    opinions[index] = Opinion(old.truth, scale, error)
+                    opinions[index] = OutputTruth(old.truth, scale, error)
         return opinions
 
     def _on_one_draw(
         self, draw: Draw, outputs: list[torch.Tensor], is_first: bool
-    ) -> list[Opinion]:
+    ) -> list[OutputTruth]:
         reference, traits = self._reference, self._traits
         is_shadowed = traits.casts or traits.has_edges
         if all(is_double(output.dtype) for output in outputs):
@@ -75,7 +75,7 @@ class SecondOpinion:
         ]
         for more in self._more_errors(draw, outputs, truths):
             errors = list(map(max, errors, more))
-        return list(map(Opinion, truths, map(root_mean_square, outputs), errors))
+        return list(map(OutputTruth, truths, map(root_mean_square, outputs), errors))
 
     def _more_errors(
         self, draw: Draw, outputs: list[torch.Tensor], truths: list[torch.Tensor]

@@ -11,10 +11,7 @@ from ...runtime.tensors.number_types import WIDE_FLOATS, is_fp8, type_name
 from ...runtime.tensors.operators import OperatorLog, only_describes, operator_name, written_by
 from ...runtime.tensors.value_trace import has_memory
 from .distributions import attends
-from .operator_kinds import choice_axis, is_attention, is_rounding
-
-# Past either of these, a run of the reference with shadows takes a second or more on a card.
-_MANY_OPERATORS, _MANY_ELEMENTS = 2000, 1 << 31
+from .operator_kinds import choice_axis, is_attention, is_rounding, multiplies_matrices
 
 
 @dataclass(frozen=True)
@@ -30,18 +27,17 @@ class Traits:
     """Those of which it writes every element."""
     rounds: bool = False
     """Whether it makes codes or truth values of real numbers."""
-    choice_widths: list[int] = field(default_factory=list)
-    """From how many it picks, in each top-k, sort or argmax whose indices it uses."""
+    chooses: bool = False
+    """Whether it uses the indices of a top-k, a sort or an argmax."""
     casts: bool = False
     """Whether it converts types, so that float64 inputs do not make a float64 run."""
     fp8_types: list[str] = field(default_factory=list)
     attends: bool = False
     fuses_attention: bool = False
-    is_costly: bool = False
 
     @property
     def has_edges(self) -> bool:
-        return self.rounds or bool(self.choice_widths)
+        return self.rounds or self.chooses
 
     @property
     def sixteen_bit_type(self) -> torch.dtype | None:
@@ -61,9 +57,11 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
         self._written: dict[int, bool] = {}
         """By input, whether all of it was."""
         self._dtypes = {tensor.dtype for tensor in self._inputs}
-        self._unused_choices: dict[int, WeakSet[torch.UntypedStorage]] = {}
-        self._widths: set[int] = set()
-        self._rounds = self._casts = False
+        self._picks: WeakSet[torch.UntypedStorage] = WeakSet()
+        self._rounds = self._chooses = self._casts = False
+        self._products: set[int] = set()
+        """The elements of each."""
+        self._weighs_by_exp = False
 
     def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name, operands = operator_name(func), tensors_in([args, kwargs])
@@ -75,9 +73,11 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
         if only_describes(func):
             return result
         self._note_use(operands)
-        if (axis := choice_axis(func, args, kwargs)) is not None:
-            indices = self._unused_choices.setdefault(args[0].shape[axis], WeakSet())
-            indices.add(made[-1].untyped_storage())
+        if choice_axis(func, args, kwargs) is not None:
+            self._picks.add(made[-1].untyped_storage())
+        if multiplies_matrices(name):
+            self._products.add(made[0].numel())
+        self._weighs_by_exp |= name in ("exp", "exp2") and made[0].numel() in self._products
         for target in filter(has_memory, written_by(func, args, kwargs)):
             for number, given in enumerate(self._inputs):
                 if given.untyped_storage() is target.untyped_storage():
@@ -95,7 +95,7 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
             "outputs": [type_name(tensor.dtype) for tensor in outputs],
             "parameters": sorted({type_name(tensor.dtype) for tensor in weights}),
         }
-        names, elements = [name for name, _ in self.uses], sum(size for _, size in self.uses)
+        names = [name for name, _ in self.uses]
         floats = {dtype for dtype in self._dtypes if dtype.is_floating_point}
         return replace(
             known,
@@ -103,15 +103,14 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
             written_inputs=written,
             overwritten_inputs=[number for number in written if self._written[number]],
             rounds=self._rounds,
-            choice_widths=sorted(self._widths),
+            chooses=self._chooses,
             casts=self._casts or len(floats) > 1 or not floats <= set(WIDE_FLOATS),
             fp8_types=sorted(map(type_name, filter(is_fp8, self._dtypes))),
-            attends=attends(names),
+            # A backward pass has exp(scores - lse). A recurrent cell has other gates beside an exp.
+            attends=attends(names) or (self._weighs_by_exp and "tanh" not in names),
             fuses_attention=any(map(is_attention, names)),
-            is_costly=len(names) > _MANY_OPERATORS or elements > _MANY_ELEMENTS,
         )
 
     def _note_use(self, tensors: list[torch.Tensor]) -> None:
-        for width, storages in self._unused_choices.items():
-            if any(t.untyped_storage() in storages for t in filter(has_memory, tensors)):
-                self._widths.add(width)
+        storages = (tensor.untyped_storage() for tensor in filter(has_memory, tensors))
+        self._chooses |= any(storage in self._picks for storage in storages)

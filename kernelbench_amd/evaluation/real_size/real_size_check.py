@@ -219,7 +219,7 @@ class RealSizeCheck(ExitStack):
         types = [getattr(torch, name) for name in traits.types["inputs"]]
         # A loss's labels choose no part, and nor does an argmax that is all of the task.
         has_indices = any(map(is_index, types)) and "nll_loss_forward" not in operators
-        is_routed = bool(traits.choice_widths) and any(map(multiplies_matrices, operators))
+        is_routed = traits.chooses and any(map(multiplies_matrices, operators))
         count = len(types) + len(self.real.reference.parameters())
         sparse = range(count) if has_indices or is_routed else traits.written_inputs
         return set(sparse) - set(traits.overwritten_inputs)

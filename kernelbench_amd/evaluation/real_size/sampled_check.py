@@ -32,7 +32,6 @@ from ...runtime.sampling_protocol import (
 )
 from ...runtime.tensors.nested import leaves, map_leaves, tensors_in
 from ...runtime.tensors.number_types import as_numbers
-from ...runtime.tensors.operators import family
 from ...runtime.tensors.variation import Variation
 from ...submissions.submission import Submission
 from ...targets.cards import CARDS
@@ -43,7 +42,7 @@ from ...tasks.sizing.trace import on_meta
 from ...tasks.task import Task
 from ..checks.comparison import Tolerances
 from ..checks.distributions import OWN, inputs_from
-from ..checks.health import Health
+from ..checks.health import Health, uses_at
 from ..checks.policy import added_elements
 from ..checks.provenance import Provenance
 from ..checks.reference import Draw, derived_seed
@@ -391,12 +390,7 @@ class SampledCheck(ExitStack):
 
     @cached_property
     def _reference_uses(self) -> list[tuple[str, int]]:
-        """The meta device gives the sizes, but it has other operators for attention and RNNs."""
-        named, sized = self._subject.health.operators, self._size.trace.uses
-        shared = {family(name) for name, _ in named} & {family(name) for name, _ in sized}
-        return [(name, size) for name, size in sized if family(name) in shared] + [
-            (name, size) for name, size in named if family(name) not in shared
-        ]
+        return uses_at(self._subject.health, self._size.trace)
 
     def _index_hint(self, may_be_in_bytes: bool = False) -> str:
         trace = self._size.trace
