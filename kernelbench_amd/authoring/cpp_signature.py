@@ -30,10 +30,14 @@ def cpp_names(values: list[CallValue]) -> list[str]:
     return names
 
 
-def declaration(call: ForwardCall) -> str:
-    types = (_TYPES.get(value.kind, "py::object") for value in call.arguments)
-    parameters = list(map(" ".join, zip(types, cpp_names(call.arguments), strict=True)))
-    start = f"{_TYPES[TENSORS if call.outputs[1:] else TENSOR]} run("
+def declaration(call: ForwardCall, filled: int | None = None) -> str:
+    """With `filled`, it gets that many of its outputs as arguments, and returns nothing."""
+    values = [*call.arguments, *call.outputs[: filled or 0]]
+    types = (_TYPES.get(value.kind, "py::object") for value in values)
+    names = cpp_names(call.arguments) + [value.name for value in values[len(call.arguments) :]]
+    parameters = list(map(" ".join, zip(types, names, strict=True)))
+    is_void = filled is not None or not (call.outputs or call.depends_on_values)
+    start = f"{'void' if is_void else _TYPES[TENSORS if call.outputs[1:] else TENSOR]} run("
     if len(whole := f"{start}{', '.join(parameters)})") <= 96:
         return whole
     return start + ",".join(f"\n    {parameter}" for parameter in parameters) + ")"

@@ -1,7 +1,10 @@
 """What a task's forward takes and gives, from a run on the meta device."""
 
 import inspect
+import json
 import reprlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,18 +12,28 @@ from typing import Any
 import torch
 
 from ..errors import UsageError, ignoring_warnings
-from ..failures import Failure
+from ..evaluation.checks.reference import cast_type
+from ..failures import Cause, Failure
 from ..runtime.task_calls import call_with_task
-from ..runtime.tensors.global_state import DTYPES
 from ..runtime.tensors.nested import output_tensors, tensors_in
 from ..settings import Settings
+from ..standalone.entry_functions import CONVENTION, new_outputs
 from ..targets.base import Target
-from ..tasks.loading import blaming_the_task, load_task
-from ..tasks.sizing.sizes import Size, choose_size, full_size, small_size
+from ..tasks.loading import (
+    Constant,
+    blaming_the_task,
+    checked_shapes,
+    for_arch,
+    is_shape_of,
+    load_task,
+)
+from ..tasks.shapes import BadShapes, DeclaredShapes, Shape, shape_text
+from ..tasks.sizing.sizes import choose_size, full_size, small_size
 from ..tasks.sizing.trace import meta_tensors, needs_data, on_meta
 from ..tasks.task import Task
 
 TENSOR, TENSORS = "Tensor", "Tensor[]"
+_MOST_OTHER_SHAPES = 4
 
 
 @dataclass(frozen=True)
@@ -44,22 +57,38 @@ class ForwardCall:
     parameters: list[CallValue]
     buffers: list[CallValue]
     outputs: list[CallValue]
-    """Empty if their shapes depend on values."""
+    """One that is an input has that input's name."""
+    depends_on_values: bool
+    """Whether the shapes of its outputs do. It then has none here."""
+    input_count: int
+    """Any inputs after so many are for the reference alone."""
 
     @property
     def arguments(self) -> list[CallValue]:
         """Those of a bare HIP file's `run`."""
-        return [*self.inputs, *self.parameters]
+        return [*self.inputs[: self.input_count], *self.parameters]
 
 
 @dataclass(frozen=True)
 class Signature:
+    """At the shape that the settings choose, or else at the first that the task lists."""
+
     real: ForwardCall
     judged: ForwardCall
-    reduced: ForwardCall
+    others: list[ForwardCall]
+    """At its reduced size and at some other shapes, which show how its lengths depend on others."""
+    axes: dict[str, str]
+    """The range of each, in words."""
+    shapes: list[list[str]]
+    """The number, the name and the sizes of each listed shape, and whether it is timed."""
+    number: int
+    """Of the shape, or 0 if it is not a listed one."""
+    convention: str
+    """Its constant CALLING_CONVENTION, as JSON."""
 
 
 def signature_of(task: Task, settings: Settings, target: Target) -> Signature:
+    task = for_arch(task, target.arch, settings.arch)
     try:
         found: Signature = call_with_task(partial(_signature, settings, target), task, Signature)
     except Failure as failure:
@@ -68,32 +97,82 @@ def signature_of(task: Task, settings: Settings, target: Target) -> Signature:
 
 
 def _signature(settings: Settings, target: Target, task: Task) -> Signature:
+    declared = checked_shapes(task) or DeclaredShapes({}, [Shape({})], [])
+    try:
+        shape = declared.chosen(settings.shape or "1")
+    except BadShapes as error:
+        raise Failure(Cause.MISSING_FEATURE, f"--kb-shape={settings.shape[:200]} {error}") from None
+    task, listed = task.with_constants(shape.constants), declared.listed
     with blaming_the_task(task), ignoring_warnings(), torch.no_grad():
+        if objection := declared.objection(namespace := vars(load_task(task, {}))):
+            raise Failure(Cause.MISSING_FEATURE, f"--kb-shape {objection}. Choose another.")
+        convention = namespace.get(CONVENTION, {})
+        dtype = cast_type(task, full_size(task), settings.precision)
         sizes = (full_size(task), choose_size(task, settings.size, target), small_size(task))
-        return Signature(*(_call(task, size, DTYPES[settings.precision]) for size in sizes))
+        real, judged, *others = (_call(task, size.overrides, dtype) for size in sizes)
+        for constants in _other_shapes(declared, shape):
+            with suppress(Exception):  # A task need not be defined everywhere in its ranges.
+                if is_shape_of(declared, other := task.with_constants(constants)):
+                    others.append(_call(other, {}, dtype))
+    shapes = [
+        [str(number), each.name, shape_text(each.shown()), "yes" if each.is_timed else "no"]
+        for number, each in enumerate(listed, start=1)
+        if each.constants or each.name
+    ]
+    axes = {name: axis.describe() for name, axis in declared.axes.items()}
+    number = next((n for n, each in enumerate(listed, start=1) if each is shape), 0)
+    return Signature(real, judged, others, axes, shapes, number, json.dumps(convention))
 
 
-def _call(task: Task, size: Size, dtype: torch.dtype | None) -> ForwardCall:
-    init_arguments = ", ".join(map(reprlib.repr, load_task(task, size.overrides).get_init_inputs()))
-    model, inputs = on_meta(task, size.overrides)
+def _other_shapes(declared: DeclaredShapes, shape: Shape) -> Iterator[dict[str, Any]]:
+    listed = [each for each in declared.listed if each is not shape]
+    yield from (each.constants for each in listed[:: len(listed) // _MOST_OTHER_SHAPES + 1])
+    for name, axis in declared.ranged.items():
+        size = shape.constants[name]
+        yield {name: axis.sizes[(axis.sizes.index(size) + 1) % len(axis.sizes)]}
+
+
+def _call(task: Task, overrides: Mapping[str, Constant], dtype: torch.dtype | None) -> ForwardCall:
+    module = load_task(task, overrides)
+    convention, arguments = getattr(module, CONVENTION, {}), module.get_init_inputs()
+    model, inputs = on_meta(task, overrides)
+    names = _input_names(model, len(inputs))
     # Making an input may write to it too.
-    counts_before = [_write_count(each) for each in inputs]
+    counts_before, depends_on_values = [_write_count(each) for each in inputs], False
     try:
         with meta_tensors():
             outputs = output_tensors(model(*inputs), "meta")
     except Exception as error:
         if not needs_data(error):
             raise
-        outputs = []
+        outputs = _declared_outputs(convention, inputs, arguments)
+        depends_on_values = not outputs
     written = [_write_count(each) != n for each, n in zip(inputs, counts_before, strict=True)]
+    output_names = [*convention.get("outputs", ())][: len(outputs)]
+    output_names += [
+        next((n for n, x in zip(names, inputs, strict=True) if x is output), None)
+        or (f"output_{number}" if outputs[1:] else "output")
+        for number, output in list(enumerate(outputs))[len(output_names) :]
+    ]
     value = partial(_value, dtype)
     return ForwardCall(
-        init_arguments,
-        list(map(value, _input_names(model, len(inputs)), inputs, written)),
+        ", ".join(map(reprlib.repr, arguments)),
+        list(map(value, names, inputs, written)),
         [value(name, each) for name, each in model.named_parameters()],
         [value(name, each) for name, each in model.named_buffers()],
-        [value(f"output_{n}" if outputs[1:] else "output", o) for n, o in enumerate(outputs)],
+        list(map(value, output_names, outputs)),
+        depends_on_values,
+        len(convention.get("inputs", inputs)),
     )
+
+
+def _declared_outputs(convention: Any, inputs: list[Any], sizes: list[Any]) -> list[torch.Tensor]:
+    """A task with named axes states them, whatever its reference needs values for."""
+    if "outputs" not in convention:
+        return []
+    given = dict(zip(convention["inputs"], inputs, strict=False))
+    made = new_outputs(convention, given, sizes, partial(torch.empty, device="meta"))
+    return [*made.values(), *(given[name] for name in convention["mutable"])]
 
 
 def _input_names(model: torch.nn.Module, count: int) -> list[str]:

@@ -14,7 +14,9 @@ EXAMPLE = "new level1/23_Softmax --out=softmax.hip"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", metavar="TASK", help="an id, such as level1/19, or a task's file")
+    parser.add_argument(
+        "task", metavar="TASK", help="an id, such as level1/19, or a task's file or folder"
+    )
     parser.add_argument(
         "--out", metavar="FILE", type=user_path, required=True, help="it ends in .hip or .py"
     )

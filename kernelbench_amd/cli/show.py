@@ -8,8 +8,10 @@ EXAMPLE = "show level1/23_Softmax"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", metavar="TASK", help="an id, such as level1/19, or a task's file")
-    add_task_arguments(parser, "levels", "target", "size", "precision")
+    parser.add_argument(
+        "task", metavar="TASK", help="an id, such as level1/19, or a task's file or folder"
+    )
+    add_task_arguments(parser, "levels", "target", "size", "precision", "shape")
 
 
 def run(options: argparse.Namespace) -> int:

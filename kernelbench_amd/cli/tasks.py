@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 EXAMPLE = "tasks level2/ --check"
 _PROGRESS_EVERY_S = 3
 _Row = dict[str, Any]
+_ANSWERS = ("pass_kernelbench", "pass_our_gate")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     settings, tasks = settings_from(options), tasks_named(find_tasks(options.levels), options.names)
-    describe = partial(call_with_task, partial(_describe, settings.size), kind=_Row)
+    describe = partial(call_with_task, partial(_describe, settings), kind=_Row)
     examine = _checker(settings) if options.check else describe
     rows = []
     last_progress = time.monotonic()
@@ -74,11 +75,25 @@ def _row(task: Task, examine: Callable[[Task], _Row]) -> _Row:
     return {"schema": 1, "task": task.id, **found}
 
 
-def _describe(wanted: str, task: Task) -> _Row:
+def _at_each_shape(task: Task, *archs: str) -> list[tuple[str, Task]]:
+    """Each with the words that start a reason there."""
+    from ..tasks.loading import checked_shapes, for_arch
+
+    if not (declared := checked_shapes(task := for_arch(task, *archs))):
+        return [("", task)]
+    return [
+        (f"at {each.describe()}: ", task.with_constants(each.constants)) for each in declared.listed
+    ]
+
+
+def _describe(settings: Settings, task: Task) -> _Row:
+    """At the first of its shapes."""
     from ..tasks.sizing.sizes import full_size, small_size
 
-    size = small_size(task) if wanted == "small" else full_size(task)
+    shapes = _at_each_shape(task, settings.arch)
+    size = (small_size if settings.size == "small" else full_size)(shapes[0][1])
     return {
+        "shapes": len(shapes),
         "size": size.name,
         "size_overrides": size.overrides,
         "input_shapes": size.trace.input_shapes,
@@ -99,6 +114,25 @@ def _checker(settings: Settings) -> Callable[[Task], _Row]:
 
 
 def _check(task: Task, worker: "Worker") -> _Row:
+    """As in a run, a shape at which there is nothing to tell is at fault only if all are so."""
+    rows, arch = [], worker.on_card().target.arch
+    for where, shaped in _at_each_shape(task, arch, worker.settings.arch):
+        try:
+            rows.append(row := _check_shape(shaped, worker))
+        except Failure as failure:
+            raise Failure(failure.cause, where + failure.reason) from None
+        row |= {"reason": where + row["reason"]} if "reason" in row else {}
+    healthy = [row for row in rows if "reason" not in row] or rows
+    return healthy[0] | {
+        "shapes": len(rows),
+        "trivial_shapes": [row["reason"] for row in rows if row not in healthy],
+        **{key: list(dict.fromkeys(a for row in healthy for a in row[key])) for key in _ANSWERS},
+        "wall_s": round(sum(row["wall_s"] for row in rows), 2),
+        "peak_device_bytes": max(row["peak_device_bytes"] or 0 for row in rows) or None,
+    }
+
+
+def _check_shape(task: Task, worker: "Worker") -> _Row:
     import torch
 
     from ..evaluation.checks.health import check_health
@@ -134,9 +168,12 @@ def _listing(rows: list[_Row]) -> str:
         if "reason" in row:
             return [row["task"], f"{row['status']}: {row['reason']}"]
         shapes = (_shapes(row[side]) for side in ("input_shapes", "output_shapes"))
-        return [row["task"], *shapes, _scaled(row["flops"]), f"{_scaled(row['bytes'])}B"]
+        counts = [_scaled(row["flops"]), f"{_scaled(row['bytes'])}B"]
+        return [row["task"], *shapes, *counts, *[f"1 of {row['shapes']}"] * has_shapes]
 
-    return _table(list(map(cells, rows)), ["task", "inputs", "outputs", "FLOPs", "bytes"])
+    has_shapes = any(row.get("shapes", 1) > 1 for row in rows)
+    headers = ["task", "inputs", "outputs", "FLOPs", "bytes", *["shape"] * has_shapes]
+    return _table(list(map(cells, rows)), headers)
 
 
 def _health_report(rows: list[_Row]) -> str:
@@ -145,10 +182,10 @@ def _health_report(rows: list[_Row]) -> str:
             row["task"],
             ", ".join(row.get("pass_kernelbench", [])) or "-",
             ", ".join(row.get("pass_our_gate", [])) or "-",
-            f"{row['status']}: {row['reason']}" if "reason" in row else "ok",
+            f"{row['status']}: {row['reason']}" if "reason" in row else _but_for(row),
         ]
         for row in rows
-        if "reason" in row or row["pass_kernelbench"] or row["pass_our_gate"]
+        if "reason" in row or any(row[key] for key in (*_ANSWERS, "trivial_shapes"))
     ]
     headers = ["task", "passes KernelBench's rule", "passes our gate", "health"]
     statuses = [row["status"] for row in rows]
@@ -156,9 +193,13 @@ def _health_report(rows: list[_Row]) -> str:
         f"Of {len(rows)} tasks, {statuses.count('ok')} are healthy and pass as their own "
         "candidate, "
         f"{statuses.count(Status.INVALID_TASK)} are invalid, and "
-        f"{statuses.count(Status.UNSUPPORTED)} do not fit in memory."
+        f"{statuses.count(Status.UNSUPPORTED)} cannot be checked here."
     )
     return f"{_table(notable, headers)}\n\n{total}" if notable else total
+
+
+def _but_for(row: _Row) -> str:
+    return ", but ".join(["ok", *row["trivial_shapes"][:1]])
 
 
 def _table(rows: list[list[str]], headers: list[str]) -> str:

@@ -8,7 +8,7 @@ import inspect
 import re
 import types
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial, partialmethod
+from functools import cache, partial, partialmethod
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,23 @@ def python_maker(namespace: Mapping[str, Any], convention: Convention) -> Maker:
     return _subclass(_OperatorModel, partialmethod(_OperatorModel.__init__, *known))
 
 
+def new_outputs(
+    convention: Convention, inputs: Mapping[str, Any], sizes: Iterable[int], allocate: Any
+) -> dict[str, torch.Tensor]:
+    """`sizes` are the constructor's arguments."""
+    known = {"ceil_div": lambda a, b: -(-a // b), **inputs}
+    known.update(zip(convention["constructor"], sizes, strict=True))
+    return {
+        name: allocate(eval(_compiled(out["shape"]), known), dtype=getattr(torch, out["dtype"]))
+        for name, out in convention["outputs"].items()
+    }
+
+
+@cache
+def _compiled(shape: str) -> types.CodeType:
+    return compile(shape, "<shape>", "eval")
+
+
 def _operators_named_run() -> set[str]:
     names: list[str] = torch._C._dispatch_get_all_op_names()
     return {name.removesuffix("::run") for name in names if name.endswith("::run")}
@@ -73,17 +90,14 @@ class _OperatorModel(torch.nn.Module):
         """`destinations` is `zeros`, `empty` or `none`. By default the function's type decides."""
         super().__init__()
         self._function, self._convention = function, convention
-        self._sizes = dict(zip(convention["constructor"], sizes, strict=True))
+        self._sizes = sizes
         self._inputs, self._outputs = convention["inputs"], convention["outputs"]
-        self._shapes = {
-            name: compile(output["shape"], name, "eval") for name, output in self._outputs.items()
-        }
         parameters = _parameter_names(function)
         if destinations is None:
-            fills = convention["by_keyword"] or _fills_outputs(function, parameters, convention)
+            fills = _fills_outputs(function, parameters, convention)
             destinations = convention["destinations"] if fills else "none"
         self._allocate = None if destinations == "none" else getattr(torch, destinations)
-        names = {*self._inputs, *self._outputs}
+        names = {*self._inputs, *(self._outputs if self._allocate else ())}
         self._by_keyword = convention["by_keyword"] and (
             names <= set(parameters) or _takes_only_keywords(function)
         )
@@ -93,35 +107,34 @@ class _OperatorModel(torch.nn.Module):
         inputs = dict(zip(self._inputs, given, strict=False))
         device = next((x.device for x in given if torch.is_tensor(x)), torch.device("cuda"))
         if self._allocate is None:
-            outputs = self._in_order(self._function(*inputs.values()), device)
+            result = (
+                self._function(**inputs) if self._by_keyword else self._function(*inputs.values())
+            )
+            outputs = self._in_order(result, device)
         else:
-            known = {"ceil_div": lambda a, b: -(-a // b), **self._sizes, **inputs}
-            made = {
-                name: self._allocate(eval(shape, known), dtype=self._dtype(name), device=device)
-                for name, shape in self._shapes.items()
-            }
+            allocate = partial(self._allocate, device=device)
+            made = new_outputs(self._convention, inputs, self._sizes, allocate)
             if self._by_keyword:
                 self._function(**inputs, **made)
             else:
                 self._function(*inputs.values(), *made.values())
             outputs = list(made.values())
-        return (*outputs, *(inputs[name] for name in self._convention["mutable"]))
-
-    def _dtype(self, output: str) -> Any:
-        return getattr(torch, self._outputs[output]["dtype"])
+        written = self._convention["mutable"] if len(outputs) == len(self._outputs) else []
+        return (*outputs, *(inputs[name] for name in written))
 
     def _in_order(self, result: Any, device: torch.device) -> list[Any]:
         if isinstance(result, dict):
             result = [result[name] for name in self._outputs]
         values = list(result) if isinstance(result, tuple | list) else [result]
-        for index, name in enumerate(list(self._outputs)[: len(values)]):
+        for index, output in enumerate(list(self._outputs.values())[: len(values)]):
             if isinstance(values[index], int | float):
-                values[index] = torch.tensor(values[index], dtype=self._dtype(name), device=device)
+                dtype = getattr(torch, output["dtype"])
+                values[index] = torch.tensor(values[index], dtype=dtype, device=device)
         return values
 
 
 def _parameter_names(function: Any) -> list[str]:
-    if schema := getattr(function, "_schema", None):
+    if (schema := getattr(function, "_schema", None)) is not None:
         return [argument.name for argument in schema.arguments]
     return list(inspect.signature(function).parameters) if inspect.isfunction(function) else []
 
@@ -133,9 +146,15 @@ def _takes_only_keywords(function: Any) -> bool:
 
 def _fills_outputs(function: Any, parameters: list[str], convention: Convention) -> bool:
     count = len(convention["inputs"])
+    if set(convention["outputs"]) <= set(parameters):
+        return True
     if inspect.isfunction(function):
         declared = inspect.signature(function).parameters.values()
-        return sum(each.default is each.empty for each in declared) > count
+        named = [
+            each for each in declared if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        ]
+        is_open = len(named) < len(declared) and convention["by_keyword"]
+        return is_open or sum(each.default is each.empty for each in named) > count
     # pybind11 states a function's type only in the first line of its docstring.
     typed = (function.__doc__ or "").partition("\n")[0]
     return len(parameters or re.findall(r"[(,] ?\w+: ", typed)) > count

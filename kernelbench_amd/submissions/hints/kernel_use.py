@@ -22,10 +22,10 @@ def entry_point(reading: Reading) -> Iterator[Hint]:
     if reading.gaps:
         return
     if reading.submission.is_bare_hip:
-        if "PYBIND11_MODULE" not in reading.cpp_words:
+        if not any(word in reading.cpp_words for word in ("PYBIND11_MODULE", "TORCH_LIBRARY")):
             yield hint("no_entry_point", reading.start, "PYBIND11_MODULE")
     elif not reading.reach.entries and not any(
-        isinstance(node, ast.alias) and (node.asname or node.name) in ("ModelNew", "*")
+        isinstance(node, ast.alias) and (node.asname or node.name) in ("ModelNew", "run", "*")
         for node in reading.reach.live
     ):
         yield hint("no_entry_point", reading.start, "class ModelNew")

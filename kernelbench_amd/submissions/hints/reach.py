@@ -24,6 +24,11 @@ class Reach:
         )
         self._entry_class = "ModelNew" if has_model_new else "Model"
         self.entries = self.definitions.get((None, self._entry_class), [])
+        if not (self.entries or has_model_new):
+            # For a task with named axes. A solution's entry file imports it under this name.
+            aliases = (node for node in program.nodes if isinstance(node, ast.alias))
+            name = next((alias.name for alias in aliases if alias.asname == "run"), "run")
+            self.entries = self.definitions.get((None, name), [])
         self.live = self._reached([*self._run_at_import(), *self.entries, *self._registered])
         """Leaves out the submission's own tests and input functions, which the judge never runs."""
         self.used_by_forward = self._reached([*self._forward(), *self._registered])

@@ -29,8 +29,8 @@ def task_source(path: Path) -> TaskSource:
     try:
         if reader:
             source = _ADDED + operator_source(reader(path, files))
-        else:
-            source, added = module_source(path, read_text(path), files)
+        elif _ADDED not in (source := read_text(path)):  # An export holds rendered tasks.
+            source, added = module_source(path, source, files)
             source = f"{source.rstrip()}\n\n\n{_ADDED}{added}" if added else source
     except UsageError as error:
         source = _refusal("BROKEN_TASK", str(error))
