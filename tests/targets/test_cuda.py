@@ -1,10 +1,12 @@
 """The cuda target's builds, which need nvcc and no card."""
 
 import re
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 from harness import BINDING, elementwise, run, write_files
 
 from kernelbench_amd.build.builder import Builder
@@ -157,3 +159,25 @@ def test_a_confined_build_gives_device_code_or_the_line_of_the_error(cuda):
         with pytest.raises(Failure, match=r"k\.hip:3: error") as refusal:
             builder.build(request_for(files), files)
         assert refusal.value.cause is Cause.BUILD_FAILED
+
+
+@pytest.mark.slow
+def test_the_narrow_types_convert_as_pytorchs_do(cuda, first_unit, tmp_path):
+    first_unit({"k.hip": KERNEL})
+    compiler = cuda.compiler
+    flags = ["-x", "cu", "-std=c++20", "-arch=sm_90", f"-I{compiler._headers}"]
+    built = run([compiler.driver, *flags, HERE / "narrow_codes.hip"], tmp_path)
+    assert built.returncode == 0, built.stdout
+    x = torch.arange(-(2**15), 2**15).short().view(torch.half).float()
+    x = x[x.isfinite()]
+    printed = subprocess.check_output(["./a.out"], cwd=tmp_path, input=x.numpy().tobytes())
+    *fp8, fp4, unsaturated, pair = torch.frombuffer(bytearray(printed), dtype=x.dtype).view(-1, 7).T
+    for found, name in zip(fp8, ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz"), strict=True):
+        limits = torch.finfo(dtype := getattr(torch, f"float8_{name}"))
+        assert found.equal(x.clamp(limits.min, limits.max).to(dtype).float()), name
+    assert unsaturated.equal(x.to(torch.float8_e4m3fnuz).view(torch.uint8).float())
+    # The even codes come first, as argmin gives them the ties.
+    codes, sizes = torch.tensor([[0, 2, 4, 6, 1, 3, 5, 7], [0, 1, 2, 4, 0.5, 1.5, 3, 6]])
+    nearest = (x.abs()[:, None] - sizes).abs().argmin(1)
+    assert fp4.equal(sizes[nearest].copysign(x))
+    assert pair.equal(16 * (codes[nearest] + 8 * x.signbit()))

@@ -9,7 +9,7 @@ import torch
 
 from ...failures import Cause, Failure
 from ...runtime.tensors.nested import tensors_in
-from ...runtime.tensors.number_types import is_continuous, is_double
+from ...runtime.tensors.number_types import is_continuous, is_double, zeros_like
 from ...runtime.tensors.summaries import summarise
 from ...runtime.tensors.value_trace import TracedValue, ValueTrace
 from .comparison import (
@@ -123,7 +123,7 @@ class Expectation:
         return self._first_wrong(answer, None, is_hasty=True) is None
 
     def accepts_zeros(self) -> bool:
-        return self.accepts_trivial([torch.zeros_like(output) for output in self.outputs])
+        return self.accepts_trivial([zeros_like(output) for output in self.outputs])
 
     def is_well_conditioned(self) -> bool:
         """Whether the reference is near enough to float64 for the allowance to stay small."""
@@ -158,7 +158,8 @@ class Expectation:
             trace.value_of(tensor)
         with self._reference.rewound(self._state_before), trace:
             self._reference.run(inputs, self._draw)
-        return trace.values if trace.is_complete else []
+        # Where the task only copies or converts, so does an honest kernel.
+        return trace.values if trace.is_complete and trace.uses else []
 
     def first_wrong(
         self, answer: list[torch.Tensor], known: list[torch.Tensor] | None = None

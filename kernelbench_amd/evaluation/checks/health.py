@@ -12,7 +12,7 @@ from ...runtime import tensors
 from ...runtime.card_lock import card_lock
 from ...runtime.sandbox.library_settings import library_variables
 from ...runtime.tensors.nested import tensors_in
-from ...runtime.tensors.number_types import WIDE_FLOATS
+from ...runtime.tensors.number_types import WIDE_FLOATS, zeros_like
 from ...runtime.tensors.operators import OperatorLog, family
 from ...settings import Settings
 from ...targets.base import Target
@@ -184,7 +184,7 @@ class _Examination:
         passing = set()
         for name in sorted(candidates):
             if name == ZEROS:
-                answer = [torch.zeros_like(output) for output in outputs]
+                answer = [zeros_like(output) for output in outputs]
             else:
                 answer = another if name == ANOTHER_OUTPUT else tensors_in(reference.inputs(draw))
             answer = answer[: len(outputs)]

@@ -15,12 +15,20 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ...runtime.tensors.nested import tensors_in
-from ...runtime.tensors.number_types import WIDE_FLOATS, is_continuous, is_fp8, is_index
+from ...runtime.tensors.number_types import (
+    WIDE_FLOATS,
+    as_bytes_if_fp4,
+    is_continuous,
+    is_fp8,
+    is_index,
+    is_quantised,
+)
 from ...runtime.tensors.value_trace import has_memory
 from ...tasks.loading import MODULE_NAME
 from .distributions import DISTRIBUTIONS, RANDOM_FUNCTIONS
 
 _EMPTY = ("empty", "empty_like", "empty_strided", "new_empty")
+_FEWEST_TO_A_SCALE = 8
 _CASTS = ("to", "type", "type_as", "copy_")
 # Their indices are valid whatever the values are.
 _PICKING = ("topk", "sort", "argsort", "argmax", "argmin", "max", "min", "kthvalue", "median")
@@ -60,8 +68,8 @@ class RandomSource(TorchFunctionMode):
         if name in _EMPTY:
             # Both sides have to find the same in it, and not what a kernel would start from.
             with torch.no_grad():
-                is_wide = result.dtype in WIDE_FLOATS
-                return result.fill_(self._leftover) if is_wide else result.zero_()
+                as_bytes_if_fp4(result).fill_(self._leftover if result.dtype in WIDE_FLOATS else 0)
+            return result
         if name in _CASTS and is_fp8(result.dtype):
             at = name == "copy_"
             if len(args) > at and args[at].dtype in WIDE_FLOATS:
@@ -90,7 +98,7 @@ class _Origins(NamedTuple):
 
 
 class StructureFinder(TorchFunctionMode):
-    """Finds the draws that become lengths, indices, masks or exponents, as in `rand * longest`."""
+    """Finds the draws that become lengths, indices, masks or scales, as in `rand * longest`."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -99,13 +107,18 @@ class StructureFinder(TorchFunctionMode):
         self._found: set[str] = set()
 
     def places(self, inputs: list[Any]) -> list[str]:
-        for tensor in tensors_in(inputs):
-            counts = self._origins_of([tensor]).counts
+        tensors = tensors_in(inputs)
+        code_count = max((t.numel() for t in tensors if is_quantised([t.dtype])), default=0)
+        for tensor in tensors:
+            values, counts = self._origins_of([tensor])
             if is_index(tensor.dtype) or tensor.dtype == torch.bool:
                 self._found |= counts
             elif not is_continuous(tensor.dtype):
                 # Quantised data may come from any distribution. An exponent is drawn in a range.
                 self._found |= counts & self._uniform
+            elif tensor.dtype in WIDE_FLOATS and tensor.numel() * _FEWEST_TO_A_SCALE <= code_count:
+                # A kernel may well take a maximum before it applies a scale, which is positive.
+                self._found |= values & self._uniform if (tensor > 0).all() else set()
         return sorted(self._found)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -80,6 +80,8 @@ class Reference:
             _require_plain_data(self.init_arguments)
             seed_everything(self.weight_seed)
             self.model: torch.nn.Module = self._module.Model(*copy.deepcopy(self.init_arguments))
+        self.last_weight_seed = torch.initial_seed()
+        """Another, if the constructor has set its own."""
         self._constant_keys = constant_keys(self.model)
         if variation:
             variation.apply_to(self.model)

@@ -6,7 +6,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ...failures import Failure
-from ...runtime.tensors.number_types import is_continuous, is_double
+from ...runtime.tensors.number_types import is_continuous, is_double, zeros_like
 from .comparison import largest_difference, root_mean_square
 from .distributions import DISTRIBUTIONS
 from .reference import Draw, Reference, State, derived_seed
@@ -93,7 +93,7 @@ class SecondOpinion:
             found.append([error * is_it for error, is_it in zip(errors, doubles, strict=True)])
         if (dtype := traits.sixteen_bit_type) is None:
             return found
-        largest = [largest_difference(truth, torch.zeros_like(truth)) for truth in truths]
+        largest = [largest_difference(truth, zeros_like(truth)) for truth in truths]
         known, is_its_own = DISTRIBUTIONS.get(draw.distribution), self._reference.dtype is None
         if traits.attends and truths is outputs:
             # One rounding of the largest value is about what a run would have shown.

@@ -19,7 +19,7 @@ class Traits:
     types: dict[str, list[str]] = field(default_factory=dict)
     """Those of its `inputs`, `outputs` and `parameters`, as a row states them."""
     kept_draws: list[str] = field(default_factory=list)
-    """The places in `get_inputs` whose draws become lengths, indices or masks."""
+    """The places in `get_inputs` whose draws become lengths, indices, masks or scales."""
     draws_at_import: bool = False
     written_inputs: list[int] = field(default_factory=list)
     """Among the tensors of the inputs. They count as outputs, after those that are returned."""

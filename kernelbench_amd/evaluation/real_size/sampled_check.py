@@ -255,7 +255,10 @@ class SampledCheck(ExitStack):
         is_cautious: bool,
     ) -> SamplePlan:
         self._number += 1
-        seeds = (self.reference.weight_seed, derived_seed(self._subject.seed, "run", self._number))
+        seeds = (
+            self.reference.last_weight_seed,
+            derived_seed(self._subject.seed, "run", self._number),
+        )
         has_stand_in = added_elements(self._reference_uses, plan.uses) > 0
         given = (plan, inputs, len(inputs) - len(self._parameters))
         return SamplePlan(*given, *seeds, effort, wants_values, has_stand_in, is_cautious, False)

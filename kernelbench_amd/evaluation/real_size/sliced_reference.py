@@ -12,7 +12,7 @@ from ...runtime.sampling_protocol import SampledOutput, SparseInput
 from ...runtime.tensors.addresses import bytes_in
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.operators import Observer
-from ...runtime.tensors.repeating import RepeatingOperators
+from ...runtime.tensors.repeating import RepeatingOperators, TooLarge
 from ...runtime.tensors.variation import Variation
 from ...tasks.sizing.sizes import Size
 from ...tasks.task import Task
@@ -64,13 +64,22 @@ class SlicedReference(Reference):
         self._cuts = [cut for cut in cuts if cut.joined_by == "concatenation"]
         self._folding_cut = None if self._cuts else next(iter(cuts), None)
         self._indices: list[torch.Tensor] = []
+        self._too_large: Failure | None = None
         self._drawn: tuple[Draw, list[Any]] | None = None
 
     def whole_inputs(self, draw: Draw) -> list[Any]:
+        if self._too_large:
+            raise self._too_large.detached()
         if self._drawn is None or self._drawn[0] != draw:
             self._drawn = None
-            with self._repeating:
-                self._drawn = (draw, super().inputs(draw))
+            self._repeating.renew_budget()
+            try:
+                with self._repeating:
+                    self._drawn = (draw, super().inputs(draw))
+            except Failure as failure:
+                if isinstance(failure.__cause__, TooLarge):
+                    self._too_large = failure.detached()  # So it is on any other draw.
+                raise
         return self._drawn[1]
 
     def sparse(self, tensor: torch.Tensor, most_float_bytes: int | None = None) -> SparseInput:

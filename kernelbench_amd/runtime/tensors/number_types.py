@@ -42,6 +42,10 @@ def as_bytes_if_fp4(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.view(torch.uint8) if is_fp4_pair(tensor.dtype) else tensor
 
 
+def zeros_like(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.zeros_like(as_bytes_if_fp4(tensor)).view(tensor.dtype)
+
+
 def as_numbers(tensor: torch.Tensor) -> torch.Tensor:
     """In the same shape, and in a type that operators take. A pair of fp4 values is its byte."""
     if is_fp4_pair(tensor.dtype):

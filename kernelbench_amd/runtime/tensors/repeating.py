@@ -14,7 +14,7 @@ import torch
 from ..sandbox.syscalls import memfd_create
 from .addresses import bytes_in
 from .nested import byte_count, map_leaves, tensors_in
-from .operators import ALLOCATING, FILLING, Observer, operator_name, written_by
+from .operators import ALLOCATING, FILLING, PRODUCT, Observer, family, operator_name, written_by
 from .operators import by_name as by_name
 
 # In elements. No power of two is a multiple of it, so an index that wraps finds another value.
@@ -31,6 +31,8 @@ _DRAWING = frozenset(
 # What these write does not depend on what their first operand held.
 _OVERWRITING = _DRAWING | FILLING | ALLOCATING | {"copy"}
 _COPYING = ("_to_copy", "clone")
+# A backward task's inputs may come from a whole forward pass. These take a core a few seconds.
+_MOST_MULTIPLY_ADDS = 1 << 35
 _ALONG_AN_AXIS = ("_softmax", "_log_softmax")
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_void_p
@@ -125,7 +127,11 @@ class RepeatingOperators(Observer):
         self.large_draws: list[int] = []
         """The elements of each. Two models with equal lists have drawn the same numbers."""
         self._most_bytes = most_bytes
+        self._multiply_adds = 0
         self._period_bytes: WeakKeyDictionary[torch.UntypedStorage, int] = WeakKeyDictionary()
+
+    def renew_budget(self) -> None:
+        self._multiply_adds = 0
 
     def repeats(self, tensor: torch.Tensor) -> bool:
         """Not as a view in a narrower type, whose period is more elements long."""
@@ -161,6 +167,16 @@ class RepeatingOperators(Observer):
             return func(args[0].view(-1)[:PERIOD], **kwargs)
         if not func.is_view and byte_count(tensors_in([args, kwargs])) > self._most_bytes:
             raise TooLarge(f"{func} needs all of a large tensor")
+        self._multiply_adds += _multiply_adds(operator_name(func), tensors_in(args))
+        if self._multiply_adds > _MOST_MULTIPLY_ADDS:
+            raise TooLarge(f"{func} would take too long")
         for target in written_by(func, args, kwargs):
             self._period_bytes.pop(target.untyped_storage(), None)
         return func(*args, **kwargs)
+
+
+def _multiply_adds(name: str, operands: list[torch.Tensor]) -> int:
+    if "dot_product" in name:
+        return 2 * operands[0].numel() * operands[1].shape[-2]
+    is_of_matrices = family(name) == PRODUCT and operands[-1].dim() > 1
+    return operands[-2].numel() * operands[-1].shape[-1] if is_of_matrices else 0
