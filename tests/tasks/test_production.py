@@ -126,7 +126,8 @@ def test_an_example_passes_and_its_twin_fails(stem, kind, twins, gpu_target):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stem", WITH_FP8)
-def test_an_fp8_example_passes_with_the_fnuz_type(stem):
-    row = check(stem, EXAMPLES, "--kb-target=cpu", "--kb-arch=gfx942", "--kb-shape=1")
+def test_an_fp8_example_passes_with_the_fnuz_type(stem, tmp_path):
+    (settings := tmp_path / "settings.yaml").write_text("arch: gfx942\n")
+    row = check(stem, EXAMPLES, "--kb-target=cpu", f"--kb-config={settings}", "--kb-shape=1")
     assert row["status"] == "passed", row["reason"]
     assert "fnuz" in json.dumps(row["types"])
