@@ -88,9 +88,9 @@ def test_answers_are_found_in_a_checkout_among_the_tasks_own_files(tmp_path):
         (solution(sources={"k.cu": "#include <tvm/ffi/function.h>"}), "unsupported", "tvm-ffi"),
     ],
 )
-def test_a_solution_that_cannot_be_built(tmp_path, capsys, text, status, reason):
+def test_a_solution_that_cannot_be_built(tmp_path, capfd, text, status, reason):
     write_files(tmp_path, sol_task("t") | {"t/solution.json": text})
-    code, said = command(capsys, "check", tmp_path / "t/solution.json", "--target=cpu")
+    code, said = command(capfd, "check", tmp_path / "t/solution.json", "--target=cpu")
     assert code == 1 and status in said and reason in " ".join(said.split()), said
 
 
