@@ -35,7 +35,7 @@ def read_contract(path: Path, files: FilesRead) -> OperatorTask:
     archs = _archs(task)
     interface = task["interface"]
     axes = _axes(interface)
-    given = named_entries(interface["inputs"], _TENSOR, axes.names)
+    given = named_entries(interface["inputs"], _TENSOR)
     inputs = {name: _input(entry, axes) for name, entry in given.items()}
     mutable = interface["mutable"].items()
     for entry in mutable:

@@ -35,6 +35,11 @@ def freedom_of(task: OperatorTask) -> Freedom:
     )
     if task.has_hidden_rules or has_a_changing_count:
         ranges = {}
+        constraints += [
+            f"{name} >= {bounds['min']} and {name} % {bounds.get('multiple_of', 1)} == 0"
+            for name, bounds in task.axes.variable.items()
+            if bounds
+        ]
     elif declared:
         ranges = dict(task.axes.variable)
     else:

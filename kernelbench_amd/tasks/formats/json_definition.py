@@ -1,6 +1,7 @@
 """Reads a definition of SOL-ExecBench's or FlashInfer-Bench's."""
 
 import ast
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,7 @@ def read_definition(path: Path, files: FilesRead) -> OperatorTask:
     name = definition["name"].text()
     _require_one_answer(name, definition)
     axes = _axes(definition["axes"])
-    given = named_entries(definition["inputs"], _OPERAND, axes.names)
+    given = named_entries(definition["inputs"], _OPERAND)
     inputs = {key: _operand(entry, axes) for key, entry in given.items()}
     outputs = named_entries(definition["outputs"], _OPERAND, inputs)
     if not outputs:
@@ -99,6 +100,8 @@ def _reference(
     reference, entry = definition["reference"], definition["custom_inputs_entrypoint"]
     code = reference.text("Python source that defines a function `run`").replace("\r\n", "\n")
     tree = parsed_code(code, reference)
+    if re.search(r"^\s*(import|from) triton\b", code, re.MULTILINE):
+        raise Unjudgeable("its reference is a Triton kernel, and the judge needs one in PyTorch")
     if run := function_in(tree, "run", reference):
         names = [each.arg for each in (*run.args.posonlyargs, *run.args.args)]
         needed = len(names) - len(run.args.defaults)

@@ -95,7 +95,7 @@ def named_entries(given: Field, example: str, taken: Collection[str] = ()) -> di
         if not name.isidentifier() or keyword.iskeyword(name):
             entry.refuse("is no name that Python allows", "Use letters, digits and _.")
         if name in taken:
-            entry.refuse("has the name of an input or an axis", "Rename one of the two.")
+            entry.refuse("has a name that is declared twice", "Rename one of the two.")
     return entries
 
 

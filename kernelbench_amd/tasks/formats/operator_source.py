@@ -41,7 +41,7 @@ def operator_source(task: OperatorTask) -> str:
         name: ("None" if output.dtype == FP4 else substituted(shapes[name], in_forward))
         for name, output in task.outputs.items()
     }
-    varying = _varying_scalars(task, freedom)
+    varying = _varying_scalars(task, freedom, names)
     fixed = {name: {"values": [size]} for name, size in task.axes.fixed.items()}
     return rendered(
         task.format,
@@ -52,7 +52,6 @@ def operator_source(task: OperatorTask) -> str:
         derived={names[name]: python(text) for name, text in task.axes.derived.items()},
         constraints=list(map(python, freedom.constraints)),
         shapes=_listed_shapes(task, names, varying),
-        varying=varying,
         convention=convention,
         declared=declared,
         draws={name: _draw(task, name, freedom, varying, python) for name in task.inputs},
@@ -63,7 +62,7 @@ def operator_source(task: OperatorTask) -> str:
 def _python_names(task: OperatorTask) -> dict[str, str]:
     taken = {*_TAKEN, *prelude_names(), *vars(builtins)}
     taken -= set(_HARMLESS_BUILTINS)
-    given = [*task.axes.names, *task.inputs]
+    given = dict.fromkeys([*task.axes.names, *task.inputs])
     names: dict[str, str] = {}
     for name in given:
         new = name
@@ -98,23 +97,24 @@ def _output_shape(task: OperatorTask, name: str, constructor: list[str]) -> str:
     return _tuple([shown.get(length) or substituted(length, over_inputs) for length in lengths])
 
 
-def _varying_scalars(task: OperatorTask, freedom: Freedom) -> list[str]:
-    return [
-        name
+def _varying_scalars(task: OperatorTask, freedom: Freedom, names: dict[str, str]) -> dict[str, str]:
+    """Each with the name of its constant."""
+    return {
+        name: names[name] + "_given" * (name in task.axes.names)
         for name in task.inputs
         if name not in freedom.followers
         and len({repr(case.scalars.get(name)) for case in task.cases}) > 1
-    ]
+    }
 
 
 def _listed_shapes(
-    task: OperatorTask, names: dict[str, str], varying: list[str]
+    task: OperatorTask, names: dict[str, str], varying: dict[str, str]
 ) -> list[dict[str, Any]]:
     shapes = []
     for case in task.cases:
         shape: dict[str, Any] = {"name": case.name} if case.name else {}
         shape |= {names[axis]: case.sizes[axis] for axis in task.axes.variable}
-        shape |= {names[name]: case.scalars.get(name) for name in varying}
+        shape |= {constant: case.scalars.get(name) for name, constant in varying.items()}
         if any(each.stored for each in task.cases):
             shape["_stored"] = case.stored
         if len({each.generated for each in task.cases}) > 1:
@@ -131,14 +131,14 @@ def _draw(
     task: OperatorTask,
     name: str,
     freedom: Freedom,
-    varying: list[str],
+    varying: dict[str, str],
     python: Callable[[str], str],
 ) -> str:
     """Python that makes an input, in each way that a case may ask for."""
     operand, cases = task.inputs[name], task.cases
     if name in freedom.followers:
         return python(freedom.followers[name])
-    number = python(name) if name in varying else repr(cases[0].scalars.get(name))
+    number = varying.get(name) or repr(cases[0].scalars.get(name))
     from_a_file = f"stored(*_stored[{name!r}])"
     if operand.dtype in FLOATS and not _draws_reals(task):
         from_a_file = f"unless_redrawn({from_a_file})"
