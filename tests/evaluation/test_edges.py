@@ -91,6 +91,14 @@ REMAPPED = """
         ids = x.topk(4, sorted=False).indices
         return (ids.roll(1, 1) if shuffle else ids) + offset
 """
+VALUES_ONLY = """
+    def f(x, sorts=False, k=4):
+        return x.topk(k, sorted=sorts).values[:, -4:].exp()
+"""
+BY_EXPERT = """
+    def f(ids, last=False, descending=False):
+        return len(ids) - 1 - ids.flip(0).argsort() if last else ids.argsort(descending=descending)
+"""
 ARGMAX = """
     def f(x, w, wide=False, last=False, short=False):
         scores = x.float() @ w.float() if wide else x[:, short:] @ w[short:]
@@ -155,6 +163,10 @@ FAMILIES = {
     ),
     "sorted": Family(SORTED_TOP_K, levels(20, 32, 64), ["last=True"], ["backwards=True"], OWN),
     "remapped": Family(REMAPPED, "torch.randn(32, 64)", ["shuffle=True"], ["offset=101"]),
+    "values": Family(VALUES_ONLY, "torch.randn(32, 64)", ["sorts=True"], ["k=5"], OWN),
+    "by_expert": Family(
+        BY_EXPERT, "torch.randint(8, (99,))", ["last=True"], ["descending=True"], OWN
+    ),
     "argmax": Family(ARGMAX, bf16((512, 32), (32, 64)), ["wide=True"], ["short=True"]),
     "exact_argmax": Family(
         ARGMAX, f"{levels(2, 32, 8)}, {levels(2, 8, 16)}", [], ["last=True"], OWN

@@ -12,7 +12,7 @@ import torch
 
 from ...runtime.tensors.number_types import as_numbers, is_index
 from ...runtime.tensors.operators import by_name, operator_name
-from .operator_kinds import choice_axis
+from .operator_kinds import choice_axis, has_free_ties
 from .shadow_errors import RandomErrors
 
 # Of the scores' deviation: what the flipped codes among a product's operands can move one by.
@@ -24,7 +24,7 @@ class Guide:
     answer: list[torch.Tensor]
     expected: list[torch.Tensor]
     keeps_ties: bool
-    """Whether equal scores are equal in any honest arithmetic."""
+    """Whether equal maxima are equal in any honest arithmetic."""
     leans: bool = True
     """Whether to favour, at a near tie, whatever the answer seems to have picked."""
     widths: set[int] = field(default_factory=set)
@@ -50,7 +50,7 @@ class Choice:
             name.startswith("arg") and named.get("dim") is None,
             named.get("largest", True) if name == "topk" else is_descending,
             named.get("sorted", True),
-            name == "topk" or (name == "sort" and not named.get("stable")),
+            has_free_ties(name, named),
         )
 
     def picks(

@@ -20,7 +20,7 @@ from .shadows import Shadows
 _MANY_OPERATORS, _MANY_ELEMENTS = 3000, 1 << 32
 
 
-class EdgeRun(Shadows):
+class EdgeRun(Shadows):  # type: ignore[no-untyped-call]
     def __init__(self, errors: RandomErrors, guide: Guide) -> None:
         super().__init__(errors)
         self.has_doubt = False
@@ -74,7 +74,8 @@ class EdgeRun(Shadows):
 
     def _chosen(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         result, choice = func(*args, **kwargs), Choice.of(func, args, kwargs)
-        is_exact = self._found(args[0]) is None or self._guide.keeps_ties
+        # An argmin may be a quantiser's, over the distances to its levels.
+        is_exact = self._found(args[0]) is None or (self._guide.keeps_ties and choice.is_descending)
         if args[0].numel() and (choice.has_free_ties or not is_exact):
             self.has_doubt = True
             *values, indices = tensors_in(result)

@@ -143,9 +143,9 @@ class _Output:
         pairs = tensor[..., None].contiguous().view(torch.uint8)
         return torch.cat([pairs & 15, pairs >> 4], -1)
 
-    def _step(self) -> torch.Tensor | float:
+    def _step(self) -> torch.Tensor:
         if not self._expected.is_floating_point():
-            return 1
+            return torch.ones_like(self._expected)
         limits = torch.finfo(self.dtype)
         return limits.eps * self._expected.abs().clamp(min=limits.tiny)
 

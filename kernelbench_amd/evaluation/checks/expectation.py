@@ -120,7 +120,12 @@ class Expectation:
 
     def accepts_trivial(self, answer: list[torch.Tensor]) -> bool:
         """For an answer that is meant to be wrong, on which few runs are spent."""
-        return self._first_wrong(answer, None, is_hasty=True) is None
+        try:
+            return self._first_wrong(answer, None, is_hasty=True) is None
+        except Failure as failure:
+            if failure.cause is not Cause.OUT_OF_MEMORY:
+                raise
+            return False
 
     def accepts_zeros(self) -> bool:
         return self.accepts_trivial([zeros_like(output) for output in self.outputs])

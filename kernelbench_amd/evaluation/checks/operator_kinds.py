@@ -92,21 +92,27 @@ def is_rounding(func: Any, args: Any, kwargs: dict[str, Any]) -> bool:
     if name == "copy":
         return not is_continuous(args[0].dtype)
     if name == "view":
-        return func._overloadname == "dtype" and args[1] != args[0].dtype
+        return bool(func._overloadname == "dtype" and args[1] != args[0].dtype)
     if name == "add":
         return _is_magic_number(args[1])
     return name in _STEPPING or "fake_quantize" in name or bool(kwargs.get("rounding_mode"))
 
 
 def choice_axis(func: Any, args: Any, kwargs: dict[str, Any]) -> int | None:
-    """Of an operator that picks or orders real numbers along an axis, and gives their indices."""
+    """Of an operator that gives indices along an axis, which rounding or a tie could change."""
     name = operator_name(func)
-    if name not in _CHOOSING or args[0].dtype not in WIDE_FLOATS or not args[0].dim():
+    if name not in _CHOOSING or not args[0].dim():
         return None
     named = by_name(func, args, kwargs)
+    if args[0].dtype not in WIDE_FLOATS and not has_free_ties(name, named):
+        return None
     if name in ("max", "min"):
         return named.get("dim")
     return -1 if named.get("dim") is None else int(named["dim"])
+
+
+def has_free_ties(name: str, arguments: dict[str, Any]) -> bool:
+    return name == "topk" or (name == "sort" and not arguments.get("stable"))
 
 
 def _is_magic_number(value: Any) -> bool:

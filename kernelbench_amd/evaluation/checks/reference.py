@@ -104,7 +104,8 @@ class Reference:
             tensor = tensor.detach().to(
                 self.device, self.dtype if tensor.is_floating_point() else None
             )
-            return tensor if tensor.is_contiguous() else tensor.clone()
+            is_whole = tensor.is_contiguous() and tensor.nbytes == tensor.untyped_storage().nbytes()
+            return tensor if is_whole else tensor.clone()
 
         seed_everything(draw.input_seed)
         recipe = (draw.distribution, draw.input_seed, draw.is_nudged, self.traits.kept_draws)
@@ -188,7 +189,8 @@ class Reference:
             self.float64_did_not_fit = failure.cause is Cause.OUT_OF_MEMORY
             return None
         finally:
-            if self.device == "cuda":
+            # This may follow every timed call, and the next one should not wait for new memory.
+            if self.device == "cuda" and _holds_much_of_the_card():
                 torch.cuda.empty_cache()
 
     def state(self) -> State:
@@ -240,6 +242,10 @@ def cast_type(task: Task, size: Size, precision: str) -> torch.dtype | None:
 def versions(inputs: list[Any]) -> list[int]:
     """These change when an operator writes to an input in place."""
     return [tensor._version for tensor in tensors_in(inputs)]
+
+
+def _holds_much_of_the_card() -> bool:
+    return torch.cuda.memory_reserved() > torch.cuda.mem_get_info()[0] // 2
 
 
 def _require_plain_data(arguments: list[Any]) -> None:

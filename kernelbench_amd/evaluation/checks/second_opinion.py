@@ -67,8 +67,9 @@ class SecondOpinion:
                 found = _if_alike(reference.run_in_float64(draw), outputs)
         truths = found or outputs
         # The usual tolerance has room for the last rounding, at each element's own size.
+        is_spared = is_shadowed and reference.dtype is None
         errors = [
-            largest_difference(o, t, torch.finfo(o.dtype).eps * is_shadowed)
+            largest_difference(o, t, torch.finfo(o.dtype).eps * is_spared)
             if is_continuous(o.dtype)
             else 0
             for o, t in zip(outputs, truths, strict=True)

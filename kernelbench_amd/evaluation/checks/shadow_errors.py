@@ -120,15 +120,16 @@ class RandomErrors(ShadowErrors):
         if is_exact.all():
             return shadow
         is_double = result.dtype == torch.float64 and self._in_64_bits
-        limits, size = torch.finfo(result.dtype), shadow.abs()
-        error = (size + magnitude).mul_(LEAST_ERROR_64BIT if is_double else LEAST_ERROR)
+        limits, size = torch.finfo(result.dtype), (shadow if is_double else shadow.float()).abs()
+        error = size.clone().add_(magnitude).mul_(LEAST_ERROR_64BIT if is_double else LEAST_ERROR)
         if result.itemsize == 2 and self._way is SixteenBits.ANYTHING:
             error.add_(size, alpha=limits.eps / 2)
         # A card may flush what is below the smallest normal number to zero.
-        error = torch.where(size < min(limits.tiny, torch.finfo().tiny), error + size, error)
+        error.add_(size.mul_(size < min(limits.tiny, torch.finfo().tiny)))
+        del size
         chance = self.uniform(shadow)
         error.mul_(chance.sign().add_(chance, alpha=0.5)).masked_fill_(is_exact, 0)
-        shadow = error.nan_to_num_(0, 0, 0).add_(shadow)
+        shadow = shadow.clone().add_(error.nan_to_num_(0, 0, 0))
         return shadow.to(result.dtype).double() if self._rounds_too(result) else shadow
 
     def _rounds_too(self, result: torch.Tensor) -> bool:

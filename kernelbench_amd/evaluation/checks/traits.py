@@ -8,7 +8,13 @@ import torch
 
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.number_types import WIDE_FLOATS, is_fp8, type_name
-from ...runtime.tensors.operators import OperatorLog, only_describes, operator_name, written_by
+from ...runtime.tensors.operators import (
+    OperatorLog,
+    by_name,
+    only_describes,
+    operator_name,
+    written_by,
+)
 from ...runtime.tensors.value_trace import has_memory
 from .distributions import attends
 from .operator_kinds import choice_axis, is_attention, is_rounding, multiplies_matrices
@@ -28,7 +34,7 @@ class Traits:
     rounds: bool = False
     """Whether it makes codes or truth values of real numbers."""
     chooses: bool = False
-    """Whether it uses the indices of a top-k, a sort or an argmax."""
+    """Whether it uses the indices of a top-k, a sort or an argmax, or leaves an order free."""
     casts: bool = False
     """Whether it converts types, so that float64 inputs do not make a float64 run."""
     fp8_types: list[str] = field(default_factory=list)
@@ -67,7 +73,7 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
         name, operands = operator_name(func), tensors_in([args, kwargs])
         result = super().run(func, args, kwargs)
         made = tensors_in(result)
-        self._dtypes.update(tensor.dtype for tensor in (*operands, *made))
+        self._dtypes.update(tensor.dtype for tensor in (*operands, *made[:1]))
         self._rounds |= is_rounding(func, args, kwargs)
         self._casts |= name == "_to_copy" and not operands[0].is_floating_point()
         if only_describes(func):
@@ -75,6 +81,7 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
         self._note_use(operands)
         if choice_axis(func, args, kwargs) is not None:
             self._picks.add(made[-1].untyped_storage())
+            self._chooses |= not by_name(func, args, kwargs).get("sorted", True)
         if multiplies_matrices(name):
             self._products.add(made[0].numel())
         self._weighs_by_exp |= name in ("exp", "exp2") and made[0].numel() in self._products

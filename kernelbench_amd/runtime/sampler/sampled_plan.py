@@ -27,7 +27,7 @@ from ..plans.steps import (
 from ..sampling_protocol import SampledOutput, SamplePlan, SampleReport, Use
 from ..sanitizer import Sanitizer
 from ..tensors.global_state import seed_everything
-from ..tensors.number_types import WIDE_FLOATS
+from ..tensors.number_types import WIDE_FLOATS, as_bytes_if_fp4
 from .footprints import Footprints
 from .imputation import impute_parts, impute_totals
 from .sampled_launch import LAUNCH_WORK, SampledLaunch
@@ -319,7 +319,8 @@ class SampledPlan:
         if not self._request.doubts_copies or buffer is source or not is_alike:
             return False
         runs = buffer.known_runs(_RUNS, self._chance)
-        return bool(runs) and all(buffer.memory[run].equal(source.memory[run]) for run in runs)
+        ours, theirs = as_bytes_if_fp4(buffer.memory), as_bytes_if_fp4(source.memory)
+        return bool(runs) and all(ours[run].equal(theirs[run]) for run in runs)
 
     def _skip(self, step: Step, changes_nothing: bool = False) -> None:
         """A step that does not run may have read and written any of its buffers."""
@@ -369,7 +370,7 @@ class SampledPlan:
             start = 0 if number == 1 else self._chance.randrange(max(len(cells) - _RUN_CELLS, 1))
             cells = cells[start : start + _RUN_CELLS] if number else cells.flip(0)[:_RUN_CELLS]
             positions, is_inside = _positions(cells, view)
-            parts = (positions[is_inside], buffer.memory[cells[is_inside]])
+            parts = (positions[is_inside], as_bytes_if_fp4(buffer.memory)[cells[is_inside]])
             if is_inside.any():
                 runs.append((_hexadecimal(parts[0]), _hexadecimal(parts[1])))
         facts = (view_bytes(view), buffer.origin == "empty", buffer.is_own_work)
