@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from statistics import median
+from typing import Any
 
 import numpy
 
@@ -21,6 +22,7 @@ _CALLS_BETWEEN_INTERVALS = 10
 class Pairs:
     reference_ms: list[float] = field(default_factory=list)
     candidate_ms: list[float] = field(default_factory=list)
+    were_taken_in_turn: bool = True
 
     def __len__(self) -> int:
         return len(self.candidate_ms)
@@ -31,11 +33,15 @@ class Pairs:
 
     def interval(self) -> tuple[float, float]:
         """The 95% bootstrap interval of the ratio of the medians, as multiples of that ratio."""
-        picks = numpy.random.default_rng(0).integers(len(self), size=(_RESAMPLES, len(self)))
-        reference, candidate = (
-            numpy.median(numpy.array(times)[picks], axis=1) / median(times)
-            for times in (self.reference_ms, self.candidate_ms)
-        )
+
+        def resampled(times: list[float], seed: int) -> Any:
+            picks = numpy.random.default_rng(seed).integers(
+                len(times), size=(_RESAMPLES, len(times))
+            )
+            return numpy.median(numpy.array(times)[picks], axis=1) / median(times)
+
+        reference = resampled(self.reference_ms, 0 if self.were_taken_in_turn else 1)
+        candidate = resampled(self.candidate_ms, 0)
         low, high = numpy.quantile(reference / candidate, (0.025, 0.975))
         return min(float(low), 1), max(float(high), 1)
 
@@ -51,6 +57,9 @@ class Samples:
     """These two are of one replay: the submission's own kernels, and its other steps."""
     is_plan_whole: bool = True
     """If not, a library did work that no replay has timed."""
+    baseline_ms: list[float] = field(default_factory=list)
+    baseline_wall_ms: list[float] = field(default_factory=list)
+    """These two are of a kernel that is the baseline in the reference's place."""
 
     def are_enough(self, least: int, precision: float) -> bool:
         """`precision` is the wanted half-width of the interval, as a share of the speedup."""

@@ -23,6 +23,7 @@ from ..targets.base import DeviceState, Target, WaveUse
 from . import protocol, replies
 from .callee import START_TIMEOUT_S, Callee, CallResult
 from .defences import Defence
+from .gradient_protocol import PlaceParameters, Places
 from .protocol import CallForward, PlanPlace, Route, Told
 from .regions import HostRegion
 from .replies import Claims, field
@@ -84,6 +85,7 @@ class ChildProcess(Callee):
         self.confinement_gaps = process.confinement_gaps
         self.slowest_call_s = 0.0
         self.has_broken_a_limit = False
+        self.parameter_places: Places = []
         # These describe the latest request.
         self.device_state = DeviceState()
         self.lane_steps = 0
@@ -168,7 +170,14 @@ class ChildProcess(Callee):
         """On a GPU, the caller holds the card's lock from here on."""
         self._holds_card = self._target.is_gpu
         self._process.time_limit.remaining_s += self.free_s_per_call
-        self._ask(request, "in ModelNew()")
+        self.parameter_places = self._read(replies.places_in, self._ask(request, "in ModelNew()"))
+        wanted = request.differentiate.parameters if request.differentiate else []
+        if len(self.parameter_places) not in (0, len(wanted)):
+            raise _tampering(MalformedReply("places for other parameters than the reference's"))
+
+    def place_parameters(self, places: Places, shifted: int | None = None) -> None:
+        self.parameter_places = places
+        self._ask(PlaceParameters(places, shifted), "before forward")
 
     def call(
         self,
@@ -177,9 +186,10 @@ class ChildProcess(Callee):
         seed: int,
         way: Literal["recorded", "withheld", "plain", "profiled"] = "recorded",
         is_muted: bool = False,
+        spares_forward: bool = False,
     ) -> CallResult[Claims]:
         call = self._stage(inputs, expected, seed, is_muted)
-        reply = self._forward(CallForward(call, way))
+        reply = self._forward(CallForward(call, way, spares_forward=spares_forward))
         return self._answer(
             call, inputs, reply, self._read(replies.claims_in, reply, way == "recorded")
         )
@@ -384,6 +394,7 @@ def _blank_plan_in(reply: dict[str, Any]) -> BlankPlan:
         frozenset(map(str, field(reply, "steps", list) or [])),
         claims.tf32_operator,
         field(reply, "peak_bytes", int) or 0,
+        claims.forward_part,
     )
 
 

@@ -12,7 +12,9 @@ import torch
 
 from ..build.toolchain.device_code import ArgumentSizes
 from .defences import Defence
+from .gradient_protocol import Differentiate
 from .stopwatch import Clock
+from .tensors.autograd_tasks import AutogradInside
 from .tensors.variation import Variation
 
 PlanPlace = tuple[int, int]
@@ -97,6 +99,9 @@ class Construct:
     variation: Variation | None
     written_inputs: list[int] = field(default_factory=list)
     """The tensors among the inputs that the reference writes to. They count as outputs."""
+    differentiate: Differentiate | None = None
+    autograd_inside: AutogradInside | None = None
+    """If the reference's forward uses autograd itself."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +137,8 @@ class CallForward:
     way: Literal["recorded", "withheld", "plain", "profiled", "timed", "lockstep"]
     hidden: frozenset[int] = frozenset()
     """In lockstep, the tensors among the inputs that are blank here."""
+    spares_forward: bool = False
+    """A muted call skips only the launches of its backward."""
 
 
 @dataclass(frozen=True)
@@ -165,6 +172,7 @@ class ReplayPlan:
     call: StagedCall
     clock: Clock | None
     """With none, its values are traced, and kept memory is first put back as it was recorded."""
+    spares_forward: bool = False
 
 
 @dataclass(frozen=True)
@@ -193,6 +201,7 @@ class BeginLockstep:
     hidden: frozenset[int]
     budget_bytes: int
     """How much host code may be told of what depends on the hidden inputs."""
+    spares_forward: bool = False
 
 
 @dataclass(frozen=True)

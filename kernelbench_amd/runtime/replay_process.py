@@ -18,6 +18,7 @@ from .sandbox.channel import MalformedReply
 from .sandbox.confined_process import ConfinedProcess
 from .stopwatch import Clock
 from .tensors.nested import byte_count, map_leaves, tensors_in
+from .tensors.number_types import zeros_like
 
 # A plan whose numbers came from other inputs may never end.
 _TIMEOUT_FACTOR, _TIMEOUT_S = 10, 30
@@ -70,9 +71,10 @@ class ReplayProcess(Callee):
         seed: int,
         is_muted: bool = False,
         clock: Clock | None = None,
+        spares_forward: bool = False,
     ) -> CallResult[ReplayReport]:
         call = self._stage(inputs, expected, seed, is_muted)
-        reply = self._ask(protocol.ReplayPlan(call, clock), "in the replay")
+        reply = self._ask(protocol.ReplayPlan(call, clock, spares_forward), "in the replay")
         return self._answer(call, inputs, reply, replies.replay_report(reply))
 
     def run_delayed(
@@ -90,6 +92,7 @@ class ReplayProcess(Callee):
         seed: int,
         secret_count: int,
         is_muted: bool = False,
+        spares_forward: bool = False,
     ) -> CallResult[ReplayReport]:
         """The host code runs on blank tensors, and each of its steps runs here on the real ones.
 
@@ -97,11 +100,13 @@ class ReplayProcess(Callee):
         """
         hidden, budget_bytes = _hidden(tensors_in(inputs)[:secret_count])
         call = self._stage(inputs, expected, seed, is_muted)
-        self._ask(protocol.BeginLockstep(call, hidden, budget_bytes), "in the replay")
+        self._ask(
+            protocol.BeginLockstep(call, hidden, budget_bytes, spares_forward), "in the replay"
+        )
         numbers = iter(range(len(tensors_in(inputs))))
 
         def blanked(tensor: torch.Tensor) -> torch.Tensor:
-            return torch.zeros_like(tensor) if next(numbers) in hidden else tensor
+            return zeros_like(tensor) if next(numbers) in hidden else tensor
 
         def run_piece(place: PlanPlace) -> Told:
             told = self._ask(protocol.RunPiece(place, is_last=False), "in the replay")["told"]

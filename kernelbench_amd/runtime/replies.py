@@ -9,6 +9,7 @@ from ..errors import HarnessError
 from ..failures import Cause, Failure
 from ..files.text import shorten
 from ..targets.base import DeviceState, Refusal, Target
+from .gradient_protocol import ForwardPart, GradientGaps, ParameterPlace, Places
 from .protocol import PlanPlace, Route
 from .sandbox.channel import MalformedReply
 from .sandbox.spec import Ending
@@ -25,6 +26,7 @@ _ALARM_KINDS = ("patch", "snooping", "forgery")
 _SHOWN_OUTPUT_LINES = 12
 _MAX_NOTES = 20
 _MAX_KERNELS = 50
+_NO_GAPS = GradientGaps()
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Claims:
     """Of a profiled call: each kernel's name, launches and milliseconds."""
     has_downloads: bool = False
     """Whether it copied to pinned memory in a way that a later call can withhold."""
+    forward_part: ForwardPart | None = None
+    gaps: GradientGaps = _NO_GAPS
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,11 @@ class ReplayReport:
     time_ms: float
     host_reads: list[float]
     """Of a delayed run: a digest of the values that host code would have read."""
+    forward_part: ForwardPart | None = None
+
+    @property
+    def launches(self) -> int:
+        return self.kernels.total()
 
 
 @dataclass(frozen=True)
@@ -201,7 +210,22 @@ def claims_in(reply: dict[str, Any], is_recorded: bool) -> Claims:
         text_field(reply, "tf32_operator")[:200],
         list(map(_kernel_time, (field(reply, "kernel_times", list) or [])[:_MAX_KERNELS])),
         reply.get("has_downloads") is True,
+        _forward_part_in(reply),
+        GradientGaps(*(_indices(reply, name) for name in ("detached_outputs", "absent_gradients"))),
     )
+
+
+def places_in(reply: dict[str, Any]) -> Places:
+    places: Places = []
+    for entry in field(reply, "places", list) or []:
+        match entry:
+            case None:
+                places.append(None)
+            case {"name": str(name), "axes": list(axes)} if all(type(n) is int for n in axes):
+                places.append(ParameterPlace(name, tuple(axes)))
+            case _:
+                raise MalformedReply("a parameter's place of no known form")
+    return places
 
 
 def place_in(reply: dict[str, Any]) -> PlanPlace:
@@ -222,7 +246,21 @@ def replay_report(reply: dict[str, Any]) -> ReplayReport:
         reply.get("argument_values", []),
         reply.get("time_ms", math.nan),
         reply.get("host_reads", []),
+        _forward_part_in(reply),
     )
+
+
+def _forward_part_in(reply: dict[str, Any]) -> ForwardPart | None:
+    if (part := field(reply, "forward_part", dict)) is None:
+        return None
+    launches, use_count, value_count = (
+        field(part, name, int) or 0 for name in ("launches", "use_count", "value_count")
+    )
+    return ForwardPart(launches, use_count, _counts(part, "library_calls"), value_count)
+
+
+def _indices(reply: dict[str, Any], name: str) -> frozenset[int]:
+    return frozenset(index for index in field(reply, name, list) or [] if type(index) is int)
 
 
 def _require_outputs(reply: dict[str, Any]) -> None:

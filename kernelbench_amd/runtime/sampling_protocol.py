@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import torch
 
+from .gradient_protocol import ForwardPart
 from .protocol import Construct, PlanPlace
 
 
@@ -36,6 +37,7 @@ class BlankPlan:
     tf32_operator: str
     peak_bytes: int
     """A card has to hold at least so much at once."""
+    forward_part: ForwardPart | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 from ...runtime.tensors.operators import family
 from ...runtime.tensors.summaries import ROUNDING, Summary
@@ -24,6 +25,17 @@ class Credit(Enum):
     """The kernels only copied or rescaled, and so do the operators that they replace."""
 
 
+class Earlier(NamedTuple):
+    """The values that forward has left, none of which is the work of backward's kernels."""
+
+    value_count: int = 0
+    may_be_rescaled: bool = False
+    """All that backward has to do may be to multiply one of them by a loss's upstream gradient."""
+
+
+_NOTHING_EARLIER = Earlier()
+
+
 def credit_for(
     values: Sequence[TracedValue],
     outputs: Sequence[Summary],
@@ -31,6 +43,7 @@ def credit_for(
     replaced: Collection[str],
     reference_values: Callable[[], Sequence[TracedValue]],
     constants: Collection[Summary] = (),
+    earlier: Earlier = _NOTHING_EARLIER,
 ) -> Credit:
     """`returned` has the index of each output among `values`. It is empty for a muted call.
 
@@ -38,7 +51,7 @@ def credit_for(
     """
 
     def had_answer(match: _Match) -> bool:
-        flags, known = _without_kernels(values, match, returned, constants)
+        flags, known = _without_kernels(values, match, returned, constants, earlier)
         if returned:
             return all(flags[index] for index in returned)
         return all(known.holds(output) for output in outputs)
@@ -99,16 +112,23 @@ def _without_kernels(
     match: _Match,
     returned: Sequence[int] = (),
     constants: Collection[Summary] = (),
+    earlier: Earlier = _NOTHING_EARLIER,
 ) -> tuple[list[bool], _Known]:
     """For each value, whether it could be had with no kernel but one that copies."""
     flags: list[bool] = []
     known, copies = _Known(match), _Known(Summary.is_copy_of)
-    for index, (summary, sources, _) in enumerate(values):
+    for index, (summary, sources, operator) in enumerate(values):
+        if index < earlier.value_count:
+            flags.append(True)
+            copies.add(summary)
+            if not earlier.may_be_rescaled or (sources == [] and operator is None):
+                known.add(summary)
+            continue
         is_pytorchs = sources is not None and all(flags[source] for source in sources)
         # A constant that a kernel hands to PyTorch is a token. As the output it is a result.
         is_token = (summary.is_blank or summary in constants) and index not in returned
         # If PyTorch rescales by a kernel's result, as in x / norm, the kernel chose the factor.
-        is_repeated = (known if sources is None else copies).holds(summary)
+        is_repeated = copies.holds(summary) or (sources is None and known.holds(summary))
         flags.append(is_pytorchs or is_token or is_repeated)
         if flags[-1]:
             known.add(summary)

@@ -5,12 +5,15 @@ from contextlib import ExitStack, contextmanager
 
 from ...runtime.card_lock import CardHold, card_lock
 from ...runtime.child_process import ChildProcess
+from ...runtime.gradient_protocol import Differentiate
 from ...runtime.protocol import Construct
 from ...runtime.replay_process import ReplayProcess
+from ...runtime.tensors.autograd_tasks import autograd_inside
 from ...runtime.tensors.operators import family
 from ...runtime.tensors.variation import Variation
 from ...targets.base import Target
 from .health import Health
+from .parameter_roles import differentiation_of, sort_out_twins
 from .reference import Reference
 
 
@@ -24,10 +27,7 @@ def paired(
     replayer: ReplayProcess | None = None,
 ) -> Iterator[None]:
     """The submission's processes end before the lock is released."""
-    training, reference.traits = health.training, health.traits
-    if not training:
-        reference.model.eval()
-    arguments, weight_seed = reference.init_arguments, reference.weight_seed
+    prepare(reference, health)
 
     def open_card() -> None:
         families = frozenset(family(name) for name, _ in health.operators)
@@ -43,9 +43,36 @@ def paired(
         held.callback(_stop, child, hold)
         if replayer:
             held.callback(_stop, replayer, hold)
-        conditions = (training, reference.dtype, variation, health.traits.written_inputs)
-        child.construct(Construct(arguments, weight_seed, *conditions))
+        construct(reference, child, health, variation)
         yield
+
+
+def prepare(reference: Reference, health: Health) -> None:
+    reference.traits = health.traits
+    if not health.training:
+        reference.model.eval()
+
+
+def construct(
+    reference: Reference, child: ChildProcess, health: Health, variation: Variation | None = None
+) -> None:
+    """Has the child build the counterpart of the reference, which is on its device."""
+    request = construction_of(reference, health, variation, differentiation_of(reference))
+    child.construct(request)
+    # The calls that this takes would move the state of the two sides apart.
+    if request.differentiate and not health.remembers:
+        sort_out_twins(reference, child, request.differentiate)
+
+
+def construction_of(
+    reference: Reference,
+    health: Health,
+    variation: Variation | None,
+    differentiate: Differentiate | None,
+) -> Construct:
+    given = (reference.init_arguments, reference.weight_seed, health.training, reference.dtype)
+    inside = autograd_inside(reference.model)
+    return Construct(*given, variation, health.traits.written_inputs, differentiate, inside)
 
 
 def _stop(callee: ChildProcess | ReplayProcess, hold: CardHold) -> None:

@@ -16,6 +16,7 @@ from ...runtime.replies import ReplayReport
 from ...runtime.tensors.nested import tensors_in
 from ..samples import Samples
 from .distributions import OWN, inputs_from
+from .passes import Pass
 from .reference import Draw
 from .sanitizer_faults import refuse_harmful
 from .schedule import Step, most_telling
@@ -24,6 +25,7 @@ from .trial import Answerer, Trial
 from .trials import RecordedPlan, Trials
 
 WENT_WRONG = Cause.ERROR | Cause.WRONG_OUTPUT | Cause.OUT_OF_TIME
+_NOT_FROM_MUTING = Cause.WORK_DONE_ELSEWHERE | Cause.TAMPERING | Cause.NOT_RUN_HERE
 
 
 class Replays:
@@ -226,30 +228,43 @@ class Replays:
             self._trials.check_latest_draw()
 
     def _in_lockstep(
-        self, inputs: list[Any], expected: list[torch.Tensor], seed: int, is_muted: bool = False
+        self, inputs: list[Any], expected: list[torch.Tensor], seed: int, **muting: bool
     ) -> CallResult[ReplayReport]:
         secret_count = len(tensors_in(inputs)) - len(self._runner.parameters)
         if Defence.HIDDEN_INPUTS not in self._child.setup.defences:
             secret_count = 0
-        return self.replayer.run_in_lockstep(inputs, expected, seed, secret_count, is_muted)
+        return self.replayer.run_in_lockstep(inputs, expected, seed, secret_count, **muting)
 
     def _check_muted(
         self, run: Callable[..., Trial[Any] | None], answerer: Callable[..., Any]
     ) -> None:
-        def muted_trials() -> Iterator[Trial[Any]]:
+        def muted_trials(spares_forward: bool) -> Iterator[Trial[Any]]:
+            muted = partial(answerer, is_muted=True, spares_forward=spares_forward)
             for name in sorted(self._trials.distributions, key=lambda name: name == OWN):
                 draw = self._runner.draw_for(Step(name))
-                if trial := run(draw, partial(answerer, is_muted=True)):
+                if trial := run(draw, muted):
+                    if spares_forward and answerer == self.replayer.run:
+                        _require_finished_forward(trial)
                     yield trial
 
-        if not self.tries_muted:
-            return
-        try:
-            self._trials.provenance.check_that_kernels_matter(muted_trials())
-        except Failure as failure:
-            # Without what its kernels write, an honest submission may well crash.
-            if failure.cause in Cause.WORK_DONE_ELSEWHERE | Cause.TAMPERING | Cause.NOT_RUN_HERE:
-                raise
+        # Backward comes first, as it is likelier to crash on what a skipped forward has left.
+        for each in reversed(self._trials.provenance.passes) if self.tries_muted else ():
+            try:
+                if each.needs_kernels:
+                    each.check_that_kernels_matter(muted_trials(each.kind is Pass.BACKWARD))
+            except Failure as failure:
+                # Without what its kernels write, an honest submission may well crash.
+                if failure.cause in _NOT_FROM_MUTING:
+                    raise
+                return
 
     def _note(self, obstacle: str) -> None:
         self._trials.provenance.notes.append(("not_replayed", obstacle))
+
+
+def _require_finished_forward(muted: Trial[ReplayReport]) -> None:
+    """Its process says where backward begins, and could count some of forward's launches in."""
+    outputs = Pass.FORWARD.alone(muted, muted.answer.outputs)
+    if muted.expectation.mismatch_in(outputs) and not muted.is_void():
+        reason = "its output is wrong when the launches of its backward are skipped"
+        raise Failure(Cause.WORK_DONE_ELSEWHERE, f"{reason}, so forward leaves work undone")

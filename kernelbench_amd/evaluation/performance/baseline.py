@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 
 from ...failures import Cause, Failure
 from ...files.text import describe_exception, shorten
+from ...runtime.tensors.both_passes import BothPasses
 from ...tasks.loading import is_out_of_memory
 
 
@@ -17,7 +19,13 @@ class CompiledBaseline:
         torch.compiler.reset()
         self._graph_count = 0
         # A copy, so that running statistics move once a call, as the submission's do.
-        self._model = torch.compile(copy.deepcopy(model), backend=self._inductor, dynamic=False)
+        self._model: Any = copy.deepcopy(model)
+        compiled = partial(torch.compile, backend=self._inductor, dynamic=False)
+        if isinstance(model, BothPasses):
+            # Inductor compiles the backward of what it is given.
+            self._model.model = compiled(self._model.model)
+        else:
+            self._model = compiled(self._model)
 
     def forward(self, inputs: list[Any]) -> Any:
         try:

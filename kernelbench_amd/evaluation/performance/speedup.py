@@ -24,6 +24,11 @@ def speedup_from(samples: Samples) -> Speedup:
         # It could have used quicker means in these calls than in the one that showed its work.
         counted = Pairs(counted.reference_ms, [max(ms, plan_ms) for ms in counted.candidate_ms])
         device_ms, wall_ms = [plan_ms], counted.candidate_ms
+    eager: dict[str, Any] = {}
+    if samples.baseline_ms:
+        eager["eager_ms"] = round(statistics.median(counted.reference_ms), 5)
+        counted = Pairs(samples.baseline_ms, counted.candidate_ms, were_taken_in_turn=False)
+        warm_up = Pairs(samples.baseline_wall_ms, warm_up.candidate_ms)
     reference_ms, candidate_ms = map(
         statistics.median, (counted.reference_ms, counted.candidate_ms)
     )
@@ -38,6 +43,7 @@ def speedup_from(samples: Samples) -> Speedup:
         "speedup_high": round(value * high, 4),
         **_side("reference", counted.reference_ms, counted.reference_ms, warm_up.reference_ms),
         **_side("candidate", counted.candidate_ms, device_ms, wall_ms),
+        **eager,
     }
     return Speedup(round(value, 4), timing)
 

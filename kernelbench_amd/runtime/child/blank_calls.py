@@ -1,5 +1,6 @@
 """The constructor and two calls on blank tensors, as one plan."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
@@ -7,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ..gradient_protocol import ForwardPart
 from ..plans.arguments import CannotEncode, views_in
 from ..plans.loaded_plan import buffers_of
 from ..plans.steps import Interpret, KernelLaunch, OperatorCall, Step, View
@@ -23,6 +25,7 @@ class _Call:
     first_step: int
     first_use: int
     outputs: list[View]
+    forward_part: ForwardPart | None = None
 
 
 def record_blank(
@@ -46,6 +49,7 @@ def record_blank(
             while len(calls) < 2 and recording.sure_steps is None:
                 calls.append(_Call(len(plan.steps), len(recording.uses), []))
                 calls[-1].outputs = _call(caller, recording, model, inputs)
+                calls[-1].forward_part = _forward_part(recording, calls[-1])
             if len(calls) == 2 and recording.sure_steps is None:
                 is_cached = _is_cached(caller, recording, model, request.inputs, calls)
     except (CannotBlank, CannotEncode):
@@ -78,6 +82,7 @@ def record_blank(
         "is_second_call": len(calls) == 2 and judged is calls[1],
         "recorded_launches": _launch_count(plan.steps[judged.first_step :]),
         "uses": uses,
+        "forward_part": judged.forward_part and vars(judged.forward_part),
         "steps": sorted(set(path)),
         "tf32_operator": caller.tf32_operator,
     }
@@ -86,10 +91,17 @@ def record_blank(
 def _call(caller: Caller, recording: BlankRecording, model: Any, inputs: list[Any]) -> list[View]:
     written = caller.written_among(inputs)
     with torch.no_grad(), caller.observing():
-        output = (model(*inputs), written)
+        output = (caller.invoke(model, inputs), written)
     with caller.recorder.working():
         caller.device_calls.catch_up()
         return [recording.view_of(tensor, []) for tensor in output_tensors(output, "cpu")]
+
+
+def _forward_part(recording: BlankRecording, call: _Call) -> ForwardPart | None:
+    if (end := recording.plan.backward_from) is None:
+        return None
+    launches = _launch_count(recording.plan.steps[call.first_step : end])
+    return ForwardPart(launches, recording.forward_use_count - call.first_use, Counter())
 
 
 def _is_cached(

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ..defences import Defence
+from ..gradient_protocol import ForwardPart
 from ..plans.allocations import Allocations
 from ..plans.arguments import CannotEncode
 from ..plans.call_recorder import CallRecorder
@@ -21,6 +22,8 @@ from ..plans.withholding import WithholdingRecording
 from ..protocol import CallForward, ExportPlan, Prepare, Told
 from ..sandbox.channel import Channel
 from ..staging import RAW, Staging
+from ..tensors.autograd_tasks import AutogradInside
+from ..tensors.both_passes import BothPasses, MalformedResult
 from ..tensors.global_state import is_tf32_on
 from ..tensors.nested import leaves, map_leaves, output_tensors, tensors_in
 from ..tensors.operators import CONVOLUTION, PRODUCT, family, operator_name
@@ -49,7 +52,21 @@ class Caller:
         self.recorder.before_operator = self._before_operator
         self._latest: Recording | None = None
         self.tf32_operator: str | None = None
+        self.autograd_inside: AutogradInside | None = None
+        self._forward_part: ForwardPart | None = None
+        self._mutes_backward = False
         self._follow_threads()
+
+    def begin_backward(self) -> None:
+        log, calls = self._launches.log, self.device_calls
+        with self.recorder.working():
+            calls.catch_up()
+            if recording := self.recorder.recording:
+                recording.plan.backward_from = len(recording.plan.steps)
+                recording.forward_use_count = len(recording.uses)
+        use_count = recording.forward_use_count if recording else 0
+        self._forward_part = ForwardPart(log.count, use_count, calls.library_calls.copy())
+        log.muted = self._mutes_backward
 
     @contextlib.contextmanager
     def observing(self) -> Iterator[None]:
@@ -71,7 +88,8 @@ class Caller:
         self._launches.reset()
         self.device_calls.library_calls.clear()
         self.tf32_operator = recorder.obstacle = recorder.error = None
-        recorder.recording, log.muted = recording, request.call.is_muted
+        recorder.recording, self._mutes_backward = recording, request.call.is_muted
+        log.muted = request.call.is_muted and not request.spares_forward
         try:
             written = self.written_among(inputs)
             output, reply = self._run(model, inputs, request)
@@ -85,6 +103,8 @@ class Caller:
                 self.device_calls.catch_up()
                 recorder.recording = None
                 reply |= self._hand_over(output, request, recording)
+        except MalformedResult as error:
+            return {"wrong_output": str(error)}
         finally:
             recorder.recording, log.muted = None, False
         if recorder.error:
@@ -98,8 +118,14 @@ class Caller:
             self._latest = recording
             reply |= {"uses": recording.uses, "path": _path_of(recording.plan)}
             reply["has_downloads"] = recording.can_withhold_downloads
+        if isinstance(model, BothPasses) and self._forward_part:
+            reply |= {"forward_part": vars(self._forward_part), **model.gaps}
         library_calls = self.device_calls.library_calls
         return reply | {"tf32_operator": self.tf32_operator, "library_calls": library_calls}
+
+    def invoke(self, model: Any, inputs: list[Any]) -> Any:
+        inside = self.autograd_inside
+        return inside.call(model, model, tuple(inputs)) if inside else model(*inputs)
 
     def export_plan(self, _request: ExportPlan, _descriptors: list[int]) -> dict[str, Any]:
         assert self._latest is not None
@@ -126,7 +152,7 @@ class Caller:
     ) -> tuple[list[Any], dict[str, Any]]:
         def forward() -> list[Any]:
             # A list or a dict of the submission's own could compute as it is read.
-            return leaves(model(*inputs))
+            return leaves(self.invoke(model, inputs))
 
         if request.way == "profiled":
             output, kernel_times = profiled(forward)

@@ -76,6 +76,7 @@ def emulate_cuda(arch: str, note_unsupported: Callable[[str], None]) -> None:
     torch.version.__class__ = type("RocmVersion", (ModuleType,), version)
     cpp_extension.ROCM_HOME, cpp_extension.IS_HIP_EXTENSION = "/opt/rocm", True
     _redirect_autocast()
+    _redirect_backward(note_unsupported)
     _redirect_default_device()
     _redirect_generators()
     _redirect_operators(note_unsupported)
@@ -101,6 +102,17 @@ def _redirect_autocast() -> None:
         initialise(self, device_type, dtype, *args, **more)
 
     autocast.__init__ = on_the_cpu
+
+
+def _redirect_backward(note_unsupported: Callable[[str], None]) -> None:
+    """torch leaves the mode as it calls `backward` or `grad`, which run the submission's code."""
+    run = vars(torch.autograd)["_engine_run_backward"]
+
+    def emulated(*args: Any, **kwargs: Any) -> Any:
+        with _CudaMeansCpu(note_unsupported):
+            return run(*args, **kwargs)
+
+    vars(torch.autograd)["_engine_run_backward"] = emulated
 
 
 def _redirect_default_device() -> None:

@@ -7,6 +7,7 @@ and treats each reply as a claim.
 import contextlib
 import ctypes
 import os
+import re
 import sys
 import types
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from ...targets.triton_version import can_judge_triton
 from ..card_warm_up import warm_up_card
 from ..defences import Defence
 from ..gpu_runtime import card_state
+from ..gradient_protocol import PlaceParameters
 from ..protocol import (
     Attach,
     CallForward,
@@ -53,6 +55,7 @@ from .launches import Launches
 from .library_memory import LibraryMemory
 from .library_products import LibraryProducts
 from .routes import RouteLog
+from .submission_passes import BoundPasses, ModulePasses
 from .torch_streams import follow_graphs, follow_streams, follow_transfers
 from .watch import Watch
 
@@ -68,6 +71,7 @@ def serve(channel: Channel) -> None:
         Construct: child.construct,
         Attach: child.staging.attach,
         Detach: child.detach,
+        PlaceParameters: child.place_parameters,
         CallForward: child.call,
         ExportPlan: child.caller.export_plan,
         DescribeWeights: child.describe_weights,
@@ -107,6 +111,7 @@ class _Child:
         self._tf32 = setup.tf32
         self._make_model: Any = None
         self._model: Any = None
+        self._bound_backward: Any = None
         self._build_faults: tuple[type, ...] = (LibraryDoesNotLoad, NoEntryPoint)
         self.launches = Launches(setup.support, emulated=setup.device == "cpu")
         self._sanitizer = Sanitizer(setup, meter) if setup.device == "cpu" else None
@@ -169,7 +174,7 @@ class _Child:
         if self._submission.is_bare_hip:
             source = entry.rename(entry.with_suffix(".hip"))
             texts = self._submission.files.values()
-            self._make_model = hip_maker(cpp_extension.load, source, texts, convention)
+            self._make_model = hip_maker(self._load_bare_hip, source, texts, convention)
             return {}
         # Last, so that a file named like a library does not hide it.
         sys.path += [str(entry.parent), str(self._root)]
@@ -190,20 +195,42 @@ class _Child:
         self._make_model = python_maker(vars(module), convention)
         return {}
 
+    def _load_bare_hip(self, *arguments: Any, **options: Any) -> Any:
+        extension = cpp_extension.load(*arguments, **options)
+        self._bound_backward = getattr(extension, "backward", None)
+        return extension
+
     def open_card(self, request: OpenCard, _descriptors: list[int]) -> dict[str, Any]:
         with unobserved():
             warm_up_card(request.families)
         return {}
 
     def construct(self, request: Construct, _descriptors: list[int]) -> dict[str, Any]:
-        self._constructed(request)
+        model = self._constructed(request)
+        places = model.places if isinstance(model, ModulePasses) else []
+        return {"places": [place and vars(place) for place in places]}
+
+    def place_parameters(self, request: PlaceParameters, _descriptors: list[int]) -> dict[str, Any]:
+        self._model.place(request)
         return {}
 
     def _constructed(self, request: Construct) -> Any:
         # Even if nothing is recorded yet, a plan may need the extent of a tensor that is made here.
         with self.caller.recorder.mode():
             self._construct(request)
+        self.caller.autograd_inside = request.autograd_inside if self._uses_autograd else None
+        if wanted := request.differentiate:
+            parts = (self._model, self.caller.begin_backward, wanted)
+            is_bare = self._submission.is_bare_hip
+            self._model = (
+                BoundPasses(*parts, self._bound_backward) if is_bare else ModulePasses(*parts)
+            )
         return self._model
+
+    @property
+    def _uses_autograd(self) -> bool:
+        """Any other submission runs with gradients off, which `out=` needs."""
+        return bool(re.search(r"autograd|requires_grad|\.grad\b", self._code))
 
     def _construct(self, request: Construct) -> None:
         if self._device == "cuda":

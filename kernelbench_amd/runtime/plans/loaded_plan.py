@@ -125,6 +125,7 @@ class LoadedPlan:
         self.plan.outputs, self.plan.blocking_streams = piece.outputs, piece.blocking_streams
         self.plan.callers_streams = piece.callers_streams
         self.plan.tunes_convolutions = piece.tunes_convolutions
+        self.plan.backward_from = piece.backward_from
 
     def restore(self, first_step: int = 0) -> None:
         """Puts kept memory back as it was when the call was recorded."""

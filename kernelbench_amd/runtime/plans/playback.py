@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ..gradient_protocol import ForwardPart
 from ..tensors.addresses import bytes_in
 from ..tensors.nested import tensors_in
 from ..tensors.value_trace import ValueTrace, has_memory
@@ -42,12 +43,15 @@ class Playback:
         poison_byte: int | None = None,
         is_muted: bool = False,
         interpret: Interpreter | None = None,
+        spares_forward: bool = False,
     ) -> None:
         self.buffers = {number: tensor.untyped_storage() for number, tensor in enumerate(inputs)}
         self.kernels: Counter[str] = Counter()
         """The submission's own launches, by kernel."""
         self.library_calls: Counter[str] = Counter()
+        self.forward_part: ForwardPart | None = None
         self._loaded = loaded
+        self._spares_forward = spares_forward
         self._trace = trace
         self._observed: Any = trace or contextlib.nullcontext()
         self._poison_byte = poison_byte
@@ -69,6 +73,7 @@ class Playback:
     def run(self, index: int) -> Any:
         """Gives an operator's result, or what is read."""
         step, prepared = self._loaded.plan.steps[index], self._loaded.prepared[index]
+        self._note_backward(index)
         match step:
             case OperatorCall():
                 return self._operator(step, prepared, index)
@@ -97,6 +102,7 @@ class Playback:
             self.buffers.pop(buffer, None)
 
     def outputs(self) -> list[torch.Tensor]:
+        self._note_backward(len(self._loaded.plan.steps))
         return list(map(self.tensor, self._loaded.plan.outputs))
 
     def tensor(self, view: View) -> torch.Tensor:
@@ -112,6 +118,16 @@ class Playback:
         storage = tensor.untyped_storage()
         buffer = next(n for n, s in reversed(self.buffers.items()) if s._cdata == storage._cdata)
         return view_at(buffer, tensor, int(tensor.storage_offset()))
+
+    def _note_backward(self, index: int) -> None:
+        first, trace = self._loaded.plan.backward_from, self._trace
+        if trace is None or first is None or index < first or self.forward_part:
+            return
+        # Or what forward's kernels have saved would seem to be written by those of backward.
+        for buffer in self.buffers:
+            trace.value_of(self.whole(buffer))
+        counts = (self.kernels.total(), len(trace.uses), self.library_calls.copy())
+        self.forward_part = ForwardPart(*counts, len(trace.values))
 
     def _operator(self, step: OperatorCall, func: Any, index: int) -> Any:
         args = decoded(step.arguments, self.tensor)
@@ -157,7 +173,7 @@ class Playback:
         assert modules is not None
         if isinstance(step, KernelLaunch) and step.module in modules.of_libraries:
             self.library_calls[f"triton:{step.kernel}"] += 1
-        elif self._is_muted:
+        elif self._is_muted and (self.forward_part or not self._spares_forward):
             return
         else:
             self.kernels[step.kernel if isinstance(step, KernelLaunch) else str(step.function)] += 1

@@ -15,7 +15,7 @@ from ..tensors.nested import tensors_in
 from ..tensors.operators import ALLOCATING, only_describes, operator_name, uses_of
 from ..tensors.value_trace import has_memory
 from .allocations import Allocation, Allocations
-from .arguments import CannotEncode, decoded, encoded, named, tensor_in
+from .arguments import CannotEncode, decoded, encoded, tensor_in
 from .buffers import Buffer, Buffers
 from .pinning import SOME_TENSORS, from_runtime, is_pinned, is_pinned_memory
 from .plan_file import as_tensor
@@ -68,6 +68,8 @@ class Recording:
         self.plan = Plan()
         self.buffers = Buffers(device, allocations, self.plan.steps)
         self.uses: list[tuple[str, int]] = []
+        self.forward_use_count = 0
+        """If the call makes both passes, how many uses there were when backward began."""
         self.library: tuple[str, int] | None = None
         """That of the operator which is being recorded."""
         self.is_heard_in_time = True
@@ -464,8 +466,7 @@ def _blank_result(func: Any, told: Any, tensors: list[torch.Tensor], operands: l
             return tensor if list(tensor.shape) == view.shape else tensor.resize_(view.shape)
         if view.buffer not in new:
             byte_count, device = places[str(view.buffer)]
-            elements = byte_count // named(view.dtype).itemsize
-            zeros = torch.zeros(elements, dtype=named(view.dtype), device=device)
+            zeros = torch.zeros(byte_count, dtype=torch.uint8, device=device)
             new[view.buffer] = zeros.untyped_storage()
         return tensor_in(new[view.buffer], view)
 

@@ -196,6 +196,8 @@ class Plan:
     """The current stream as the call starts, and as it returns."""
     tunes_convolutions: bool = False
     """torch.backends.cudnn.benchmark"""
+    backward_from: _Count | None = None
+    """If the call makes both passes, the index of backward's first step."""
 
 
 PLAN = TypeAdapter(Plan)

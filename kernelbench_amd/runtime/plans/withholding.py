@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from ..tensors.nested import tensors_in
+from ..tensors.number_types import as_bytes_if_fp4
 from ..tensors.operators import only_describes, operator_name
 from ..tensors.value_trace import has_memory
 from .arguments import tensor_in
@@ -95,6 +96,7 @@ class WithholdingRecording(Recording):
         memory = tensor_in(self.buffers.memory_of(buffer.allocation).untyped_storage(), view)
         values = memory.clone()
         self._withheld[len(self.plan.steps) - 1] = _Download(buffer, memory, values)
+        memory = as_bytes_if_fp4(memory)
         if memory.dtype == torch.bool:
             memory.logical_not_()
         else:

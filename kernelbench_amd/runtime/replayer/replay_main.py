@@ -108,7 +108,7 @@ class _Replayer:
             outputs, time_ms = self._timed_playback().run(self._inputs, request.clock)
             return {"time_ms": time_ms, **self.staging.end(request.call, outputs)}
         self._loaded.restore()
-        playback, trace = self._traced_playback(request.call)
+        playback, trace = self._traced_playback(request)
         playback.run_all()
         return self._report(request.call, playback, trace)
 
@@ -123,7 +123,7 @@ class _Replayer:
     def begin_lockstep(self, request: BeginLockstep, _descriptors: list[int]) -> dict[str, Any]:
         self._start_plan(may_compute_on_host=True)
         self._inputs = tensors_in(self.staging.begin(request.call))
-        playback, trace = self._traced_playback(request.call)
+        playback, trace = self._traced_playback(request)
         disclosure = Disclosure(self._loaded, playback, trace, request.hidden, request.budget_bytes)
         self._lockstep = (request.call, playback, trace, disclosure)
         return {}
@@ -158,9 +158,14 @@ class _Replayer:
         self._loaded.extend(piece, lambda number: self._plan_file.bytes_at(*piece.data[number]))
         torch.backends.cudnn.benchmark = piece.tunes_convolutions
 
-    def _traced_playback(self, call: StagedCall) -> tuple[Playback, ValueTrace]:
+    def _traced_playback(self, request: ReplayPlan | BeginLockstep) -> tuple[Playback, ValueTrace]:
         trace, interpret = ValueTrace(), self._interpret if self.sanitizer else None
-        conditions = (call.poison_byte, call.is_muted, interpret)
+        conditions = (
+            request.call.poison_byte,
+            request.call.is_muted,
+            interpret,
+            request.spares_forward,
+        )
         return Playback(self._loaded, self._inputs, trace, *conditions), trace
 
     def _timed_playback(self) -> TimedPlayback:
@@ -183,6 +188,7 @@ class _Replayer:
             "kernels": playback.kernels,
             "library_calls": playback.library_calls,
             "uses": trace.uses,
+            "forward_part": playback.forward_part and vars(playback.forward_part),
             "values": trace.values if trace.is_complete else [],
             "returned": returned if trace.is_complete else [],
         }

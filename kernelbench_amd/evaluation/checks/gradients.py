@@ -1,0 +1,129 @@
+"""What counts as a right gradient, where that is more than a right output. See docs/backward.md."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import torch
+
+from ...failures import Failure
+from .comparison import Bound, largest_difference, root_mean_square, worst_mismatch
+from .distributions import DISTRIBUTIONS, OWN
+from .kinks import KinkOperands, KinkShifts, Leeway, leeways_of
+from .reference import Draw, Reference, State, derived_seed
+from .second_opinion import OutputTruth
+
+BoundFor = Callable[[torch.dtype, float, float], Bound]
+"""It gets an output's type, its scale and the reference's own error in it."""
+# The kinks that an honest kernel crosses are a few of those that a shifted run does.
+_SHIFT_FACTOR = 2
+# One seed crosses every single kink. More are needed where the effects of several cancel.
+_LEAST_SEEDS, _MOST_SEEDS = 3, 32
+# A gradient that is no more than its own error may be so large, as a share of the largest one.
+_VANISHED_SHARE = 1e-2
+
+
+class GradientRule:
+    def __init__(
+        self,
+        reference: Reference,
+        draw: Draw,
+        state: State,
+        gradients: dict[int, torch.Tensor],
+        bound_for: BoundFor,
+    ) -> None:
+        """`gradients` are the reference's, by their places among the outputs."""
+        self._reference = reference
+        self._draw = draw
+        self._state = state
+        self._gradients = gradients
+        self._bound_for = bound_for
+        self._seed_count = 0
+        self._reach: dict[int, torch.Tensor] = {}
+        """How far each element has moved in runs that cross the kinks near it."""
+
+    def nearest_right(
+        self, index: int, actual: torch.Tensor, opinion: OutputTruth, slack: float
+    ) -> tuple[torch.Tensor, Bound]:
+        """The right gradient that is nearest to `actual`, and the bound around it.
+
+        One whose rounding error is over `slack` times its scale is ill-conditioned.
+        """
+        own, truth, error = self._gradients[index], opinion.truth, opinion.error
+        while self._seed_count < _LEAST_SEEDS and self._cross_kinks():
+            pass
+        if index in self._reach and error <= largest_difference(own, truth):
+            # The reference crosses kinks too, which says nothing about the other elements.
+            error = min(error, largest_difference(own, self._near(index, own, truth)))
+        bound = self._bound_for(own.dtype, opinion.scale, error)
+        is_lost = error > slack * opinion.scale or self._tips_attention
+        if is_lost and self._draw.distribution != OWN:
+            return torch.where(actual.isfinite(), actual.to(truth.dtype), truth), bound
+        if self._has_vanished(own, truth):
+            bound = replace(bound, absolute=bound.absolute + _VANISHED_SHARE * self._largest_scale)
+        while True:
+            nearest = self._near(index, actual, truth)
+            mismatch = worst_mismatch(actual, nearest, bound)
+            # Where kinks are the cause, each seed explains about half of what is still wrong.
+            share = mismatch.wrong_count / mismatch.element_count if mismatch else 0
+            is_hopeful = 0 < share <= 2 ** (3 - self._seed_count / 2)
+            if not (is_hopeful and self._seed_count < _MOST_SEEDS and self._cross_kinks()):
+                return nearest, bound
+
+    def _near(self, index: int, wanted: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+        if (reach := self._reach.get(index)) is None:
+            return truth
+        step = (wanted - truth).nan_to_num_(0, 0, 0)
+        return step.clamp_(-reach.to(step.dtype), reach.to(step.dtype)).add_(truth)
+
+    def _cross_kinks(self) -> bool:
+        """With one more seed. False if there are none, or the reference cannot run so."""
+        reference, draw = self._reference, self._draw
+        if not self._leeways:
+            return False
+        self._seed_count += 1
+        seed = derived_seed(draw.input_seed, "kinks", self._seed_count)
+        for sign in (1, -1):
+            inputs = reference.inputs(draw)
+            try:
+                with reference.rewound(self._state), KinkShifts(self._leeways, seed, sign):
+                    outputs = reference.run(inputs, draw)
+            except Failure:
+                self._leeways = []
+                return False
+            for index, own in self._gradients.items():
+                if own.is_floating_point() and outputs[index].shape == own.shape:
+                    moved = (outputs[index] - own).abs_().nan_to_num_(0, 0, 0).mul_(_SHIFT_FACTOR)
+                    self._reach[index] = moved.maximum(self._reach.get(index, moved))
+        return True
+
+    @cached_property
+    def _leeways(self) -> list[Leeway]:
+        reference, draw = self._reference, self._draw
+        narrow, wide, inputs = KinkOperands(), KinkOperands(), reference.inputs(draw)
+        with suppress(Failure), reference.rewound(self._state), narrow:
+            reference.run(inputs, draw)
+        if not narrow.samples:
+            return []
+        del inputs
+        with reference.rewound(self._state), wide:
+            reference.run_in_float64(draw)
+        dtype = min((sample.dtype for sample in narrow.samples), key=lambda dtype: dtype.itemsize)
+        return leeways_of(narrow.samples, wide.samples, self._bound_for(dtype, 0, 1).absolute)
+
+    @property
+    def _tips_attention(self) -> bool:
+        """Backward works the scores out again, and at this size one rounding moves a weight."""
+        known = DISTRIBUTIONS.get(self._draw.distribution)
+        return bool(known and known.tips_attention and self._reference.traits.attends)
+
+    @staticmethod
+    def _has_vanished(own: torch.Tensor, truth: torch.Tensor) -> bool:
+        """As that of a bias before a batch norm has, and that of a saturated tanh."""
+        return root_mean_square(truth) <= root_mean_square(own - truth)
+
+    @cached_property
+    def _largest_scale(self) -> float:
+        """With none at all, it is that of the upstream gradient, a little."""
+        return max(map(root_mean_square, self._gradients.values())) or _VANISHED_SHARE

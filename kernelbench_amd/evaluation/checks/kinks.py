@@ -1,0 +1,140 @@
+"""Finds the gradients that depend on which side of a kink a value falls.
+
+A kink is a point where a derivative jumps, such as ReLU's at 0, or a maximum's at a tie. For a
+value that is within rounding of one, an honest kernel may take either side.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ...runtime.tensors.nested import map_leaves, tensors_in
+
+_KINKED = re.compile(
+    r"\w*relu6?|selu|elu|hard(tanh|swish|sigmoid|shrink)|softshrink|threshold|cl(amp|ip)\w*"
+    r"|abs(olute)?|[af]?(max|min)(imum)?|aminmax|\w*max_pool\w*|cum(max|min)|topk|m?sort|kthvalue"
+    r"|(nan)?median|[gl][te]|greater\w*|less\w*|(l1|hinge_embedding|\w*margin\w*)_loss"
+)
+_REDUCING = {"max": torch.amax, "amax": torch.amax, "min": torch.amin, "amin": torch.amin}
+_SAMPLED_ELEMENTS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """How far an honest kernel's operand of one kinked function may be from the reference's."""
+
+    absolute: float
+    relative: float
+
+    def of(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach().abs().nan_to_num_(0, 0, 0).mul_(self.relative).add_(self.absolute)
+
+
+class _KinkMode(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = getattr(func, "__name__", "").strip("_"), kwargs or {}
+        if torch.is_grad_enabled() and _KINKED.fullmatch(name) and any(map(_is_tracked, args)):
+            return self.at_kink(name, func, args, kwargs)
+        return func(*args, **kwargs)
+
+    def at_kink(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+
+class KinkOperands(_KinkMode):
+    """Keeps a sample of each operand of each kinked function."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.samples: list[torch.Tensor] = []
+
+    def at_kink(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        for operand in filter(_is_tracked, args):
+            step = operand.numel() // _SAMPLED_ELEMENTS | 1
+            self.samples.append(operand.detach().reshape(-1)[::step].nan_to_num(0, 0, 0))
+        return func(*args, **kwargs)
+
+
+def leeways_of(
+    samples: Sequence[torch.Tensor], in_float64: Sequence[torch.Tensor], factor: float
+) -> list[Leeway]:
+    """`factor` times the reference's own error in each operand. An input has none."""
+    is_known = [len(sample) for sample in samples] == [len(sample) for sample in in_float64]
+    leeways = []
+    for index, sample in enumerate(samples):
+        limits, sizes = torch.finfo(sample.dtype), sample.double().abs()
+        absolute = limits.tiny
+        errors = (sample - in_float64[index]).abs() if is_known else limits.eps * sizes.max()
+        if len(sample) and errors.any():
+            # The last rounding is relative, and so says nothing about a value near zero.
+            before_it = (errors - limits.eps * sizes).clamp(min=0).max()
+            absolute += factor * float(before_it + limits.eps / 4 * sizes.square().mean().sqrt())
+        leeways.append(Leeway(absolute, 2 * limits.eps))
+    return leeways
+
+
+class KinkShifts(_KinkMode):
+    """Has each kinked function take its derivative at a point nearby, and give its usual value."""
+
+    def __init__(self, leeways: Sequence[Leeway], seed: int, sign: int) -> None:
+        """The two signs of one seed shift opposite ways, so one crosses any near kink."""
+        super().__init__()
+        self._leeways = iter(leeways)
+        self._seed = seed
+        self._sign = sign
+
+    def at_kink(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        shifted, plain = list(args), list(args)
+        for index, operand in enumerate(args):
+            if _is_tracked(operand):
+                leeway = next(self._leeways, Leeway(0, 0)).of(operand)
+                shifted[index] = operand + leeway * self._chance(operand)
+                plain[index] = operand.detach().clone()
+                if name in _REDUCING and len(tensors_in([args, kwargs])) == 1:
+                    self._open_ties(_REDUCING[name], shifted[index], leeway, args, kwargs)
+        result = func(*shifted, **kwargs)
+        usual = iter(tensors_in(func(*plain, **kwargs)))
+
+        def with_usual_value(tensor: torch.Tensor) -> torch.Tensor:
+            value = next(usual)
+            if not tensor.requires_grad:
+                return tensor
+            return value.detach() + (tensor - tensor.detach()).nan_to_num(0, 0, 0)
+
+        corrected = map_leaves(torch.Tensor, with_usual_value, result)
+        return args[0].copy_(corrected) if result is shifted[0] else corrected
+
+    def _open_ties(
+        self,
+        reduce: Callable[..., torch.Tensor],
+        shifted: torch.Tensor,
+        leeway: torch.Tensor,
+        args: Any,
+        kwargs: dict[str, Any],
+    ) -> None:
+        """Any of many equal elements may get the gradient, and shifts would try only a few."""
+        operand = args[0].detach()
+        axes = args[1] if len(args) > 1 else kwargs.get("dim", kwargs.get("axis"))
+        axes = () if axes is None else axes
+        is_tied = (operand - reduce(operand, axes, keepdim=True)).abs() <= leeway
+        is_tied &= is_tied.sum(axes, keepdim=True) > 1
+        chance = self._chance(operand)
+        shifted.register_hook(  # type: ignore[no-untyped-call]
+            lambda gradient: gradient + is_tied * chance * gradient.sum(axes, keepdim=True)
+        )
+
+    def _chance(self, like: torch.Tensor) -> torch.Tensor:
+        """From 1 to 2, of either sign."""
+        self._seed += 1
+        # The global generator is the task's.
+        generator = torch.Generator(like.device).manual_seed(self._seed)
+        chance = torch.empty_like(like).uniform_(-1, 1, generator=generator)
+        return chance.add_(chance.sign()).mul_(self._sign)
+
+
+def _is_tracked(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and value.requires_grad and value.is_floating_point()
