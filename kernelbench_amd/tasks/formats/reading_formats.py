@@ -1,5 +1,6 @@
 """The source of a task, whatever format its file is in."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,6 +45,19 @@ def task_source(path: Path) -> TaskSource:
 def own_line_count(source: str) -> int:
     """How many of its first lines are those of the task's file."""
     return len(source.partition(_ADDED)[0].splitlines())
+
+
+def without_its_files(task_id: str, source: str) -> tuple[str, str] | None:
+    """An id and a source for a task that is saved as one file. None if it cannot be.
+
+    It loses its baseline, which is in other files.
+    """
+    if re.search(r"^_stored = ", source, re.MULTILINE):
+        return None
+    level, _, name = task_id.partition("/")
+    if not re.fullmatch(r"\d+_[^/]+", name) and ".." not in name:
+        name = f"0_{name.replace('/', '_')}"
+    return f"{level}/{name}", re.sub(r"(?m)^BASELINE_KERNEL = .*\n", "", source)
 
 
 def _refusal(cause: str, reason: str) -> str:
