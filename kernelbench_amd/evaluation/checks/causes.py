@@ -11,6 +11,7 @@ from ...runtime.replies import Claims
 from ...runtime.tensors.number_types import WIDE_FLOATS
 from ...runtime.tensors.summaries import Summary, summarise
 from ...runtime.weights import Weight, weight_of
+from .parameter_roles import why_absent
 from .reference import Reference
 from .sanitizer_faults import likeliest_cause, possible_causes
 from .trial import Trial
@@ -23,6 +24,8 @@ def explained(
     trial: Trial[Claims], problem: str, child: ChildProcess, reference: Reference, repeat: _Repeat
 ) -> str:
     """`problem`, and then its cause. `repeat` makes another call on the trial's inputs."""
+    if sentences := why_absent(trial, child):
+        return ". ".join(sentences)
     # The sanitizer gives poison to other bad reads too, and then its own words say which.
     shown = problem.replace(POISON_MARKS, "") if possible_causes(child.faults) else problem
     return ". ".join([shown, *_cause_of(trial, problem, child, reference, repeat)])

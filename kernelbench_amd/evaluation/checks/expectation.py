@@ -8,6 +8,7 @@ from itertools import chain
 import torch
 
 from ...failures import Cause, Failure
+from ...runtime.tensors.autograd_tasks import gradient_names
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.number_types import is_continuous, is_double, zeros_like
 from ...runtime.tensors.summaries import summarise
@@ -28,6 +29,7 @@ from .distributions import TIED, is_extreme
 from .edge_run import EdgeRun
 from .edges import Subjects, excused
 from .fp8_kinds import other_kind_sentence
+from .gradients import GradientRule
 from .noise import Noise
 from .patterns import pattern_sentences
 from .reference import Draw, Reference, State, derived_seed
@@ -77,6 +79,8 @@ class Expectation:
         self._judged: tuple[list[torch.Tensor], WrongOutput | None] | None = None
         self.needed_allowance = False
         """Whether an answer was ever put to the second opinion."""
+        self.gradient_names = gradient_names(reference.model)
+        """Under the setting `backward`, by their places among the outputs."""
 
     def problem_with(self, answer: list[torch.Tensor]) -> str | None:
         """None if `answer`, which has the shapes of `outputs`, is right."""
@@ -97,6 +101,8 @@ class Expectation:
 
     def label_of(self, index: int) -> str:
         """What a sentence about that output starts with."""
+        if index in self.gradient_names:
+            return f"{self.gradient_names[index]}: "
         written = self._reference.traits.written_inputs
         if (place := index - len(self.outputs) + len(written)) >= 0:
             return f"input {written[place]}, which the task writes in place: "
@@ -130,19 +136,30 @@ class Expectation:
     def accepts_zeros(self) -> bool:
         return self.accepts_trivial([zeros_like(output) for output in self.outputs])
 
+    def accepts_zero_gradients(self) -> bool:
+        """With the right outputs beside them. Not if zero is what they are."""
+        zeroed = [index for index in self.gradient_names if self.outputs[index].any()]
+        answer = [torch.zeros_like(o) if i in zeroed else o for i, o in enumerate(self.outputs)]
+        return bool(zeroed) and self.accepts_trivial(answer)
+
     def is_well_conditioned(self) -> bool:
         """Whether the reference is near enough to float64 for the allowance to stay small."""
-        for output, opinion in zip(self.outputs, self._opinions, strict=True):
+        for index, (output, opinion) in enumerate(zip(self.outputs, self._opinions, strict=True)):
+            if index in self.gradient_names:
+                continue  # One that cancels is no reason to overlook the others.
             is_wide, scale = is_double(output.dtype), root_mean_square(output)
-            held_as = self._reference.dtype or (torch.float32 if is_wide else output.dtype)
-            if held_as.itemsize == 4:
-                held_as = self._reference.traits.sixteen_bit_type or held_as
-            slack = _CONDITIONING_SLACK * self._tolerances.for_output(held_as, False)
+            slack = self._slack(output.dtype)
             if not is_within(output, opinion.truth, bound_for(output.dtype, slack, scale)):
                 return False
             if is_wide and opinion.error > slack * opinion.scale:
                 return False
         return not self._is_doubtful
+
+    def _slack(self, dtype: torch.dtype) -> float:
+        held_as = self._reference.dtype or (torch.float32 if is_double(dtype) else dtype)
+        if held_as.itemsize == 4:
+            held_as = self._reference.traits.sixteen_bit_type or held_as
+        return _CONDITIONING_SLACK * self._tolerances.for_output(held_as, False)
 
     def is_unstable(self) -> bool:
         """Whether rounding distorts a real result, as opposed to being all that there is."""
@@ -183,8 +200,9 @@ class Expectation:
             return wrong
         if not any(isinstance(each.bound, Bound) for each in chain([wrong], found)):
             return wrong
-        bounds = list(map(self._wider_bound, range(len(answer))))
-        subjects = Subjects(answer, self.outputs, [o.truth for o in self._opinions], bounds, known)
+        widened = [self._widened(*pair) for pair in enumerate(answer)]
+        bounds = [bound for _, bound in widened]
+        subjects = Subjects(answer, self.outputs, [truth for truth, _ in widened], bounds, known)
         seed, keeps_ties = (
             derived_seed(self._draw.input_seed, "edges"),
             self._draw.distribution in TIED,
@@ -212,7 +230,7 @@ class Expectation:
             mismatch = worst_mismatch(actual, truth, bound) if bound else None
         else:
             self.needed_allowance = True
-            truth, bound = self._opinions[index].truth, self._wider_bound(index)
+            truth, bound = self._widened(index, actual)
             mismatch = worst_mismatch(actual, truth, bound)
         return WrongOutput(index, mismatch, truth, bound) if mismatch else None
 
@@ -263,6 +281,14 @@ class Expectation:
         self._is_doubtful = second_opinion.is_undefined or self._reference.float64_did_not_fit
         return opinions
 
-    def _wider_bound(self, index: int) -> Bound:
-        opinion = self._opinions[index]
-        return self._bound(self.outputs[index].dtype, opinion.scale, opinion.error)
+    @cached_property
+    def _gradient_rule(self) -> GradientRule:
+        gradients = {index: self.outputs[index] for index in self.gradient_names}
+        return GradientRule(self._reference, self._draw, self._state_before, gradients, self._bound)
+
+    def _widened(self, index: int, actual: torch.Tensor) -> tuple[torch.Tensor, Bound]:
+        """What to compare with, and how closely, by the second opinion."""
+        opinion, dtype = self._opinions[index], self.outputs[index].dtype
+        if index in self.gradient_names:
+            return self._gradient_rule.nearest_right(index, actual, opinion, self._slack(dtype))
+        return opinion.truth, self._bound(dtype, opinion.scale, opinion.error)

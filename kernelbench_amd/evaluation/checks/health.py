@@ -13,7 +13,7 @@ from ...runtime.card_lock import card_lock
 from ...runtime.sandbox.library_settings import library_variables
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.number_types import WIDE_FLOATS, zeros_like
-from ...runtime.tensors.operators import OperatorLog, family
+from ...runtime.tensors.operators import OperatorLog
 from ...settings import Settings
 from ...targets.base import Target
 from ...tasks.sizing.shrink import AFFORDABLE
@@ -23,6 +23,7 @@ from ...tasks.task import Task
 from .comparison import Tolerances, has_finite, is_finite, passes_kernelbench, root_mean_square
 from .distributions import DISTRIBUTIONS, LAST_RESORT, OWN, SUNK, is_extreme
 from .expectation import Expectation
+from .passes import with_sizes
 from .reference import Draw, OutsideDomain, Reference, derived_seed
 from .trait_search import learn_traits
 from .traits import Traits
@@ -72,12 +73,7 @@ def check_health(task: Task, size: Size, target: Target, settings: Settings) -> 
 
 
 def uses_at(health: Health, trace: TaskTrace) -> list[tuple[str, int]]:
-    """The meta device gives the sizes, but it has other operators for attention and RNNs."""
-    named, sized = health.operators, trace.uses
-    shared = {family(name) for name, _ in named} & {family(name) for name, _ in sized}
-    return [(name, size) for name, size in sized if family(name) in shared] + [
-        (name, size) for name, size in named if family(name) not in shared
-    ]
+    return with_sizes(health.operators, trace.uses)
 
 
 def _refused_on_the_cpu(task: Task) -> set[str]:

@@ -189,7 +189,9 @@ class Trials:
             raise Failure(Cause.WRONG_OUTPUT, f"{where}: {reason}")
         if not self._can_tell:
             # The task's health was found with other weights.
-            self._can_tell = not (expectation.needed_allowance and expectation.accepts_zeros())
+            self._can_tell = not expectation.needed_allowance or not (
+                expectation.accepts_zeros() or expectation.accepts_zero_gradients()
+            )
         self._require_launch(claims, where)
         if trial.changed_input:
             raise Failure(Cause.WRONG_OUTPUT, f"{where}: {trial.changed_input}")

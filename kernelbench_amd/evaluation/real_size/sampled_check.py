@@ -21,7 +21,7 @@ from ...runtime.cost_protocol import (
     PlanCounts,
 )
 from ...runtime.defences import Defence
-from ...runtime.protocol import Construct
+from ...runtime.gradient_protocol import Places
 from ...runtime.replies import Claims, StreamWork
 from ...runtime.sampling_protocol import (
     BlankPlan,
@@ -43,6 +43,8 @@ from ...tasks.task import Task
 from ..checks.comparison import Tolerances
 from ..checks.distributions import OWN, inputs_from
 from ..checks.health import Health, uses_at
+from ..checks.pairing import construction_of
+from ..checks.parameter_roles import differentiation_of
 from ..checks.policy import added_elements
 from ..checks.provenance import Provenance
 from ..checks.reference import Draw, derived_seed
@@ -80,6 +82,7 @@ class Subject:
     builds: BuildSet
     health: Health
     seed: int
+    parameter_places: Places = field(default_factory=list)
 
 
 @dataclass
@@ -335,7 +338,7 @@ class SampledCheck(ExitStack):
         provenance = Provenance(self._reference_uses, worker.settings, worker.defences, set(), [])
         claims = Claims(plan.launches, 0, plan.uses, 0, Counter(), plan.tf32_operator, [])
         provenance.check_precision(claims, "in forward")
-        provenance.check_policy(claims, "in forward")
+        provenance.check_policy(replace(claims, forward_part=plan.forward_part), "in forward")
 
     def _obstacle(self, plan: BlankPlan, inputs: list[SparseInput], effort: int) -> str:
         if any(given.content is None for given in inputs):
@@ -377,9 +380,9 @@ class SampledCheck(ExitStack):
         return self.reference.parameters() if self._subject.submission.is_bare_hip else []
 
     def _request(self) -> RecordBlank:
-        reference, training = self.reference, self._subject.health.training
-        arguments = (reference.init_arguments, reference.weight_seed, training, reference.dtype)
-        construct = Construct(*arguments, self._variation, reference.traits.written_inputs)
+        subject, reference = self._subject, self.reference
+        differentiate = differentiation_of(reference, subject.parameter_places)
+        construct = construction_of(reference, subject.health, self._variation, differentiate)
         return RecordBlank(construct, self._blank_inputs)
 
     def _sparse_inputs(self, draw: Draw, most_float_bytes: int | None = None) -> list[SparseInput]:
