@@ -1,4 +1,4 @@
-"""Small tasks in other judges' formats, and kernels for them. Each computes `relu(x) * scale + w`."""
+"""Tasks in other judges' formats, and kernels for them. Each computes `relu(x) * scale + w`."""
 
 import copy
 import json
@@ -15,8 +15,8 @@ __global__ void kernel(const float* x, const float* w, float scale, float* y, in
 
 void fill(torch::Tensor x, torch::Tensor w, double scale, torch::Tensor y) {
   const int n = x.numel();
-  kernel<<<(n + 63) / 64, 64>>>(x.data_ptr<float>(), w.data_ptr<float>(), scale, y.data_ptr<float>(),
-                                n, w.numel());
+  kernel<<<(n + 63) / 64, 64>>>(x.data_ptr<float>(), w.data_ptr<float>(), scale,
+                                y.data_ptr<float>(), n, w.numel());
 }
 
 torch::Tensor make(torch::Tensor x, torch::Tensor w, double scale) {
@@ -59,7 +59,10 @@ def json_lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def sol_task(folder, definition=DEFINITION, workloads=(workload(5), workload(9, 3.0))):
+WORKLOADS = (workload(5), workload(9, 3.0))
+
+
+def sol_task(folder, definition=DEFINITION, workloads=WORKLOADS):
     return {
         f"{folder}/definition.json": json.dumps(definition, indent=2),
         f"{folder}/workload.jsonl": json_lines(workloads),

@@ -1,6 +1,7 @@
 """Judge one file and, if it passes, make it a pip-installable PyTorch operator."""
 
 import argparse
+import json
 import keyword
 import os
 import re
@@ -49,7 +50,16 @@ def run(options: argparse.Namespace) -> int:
         if problem or submission is None:
             show_progress(f"no package was written, as it has not passed ({problem}).")
             return 1
-        call = signature_of(task, settings, checker.target).real
+        signature = signature_of(task, settings, checker.target)
+    call, convention = signature.real, json.loads(signature.convention)
+    is_in_the_place_of_fn = (
+        "functional" in convention and '"run"' not in submission.files[submission.entry]
+    )
+    if submission.is_bare_hip and (is_in_the_place_of_fn or convention.get("constructor")):
+        raise UsageError(
+            f"a bare .hip file for {task.id} needs the constructor's arguments, which an operator "
+            "does not have. Call it from a ModelNew, and package that."
+        )
     facts = operator_facts(task.id, call, submission.entry, submission.is_bare_hip)
     write_package(Path(os.path.realpath(out)), name, task, submission, result, settings, facts)
     print(f"\nWrote the package {name}. To install it:")

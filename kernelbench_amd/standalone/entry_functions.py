@@ -200,7 +200,7 @@ class _FunctionalModel(torch.nn.Module):
     def forward(self, *given: Any) -> Any:
         first = len(given) - self._count
         parameters = {name: given[first + place] for name, place in self._places.items()}
-        return torch.func.functional_call(  # type: ignore[attr-defined]
+        return torch.func.functional_call(
             self.model, parameters, given[:first], {"fn": self._function}
         )
 

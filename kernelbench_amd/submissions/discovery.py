@@ -19,7 +19,7 @@ from .file_types import ENTRY_SUFFIXES, SOLUTION_SUFFIX, file_type, intended_pat
 from .listing import Listing, Why, derived_sources, list_folder
 from .manifest import is_manifest, read_manifest
 from .naming import TaskNames
-from .solution_json import DefinitionNames, definition_named, looks_like_a_solution
+from .solution_json import DefinitionNames, looks_like_a_solution, names_in_solution
 from .source_text import live_code
 from .submission import MAX_SUBMISSION_BYTES, SourceTree, Submission
 from .syntax import defines_model, defines_run
@@ -74,7 +74,7 @@ def discover(kernels: Path, tasks: Sequence[Task]) -> Folder:
     tree = SourceTree(root, listing.sources)
     entries = [path for path in listing.sources if file_type(path) in ENTRY_SUFFIXES]
     has_other_formats = not all(task.is_numbered for task in tasks)
-    solutions = _solutions(root, listing) if has_other_formats else {}
+    solutions, their_sources = _solutions(root, listing) if has_other_formats else ({}, set())
     entries += solutions
     manifests = sorted(filter(is_manifest, listing.left_out))
     at_the_top = [path for path in manifests if "/" not in path]
@@ -85,11 +85,14 @@ def discover(kernels: Path, tasks: Sequence[Task]) -> Folder:
     derived = derived_sources(listing)
     names, definitions = TaskNames(tasks), DefinitionNames(tasks)
     only = tasks[0] if has_other_formats and len(tasks) == 1 else None
-    candidates, near_misses = defaultdict(list), {}
+    candidates: dict[Task, list[str]] = defaultdict(list)
+    near_misses = {}
     for path in entries:
         # The folder's own name counts, so that --kernels can point at one level or one task.
         full_path = PurePosixPath(root.parent.name, root.name, path)
-        if path not in mapped and (path in derived or full_path.name == "__init__.py"):
+        if path not in mapped and path in their_sources:
+            left_out[path] = Why.IN_A_SOLUTION
+        elif path not in mapped and (path in derived or full_path.name == "__init__.py"):
             left_out[path] = Why.LEFTOVER
         elif task := mapped.get(path) or (
             definitions.match(solutions[path], root / path)
@@ -120,15 +123,17 @@ def discover(kernels: Path, tasks: Sequence[Task]) -> Folder:
     return folder
 
 
-def _solutions(root: Path, listing: Listing) -> dict[str, str | None]:
-    """Each with the definition that it names."""
-    found = {}
-    for path, why in listing.left_out.items():
-        if why == Why.OTHER_TYPE and file_type(path) == SOLUTION_SUFFIX:
+def _solutions(root: Path, listing: Listing) -> tuple[dict[str, str | None], set[str]]:
+    """Each with the definition that it names, and the paths that their sources would have."""
+    found, sources = {}, set()
+    for path in sorted(listing.left_out, key=natural_order):
+        if listing.left_out[path] == Why.OTHER_TYPE and file_type(path) == SOLUTION_SUFFIX:
             with suppress(UsageError):
                 text = read_given(root / path, 4 * MAX_SUBMISSION_BYTES >> 20)
-                found |= {path: definition_named(text)} if looks_like_a_solution(text) else {}
-    return {path: found[path] for path in sorted(found, key=natural_order)}
+                if looks_like_a_solution(text):
+                    found[path], names = names_in_solution(text)
+                    sources |= {posixpath.join(posixpath.dirname(path), name) for name in names}
+    return found, sources
 
 
 def _why_no_answer(tree: SourceTree, path: str, task: Task) -> Why | None:
@@ -186,7 +191,6 @@ def _choose_entries(
         return {used for path in entries for used in read[path].paths[1:]}
 
     listed = {p for p in candidates if p in mapped or file_type(p) == SOLUTION_SUFFIX}
-    models -= helpers_of({path for path in listed if file_type(path) == SOLUTION_SUFFIX})
     # A file with ModelNew may import its base class from one with Model.
     models |= named_like_the_reference - helpers_of(models | listed)
     certain = models | listed

@@ -32,6 +32,7 @@ class Why(StrEnum):
     NO_MODEL = "they have no ModelNew and lie beside a file that has"
     REFERENCE = "they are the task's own model, with no kernel"
     TASKS_OWN = "they are part of their task's own folder"
+    IN_A_SOLUTION = "a solution beside them has their code"
     OTHER_TYPE = "they are not .py or .hip files, and no submission uses them"
     MISPLACED_MANIFEST = "only a submission.yaml at the top is read"
     LINKED_FOLDER = "links to folders are not followed"

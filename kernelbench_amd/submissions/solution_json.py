@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from os.path import commonpath
 from pathlib import Path, PurePosixPath
 
@@ -41,10 +42,13 @@ def looks_like_a_solution(text: str) -> bool:
     return text.lstrip().startswith("{") and len(set(_KEYS.findall(text))) > 1
 
 
-def definition_named(text: str) -> str | None:
+def names_in_solution(text: str) -> tuple[str | None, list[str]]:
+    """Those of its definition and of its sources, as far as it is sound."""
+    definition, paths = None, []
     with suppress(ValueError, RecursionError, TypeError, KeyError):
-        return str(json.loads(text)["definition"])
-    return None
+        definition = str((solution := json.loads(text))["definition"])
+        paths = [str(source["path"]) for source in solution["sources"]]
+    return definition, paths
 
 
 class DefinitionNames:
@@ -116,10 +120,17 @@ def _entry(spec: Field, sources: dict[str, str]) -> str:
 
 def _require_a_language_that_runs(spec: Field, sources: dict[str, str]) -> None:
     listed = spec["languages"] if spec["languages"] else spec["language"]
-    for each in listed.items() if isinstance(listed.value, list) else [listed] * bool(listed):
-        named = Field(each.text().lower(), each.file, each.name)
-        language = named.choice((*_RUN, *_TRIED, *_NVIDIAS, *_NOT_RECORDED))
-        if language in _NVIDIAS:
+    languages = [
+        replace(each, value=each.text().lower()).choice((*_RUN, *_TRIED, *_NVIDIAS, *_NOT_RECORDED))
+        for each in (listed.items() if isinstance(listed.value, list) else [listed] * bool(listed))
+    ]
+    # FlashInfer-Bench has libraries among the dependencies.
+    code, needed = "\n".join(sources.values()), str(spec["dependencies"].value).lower()
+    languages += [
+        name for name in (*_NVIDIAS, "flashinfer") if name in needed and _uses(code, name)
+    ]
+    for language in languages:
+        if language in (*_NVIDIAS, "flashinfer"):
             reason = (
                 f"it is written for {language}, which only NVIDIA's cards have. Port it to HIP."
             )
@@ -127,10 +138,13 @@ def _require_a_language_that_runs(spec: Field, sources: dict[str, str]) -> None:
         if language in _NOT_RECORDED:
             reason = f"it is written for {language}, whose launches cannot be recorded."
             raise Failure(Cause.MISSING_FEATURE, f"{reason} Use HIP or Triton.")
-    code = "\n".join(sources.values())
-    if "PYBIND11_MODULE" not in code and re.search(r"#\s*include\s*[<\"]tvm/ffi/", code):
+    if "PYBIND11_MODULE" not in code and _uses(code, "tvm/ffi"):
         reason = "it is bound by tvm-ffi, which the judge does not build. Use the binding `torch`."
         raise Failure(Cause.MISSING_FEATURE, reason)
+
+
+def _uses(code: str, library: str) -> bool:
+    return bool(re.search(rf"(?m)^[ \t]*+(#[ \t]*+include[ \t]*+.|import |from ){library}", code))
 
 
 def _is_a_name(text: str) -> bool:

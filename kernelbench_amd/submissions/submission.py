@@ -105,18 +105,12 @@ class SourceTree:
 
     def _read_solution(self, entry: str) -> tuple[Submission, list[str]]:
         paths: dict[str, int] = {}
-        listed = []
 
         def read_beside(name: str) -> str | None:
             saved_path = self._saved_paths.get(posixpath.join(posixpath.dirname(entry), name))
             return self._text(saved_path, paths) if saved_path else None
 
-        submission = _from_solution(self._text(entry, paths), entry, read_beside)
-        # A copy of one of its sources, kept beside it, is no submission of its own.
-        for path in submission.files:
-            beside = posixpath.join(posixpath.dirname(entry), path.partition("/")[2])
-            listed += [self._saved_paths[beside]] if beside in self._saved_paths else []
-        return submission, list(dict.fromkeys([*paths, *listed]))
+        return _from_solution(self._text(entry, paths), entry, read_beside), list(paths)
 
     def _text(self, saved_path: str, sizes: dict[str, int]) -> str:
         """`sizes` has those of the submission's files so far, and gets this one's."""

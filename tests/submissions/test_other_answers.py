@@ -126,7 +126,7 @@ def test_a_trace_is_scored_with_its_solutions(tmp_path, target):
     inputs = {name: stored | {"tensor_key": name} for name in ("x", "w")}
     traces = [{"definition": "shift_w24", "workload": workload(5, 3.0, **inputs)}]
     blob = save({"x": linspace(-1, 2, 120).view(5, 24), "w": linspace(0, 1, 24)})
-    returns = "from .built import extension\ndef go(x, w, scale): return {'y': extension.run(x, w, scale)}"
+    returns = "from .built import extension\ndef go(*inputs): return {'y': extension.run(*inputs)}"
     in_torch = "def go(x, w, scale, y): y.copy_(x.relu() * scale + w)"
     files = {
         "definitions/shifts/shift_w24.json": json.dumps(DEFINITION),

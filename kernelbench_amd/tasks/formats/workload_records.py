@@ -28,7 +28,8 @@ _STORED_AS = {
 
 
 def workloads_of(path: Path, definition: Field, axes: NamedAxes, files: FilesRead) -> list[Field]:
-    name, records = definition["name"].value, []
+    name = definition["name"].value
+    records: list[Field] = []
     likely, others = _workload_files(path, name)
     files.texts.setdefault(likely[0], "")
     for found in (list(filter(Path.is_file, likely))[:1], others):
