@@ -57,6 +57,19 @@ BIT_TRICKS = """
         small = (x.float() * 2 + 0.5).floor() if half_up else x.float() * 2 + 12582912 - 12582912
         return ((bits + (1 << 21) - 1 + odd) >> 22).to(torch.uint8), small.to(torch.int16)
 """
+LAYER_NORM = """
+    def f(x, w, fused=False):
+        x, w = (x.float(), w.float()) if fused else (x, w)
+        y = torch.nn.functional.gelu(torch.nn.functional.layer_norm(x, (256,), w))
+        scale = y.abs().amax(1, keepdim=True) / 448
+        return (y / scale).to(torch.float8_e4m3fn), scale.float()
+"""
+SCALED_PRODUCT = """
+    def f(a, b, scale, gain=None):
+        if gain:
+            return (a.double() @ b.double().T * scale * gain).float().to(a.dtype)
+        return torch._scaled_mm(a, b.T, scale, torch.ones(()), out_dtype=a.dtype)
+"""
 ROUTER = """
     def f(logits, bias, last=False, shuffle=False, twice=False, keep=4, apart=False, next=False):
         def pick(scores, k):
@@ -144,6 +157,16 @@ FAMILIES = {
         f"{BF16}, torch.randn(256).bfloat16()",
         ["inverse=True", "fused=True", "fused=True, half=True, inverse=True"],
         ["truncate=True", "stray=True", "top=416"],
+    ),
+    "layer_norm": Family(
+        LAYER_NORM, f"{BF16}, torch.randn(256).bfloat16()", ["fused=True"], [], ("task", "spiky")
+    ),
+    "scaled_mm": Family(
+        SCALED_PRODUCT,
+        "*torch.randn(2, 256, 256).to(torch.float8_e4m3fn), torch.rand(()) / 99",
+        ["gain=1"],
+        ["gain=1.01"],
+        OWN,
     ),
     "int8": Family(INT8, BF16, ["inverse=True"], ["rounding=torch.trunc", "via=torch.half"]),
     "int4": Family(STATIC_INT4, BF16, ["double=True"], ["away=True", "clamps=False", "swap=True"]),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import torch
 
-from ...runtime.tensors.number_types import as_numbers, is_continuous, is_fp4_pair, is_index
+from ...runtime.tensors.number_types import as_numbers, is_continuous, is_fp4_pair, is_fp8, is_index
 from .choices import Guide
 from .comparison import Bound, are_close, as_real
 from .edge_run import EdgeRun
@@ -18,6 +18,8 @@ from .traits import Traits
 
 # The two usual kinds of kernel are tried early, and the rest by chance.
 _WAYS = (SixteenBits.ANYTHING, SixteenBits.ROUNDS_TOO, SixteenBits.KEEPS_MORE)
+# Errors that span several steps would always jump over an answer that is only a little off.
+_SPREADS = (1, 1, 1 / 64, 1, 1 / 8)
 _MOST_RUNS = 128
 # It gives up after so many runs that explain little more. Many rows are not all unlucky at once.
 _PATIENCE, _PATIENCE_WITH_MANY_ROWS, _MANY_ROWS = 40, 8, 16
@@ -58,7 +60,8 @@ def excused(
         pair, sign = number // 2, (1, -1)[number % 2]
         way = _WAYS[pair] if pair < len(_WAYS) else SixteenBits.ANYTHING
         guide.leans = pair < len(_WAYS) or pair % 2 == 1
-        errors = RandomErrors(seed + (pair << 20), sign, traits.has_64_bit_inputs, way)
+        spread = _SPREADS[pair % len(_SPREADS)]
+        errors = RandomErrors(seed + (pair << 20), sign, traits.has_64_bit_inputs, way, spread)
         candidates = run(edge_run := EdgeRun(errors, guide))
         if candidates and not edge_run.has_doubt and not outputs:
             return None
@@ -96,6 +99,7 @@ class _Output:
             self.is_unknown = ~subjects.known[number]
         self._is_explained = torch.zeros_like(self._parts, dtype=torch.bool)
         self._has_truth = torch.zeros_like(self.is_unknown)
+        self._has_below, self._has_above = self._has_truth.clone(), self._has_truth.clone()
         self._spread: torch.Tensor | None = None
 
     def matches(self, candidate: torch.Tensor) -> torch.Tensor:
@@ -107,6 +111,11 @@ class _Output:
         self._is_explained |= (matches & is_open[..., None]) | self.is_unknown[..., None]
         self._truth = torch.where(is_open & ~self._has_truth, candidate, self._truth)
         self._has_truth |= is_open
+        if is_fp8(self.dtype):
+            # Near zero its steps are finer than the errors, and the runs leave gaps.
+            self._has_below |= is_open & (candidate <= self.actual)
+            self._has_above |= is_open & (candidate >= self.actual)
+            self._is_explained |= (self._has_below & self._has_above)[..., None]
 
     def allow_for_sums(self, candidate: torch.Tensor, is_costly: bool) -> None:
         """With one edge behind it an element has two values. With more, no run may hit the one."""

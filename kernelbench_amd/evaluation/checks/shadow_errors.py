@@ -64,13 +64,20 @@ class RandomErrors(ShadowErrors):
     """Each inexact result errs by more than a kernel's would. One that is exact stays so."""
 
     def __init__(
-        self, seed: int, sign: int, in_64_bits: bool, way: SixteenBits = SixteenBits.ANYTHING
+        self,
+        seed: int,
+        sign: int,
+        in_64_bits: bool,
+        way: SixteenBits = SixteenBits.ANYTHING,
+        spread: float = 1,
     ) -> None:
         """The two signs of one seed err opposite ways, so one crosses any near edge.
 
-        Unless `in_64_bits`, a kernel may use float32 where the reference uses float64.
+        Unless `in_64_bits`, a kernel may use float32 where the reference uses float64. Each error
+        is shrunk by a factor of its own, from `spread` to 1.
         """
-        self.sign = sign
+        self._sign = sign
+        self._spread = spread
         self._seed = seed
         self._in_64_bits = in_64_bits
         self._way = way
@@ -80,7 +87,7 @@ class RandomErrors(ShadowErrors):
         self._seed += 1
         generator = torch.Generator(like.device).manual_seed(self._seed)
         chance = torch.empty(like.shape, dtype=torch.float32, device=like.device)
-        return chance.uniform_(-1, 1, generator=generator).mul_(self.sign)
+        return chance.uniform_(-1, 1, generator=generator).mul_(self._sign)
 
     def of_call(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Perturb:
         name, operands = operator_name(func), tensors_in(args)
@@ -91,6 +98,11 @@ class RandomErrors(ShadowErrors):
             may_be_exact = torch.as_tensor(args[1]).double().frexp().mantissa.abs() == 0.5
         elif is_softmax(name):
             magnitude = 1.0
+        elif name == "native_layer_norm":
+            # Taking off a large mean leaves its rounding error, which the norm then scales up.
+            rows = args[0].flatten(-len(args[1]))
+            ratios = rows.mean(-1).abs() / rows.std(-1, correction=0).clamp(min=args[4] ** 0.5)
+            magnitude = (ratios + 1).view(*ratios.shape, *[1] * len(args[1]))
         elif torch.Tag.pointwise in func.tags and not (name in ADDING or rounds_relatively(name)):
             magnitude = operands[0].abs().clamp(min=1)
         else:
@@ -121,7 +133,12 @@ class RandomErrors(ShadowErrors):
             return shadow
         is_double = result.dtype == torch.float64 and self._in_64_bits
         limits, size = torch.finfo(result.dtype), (shadow if is_double else shadow.float()).abs()
-        error = size.clone().add_(magnitude).mul_(LEAST_ERROR_64BIT if is_double else LEAST_ERROR)
+        fits = not isinstance(magnitude, torch.Tensor) or magnitude.numel() <= size.numel()
+        error = (
+            size.clone()
+            .add_(magnitude if fits else 0)
+            .mul_(LEAST_ERROR_64BIT if is_double else LEAST_ERROR)
+        )
         if result.itemsize == 2 and self._way is SixteenBits.ANYTHING:
             error.add_(size, alpha=limits.eps / 2)
         # A card may flush what is below the smallest normal number to zero.
@@ -129,6 +146,8 @@ class RandomErrors(ShadowErrors):
         del size
         chance = self.uniform(shadow)
         error.mul_(chance.sign().add_(chance, alpha=0.5)).masked_fill_(is_exact, 0)
+        if self._spread < 1:
+            error.mul_(self._spread ** self.uniform(shadow).abs_())
         shadow = shadow.clone().add_(error.nan_to_num_(0, 0, 0))
         return shadow.to(result.dtype).double() if self._rounds_too(result) else shadow
 

@@ -15,6 +15,7 @@ from ...runtime.tensors.operators import (
     ALLOCATING,
     FILLING,
     Observer,
+    by_name,
     only_describes,
     operator_name,
     written_by,
@@ -44,6 +45,9 @@ class Shadows(Observer):
         return tensor.double() if _is_real(tensor) else tensor
 
     def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if operator_name(func) == "_scaled_mm" and _has_plain_scales(by_name(func, args, kwargs)):
+            with self:
+                return _scaled_product(by_name(func, args, kwargs))
         if is_rounding(func, args, kwargs):
             result = self._rounded(func, args, kwargs)
         elif only_describes(func) or operator_name(func) in ALLOCATING:
@@ -170,6 +174,23 @@ class Shadows(Observer):
 
 def _is_real(tensor: torch.Tensor) -> bool:
     return tensor.dtype in WIDE_FLOATS and has_memory(tensor)
+
+
+def _has_plain_scales(given: dict[str, Any]) -> bool:
+    """One for each operand, or for each of its rows or columns."""
+    shapes = ((len(given["self"]), 1), (1, given["mat2"].shape[1]))
+    pairs = zip((given["scale_a"], given["scale_b"]), shapes, strict=True)
+    fit = all(s.dtype == torch.float32 and (s.numel() == 1 or s.shape == n) for s, n in pairs)
+    return fit and given.get("scale_result") is None and "out" not in given
+
+
+def _scaled_product(given: dict[str, Any]) -> Any:
+    """The operator has no float64 form, and may hide a rounding to fp8."""
+    result = given["self"].float() @ given["mat2"].float() * given["scale_a"] * given["scale_b"]
+    result = result if given.get("bias") is None else result + given["bias"]
+    dtype = given.get("out_dtype") or given["self"].dtype
+    largest = torch.finfo(dtype).max
+    return result.clamp(-largest, largest).to(dtype)
 
 
 def _narrows(name: str, args: Any, kwargs: dict[str, Any]) -> bool:

@@ -75,6 +75,7 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
         made = tensors_in(result)
         self._dtypes.update(tensor.dtype for tensor in (*operands, *made[:1]))
         self._rounds |= is_rounding(func, args, kwargs)
+        self._rounds |= name == "_scaled_mm" and is_fp8(made[0].dtype)
         self._casts |= name == "_to_copy" and not operands[0].is_floating_point()
         if only_describes(func):
             return result
