@@ -84,20 +84,21 @@ def discover(kernels: Path, tasks: Sequence[Task]) -> Folder:
     left_out |= dict.fromkeys(manifests, Why.MISPLACED_MANIFEST)
     derived = derived_sources(listing)
     names, definitions = TaskNames(tasks), DefinitionNames(tasks)
-    only = tasks[0] if has_other_formats and len(tasks) == 1 else None
+    # The folder's own name counts, so that --kernels can point at one level or one task.
+    above = PurePosixPath(root.parent.name, root.name)
+    named = {path: names.match(above / path, allows_a_label=True) for path in entries}
+    if has_other_formats and len(tasks) == 1 and not any(named.values()):
+        named = dict.fromkeys(entries, tasks[0])
     candidates: dict[Task, list[str]] = defaultdict(list)
     near_misses = {}
     for path in entries:
-        # The folder's own name counts, so that --kernels can point at one level or one task.
-        full_path = PurePosixPath(root.parent.name, root.name, path)
+        full_path = above / path
         if path not in mapped and path in their_sources:
             left_out[path] = Why.IN_A_SOLUTION
         elif path not in mapped and (path in derived or full_path.name == "__init__.py"):
             left_out[path] = Why.LEFTOVER
         elif task := mapped.get(path) or (
-            definitions.match(solutions[path], root / path)
-            if solutions.get(path)
-            else names.match(full_path, allows_a_label=True) or only
+            definitions.match(solutions[path], root / path) if solutions.get(path) else named[path]
         ):
             why = None if task.is_numbered or path in mapped else _why_no_answer(tree, path, task)
             candidates[task] += [] if why else [path]

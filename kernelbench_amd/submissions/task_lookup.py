@@ -51,8 +51,9 @@ class TaskLookup:
         path, is_a_files = os.path.expanduser(name), name.lower().endswith(_TASK_SUFFIXES)
         if is_a_files and os.path.isfile(path):
             return task_at(Path(path))
-        if os.path.isdir(path) and name not in self.tasks:
-            # A folder of kernels may be named after a task too.
+        # A folder of kernels may be named after a task too, and must not choose its own reference.
+        named = self.tasks.get(name) or self._match(PurePosixPath(f"{name.rstrip('/')}.py"))
+        if os.path.isdir(path) and not (named and (named.is_numbered or named.id == name)):
             with suppress(UsageError):
                 return task_at(Path(path))
             with suppress(UsageError):

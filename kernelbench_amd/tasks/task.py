@@ -198,7 +198,7 @@ def task_at(path: Path) -> Task:
     is_a_definition = path.suffix.lower() in DEFINITION_SUFFIXES
     path = path.parent.resolve() / path.name if is_a_definition else path.resolve()
     if path.is_dir():
-        found = definitions_in(path) or definitions_under(path) or loose_modules(path)
+        found = definitions_in(path) or definitions_under(path)
         if not found:
             raise UsageError(
                 f"{path} holds no task. Name a task's .py file, or a folder with a "
@@ -206,7 +206,7 @@ def task_at(path: Path) -> Task:
             )
         if len(found) > 1:
             raise UsageError(f"{path} holds {len(found)} tasks. Name one, as {found[0]}.")
-        path = found[0]
+        return _named_tasks(found)[0]
     if is_in_another_layout(path):
         return _named_tasks([path])[0]
     match = _TASK_FILE.fullmatch(path.name)

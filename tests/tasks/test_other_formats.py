@@ -85,6 +85,10 @@ def test_a_checkout_with_every_format(tmp_path, capsys):
     assert list(listed(capsys, tmp_path / "tasks/hip/other/shift/f32")) == ["hip/other/shift/f32"]
 
 
+def test_kernelbenchs_own_tasks_are_read_as_they_are():
+    assert all(each.source == each.path.read_text() for each in find_tasks())
+
+
 def sol(path, value):
     return sol_task("t", changed(DEFINITION, path, value))
 
@@ -217,7 +221,7 @@ def test_the_digest_follows_every_file_and_not_how_or_where_it_is_saved(tmp_path
         assert digests(str(number), files | {name: content}) != usual, name
     model, (x, w, scale) = inputs_at(task_at(tmp_path / "usual/t"))
     assert torch.equal(model(x, w, scale), 2 * x + w)
-    assert load_task(task_at(tmp_path / "usual/t"), {}).BASELINE_KERNEL.endswith("/kernel.hip")
+    assert load_task(task_at(tmp_path / "usual/t"), {}).BASELINE_KERNEL == "baseline/kernel.hip"
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def module_source(path: Path, text: str, files: FilesRead) -> tuple[str, str]:
 def _class_name(path: Path, tree: ast.Module) -> str | None:
     """The one that the file is named after, else Model, else the last that no other uses."""
     classes = [each for each in tree.body if isinstance(each, ast.ClassDef) and each.bases]
-    names = [each.name for each in classes]
+    names = [each.name for each in classes if each.name != "ModelNew"]
     named = max(
         (name for name in names if f"_{path.stem}".endswith(f"_{name}")), key=len, default=""
     )

@@ -66,11 +66,9 @@ def loose_modules(root: Path) -> list[Path]:
 
 def is_in_another_layout(path: Path) -> bool:
     """Whether its id does not follow from its name as a KernelBench task's does."""
-    return (
-        path.suffix.lower() in DEFINITION_SUFFIXES
-        or path.parent.name == MODULE_FOLDER
-        or path.name in _USUAL_NAMES
-    )
+    if path.name == "model.py":
+        return path.with_name("config.yaml").exists()
+    return path.suffix.lower() in DEFINITION_SUFFIXES or path.parent.name == MODULE_FOLDER
 
 
 def ids_of(paths: Sequence[Path]) -> list[str]:
