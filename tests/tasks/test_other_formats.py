@@ -23,6 +23,7 @@ from other_formats import (
 from rows import command
 from safetensors.torch import save
 
+from kernelbench_amd.evaluation.checks.random_source import RandomSource
 from kernelbench_amd.failures import Cause, Failure
 from kernelbench_amd.tasks.loading import checked_shapes, load_task
 from kernelbench_amd.tasks.sizing.sizes import small_size
@@ -288,6 +289,7 @@ def test_a_contracts_distributions_and_a_scalar_that_follows_an_axis(tmp_path):
             "shape": ["ceil_div(rows, 2) * 40"],
             "dtype": "float32",
             "distribution": {"kind": kind} | more,
+            "role": "weight",
         }
         for kind, more in ways.items()
     }
@@ -296,9 +298,9 @@ def test_a_contracts_distributions_and_a_scalar_that_follows_an_axis(tmp_path):
     write_files(tmp_path, arena_task("t", changed(CONTRACT, "interface.inputs", inputs), cases))
     found = task_at(tmp_path / "t")
     assert [shape.is_timed for shape in checked_shapes(found).listed] == [False, True]
-    uniform, logs, whole, order, zeros, count = load_task(
-        found.with_constants({"rows": 7}), {}
-    ).get_inputs()
+    module = load_task(found.with_constants({"rows": 7}), {})
+    with RandomSource("wide", seed=1):
+        uniform, logs, whole, order, zeros, count = module.get_inputs()
     assert count == 7 and 3 <= uniform.min() < uniform.max() <= 4 and not zeros.any()
     assert logs.min() <= -2 and logs.max() >= 2 and 2 <= logs.abs().min() < logs.abs().max() <= 4
     assert set(whole.tolist()) == {-2, -1} and sorted(order.tolist()) == list(range(160))

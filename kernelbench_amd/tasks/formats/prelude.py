@@ -99,6 +99,11 @@ def unless_redrawn(tensor: torch.Tensor) -> torch.Tensor:
     return (tensor.double() * factors).to(tensor.dtype)
 
 
+def within(shape: tuple[int, ...], low: float, high: float) -> torch.Tensor:
+    """Uniform values that stay in their range, as the judge redraws no integers."""
+    return torch.randint(1 << 24, shape, dtype=torch.float32).mul_((high - low) / 2**24).add_(low)
+
+
 def random_fp4_pairs(*shape: int) -> torch.Tensor:
     """Normal values, rounded to E2M1 and packed two to a byte along the last axis."""
     values = torch.randn(shape)

@@ -1,7 +1,7 @@
 """Python that draws an input, for each way in which a format asks for a random one.
 
-The judge swaps `torch.rand` and `torch.randn` for its other distributions. So an input that has to
-stay in a domain is drawn by `uniform_`, or is mapped into the domain afterwards.
+The judge swaps torch's random reals for its other distributions. So an input that has to
+stay in a domain is drawn by `within`, or is mapped into the domain afterwards.
 """
 
 import re
@@ -12,10 +12,10 @@ from .named_axes import FLOATS, FP4, FP8, INTEGERS, SCALE, Operand
 _FP8_LARGEST = dict(zip(FP8, (448, 240, 57344, 57344), strict=True))
 _NORMAL, _BITS = "torch.randn({shape})", "torch.randint(0, 2, {shape})"
 _DECAYS = {
-    "A": "torch.empty({shape}).uniform_(-1, -0.001)",
-    "A_log": "torch.empty({shape}).uniform_(-5, -1)",
-    "A_cumsum": "torch.empty({shape}).uniform_(-0.1, 0).cumsum(-1)",
-    "g": "torch.empty({shape}).uniform_(-5, 0)",
+    "A": "within({shape}, -1, -0.001)",
+    "A_log": "within({shape}, -5, -1)",
+    "A_cumsum": "within({shape}, -0.1, 0).cumsum(-1)",
+    "g": "within({shape}, -5, 0)",
 }
 _MASKS = ("x_mask", "text_mask", "aspect_ratio_mask", "drop_mask", "attention_mask")
 _BINARY = re.compile(r"binary|\{0, 1\}|0 or 1|1\.0 for valid|0\.0 for masked")
@@ -91,7 +91,7 @@ def draw_as_declared(given: Field, operand: Operand) -> str:
         low, high = (end.integer() if kind == "randint" else end.number() for end in ends)
         if high < low + (kind == "randint"):
             ends[1].refuse(f"is {high}, which leaves no value", f"Make it more than {low}.")
-        text = f"torch.empty({{shape}}).uniform_({low}, {high})"
+        text = f"within({{shape}}, {low}, {high})"
         if kind == "randint":
             return _cast(f"torch.randint({low}, {high}, {{shape}})", dtype)
         if kind == "log_uniform":
