@@ -206,3 +206,20 @@ def test_watch_notices_an_edit_of_the_workloads(tmp_path):
             assert json.loads(process.stdout.readline())["status"] == "incorrect"
         finally:
             process.terminate()
+
+
+@pytest.mark.gpu
+def test_a_speedup_is_over_the_tasks_own_kernel(gpu_target, tmp_path):
+    contract = CONTRACT | {"baseline": {"language": "hip", "entry": "baseline/kernel.hip"}}
+    files = arena_task("a", contract) | {"a/baseline/kernel.hip": KERNEL + LIBRARY}
+    files |= module_task("m") | {"m/hip/hip_7_Shift_ref.hip": KERNEL + FORWARD}
+    write_files(tmp_path, files | sol_task("s"))
+    with kb.Evaluator(target=gpu_target, drawn_shapes=0) as judge:
+        results = [
+            judge.evaluate(tmp_path / "a", KERNEL + LIBRARY),
+            judge.evaluate(tmp_path / "m", KERNEL + FORWARD, shape="1"),
+            judge.evaluate(tmp_path / "s", solution(), baseline="compile", shape="1"),
+        ]
+    assert [each.status for each in results] == ["passed"] * 3, [each.reason for each in results]
+    assert [each.baseline for each in results] == ["kernel.hip", "hip_7_Shift_ref.hip", "compile"]
+    assert [each["speedup"] is None for each in results[0].workloads[:2]] == [True, False]
