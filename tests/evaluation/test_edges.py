@@ -104,6 +104,12 @@ REMAPPED = """
         ids = x.topk(4, sorted=False).indices
         return (ids.roll(1, 1) if shuffle else ids) + offset
 """
+UNORDERED = """
+    UNORDERED_ROWS = True
+    def f(x, shift=0, start=0):
+        ids = x.sort(descending=True, stable=True).indices[:, start : start + 4].roll(shift, 1)
+        return x.gather(1, ids).float(), ids.int()
+"""
 VALUES_ONLY = """
     def f(x, sorts=False, k=4):
         return x.topk(k, sorted=sorts).values[:, -4:].exp()
@@ -186,6 +192,7 @@ FAMILIES = {
     ),
     "sorted": Family(SORTED_TOP_K, levels(20, 32, 64), ["last=True"], ["backwards=True"], OWN),
     "remapped": Family(REMAPPED, "torch.randn(32, 64)", ["shuffle=True"], ["offset=101"]),
+    "unordered": Family(UNORDERED, BF16, ["shift=1"], ["start=1"]),
     "values": Family(VALUES_ONLY, "torch.randn(32, 64)", ["sorts=True"], ["k=5"], OWN),
     "by_expert": Family(
         BY_EXPERT, "torch.randint(8, (99,))", ["last=True"], ["descending=True"], OWN

@@ -25,6 +25,7 @@ class Guide:
     expected: list[torch.Tensor]
     keeps_ties: bool
     """Whether equal maxima are equal in any honest arithmetic."""
+    frees_order: bool
     leans: bool = True
     """Whether to favour, at a near tie, whatever the answer seems to have picked."""
     widths: set[int] = field(default_factory=set)
@@ -42,15 +43,16 @@ class Choice:
     has_free_ties: bool
 
     @classmethod
-    def of(cls, func: Any, args: Any, kwargs: dict[str, Any]) -> "Choice":
+    def of(cls, func: Any, args: Any, kwargs: dict[str, Any], frees_order: bool) -> "Choice":
         name, named = operator_name(func), by_name(func, args, kwargs)
         is_descending = name in ("max", "argmax") or named.get("descending", False)
+        is_free = frees_order and name in ("topk", "sort")
         return cls(
             (choice_axis(func, args, kwargs) or 0) % args[0].dim(),
             name.startswith("arg") and named.get("dim") is None,
             named.get("largest", True) if name == "topk" else is_descending,
-            named.get("sorted", True),
-            has_free_ties(name, named),
+            named.get("sorted", True) and not is_free,
+            has_free_ties(name, named) or is_free,
         )
 
     def picks(
@@ -80,7 +82,8 @@ class Choice:
         if not self.is_ordered:
             order = _in_the_answers_order(order[:, :count], usual, exact.shape[1], guide)
         for number, proposal in proposals:
-            if proposal.shape[1] == count or (self.is_ordered and proposal.shape[1] < count):
+            may_be_fewer = self.is_ordered or guide.frees_order  # The task may keep only the first.
+            if proposal.shape[1] == count or (may_be_fewer and proposal.shape[1] < count):
                 is_allowed = self._allows(proposal, exact, radius)
                 order = _starting_with(proposal, order, is_allowed, exact.shape[1])
                 if is_allowed.any() or (proposal.shape[1] == count > 1):

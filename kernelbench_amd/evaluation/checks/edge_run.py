@@ -73,7 +73,10 @@ class EdgeRun(Shadows):  # type: ignore[no-untyped-call]
         return result
 
     def _chosen(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        result, choice = func(*args, **kwargs), Choice.of(func, args, kwargs)
+        result, choice = (
+            func(*args, **kwargs),
+            Choice.of(func, args, kwargs, self._guide.frees_order),
+        )
         # An argmin may be a quantiser's, over the distances to its levels.
         is_exact = self._found(args[0]) is None or (self._guide.keeps_ties and choice.is_descending)
         if args[0].numel() and (choice.has_free_ties or not is_exact):

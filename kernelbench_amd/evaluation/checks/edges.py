@@ -53,7 +53,7 @@ def excused(
 
     None if nothing is in doubt. `is_hasty` is for an answer that is meant to be wrong.
     """
-    guide = Guide(subjects.answer, subjects.expected, keeps_ties)
+    guide = Guide(subjects.answer, subjects.expected, keeps_ties, traits.has_unordered_rows)
     outputs: list[_Output] = []
     counts: list[int] = []
     for number in range(_MOST_RUNS):

@@ -174,7 +174,8 @@ def _clamped(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
 def _place_in_task() -> str:
     """It is the same at every size, which the count of the draws before it need not be."""
     stack = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    frames = (frame for frame in stack if frame.f_globals.get("__name__") == MODULE_NAME)
+    # A task in another format runs its own files as modules whose names start the same.
+    frames = (f for f in stack if str(f.f_globals.get("__name__")).startswith(MODULE_NAME))
     return " ".join(
         f"{frame.f_lineno}:{frame.f_lasti * (frame.f_code.co_name != '<module>')}"
         for frame in frames

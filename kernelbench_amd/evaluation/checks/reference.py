@@ -82,6 +82,7 @@ class Reference:
             self.model: torch.nn.Module = self._module.Model(*copy.deepcopy(self.init_arguments))
         self.last_weight_seed = torch.initial_seed()
         """Another, if the constructor has set its own."""
+        self.has_unordered_rows = getattr(self._module, "UNORDERED_ROWS", False) is True
         self._constant_keys = constant_keys(self.model)
         if variation:
             variation.apply_to(self.model)

@@ -27,7 +27,10 @@ def learn_traits(reference: Reference) -> bool:
         reference.traits = Traits(draws_at_import=_fixed_count(reference) < fixed_count)
     finder = StructureFinder()
     kept_draws = finder.places(reference.inputs(_DRAWS[0], finder))
-    known, inputs = replace(reference.traits, kept_draws=kept_draws), reference.inputs(_DRAWS[0])
+    known = replace(
+        reference.traits, kept_draws=kept_draws, has_unordered_rows=reference.has_unordered_rows
+    )
+    inputs = reference.inputs(_DRAWS[0])
     with reference.rewound(reference.state()), reference.running(_DRAWS[0]):
         before = generators()
         with TraitLog(inputs) as log:

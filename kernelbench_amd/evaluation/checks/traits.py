@@ -1,4 +1,4 @@
-"""What a task does that changes how it is judged. It is seen in one run, and never declared."""
+"""What a task does that changes how it is judged. It is seen in one run."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -35,6 +35,8 @@ class Traits:
     """Whether it makes codes or truth values of real numbers."""
     chooses: bool = False
     """Whether it uses the indices of a top-k, a sort or an argmax, or leaves an order free."""
+    has_unordered_rows: bool = False
+    """It says, by `UNORDERED_ROWS = True`, that what it picks may come in any order."""
     casts: bool = False
     """Whether it converts types, so that float64 inputs do not make a float64 run."""
     fp8_types: list[str] = field(default_factory=list)
@@ -111,7 +113,7 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
             written_inputs=written,
             overwritten_inputs=[number for number in written if self._written[number]],
             rounds=self._rounds,
-            chooses=self._chooses,
+            chooses=self._chooses or known.has_unordered_rows,
             casts=self._casts or len(floats) > 1 or not floats <= set(WIDE_FLOATS),
             fp8_types=sorted(map(type_name, filter(is_fp8, self._dtypes))),
             # A backward pass has exp(scores - lse). A recurrent cell has other gates beside an exp.

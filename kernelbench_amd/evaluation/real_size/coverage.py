@@ -91,6 +91,9 @@ def _launched_bytes(report: SampleReport, output: SampledOutput) -> float:
 
 def _partly_written(report: SampleReport, number: int, written_bytes: float) -> str:
     name = f"output {number}" if len(report.outputs) > 1 else "the output"
+    buffer = report.outputs[number].buffer
+    if any(use.buffer == buffer and use.origin == "input" for use in report.uses):
+        name = f"input {buffer}"
     if written_bytes > _ENOUGH * report.outputs[number].byte_count:
         return f"its kernels leave the end of {name} unwritten. {_CURE}"
     return (

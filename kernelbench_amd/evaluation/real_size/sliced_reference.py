@@ -11,6 +11,7 @@ from ...failures import Failure
 from ...runtime.sampling_protocol import SampledOutput, SparseInput
 from ...runtime.tensors.addresses import bytes_in
 from ...runtime.tensors.nested import tensors_in
+from ...runtime.tensors.number_types import as_bytes_if_fp4
 from ...runtime.tensors.operators import Observer
 from ...runtime.tensors.repeating import RepeatingOperators, TooLarge
 from ...runtime.tensors.variation import Variation
@@ -222,7 +223,7 @@ class SlicedReference(Reference):
         samples = []
         for number, output in enumerate(outputs):
             dtype = getattr(torch, output.dtype)
-            positions, values = [torch.zeros(0, dtype=torch.int64)], [torch.zeros(0, dtype=dtype)]
+            positions, values = [torch.zeros(0, dtype=torch.int64)], [torch.empty(0, dtype=dtype)]
             for index, (places, data) in enumerate(output.runs):
                 # The last and the first elements are worth a row each, even a costly one.
                 limit = effort * _MOST_COST if index < 2 else min(effort, 4) * _USUAL_COST
@@ -282,7 +283,8 @@ def _at_the_start(sample: _Sample, output: SampledOutput) -> _Sample:
     is_early = sum(terms, torch.zeros(len(values), dtype=torch.int64)) < _START_SHARE * math.prod(
         shape
     )
-    return tuple(indices[is_early] for indices in coordinates), values[is_early]
+    early = as_bytes_if_fp4(values)[is_early].view(values.dtype)
+    return tuple(indices[is_early] for indices in coordinates), early
 
 
 def _coordinates(positions: torch.Tensor, shape: list[int]) -> tuple[torch.Tensor, ...]:
