@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from ..failures import Cause, Failure
 from ..files.text import decode
-from ..tasks.formats.fields import Field, Malformed, json_field
+from ..tasks.formats.fields import Field, Malformed, json_field, unfenced_json
 from ..tasks.formats.finding import declared_name
 from ..tasks.task import Task
 from .file_types import is_plain_path
@@ -39,14 +39,14 @@ _NVCC_ONLY_WITH_A_VALUE = re.compile(
 
 
 def looks_like_a_solution(text: str) -> bool:
-    return text.lstrip().startswith("{") and len(set(_KEYS.findall(text))) > 1
+    return len(set(_KEYS.findall(text))) > 1 and unfenced_json(text).lstrip().startswith("{")
 
 
 def names_in_solution(text: str) -> tuple[str | None, list[str]]:
     """Those of its definition and of its sources, as far as it is sound."""
     definition, paths = None, []
     with suppress(ValueError, RecursionError, TypeError, KeyError):
-        definition = str((solution := json.loads(text))["definition"])
+        definition = str((solution := json.loads(unfenced_json(text)))["definition"])
         paths = [str(source["path"]) for source in solution["sources"]]
     return definition, paths
 

@@ -50,7 +50,7 @@ def test_answers_are_found_in_a_checkout_among_the_tasks_own_files(tmp_path):
         "examples/shift/solution_hip.json": solution(),
         "examples/shift/kernel.hip": KERNEL + BINDINGS,
         **sol_task("samples/shift"),
-        "samples/shift/solution.json": solution(),
+        "samples/shift/solution.json": f"Here it is.\n```json\n{solution()}\n```\n",
         "samples/shift/config.json": "{}",
         "solutions/orphan.json": solution(definition="unknown"),
         **arena_task("tasks/hip/other/add/f32", contract),

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ...errors import UsageError
+from ...files.markdown import code_blocks
 from ...files.text import printable, read_given, shorten
 from ...files.yaml_files import did_you_mean
 
@@ -153,6 +154,12 @@ class FilesRead:
         return path
 
 
+def unfenced_json(text: str) -> str:
+    """Of a Markdown reply with one code block, that block on its own lines."""
+    blocks = [] if text.lstrip().startswith(("{", "[")) else code_blocks(text)
+    return blocks[0].in_place if len(blocks) == 1 else text
+
+
 def json_field(text: str, file: str) -> Field:
     def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -166,7 +173,7 @@ def json_field(text: str, file: str) -> Field:
         Field(None, file).refuse("is empty", "Save it again.")
     cure = "Mend it: JSON needs double quotes, and has no comments and no trailing commas."
     try:
-        value = json.loads(text, object_pairs_hook=once_each)
+        value = json.loads(unfenced_json(text), object_pairs_hook=once_each)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, " * ("\n" in text) + f"column {error.colno}"
         Field(None, file).refuse(f"is not valid JSON at {place}: {error.msg}", cure)
@@ -177,7 +184,7 @@ def json_field(text: str, file: str) -> Field:
 
 def json_records(text: str, file: str) -> list[Field]:
     """One a line. Records that are indented over several lines, or in one list, will do too."""
-    decoder, records, place = json.JSONDecoder(), [], 0
+    text, decoder, records, place = unfenced_json(text), json.JSONDecoder(), [], 0
     if text.lstrip().startswith("["):
         return json_field(text, file).items("[{}]")
     line = 1

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...errors import UsageError
 from ...files.text import read_given
 from .arena_module import MODULE_FOLDER
+from .fields import unfenced_json
 from .reading_formats import DEFINITION_SUFFIXES
 
 # Such a file is called after its folder.
@@ -48,10 +49,10 @@ def definitions_in(folder: Path, is_near_the_top: bool = True) -> list[Path]:
         if path.suffix.lower() == ".json":
             is_one = is_in_a_trace or path.name == "definition.json"
             is_one = is_one or (is_near_the_top and _is_a_definition(path))
+        elif path.name == "model.py":
+            is_one = bool(_GIVES_INPUTS.search(_text(path)))
         elif path.name in _USUAL_NAMES:
-            is_one = bool(
-                (_GIVES_INPUTS if path.suffix == ".py" else _CONTRACT).search(_text(path))
-            )
+            is_one = (folder / "workloads.json").exists() or bool(_CONTRACT.search(_text(path)))
         else:
             continue
         found += [path] * is_one
@@ -87,7 +88,11 @@ def ids_of(paths: Sequence[Path]) -> list[str]:
 def declared_name(path: Path) -> str | None:
     """What a solution calls the definition at `path`."""
     with suppress(ValueError, RecursionError, TypeError, KeyError):
-        return str(json.loads(_text(path))["name"]) if path.suffix.lower() == ".json" else None
+        return (
+            str(json.loads(unfenced_json(_text(path)))["name"])
+            if path.suffix.lower() == ".json"
+            else None
+        )
     return None
 
 
