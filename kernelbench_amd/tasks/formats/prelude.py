@@ -47,6 +47,9 @@ def as_declared(result: Any, declared: dict[str, tuple[Any, torch.dtype]]) -> An
         )
     outputs = []
     for value, (name, (shape, dtype)) in zip(values, declared.items(), strict=True):
+        if isinstance(value, torch.fx.Proxy):
+            outputs.append(value.to(dtype))
+            continue
         tensor = value if torch.is_tensor(value) else torch.tensor(value)
         if shape is not None and tuple(tensor.shape) != tuple(shape):
             raise ValueError(
