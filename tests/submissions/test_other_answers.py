@@ -223,3 +223,36 @@ def test_a_speedup_is_over_the_tasks_own_kernel(gpu_target, tmp_path):
     assert [each.status for each in results] == ["passed"] * 3, [each.reason for each in results]
     assert [each.baseline for each in results] == ["kernel.hip", "hip_7_Shift_ref.hip", "compile"]
     assert [each["speedup"] is None for each in results[0].workloads[:2]] == [True, False]
+
+
+TOP_TWO = """#include <hip/hip_runtime.h>
+#include <torch/extension.h>
+
+__global__ void kernel(const float* x, int* ids, int width) {
+  x += blockIdx.x * width;
+  int best = x[1] > x[0], second = !best;
+  for (int i = 2; i < width; ++i) {
+    if (x[i] > x[best]) second = best, best = i;
+    else if (x[i] > x[second]) second = i;
+  }
+  ids[2 * blockIdx.x] = second, ids[2 * blockIdx.x + 1] = best;
+}
+
+void run(torch::Tensor x, torch::Tensor, double, torch::Tensor ids) {
+  kernel<<<x.size(0), 1>>>(x.data_ptr<float>(), ids.data_ptr<int>(), x.size(1));
+}
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("run", &run); }
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("order", "status"), [("any_in_full_rows", "passed"), ("fixed", "incorrect")]
+)
+def test_a_contract_may_free_the_order_of_a_row(judge, tmp_path, order, status):
+    outputs = {"ids": {"shape": ["rows", 2], "dtype": "int32"}}
+    contract = changed(CONTRACT, "interface.outputs", outputs) | {"element_order": order}
+    reference = "def reference(x, **_): return x.sort(descending=True, stable=True).indices[:, :2]"
+    write_files(tmp_path, arena_task("t", contract, reference=reference))
+    result = judge.evaluate(tmp_path / "t", TOP_TWO, shape="large")
+    assert result.status == status, result.reason

@@ -23,6 +23,7 @@ from .random_inputs import draw_as_declared
 
 _SCHEMA = 3
 _ARCHS = ("gfx950", "gfx942")
+_ORDERS = ("fixed", "any_in_full_rows")
 _LOADED_LANGUAGES = ("hip", "triton")
 _TENSOR = "{x: {kind: tensor, shape: [tokens, width], dtype: bfloat16}}"
 
@@ -75,7 +76,12 @@ def read_contract(path: Path, files: FilesRead) -> OperatorTask:
         code,
         functions,
         mutable=[entry.value for entry in mutable],
-        extras={"archs": archs, "baseline": _baseline(task["baseline"], path.parent, files)},
+        extras={
+            "archs": archs,
+            "baseline": _baseline(task["baseline"], path.parent, files),
+            "is_unordered": bool(order := task["element_order"])
+            and order.choice(_ORDERS) != "fixed",
+        },
     )
 
 
@@ -83,8 +89,6 @@ def _archs(task: Field) -> list[str]:
     """Those that it is for, if it says. Raises for a task that cannot be judged on any."""
     if task["distributed"]:
         raise Unjudgeable("the task runs on several cards, and the judge uses one")
-    if task["element_order"] and task["element_order"].value != "fixed":
-        raise Unjudgeable("the task lets a kernel give the elements of a row in any order")
     if not (support := task["platform_support"]):
         return []
     if support["status"].value == "skip":
