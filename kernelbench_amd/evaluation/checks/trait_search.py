@@ -1,11 +1,9 @@
 """Runs a task to find its traits."""
 
-from dataclasses import replace
-
 import torch
 
 from ...runtime.tensors.nested import output_tensors, tensors_in
-from ...runtime.tensors.summaries import summarise
+from ...runtime.tensors.summaries import Summary, summarise
 from .distributions import OWN
 from .random_source import StructureFinder
 from .reference import Draw, Reference
@@ -21,15 +19,7 @@ def learn_traits(reference: Reference) -> bool:
         on_card = [torch.cuda.get_rng_state()] if reference.device == "cuda" else []
         return [state.tolist() for state in (torch.get_rng_state(), *on_card)]
 
-    reference.traits = Traits()
-    if fixed_count := _fixed_count(reference):
-        reference.traits = Traits(draws_at_import=True)
-        reference.traits = Traits(draws_at_import=_fixed_count(reference) < fixed_count)
-    finder = StructureFinder()
-    kept_draws = finder.places(reference.inputs(_DRAWS[0], finder))
-    known = replace(
-        reference.traits, kept_draws=kept_draws, has_unordered_rows=reference.has_unordered_rows
-    )
+    known = reference.traits = _traits_of_inputs(reference)
     inputs = reference.inputs(_DRAWS[0])
     with reference.rewound(reference.state()), reference.running(_DRAWS[0]):
         before = generators()
@@ -40,7 +30,21 @@ def learn_traits(reference: Reference) -> bool:
         return generators() != before
 
 
-def _fixed_count(reference: Reference) -> int:
-    """How many of its inputs are the same on two draws."""
-    first, second = (list(map(summarise, tensors_in(reference.inputs(d)))) for d in _DRAWS)
-    return sum(a == b for a, b in zip(first, second, strict=False))
+def _traits_of_inputs(reference: Reference) -> Traits:
+    def summaries(draws_at_import: bool) -> list[tuple[Summary, Summary]]:
+        """Of each input, on two draws."""
+        reference.traits = Traits(draws_at_import=draws_at_import)
+        first, second = (list(map(summarise, tensors_in(reference.inputs(d)))) for d in _DRAWS)
+        return list(zip(first, second, strict=False))
+
+    pairs = summaries(draws_at_import=False)
+    fixed_count = sum(a == b for a, b in pairs)
+    draws_at_import = bool(fixed_count) and sum(a == b for a, b in summaries(True)) < fixed_count
+    reference.traits, finder = Traits(draws_at_import=draws_at_import), StructureFinder()
+    kept_draws = finder.places(reference.inputs(_DRAWS[0], finder))
+    return Traits(
+        kept_draws=kept_draws,
+        draws_at_import=draws_at_import,
+        varies_shapes=any(a.elements != b.elements for a, b in pairs),
+        has_unordered_rows=reference.has_unordered_rows,
+    )

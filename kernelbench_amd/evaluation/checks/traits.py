@@ -27,6 +27,8 @@ class Traits:
     kept_draws: list[str] = field(default_factory=list)
     """The places in `get_inputs` whose draws become lengths, indices, masks or scales."""
     draws_at_import: bool = False
+    varies_shapes: bool = False
+    """Whether its inputs' shapes are drawn too, as with the total of some ragged lengths."""
     written_inputs: list[int] = field(default_factory=list)
     """Among the tensors of the inputs. They count as outputs, after those that are returned."""
     overwritten_inputs: list[int] = field(default_factory=list)

@@ -268,7 +268,7 @@ class SampledCheck(ExitStack):
 
     def _check_outputs(self, found: Findings, report: SampleReport) -> None:
         shapes, wanted = [o.shape for o in report.outputs], self._output_shapes
-        if shapes and wanted and shapes != wanted:
+        if shapes and wanted and shapes != wanted and not self.reference.traits.varies_shapes:
             reason = f"its outputs have the shapes {shapes}, expected {wanted}"
             found.flaws[Flaw.UNWRITTEN] = Failure(Cause.WRONG_OUTPUT, reason)
         elif problem := unwritten_output(report):
