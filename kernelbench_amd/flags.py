@@ -21,7 +21,10 @@ VALUED = {
     "--kb-seed": ("N", "repeat a run's inputs and weights (default: secret and random)"),
     "--kb-policy": ("fusion|strict", "whether PyTorch may keep some operators (default: fusion)"),
     "--kb-precision": ("fp32|fp16|bf16", "the type of both models and the inputs (default: fp32)"),
-    "--kb-baseline": ("eager|compile", "what speedups are over (default: eager PyTorch)"),
+    "--kb-baseline": (
+        "eager|compile|FILE|DIR",
+        "what speedups are over: PyTorch, or a kernel (default: the task's kernel, or eager)",
+    ),
     "--kb-executor": ("local|ray", "judge here, or on the cluster at RAY_ADDRESS (default: local)"),
     "--kb-config": ("FILE", "a YAML file of settings, which flags override"),
     "--kb-min-speedup": ("X", "fail a correct submission whose speedup is lower"),

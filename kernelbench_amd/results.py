@@ -15,6 +15,8 @@ from .files.text import read_text
 _Measured = Annotated[float, Rule(ge=0, allow_inf_nan=False)]
 LOW_OWN_SHARE = 0.8
 """Under it, a speedup owes enough to others' work for that to be pointed out."""
+KERNEL_BASELINE = "kernel"
+"""The baseline of a run, or of a row that does not name the kernel's file."""
 
 
 class Status(StrEnum):
@@ -80,12 +82,17 @@ class Result:
     workloads: list[dict[str, Any]] = field(default_factory=list)
     types: dict[str, list[str]] | None = None
     backward: bool = False
+    baseline_digest: str | None = None
 
     def __post_init__(self) -> None:
         if self.speedup is not None and (self.status != Status.PASSED or self.target == "cpu"):
             raise ValueError("only a submission that passed on a GPU has a speedup")
         if self.status != Status.PASSED and not self.reason:
             raise ValueError(f"the status {self.status} needs a reason")
+
+    @property
+    def baseline_name(self) -> str:
+        return self.baseline if self.baseline_digest else f"{self.baseline} PyTorch"
 
     def timed(self, name: str) -> float | None:
         """One figure of `timing`."""

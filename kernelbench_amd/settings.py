@@ -23,9 +23,10 @@ from .files.schema import (
     section,
     whole,
 )
-from .files.yaml_files import read_mapping
+from .files.yaml_files import did_you_mean, read_mapping
 
 LEAST_TIMED_CALLS = 5
+PYTORCH_BASELINES = ("eager", "compile")
 _ADDED_LATER = ("shape", "drawn_shapes", "backward", "tolerance_64bit")
 
 
@@ -53,7 +54,7 @@ class Settings:
     warmup_calls: Annotated[int, whole(1)] = 3
     timed_calls: Annotated[int, whole(LEAST_TIMED_CALLS)] = 20
     timing_precision: Positive = 0.01
-    baseline: Annotated[str, one_of("eager", "compile")] = "eager"
+    baseline: Annotated[str, Rule("eager, compile, or the path of a kernel or a folder")] = "eager"
     profile: bool = False
     profile_timeout_s: Positive = 120.0
     timeout_s: Positive = 300.0
@@ -64,10 +65,13 @@ class Settings:
     drawn_shapes: Annotated[int, whole(0, lt=1001)] = 12
     backward: bool = False
     tolerance_64bit: Positive = 1e-10
+    task_baseline: bool = True
+    """Whether a task may name a kernel as its baseline. To give `baseline` turns this off."""
 
     def digest(self) -> str:
         """A name for everything but the seed, which a resumed run takes from its rows."""
         values = {**asdict(self), "seed": None}
+        del values["task_baseline"]  # Each row says which baseline it had.
         # So that a run which was started before these settings existed can be resumed.
         unused = [name for name in _ADDED_LATER if values[name] == getattr(Settings, name)]
         return digest({name: value for name, value in values.items() if name not in unused})
@@ -104,7 +108,7 @@ def settings_in(config: Path | None) -> dict[str, Any]:
     values = checked_options(_TYPES | _OF_A_RUN, given, str(config))
     if paths := values.pop("include_paths", None):
         values["include_paths"] = _folders(paths, f"{config}: include_paths", config.parent)
-    return values
+    return _with_baseline(values, f"{config}: baseline", config.parent)
 
 
 def settings_with(in_file: Mapping[str, Any], flags: Mapping[str, Any]) -> Settings:
@@ -116,11 +120,25 @@ def settings_with(in_file: Mapping[str, Any], flags: Mapping[str, Any]) -> Setti
     for name, value in given.items():
         values[name] = checked(_TYPES[name], value, f"the {name.removesuffix('_s')}")
     values["include_paths"] = _folders(values.get("include_paths"), "include_paths", Path())
-    return Settings(**values)
+    return Settings(**_with_baseline(values, "the baseline", Path()))
 
 
 def changed_settings(settings: Settings, changes: Mapping[str, Any], where: str) -> Settings:
-    return replace(settings, **checked_options(_TYPES, changes, where))
+    values = checked_options(_TYPES, changes, where)
+    return replace(settings, **_with_baseline(values, f"{where}: baseline", Path()))
+
+
+def _with_baseline(values: dict[str, Any], where: str, base: Path) -> dict[str, Any]:
+    if (given := values.get("baseline")) is None:
+        return values
+    if (baseline := given.lower()) not in PYTORCH_BASELINES:
+        baseline = os.path.abspath(base / os.path.expanduser(given))
+        if not (given and os.path.exists(baseline)):
+            raise UsageError(
+                f"{where} must be one of eager, compile, or a kernel's file or a folder of them, "
+                f"and {given!r} does not exist.{did_you_mean(given, PYTORCH_BASELINES)}"
+            )
+    return {"task_baseline": False, **values, "baseline": baseline}
 
 
 def _folders(value: object, where: str, base: Path) -> tuple[str, ...]:

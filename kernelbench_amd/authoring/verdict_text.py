@@ -130,7 +130,7 @@ def _speed(result: Result) -> str:
         "" if result.own_share is None else f" Its own kernels take {result.own_share:.0%} of that."
     )
     return (
-        f"The speedup is {result.speedup:.3g}x over {result.baseline} PyTorch's {times[1]:.4g} ms. "
+        f"The speedup is {result.speedup:.3g}x over {result.baseline_name}'s {times[1]:.4g} ms. "
         f"It takes {times[0]:.4g} ms, measured by: {result.measured_by}.{own}"
     )
 

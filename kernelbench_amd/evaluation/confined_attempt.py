@@ -32,7 +32,7 @@ _MOST_ATTEMPTS = 16
 _FOR_A_SHAPE = 2
 _THE_WORKERS = (
     *("task", "submission", "target", "device", "arch", "seed", "policy", "precision", "tf32"),
-    *("baseline", "backward", "task_digest", "settings_digest", "version"),
+    *("baseline", "baseline_digest", "backward", "task_digest", "settings_digest", "version"),
 )
 
 

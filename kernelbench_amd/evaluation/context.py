@@ -9,6 +9,7 @@ from ..build.build_set import BuildSet
 from ..failures import Failure
 from ..runtime.child_process import ChildProcess
 from ..runtime.side_job import SideJob
+from ..submissions.baselines import KernelBaseline
 from ..submissions.submission import Submission
 from ..tasks.sizing.sizes import Size
 from ..tasks.task import Task
@@ -67,6 +68,8 @@ class Attempt:
     confined_count: int = 0
     sweep: Sweep | None = None
     """For a task with several shapes, of which each attempt judges one."""
+    baseline: KernelBaseline | Failure | None = None
+    """It is read once, on the machine that has its files."""
 
     @property
     def shape_run(self) -> ShapeRun | None:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from ..failures import Cause, Failure
 from ..results import MeasuredBy
 from ..runtime.defences import Defence
-from ..runtime.protocol import Construct
 from ..runtime.tensors.variation import Variation
 from ..tasks.loading import inheritance
 from ..tasks.sizing.shrink import Budget
@@ -16,7 +15,7 @@ from ..tasks.sizing.sizes import choose_size, quick_size
 from .checks.comparison import Tolerances
 from .checks.constant_parameters import needs_constant_parameters
 from .checks.health import check_health
-from .checks.pairing import paired
+from .checks.pairing import construct, paired, prepare
 from .checks.reference import Reference, derived_seed
 from .checks.replays import Replays
 from .checks.schedule import (
@@ -129,13 +128,9 @@ def check_shapes_in_turn(context: Context) -> None:
                 context.resources.enter_context(paired(worker.target, reference, child, health))
             else:
                 held.enter_context(reference.on_device())
-                reference.traits = health.traits
-                if not health.training:
-                    reference.model.eval()
+                prepare(reference, health)
                 if model != built or health.remembers:
-                    given = (reference.init_arguments, reference.weight_seed, health.training)
-                    written = health.traits.written_inputs
-                    child.construct(Construct(*given, reference.dtype, None, written))
+                    construct(reference, child, health)
             runner = _trial_runner(context, reference, derived_seed(context.seed, number))
             names = usable(health.distributions, worker.defences)
             check_turn(run, number, runner, child, most_telling(names))

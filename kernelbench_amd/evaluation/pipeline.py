@@ -14,14 +14,16 @@ from ..errors import HarnessError, ignoring_warnings
 from ..failures import Cause, Failure
 from ..results import Result, has_lost_card
 from ..runtime.card_process import CardProcessLost
+from ..submissions.baselines import baseline_of
 from ..submissions.submission import Submission
-from ..tasks.loading import for_arch, is_out_of_memory
+from ..tasks.loading import for_arch, for_passes, is_out_of_memory
 from ..tasks.task import Task
 from . import phases, sampling_phases
 from .assembly_dump import dump_assembly
 from .blame import failure_from
 from .confined_attempt import confined_attempt
 from .context import Attempt, Context
+from .kernel_baseline import judge_baseline, naming_baseline
 from .retries import retry_or_fail
 from .rows import row_of
 from .shapes.combined_row import combined_row
@@ -49,6 +51,16 @@ def run_attempt(
     task: Task, submission: Submission, worker: Worker, attempt: Attempt
 ) -> Result | Attempt:
     """The row, or the attempt to make next."""
+    baseline = attempt.baseline or baseline_of(task, worker.settings)
+    if isinstance(baseline, Failure):
+        return row_of(Context(task, submission, worker, attempt), baseline)
+    outcome = _run_on_card(task, submission, worker, replace(attempt, baseline=baseline))
+    return naming_baseline(outcome, baseline) if isinstance(outcome, Result) else outcome
+
+
+def _run_on_card(
+    task: Task, submission: Submission, worker: Worker, attempt: Attempt
+) -> Result | Attempt:
     try:
         run = _run_next_shape if task.is_trusted else _run_confined
         return worker.run_on_card(partial(run, task, submission, attempt), task.is_trusted)
@@ -75,7 +87,7 @@ def _run_next_shape(
 ) -> Result | Attempt:
     """Most tasks have only one. With more, its row goes into the sweep, which may want another."""
     whole, settings = Context(task, submission, worker, attempt), worker.settings
-    task = for_arch(task, worker.target.arch, settings.arch)
+    task = for_passes(for_arch(task, worker.target.arch, settings.arch), settings.backward)
     if isinstance(sweep := attempt.sweep or _caught(start_sweep, task, settings.shape), Failure):
         return row_of(whole, sweep)
     shaped = task.with_constants(sweep.pending[0].shape.constants) if sweep else task
@@ -96,12 +108,12 @@ def _run_phases(
     while not failure and context.start_next_workload():
         failure = _run(context, phases.check_task) or _run_the_gate(context)
     context.has_passed_the_gate = not failure
-    at_the_end = (
-        sampling_phases.check_real_size,
-        sampling_phases.count_cost,
-        phases.report_performance,
+    failure = (
+        failure
+        or _run(context, sampling_phases.check_real_size, sampling_phases.count_cost)
+        or _caught(judge_baseline, context, _run)
+        or _run(context, phases.report_performance)
     )
-    failure = failure or _run(context, *at_the_end)
     return _conclude(context, failure)
 
 

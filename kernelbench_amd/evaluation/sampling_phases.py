@@ -100,4 +100,5 @@ def real_size_check(context: Context) -> RealSizeCheck:
         # Working out an operator's shape imports this, which would take each process seconds.
         worker.sandbox.preload("torch._dynamo")
     parts = (context.task, context.submission, worker, context.attempt.builds, first.health)
-    return RealSizeCheck(Subject(*parts, context.seed), first.size)
+    places = context.children[0].parameter_places if context.children else []
+    return RealSizeCheck(Subject(*parts, context.seed, places), first.size)

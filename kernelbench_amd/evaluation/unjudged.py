@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from .. import __version__
 from ..files.cache import digest
 from ..files.text import printable
-from ..results import Result, Status
-from ..settings import Settings
+from ..results import KERNEL_BASELINE, Result, Status
+from ..settings import PYTORCH_BASELINES, Settings
 from ..tasks.task import Task
 
 
@@ -30,7 +30,7 @@ def unjudged(
         policy=settings.policy,
         precision=settings.precision,
         tf32=settings.tf32,
-        baseline=settings.baseline,
+        baseline=settings.baseline if settings.baseline in PYTORCH_BASELINES else KERNEL_BASELINE,
         backward=settings.backward,
         task_digest=_digest_of(task),
         settings_digest=settings.digest(),

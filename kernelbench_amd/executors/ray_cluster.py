@@ -24,6 +24,7 @@ from ..failures import Failure
 from ..files.cache import Progress
 from ..results import Result
 from ..settings import Settings
+from ..submissions.baselines import baseline_of
 from ..submissions.submission import Submission
 from ..tasks.task import Task
 from . import ray_node
@@ -82,9 +83,8 @@ class RayExecutor:
         _ = task.source  # Once read, it travels with the task.
         try_once = partial(self._attempt, task, submission, settings)
         build = partial(self._build, submission, settings)
-        return self._threads.submit(
-            until_decided, try_once, build, Attempt(BuildSet(is_built_elsewhere=True))
-        )
+        first = Attempt(BuildSet(is_built_elsewhere=True), baseline=baseline_of(task, settings))
+        return self._threads.submit(until_decided, try_once, build, first)
 
     def close(self) -> None:
         self._is_closed.set()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..errors import UsageError
-from ..results import Result
+from ..results import KERNEL_BASELINE, Result, Status
 from .run import Run
 
 # The settings that move verdicts and are in no row.
@@ -22,6 +22,8 @@ class Conditions:
     facts: dict[str, str]
     sizes: dict[str, str]
     versions: dict[str, str]
+    baselines: dict[str, str]
+    """By task, a kernel's digest, or the kind of PyTorch."""
 
     @classmethod
     def of(cls, run: Run) -> "Conditions":
@@ -40,7 +42,10 @@ class Conditions:
         sizes = {r.task: r.size for r in run.results if r.size and not _had_own_size(r)}
         if size := _size_of_run(settings.get("size"), facts.get("target"), set(sizes.values())):
             facts["size"] = size
-        return cls(facts, sizes, {r.task: r.task_digest for r in run.results if r.task_digest})
+        if any(result.baseline_digest for result in run.results):
+            facts["baseline"] = KERNEL_BASELINE
+        versions = {r.task: r.task_digest for r in run.results if r.task_digest}
+        return cls(facts, sizes, versions, _baselines(run))
 
     def conflicts(self, other: "Conditions") -> Iterator[str]:
         """In anything but the tasks' text."""
@@ -50,6 +55,9 @@ class Conditions:
         is_said = {self.facts.get("size"), other.facts.get("size")} == {"full", "small"}
         if not is_said and (tasks := _differing(self.sizes, other.sizes)):
             yield f"the size of {_some(tasks)}"
+        is_said = self.facts.get("baseline") != other.facts.get("baseline")
+        if not is_said and (tasks := _differing(self.baselines, other.baselines)):
+            yield f"the baseline of {_some(tasks)}"
 
     def changed_tasks(self, other: "Conditions") -> list[str]:
         return _differing(self.versions, other.versions)
@@ -101,7 +109,14 @@ def _facts(result: Result, is_imported: bool) -> dict[str, object]:
     # The emulator gives the same verdicts on any processor, and CI's runners vary.
     card = None if result.target == "cpu" else result.device
     names = ("target", "arch", "policy", "precision", "tf32", "baseline", "backward")
-    return {name: getattr(result, name) for name in names} | {"card": card}
+    facts = {name: getattr(result, name) for name in names} | {"card": card}
+    # Each task may have a kernel of its own.
+    return facts | {"baseline": None} if result.baseline_digest else facts
+
+
+def _baselines(run: Run) -> dict[str, str]:
+    passed = (result for result in run.results if result.status == Status.PASSED)
+    return {result.task: result.baseline_digest or result.baseline for result in passed}
 
 
 def _size_of_run(setting: object, target: str | None, sizes: set[str]) -> str | None:

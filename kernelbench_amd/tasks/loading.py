@@ -17,6 +17,7 @@ from ..errors import HarnessError
 from ..failures import Cause, Failure
 from ..files.text import describe_exception, shorten
 from ..runtime.sandbox.confine import is_confined
+from ..runtime.tensors.autograd_tasks import BOTH_PASSES, prepare_autograd
 from ..runtime.tensors.nested import leaves
 from .shapes import NAMES, SHAPES, BadShapes, DeclaredShapes, may_declare_shapes, shapes_in
 from .task import Task
@@ -82,6 +83,7 @@ def load_task(task: Task, overrides: Mapping[str, Constant]) -> types.ModuleType
     exec(compile(tree, task.path, "exec", dont_inherit=True), module.__dict__)
     if missing := [name for name in _REQUIRED if not callable(getattr(module, name, None))]:
         raise Failure(Cause.BROKEN_TASK, f"the task does not define {' or '.join(missing)}")
+    prepare_autograd(module, tree, BOTH_PASSES in task.constants)
     return module
 
 
@@ -91,6 +93,14 @@ def for_arch(task: Task, *archs: str) -> Task:
     with suppress(OSError):  # Loading it will say what is wrong.
         if _ARCH.search(task.source):
             return task.with_constants({"ARCH": arch})
+    return task
+
+
+def for_passes(task: Task, backward: bool) -> Task:
+    """With `backward`, its one call makes both passes."""
+    with suppress(OSError):  # Loading it will say what is wrong.
+        if backward:
+            return task.with_constants({BOTH_PASSES: True})
     return task
 
 

@@ -23,6 +23,7 @@ from ..files.text import one_line
 from ..results import Status
 from ..runs.folders import claim, set_aside, writing_to
 from ..submissions.listing import ARCHIVE_NAME
+from ..tasks.formats.reading_formats import without_its_files
 from .data import CARD, GROUPS, PROMPTS, SFT, TASKS, Record
 from .origins import HELD_OUT, origins_of
 from .records import ScoredCandidate, TaskRecords, Wording
@@ -159,6 +160,10 @@ def _tasks(plan: Export, archives: Sequence[Archive], tally: Tally) -> Iterator[
             if digest in seen:
                 continue
             seen.add(digest)
+            if (alone := without_its_files(task_id, source)) is None:
+                tally.left_out["tasks whose inputs are in files"] += 1
+                continue
+            task_id, source = alone
             if not (_SAFE_ID.fullmatch(task_id) and digest.isalnum()):
                 raise UsageError(f"{archive.path} is damaged: {task_id[:100]!r} is no task's id.")
             origins = origins_of(task_id, source)

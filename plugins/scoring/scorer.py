@@ -14,6 +14,7 @@ from kernelbench_amd.executors import Executor, open_executor
 from kernelbench_amd.failures import Failure
 from kernelbench_amd.files.cache import Progress
 from kernelbench_amd.results import Result, Status
+from kernelbench_amd.submissions.baselines import baseline_digest
 from kernelbench_amd.tasks.task import Task
 
 from ..options import worker_count
@@ -49,6 +50,8 @@ class Scorer:
             entry = result.submission
             now = (task.digest, entry and self.plan.folder.tree.read(entry).digest, __version__)
         except (Failure, OSError):
+            return False
+        if entry and result.baseline_digest != baseline_digest(task, self.plan.settings):
             return False
         return (result.task_digest, result.submission_digest, result.version) == now
 

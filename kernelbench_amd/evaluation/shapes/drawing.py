@@ -13,6 +13,7 @@ from .shape_space import ShapeSpace, Sizes
 
 _THIS_CODE = digest_files(Path(__file__).parent)
 _MOST_TRIES = 40
+_LONG_AXIS = 4096
 _Kind = Callable[[int], int]
 """It takes a limit, and gives a size up to it. Both are in units of the axis's `multiple_of`."""
 
@@ -63,7 +64,8 @@ def drawn_runs(
     """The smallest shape, then `count` small ones, then the large ones."""
     key = digest(_THIS_CODE, space.digest)
     most: Sizes = remembered("axes", f"{key}-small", partial(_small_limits, space))
-    patterns = islice(_patterns(list(space.axes), chance), count)
+    widest_first = sorted(space.axes, key=lambda name: -space.axes[name].sizes[-1])
+    patterns = islice(_patterns(widest_first, chance), count)
     small = [_small_shape(space, most, kinds, chance) for kinds in patterns]
     shapes = [space.smallest, *filter(None, small)]
     if has_large:
@@ -78,12 +80,12 @@ def _patterns(names: list[str], chance: random.Random) -> Iterator[dict[str, _Ki
     """The kind of each axis, for one shape after another. Those that show the most come first."""
     for factor in (1, 8, 4, 2, chance.choice((16, 32))):
         yield dict.fromkeys(names, _odd_times(factor))
-    chance.shuffle(names)
     for name in names:
         # A path for aligned sizes often asks that of all the axes but one.
         yield dict.fromkeys(names, _power_below) | {name: chance.choice(_RAGGED)}
+    for name in names:
         yield dict.fromkeys(names, _ODD) | {name: _least}
-    yield {name: chance.choice(_RAGGED) for name in names} | {names[0]: _few}
+    yield {name: chance.choice(_RAGGED) for name in names} | {chance.choice(names): _few}
     for name in names:
         yield dict.fromkeys(names, _few) | {name: _top}
     while True:
@@ -128,7 +130,9 @@ def _small_shape(
         ]
         if not (names := [name for name in above if kinds[name] is not _top] or above):
             break
-        (name,) = chance.choices(names, [sizes[name] ** 2 for name in names])
+        # So that a length keeps several tiles, while a batch or the heads go down to a few.
+        shares = [sizes[n] / min(space.axes[n].sizes[-1], _LONG_AXIS) for n in names]
+        (name,) = chance.choices(names, [share**2 for share in shares])
         limits[name] = int(sizes[name] / min(max(excess, 1.2), chance.uniform(1.5, 3)))
     return None
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 from ...results import Result
 from ...runtime.defences import Defence
-from ...runtime.tensors.operators import family
 from ...settings import Settings
 from ...targets.base import Target
 from ...tasks.sizing.sizes import Size, choose_size
 from ...tasks.sizing.trace import TaskTrace
 from ...tasks.task import Task
-from ..checks.health import Health, check_health
+from ..checks.health import Health, check_health, uses_at
 from .shape_run import ShapeRun
 
 TRIVIAL = "trivial_shape"
@@ -72,12 +71,3 @@ def _resized(health: Health, trace: TaskTrace) -> Health:
         for name, size in uses_at(health, trace)
     ]
     return replace(health, operators=uses, problem=None)
-
-
-def uses_at(health: Health, trace: TaskTrace) -> list[tuple[str, int]]:
-    """The meta device gives the sizes, but it has other operators for attention and RNNs."""
-    named, sized = health.operators, trace.uses
-    shared = {family(name) for name, _ in named} & {family(name) for name, _ in sized}
-    return [(name, size) for name, size in sized if family(name) in shared] + [
-        (name, size) for name, size in named if family(name) not in shared
-    ]

@@ -109,7 +109,9 @@ def _measurements(result: Result) -> Iterator[str]:
         interval = f" (95%: {low:g} to {high:g})" if low and high else ""
         yield f"speedup {result.speedup:g}{interval} on the {result.device}"
     if (own := result.timed("candidate_ms")) and (reference := result.timed("reference_ms")):
-        yield f"{own:g} ms, against {reference:g} ms for the {result.baseline} reference"
+        yield f"{own:g} ms, against {reference:g} ms for {result.baseline_name}"
+    if eager := result.timed("eager_ms"):
+        yield f"eager PyTorch takes {eager:g} ms"
     if result.measured_by:
         yield _MEANINGS[result.measured_by]
     if result.own_share is not None:

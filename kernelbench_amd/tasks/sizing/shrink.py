@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
 
 from ..loading import Constant, declared_shapes, is_shape_of, size_constants
@@ -51,8 +53,9 @@ AFFORDABLE = Budget(elements=1 << 25, parameter_bytes=512 << 20, flops=10_000_00
 # For the many trials of a submission that is slow at any of those.
 QUICK = Budget(elements=1 << 17, parameter_bytes=1 << 20, flops=30_000_000)
 _HEAVY = Budget(elements=1 << 22, parameter_bytes=128 << 20, flops=1_000_000_000)
-# A declared axis goes below these, in turn, only if the task is still over its budget.
-_AXIS_FLOORS = (256, 64, 16, 4, 1)
+# A declared axis goes below these, in turn, only if the task is still over its budget. The second
+# of each pair is for one that a sum runs along, whose faults need several tiles to show.
+_AXIS_FLOORS = ((256, 1024), (64, 512), (16, 256), (2, 256), (2, 128), (2, 32), (1, 8), (1, 1))
 
 
 @dataclass(frozen=True)
@@ -183,14 +186,27 @@ class _Search:
 
     def reduce_axes(self, budget: Budget) -> None:
         """A kernel has to suit every size of a declared axis, so those may go as low as need be."""
-        for floor in _AXIS_FLOORS if self.has_axes else ():
+        is_summed = cache(self._is_summed)
+        for floors in _AXIS_FLOORS if self.has_axes else ():
             # An axis that adds little, as rows do beside large weights, is worth keeping.
             pending = [name for name in self._axes if (name, None) in self.values]
             while pending and not budget.admits(self.trace):
                 name = max(pending, key=lambda name: self.values[name, None])
-                steps = self._axis_steps(name, floor)
+                steps = self._axis_steps(name, floors[is_summed(name)])
                 if not any(self._try({(name, None): size}, budget) for size in steps):
                     pending.remove(name)
+
+    def _is_summed(self, name: str) -> bool:
+        def lengths(trace: TaskTrace) -> set[int]:
+            return {*trace.contractions.values(), *trace.reductions.values()}
+
+        for size in self._axis_steps(name, 1):
+            with suppress(Exception):  # The task does not run at this size.
+                trace = trace_task(self._task, self.overrides(self.values | {(name, None): size}))
+                return (
+                    max(lengths(self.trace) - lengths(trace), default=0) >= self.values[name, None]
+                )
+        return False
 
     def _axis_steps(self, name: str, floor: int) -> list[int]:
         """About a half first. A quarter may help where a half gains too little or is refused."""

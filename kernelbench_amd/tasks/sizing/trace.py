@@ -183,6 +183,10 @@ class _Meter(Observer):
             taps = math.prod(weight.shape[1:])
             trace.flops += 2 * taps * (image if is_transposed else output).numel()
             trace.contractions[use] = taps
+        elif name == "convolution_backward":
+            gradient, image, weight, is_transposed, wanted = *args[:3], args[7], args[10]
+            positions = (image if is_transposed else gradient).numel()
+            trace.flops += 2 * math.prod(weight.shape[1:]) * positions * sum(wanted[:2])
         elif name == "native_batch_norm":
             # It sums over the batch, which is the axis that has to shrink most.
             trace.flops += output.numel()
