@@ -1,5 +1,7 @@
 """What counts as a right gradient, where that is more than a right output. See docs/backward.md."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -8,8 +10,8 @@ from functools import cached_property
 import torch
 
 from ...failures import Failure
-from .comparison import Bound, largest_difference, root_mean_square, worst_mismatch
-from .distributions import DISTRIBUTIONS, OWN
+from .comparison import Bound, is_within, largest_difference, root_mean_square, worst_mismatch
+from .distributions import DISTRIBUTIONS, OWN, is_extreme
 from .kinks import KinkOperands, KinkShifts, Leeway, leeways_of
 from .reference import Draw, Reference, State, derived_seed
 from .second_opinion import OutputTruth
@@ -17,11 +19,13 @@ from .second_opinion import OutputTruth
 BoundFor = Callable[[torch.dtype, float, float], Bound]
 """It gets an output's type, its scale and the reference's own error in it."""
 # The kinks that an honest kernel crosses are a few of those that a shifted run does.
-_SHIFT_FACTOR = 2
+_SHIFT_FACTOR, _TOTAL_FACTOR = 2, 8
 # One seed crosses every single kink. More are needed where the effects of several cancel.
 _LEAST_SEEDS, _MOST_SEEDS = 3, 32
 # A gradient that is no more than its own error may be so large, as a share of the largest one.
 _VANISHED_SHARE = 1e-2
+# Of its scale on the task's own inputs.
+_SATURATED_SHARE = 1e-3
 
 
 class GradientRule:
@@ -42,6 +46,7 @@ class GradientRule:
         self._seed_count = 0
         self._reach: dict[int, torch.Tensor] = {}
         """How far each element has moved in runs that cross the kinks near it."""
+        self._total_reach: dict[int, float] = defaultdict(float)
 
     def nearest_right(
         self, index: int, actual: torch.Tensor, opinion: OutputTruth, slack: float
@@ -57,8 +62,12 @@ class GradientRule:
             # The reference crosses kinks too, which says nothing about the other elements.
             error = min(error, largest_difference(own, self._near(index, own, truth)))
         bound = self._bound_for(own.dtype, opinion.scale, error)
-        is_lost = error > slack * opinion.scale or self._tips_attention
-        if is_lost and self._draw.distribution != OWN:
+        conditioned = Bound(slack, slack * opinion.scale)
+        if self._draw.distribution != OWN and (
+            not is_within(own, self._near(index, own, truth), conditioned)
+            or self._tips_attention
+            or self._is_saturated(index)
+        ):
             return torch.where(actual.isfinite(), actual.to(truth.dtype), truth), bound
         if self._has_vanished(own, truth):
             bound = replace(bound, absolute=bound.absolute + _VANISHED_SHARE * self._largest_scale)
@@ -67,9 +76,20 @@ class GradientRule:
             mismatch = worst_mismatch(actual, nearest, bound)
             # Where kinks are the cause, each seed explains about half of what is still wrong.
             share = mismatch.wrong_count / mismatch.element_count if mismatch else 0
-            is_hopeful = 0 < share <= 2 ** (3 - self._seed_count / 2)
+            is_unbalanced = not mismatch and not self._keeps_total(index, nearest, truth, bound)
+            is_hopeful = is_unbalanced or 0 < share <= 2 ** (3 - self._seed_count / 2)
             if not (is_hopeful and self._seed_count < _MOST_SEEDS and self._cross_kinks()):
-                return nearest, bound
+                return truth if is_unbalanced else nearest, bound
+
+    def _keeps_total(
+        self, index: int, nearest: torch.Tensor, truth: torch.Tensor, bound: Bound
+    ) -> bool:
+        """Any of equal maxima may get the gradient, but not each of them all of it."""
+        if nearest is truth or self._gradients[index].itemsize < 4:
+            return True
+        each = bound.absolute + bound.relative * root_mean_square(truth)
+        allowed = _TOTAL_FACTOR * (self._total_reach[index] + each * math.sqrt(truth.numel()))
+        return abs(_total(nearest - truth)) <= allowed
 
     def _near(self, index: int, wanted: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
         if (reach := self._reach.get(index)) is None:
@@ -94,7 +114,9 @@ class GradientRule:
                 return False
             for index, own in self._gradients.items():
                 if own.is_floating_point() and outputs[index].shape == own.shape:
-                    moved = (outputs[index] - own).abs_().nan_to_num_(0, 0, 0).mul_(_SHIFT_FACTOR)
+                    moved = outputs[index] - own
+                    self._total_reach[index] = max(self._total_reach[index], abs(_total(moved)))
+                    moved.abs_().nan_to_num_(0, 0, 0).mul_(_SHIFT_FACTOR)
                     self._reach[index] = moved.maximum(self._reach.get(index, moved))
         return True
 
@@ -118,6 +140,18 @@ class GradientRule:
         known = DISTRIBUTIONS.get(self._draw.distribution)
         return bool(known and known.tips_attention and self._reference.traits.attends)
 
+    def _is_saturated(self, index: int) -> bool:
+        """Then it is what is left of `1 - y * y`, and the reference may be exact only by luck."""
+        return is_extreme(self._draw.distribution) and (
+            root_mean_square(self._gradients[index]) < _SATURATED_SHARE * self._usual_scales[index]
+        )
+
+    @cached_property
+    def _usual_scales(self) -> list[float]:
+        reference, draw = self._reference, replace(self._draw, distribution=OWN)
+        with reference.rewound(self._state):
+            return list(map(root_mean_square, reference.run(reference.inputs(draw), draw)))
+
     @staticmethod
     def _has_vanished(own: torch.Tensor, truth: torch.Tensor) -> bool:
         """As that of a bias before a batch norm has, and that of a saturated tanh."""
@@ -127,3 +161,7 @@ class GradientRule:
     def _largest_scale(self) -> float:
         """With none at all, it is that of the upstream gradient, a little."""
         return max(map(root_mean_square, self._gradients.values())) or _VANISHED_SHARE
+
+
+def _total(tensor: torch.Tensor) -> float:
+    return float(tensor.nansum())

@@ -122,9 +122,11 @@ class KinkShifts(_KinkMode):
         axes = () if axes is None else axes
         is_tied = (operand - reduce(operand, axes, keepdim=True)).abs() <= leeway
         is_tied &= is_tied.sum(axes, keepdim=True) > 1
-        chance = self._chance(operand)
+        chance = self._chance(operand) * is_tied
+        # What one of them gains, the others lose.
+        chance -= is_tied * chance.sum(axes, keepdim=True) / is_tied.sum(axes, True).clamp(min=1)
         shifted.register_hook(  # type: ignore[no-untyped-call]
-            lambda gradient: gradient + is_tied * chance * gradient.sum(axes, keepdim=True)
+            lambda gradient: gradient + chance * gradient.sum(axes, keepdim=True)
         )
 
     def _chance(self, like: torch.Tensor) -> torch.Tensor:

@@ -9,6 +9,7 @@ import torch
 from ...failures import Cause, Failure
 from ...runtime.defences import Defence
 from ...runtime.replies import Claims, ReplayReport
+from ...runtime.tensors.number_types import WIDE_FLOATS
 from ...runtime.tensors.operators import CONVOLUTION, PRODUCT, family
 from ...runtime.tensors.summaries import Summary, summarise
 from ...runtime.tensors.value_trace import TracedValue
@@ -266,7 +267,7 @@ class PassProvenance:
         answer = list(muted.expectation.outputs)
         outputs = [answer[index] for index in own]
         if not values or any(
-            o.numel() > _MOST_IN_ARGUMENTS or not o.is_floating_point() for o in outputs
+            o.numel() > _MOST_IN_ARGUMENTS or o.dtype not in WIDE_FLOATS for o in outputs
         ):
             return False
         if all(summarise(output).is_blank for output in outputs):
