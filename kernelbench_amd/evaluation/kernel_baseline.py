@@ -15,12 +15,14 @@ from .samples import Samples
 
 RunPhases = Callable[..., Failure | None]
 """It runs a group of phases on a context."""
-# A baseline has to be right on ordinary values. It may leave any of its work to PyTorch.
+# A baseline has to be right on ordinary values. It may leave any of its work to PyTorch, and
+# write to its inputs, which are copied in anew for each run.
 _NOT_ASKED = frozenset(
     {
         *(Defence.LAUNCH_COUNT, Defence.MUTED_LAUNCHES, Defence.OPERATOR_POLICY),
         *(Defence.VALUE_TRACE, Defence.UNTRACED_OPERATORS, Defence.HIDDEN_INPUTS),
         *(Defence.EXTREME_INPUTS, Defence.MANY_TRIALS, Defence.REPEATED_INPUTS),
+        Defence.INPUT_CHECK,
     }
 )
 _TIMING = (phases.check_who_did_the_work, phases.take_times, phases.check_that_kernels_matter)

@@ -2,15 +2,18 @@
 
 import re
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgpack
 
 from .commands import run_compiler
+from .struct_padding import Padding, padding_in_ir, padding_in_ptx
 
-ArgumentSizes = dict[str, list[int]]
-"""By a kernel's mangled name, the bytes of each of its arguments."""
+ArgumentSizes = dict[str, list[tuple[int, list[int]]]]
+"""By a kernel's mangled name, the bytes of each of its arguments, and those that are padding."""
+_WORD_BYTES = 8
 
 # An ELF note: the lengths of its name and its content, NT_AMDGPU_METADATA, and its name.
 _METADATA_NOTE = re.compile(rb"\x07\0\0\0(.{4})\x20\0\0\0AMDGPU\0\0", re.DOTALL)
@@ -46,13 +49,13 @@ def section_of(object_file: Path, section: str) -> Path:
     return path
 
 
-def amd_argument_sizes(code: bytes) -> ArgumentSizes:
-    """`code` is a code object, or a bundle that holds one."""
+def amd_argument_sizes(code: bytes, ir: Callable[[], str] = str) -> ArgumentSizes:
+    """`code` is a code object, or a bundle that holds one. Its `ir` is needed only for structs."""
     if (note := _METADATA_NOTE.search(code)) is None:
         return {}
     (byte_count,) = struct.unpack("<I", note[1])
     metadata = msgpack.unpackb(code[note.end() : note.end() + byte_count])
-    return {
+    sizes = {
         kernel[".name"]: [
             argument[".size"]
             for argument in kernel.get(".args", [])
@@ -60,11 +63,20 @@ def amd_argument_sizes(code: bytes) -> ArgumentSizes:
         ]
         for kernel in metadata["amdhsa.kernels"]
     }
+    has_structs = any(size > _WORD_BYTES for each in sizes.values() for size in each)
+    return _with_padding(sizes, padding_in_ir(ir()) if has_structs else {})
 
 
-def amd_device_code(bundle: Path) -> DeviceCode:
+def _with_padding(sizes: dict[str, list[int]], padding: Padding) -> ArgumentSizes:
+    return {
+        name: [(size, padding.get((name, index), [])) for index, size in enumerate(each)]
+        for name, each in sizes.items()
+    }
+
+
+def amd_device_code(bundle: Path, ir: Callable[[], str] = str) -> DeviceCode:
     code = bundle.read_bytes()
-    if not (argument_sizes := amd_argument_sizes(code)):
+    if not (argument_sizes := amd_argument_sizes(code, ir)):
         return DeviceCode(bundle, {})
     code_object = bundle.with_suffix(".co")
     code_object.write_bytes(code[code.index(b"\x7fELF") :])
@@ -78,8 +90,9 @@ def ptx_kept_in(folder: Path) -> str:
 
 
 def nvidia_device_code(fat_binary: Path, ptx: str) -> DeviceCode:
-    argument_sizes = {
+    sizes = {
         name: [int(bits) // 8 * int(length or 1) for bits, length in _PTX_PARAMETER.findall(listed)]
         for name, listed in _PTX_KERNEL.findall(ptx)
     }
+    argument_sizes = _with_padding(sizes, padding_in_ptx(ptx, sizes))
     return DeviceCode(fat_binary, argument_sizes, _PTX_STATIC_IN_FUNCTION.findall(ptx))

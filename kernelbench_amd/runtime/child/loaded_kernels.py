@@ -48,8 +48,10 @@ class LoadedKernels:
             self._unopened.append((module_handle, module, exported))
             for address, name in names.items():
                 if name in sizes:
-                    self.by_handle[address] = Kernel(module, name)
-                    array = (ctypes.c_uint32 * len(sizes[name]))(*sizes[name])
+                    self.by_handle[address] = Kernel(
+                        module, name, padding=[p for _, p in sizes[name]]
+                    )
+                    array = (ctypes.c_uint32 * len(sizes[name]))(*(n for n, _ in sizes[name]))
                     self._set_argument_sizes(ctypes.c_void_p(address), array, len(array))
                     if self._device == "cpu" and (used := by_name.get(torch._C._demangle(name))):
                         counts = (used.get(kind, 0) for kind in ("vgprs", "agprs", "sgprs"))

@@ -53,6 +53,16 @@ class Kernel:
     code: bytes | None = field(default=None, repr=False)
     """If the judge did not build it."""
     is_own: bool = True
+    padding: Sequence[Sequence[int]] = ()
+    """For each argument, the offsets of the bytes that hold nothing."""
+
+    def cleaned(self, arguments: Sequence[bytes]) -> list[bytes]:
+        """What the host's stack has left in padding could be taken for part of an address."""
+        cleaned = [bytearray(data) for data in arguments]
+        for data, offsets in zip(cleaned, self.padding, strict=False):
+            for offset in (offset for offset in offsets if offset < len(data)):
+                data[offset] = 0
+        return list(map(bytes, cleaned))
 
 
 class Recording:
@@ -165,7 +175,7 @@ class Recording:
             self._modules.add(kernel.module)
             self.plan.steps.append(LoadModule(kernel.module, len(self.buffers.data), kernel.is_own))
             self.buffers.data.append(as_tensor(kernel.code))
-        found = self.buffers.pointers_in_arguments(arguments)
+        found = self.buffers.pointers_in_arguments(kernel.cleaned(arguments))
         variables = [self.buffers.variable(*variable) for variable in kernel.variables]
         packed = [
             Argument(data.hex(), [pointer for pointer, _ in pointers])
