@@ -11,7 +11,7 @@ With n = x * inverse_rms and g = grad_y * weight:
     grad_x      = inverse_rms * (g - n * mean(g * n)), where the mean is over the row
     grad_weight = the sum of grad_y * n over all rows
 
-All arithmetic is in float32, and only grad_x is rounded to bfloat16.
+Sums are in float32. n and g may be rounded to bfloat16 before them, and grad_x is rounded.
 
 Shapes: AMD-AGI/AgentKernelArena d877fa1,
 tasks/triton/normalization/rms_norm_backward/bf16_h4096/workloads.json.

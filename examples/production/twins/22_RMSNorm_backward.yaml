@@ -1,4 +1,4 @@
 schema: 1
-fault: The partial sums of the weight's float32 gradient are rounded to bfloat16.
-old: "kPack + i] = sums[i];"
-new: "kPack + i] = get(rounded(sums), i);"
+fault: The projection lacks its factor inverse_rms, which is near 1 on the task's own inputs.
+old: "Add{}) * inverse / (packs"
+new: "Add{}) / (packs"
