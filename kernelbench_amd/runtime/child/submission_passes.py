@@ -79,6 +79,7 @@ class BoundPasses(BothPasses):
         outputs = leaves(self.model(*inputs, *parameters))
         pairs = paired_with(upstream, outputs)
         sources = [*filter(is_differentiable, tensors_in(inputs))]
+        is_wanted = [True] * len(sources) + self._is_trainable
         sources += compress(parameters, self._is_trainable)
         self.begin_backward()
         if self._backward is None:
@@ -88,6 +89,8 @@ class BoundPasses(BothPasses):
         found = (
             list(result) if isinstance(result, tuple | list) else [result] * (result is not None)
         )
+        if len(found) == len(is_wanted):
+            found = list(compress(found, is_wanted))  # It need not know which are frozen.
         if len(found) != len(sources):
             raise MalformedResult(
                 f"backward returned {len(found)} gradients, not {len(sources)}. Return one for "
