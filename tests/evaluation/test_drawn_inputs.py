@@ -33,7 +33,7 @@ SELF_SEEDED = {
 STRUCTURE = """
 def drawn():
     lengths = (torch.rand(16) * 99).int() + 1
-    starts = torch.empty(16).uniform_(1, 9).round().long().cumsum(0)
+    starts = torch.empty(16).uniform_(1, 9).round().cumsum(0)
     pages = torch.rand(64).argsort().view(16, 4)
     experts = torch.randn(16, 8).topk(2).indices
     slots = torch.multinomial(torch.rand(64), 16)

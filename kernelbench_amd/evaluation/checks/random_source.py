@@ -32,6 +32,7 @@ _FEWEST_TO_A_SCALE = 8
 _CASTS = ("to", "type", "type_as", "copy_")
 # Their indices are valid whatever the values are.
 _PICKING = ("topk", "sort", "argsort", "argmax", "argmin", "max", "min", "kthvalue", "median")
+_ROUNDING = ("round", "floor", "ceil", "trunc")
 _AS_NUMBERS = ("item", "tolist", "numpy", "__int__", "__float__", "__index__", "__bool__")
 _TAKING_PROBABILITIES = ("multinomial", "bernoulli", "poisson")
 
@@ -113,7 +114,7 @@ class StructureFinder(TorchFunctionMode):
             values, counts = self._origins_of([tensor])
             if is_index(tensor.dtype) or tensor.dtype == torch.bool:
                 self._found |= counts
-            elif not is_continuous(tensor.dtype):
+            elif not is_continuous(tensor.dtype) or (counts and _is_whole(tensor)):
                 # Quantised data may come from any distribution. An exponent is drawn in a range.
                 self._found |= counts & self._uniform
             elif tensor.dtype in WIDE_FLOATS and tensor.numel() * _FEWEST_TO_A_SCALE <= code_count:
@@ -138,7 +139,8 @@ class StructureFinder(TorchFunctionMode):
         has_floats = any(is_continuous(tensor.dtype) for tensor in operands)
         for tensor in filter(has_memory, tensors_in(args[0] if name == "__setitem__" else result)):
             is_code = not (is_continuous(tensor.dtype) or is_fp8(tensor.dtype))
-            origins = _Origins(values, counts | values if is_code and has_floats else counts)
+            is_counted = has_floats and (is_code or name.rstrip("_") in _ROUNDING)
+            origins = _Origins(values, counts | values if is_counted else counts)
             is_picked = is_code and name in _PICKING and has_floats
             self._origins[tensor.untyped_storage()] = _Origins() if is_picked else origins
         return result
@@ -163,6 +165,11 @@ def _drawn_by(func: Any, args: Any, kwargs: dict[str, Any]) -> _Drawn | None:
     return (
         _Drawn(True, first, second - first) if name == "uniform_" else _Drawn(False, first, second)
     )
+
+
+def _is_whole(tensor: torch.Tensor) -> bool:
+    """As lengths or a mask are, even where the task keeps them as floats."""
+    return tensor.dtype in WIDE_FLOATS and tensor.equal(tensor.trunc())
 
 
 def _clamped(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:

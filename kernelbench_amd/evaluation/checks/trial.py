@@ -8,6 +8,8 @@ from typing import Any, Generic, TypeVar
 import torch
 
 from ...runtime.callee import CallResult
+from ...runtime.tensors.nested import tensors_in
+from ...runtime.tensors.number_types import is_narrow_float
 from .comparison import Tolerances, is_finite
 from .distributions import OWN
 from .expectation import Expectation
@@ -85,6 +87,10 @@ class TrialRunner:
         try:
             with reference.domain_of(draw):
                 inputs = reference.inputs(draw)
+                # A cast that the random source does not see may have overflowed.
+                codes = (t for t in tensors_in(inputs) if is_narrow_float(t.dtype))
+                if draw.distribution != OWN and not all(map(is_finite, codes)):
+                    raise OutsideDomain
                 before = versions(inputs)
                 outputs = (expected_from or reference.run)(inputs, draw)
             must_be_finite = draw.distribution != OWN and not self._allows_non_finite
