@@ -58,7 +58,7 @@ _SCALES: tuple[tuple[int, int], ...] = (
     (1, 8),
 )
 # So do the blocks that share a scale.
-_SCALES += tuple((1, block) for block in (16, 32, 64, 128))
+_SCALES += tuple((1, block) for block in (16, 32, 64, 128, 256))
 _MOST_OFFSET = 16
 _MOST_POINTERS = 8
 

@@ -19,6 +19,7 @@ CONVENTION = "CALLING_CONVENTION"
 Maker = Callable[..., Any]
 Convention = Mapping[str, Any]
 _BINDING = re.compile(r"^[ \t]*PYBIND11_MODULE\b", re.MULTILINE)
+_TOO_MANY_ARGUMENTS = 1000
 
 
 class NoEntryPoint(Exception):
@@ -155,9 +156,18 @@ def _fills_outputs(function: Any, parameters: list[str], convention: Convention)
         ]
         is_open = len(named) < len(declared) and convention["by_keyword"]
         return is_open or sum(each.default is each.empty for each in named) > count
-    # pybind11 states a function's type only in the first line of its docstring.
-    typed = (function.__doc__ or "").partition("\n")[0]
-    return len(parameters or re.findall(r"[(,] ?\w+: ", typed)) > count
+    return (len(parameters) or _arity(function)) > count
+
+
+def _arity(bound: Any) -> int:
+    """pybind11 states it in a docstring, and the judge's lean binder as it refuses a call."""
+    typed = (bound.__doc__ or "").partition("\n")[0]
+    if inspect.isbuiltin(bound) and "(*args, **kwargs)" in typed:
+        try:
+            bound(*[None] * _TOO_MANY_ARGUMENTS)
+        except TypeError as error:
+            return int(found[1]) if (found := re.search(r"it takes (\d+)", str(error))) else 0
+    return len(re.findall(r"[(,] ?\w+: ", typed))
 
 
 def _as_a_module(model: Any, convention: Convention) -> Maker:

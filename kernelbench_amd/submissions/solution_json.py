@@ -59,8 +59,11 @@ class DefinitionNames:
                 self._tasks.setdefault(str(name), []).append(task)
 
     def match(self, name: str | None, solution: Path) -> Task | None:
-        """Of several definitions with one name, the one that lies nearest to the solution."""
-        tasks = self._tasks.get(name or "", [])
+        """Of several definitions with one name, the one that lies nearest to the solution.
+
+        If none has the name, it may be that of a definition which lacks one.
+        """
+        tasks = self._tasks.get(name or "") or self._tasks.get("", [])
         nearness = [len(commonpath([task.path, solution.absolute()])) for task in tasks]
         nearest = [task for task, n in zip(tasks, nearness, strict=True) if n == max(nearness)]
         return nearest[0] if len(nearest) == 1 else None

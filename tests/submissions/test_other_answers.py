@@ -52,6 +52,8 @@ def test_answers_are_found_in_a_checkout_among_the_tasks_own_files(tmp_path):
         **sol_task("samples/shift"),
         "samples/shift/solution.json": f"Here it is.\n```json\n{solution()}\n```\n",
         "samples/shift/config.json": "{}",
+        "cut/off/definition.json": '{"name": "cut_off", "axes": {',
+        "solutions/for_cut.json": solution(definition="cut_off"),
         "solutions/orphan.json": solution(definition="unknown"),
         **arena_task("tasks/hip/other/add/f32", contract),
         "tasks/hip/other/add/f32/baseline/kernel.hip": KERNEL + LIBRARY,
@@ -67,6 +69,7 @@ def test_answers_are_found_in_a_checkout_among_the_tasks_own_files(tmp_path):
     folder = discover(tmp_path, find_tasks(write_files(tmp_path, files)))
     assert folder.samples == {
         "examples/shift": ["examples/shift/solution_hip.json"],
+        "cut/off": ["solutions/for_cut.json"],
         "samples/shift": ["samples/shift/solution.json"],
         "hip/other/add/f32": ["tasks/hip/other/add/f32/solution/kernel.py"],
         "hip/other/sub/f32": ["elsewhere/sub/f32_v2.hip"],

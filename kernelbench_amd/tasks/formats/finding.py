@@ -20,6 +20,7 @@ _PASSED_OVER = ("__macosx", "__pycache__", "node_modules", "site-packages")
 _MOST_FOLDERS = 100_000
 _MOST_FOLDERS_BELOW_TASKS = 5
 _DEFINITION = re.compile(r'"(axes|reference|outputs)"\s*:')
+_NAME = re.compile(r'"name"\s*:\s*"([^"\n]+)"')
 _CONTRACT = re.compile(r"^(schema_version|interface)\s*:", re.MULTILINE)
 _GIVES_INPUTS = re.compile(r"^def get_inputs\b", re.MULTILINE)
 
@@ -86,14 +87,12 @@ def ids_of(paths: Sequence[Path]) -> list[str]:
 
 
 def declared_name(path: Path) -> str | None:
-    """What a solution calls the definition at `path`."""
+    """What a solution calls the definition at `path`. One that is malformed has solutions too."""
+    if path.suffix.lower() != ".json":
+        return None
     with suppress(ValueError, RecursionError, TypeError, KeyError):
-        return (
-            str(json.loads(unfenced_json(_text(path)))["name"])
-            if path.suffix.lower() == ".json"
-            else None
-        )
-    return None
+        return str(json.loads(unfenced_json(_text(path)))["name"])
+    return found[1] if (found := _NAME.search(_text(path))) else ""
 
 
 def home_of(path: Path) -> Path:
