@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -88,8 +89,17 @@ class RocmCompiler(GpuCompiler):
         relative = Path(os.path.relpath(stem))
         output, precompiled = relative.with_suffix(".o"), self._precompiled(unit)
         command = [*self._command(unit, headers), *unit.flags, "-c", unit.path]
+
+        def device_ir() -> str:
+            """Only the layouts of structs are read from it, and a build can do without those."""
+            path, flags = relative.with_suffix(".ll"), ("--offload-device-only", "-S", "-emit-llvm")
+            with suppress(CompileFailure, OSError):
+                run_compiler([*command, *flags, "-O0", "-o", path])
+                return path.read_text(errors="replace")
+            return ""
+
         if not (_may_use_precompiled(unit, headers) and (precompiled / "host.pch").exists()):
-            return _compiled(output, run_compiler([*command, "-o", output]))
+            return _compiled(output, run_compiler([*command, "-o", output]), device_ir)
         # A header is precompiled for one pass, so these are the two that hipcc would run itself.
         fat_binary, module_id = relative.with_suffix(".hipfb"), digest(unit, stem)
 
@@ -102,7 +112,7 @@ class RocmCompiler(GpuCompiler):
 
         remarks = one_pass("device", "-o", fat_binary)
         one_pass("host", *for_clang_itself("-fcuda-include-gpubinary", fat_binary), "-o", output)
-        return _compiled(output, remarks)
+        return _compiled(output, remarks, device_ir)
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         # The runtime is linked by its file, which may be the only name that it has.
@@ -148,8 +158,8 @@ class RocmCompiler(GpuCompiler):
             (folder / "host.pch").unlink(missing_ok=True)
 
 
-def _compiled(output: Path, remarks: str) -> Compiled:
-    code = amd_device_code(section_of(output, ".hip_fatbin"))
+def _compiled(output: Path, remarks: str, device_ir: Callable[[], str]) -> Compiled:
+    code = amd_device_code(section_of(output, ".hip_fatbin"), device_ir)
     return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
 
 

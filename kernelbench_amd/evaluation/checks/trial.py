@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import torch
 
 from ...runtime.callee import CallResult
+from ...runtime.tensors.autograd_tasks import gradient_names
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.number_types import is_narrow_float
 from .comparison import Tolerances, is_finite
@@ -106,5 +107,8 @@ class TrialRunner:
         answer = answerer([*inputs, *self.parameters], outputs, draw.call_seed)
         changed = sorted(set(answer.changed_inputs) - set(may_change))
         problem = f"it wrote to input {changed[0]}" if changed and self._checks_inputs else None
+        if problem and gradient_names(reference.model):
+            upstream = range(len(tensors_in(inputs[:-1])), len(tensors_in(inputs)))
+            problem = "it wrote to an upstream gradient" if changed[0] in upstream else problem
         expectation = Expectation(reference, draw, state, outputs, self.tolerances)
         return Trial(draw, state, answer, expectation, problem)

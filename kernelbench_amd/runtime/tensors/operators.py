@@ -25,6 +25,8 @@ _BOOKKEEPING = frozenset(
     {
         *(*ALLOCATING, *FILLING, "resize", "arange", "clone", "copy", "_to_copy"),
         *("_local_scalar_dense", "_pin_memory", "_efficientzerotensor"),
+        # The backward of a view copies the gradient into zeros.
+        *("select_backward", "slice_backward", "diagonal_backward"),
     }
 )
 # A copy that changes the layout, as in a channel shuffle. A kernel may replace it or ask for it.

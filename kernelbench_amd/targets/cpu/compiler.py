@@ -208,7 +208,9 @@ class CpuCompiler:
             )
 
         remarks, _ = side_by_side([for_the_card, for_this_cpu])
-        sizes = amd_argument_sizes(code_object.read_bytes())
+        sizes = amd_argument_sizes(
+            code_object.read_bytes(), partial(device_ir.read_text, None, "replace")
+        )
         code = DeviceCode(stem.with_suffix(".so"), sizes, listing=listing)
         return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
 
