@@ -59,13 +59,18 @@ class Replays:
         is_on_card = self._child.setup.device == "cuda"
         libraries = usual.library_calls if is_on_card else []
         self._calls_libraries = bool(libraries)
-        for plan in [*others, usual] if libraries else others:
+        # On inputs of other shapes, a plan would reach out of bounds and could hurt a card.
+        is_ragged = self._runner.reference.traits.varies_shapes
+        for plan in [*others, usual] if libraries or is_ragged else others:
             self._check_on_its_own_inputs(plan)
             self._check_streams(plan, [plan.draw.distribution])
-            if not (libraries or (is_on_card and plan.library_calls) or self._has_state):
+            is_opaque = libraries or (is_on_card and plan.library_calls)
+            if not (is_opaque or is_ragged or self._has_state):
                 self._check_on_inputs_like_its_own(plan)
         if libraries:
             self._note(f"it calls {libraries[0]}, which cannot be replayed")
+        elif is_ragged:
+            self.drop_plan("the shapes of the task's inputs change from one call to the next")
         elif not self._holds_on_new_inputs(usual):
             # On a card, such a plan may hold operators that run on the host.
             if self.replayer.stream_work and not self._problem_on_its_own_inputs(usual):
