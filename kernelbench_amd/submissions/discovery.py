@@ -13,7 +13,7 @@ from ..errors import UsageError
 from ..failures import Failure
 from ..files.text import one_line, printable, read_given
 from ..files.yaml_files import did_you_mean
-from ..tasks.formats.finding import home_of
+from ..tasks.formats.finding import holds_another_task, home_of
 from ..tasks.task import Task, natural_order
 from .file_types import ENTRY_SUFFIXES, SOLUTION_SUFFIX, file_type, intended_path
 from .listing import Listing, Why, derived_sources, list_folder
@@ -143,7 +143,11 @@ def _why_no_answer(tree: SourceTree, path: str, task: Task) -> Why | None:
     if task.path.is_relative_to(tree.root) and file in {*own, task.path.with_name("reference.py")}:
         return Why.TASKS_OWN
     if not file.is_relative_to(home_of(task.path)):
-        return None
+        folders = [tree.root / folder for folder in PurePosixPath(path).parents]
+        is_anothers = file_type(path) != SOLUTION_SUFFIX and any(
+            holds_another_task(folder, task.path) for folder in folders
+        )
+        return Why.NO_TASK if is_anothers else None
     with suppress(UsageError):
         text = read_given(file, MAX_SUBMISSION_BYTES >> 20)
         is_a_script = file_type(path) == ".py" and not (defines_model(text) or defines_run(text))

@@ -76,6 +76,8 @@ def test_answers_are_found_in_a_checkout_among_the_tasks_own_files(tmp_path):
         "hip2hip/Shift": ["tasks/hip2hip/Shift/hip/hip_7_Shift.hip"],
     }
     assert folder.left_out["solutions/orphan.json"] == "no task is matched"
+    only_sub = discover(tmp_path, find_tasks(tmp_path / "tasks/hip/other/sub"))
+    assert only_sub.samples == {"hip/other/sub/f32": ["elsewhere/sub/f32_v2.hip"]}
 
 
 @pytest.mark.parametrize(

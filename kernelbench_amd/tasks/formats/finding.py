@@ -86,6 +86,13 @@ def ids_of(paths: Sequence[Path]) -> list[str]:
         lengths = [length + (counts[each] > 1) for length, each in zip(lengths, ids, strict=True)]
 
 
+def holds_another_task(folder: Path, definition: Path) -> bool:
+    """Many tasks' folders have one name, such as f32. A copy of the task is no other."""
+    found = [path for path in definitions_in(folder, False) if home_of(path) == folder]
+    # A submission may be called model.py too.
+    return any(p.name != "model.py" and _text(p) != _text(definition) for p in found)
+
+
 def declared_name(path: Path) -> str | None:
     """What a solution calls the definition at `path`. One that is malformed has solutions too."""
     if path.suffix.lower() != ".json":
