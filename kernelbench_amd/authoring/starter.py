@@ -20,6 +20,7 @@ from ..targets.selection import select_target
 from ..tasks.formats.named_axes import FP4, FP8, SCALE
 from ..tasks.formats.reading_formats import own_line_count
 from ..tasks.task import Task
+from .backward_text import backward_values
 from .cpp_signature import cpp_names, declaration
 from .signature import TENSOR, CallValue, ForwardCall, Signature, signature_of
 
@@ -93,7 +94,7 @@ def starter(task: Task, settings: Settings, is_python: bool, task_id: str | None
         for name, value in tensors
         if value.dtype in _ELEMENTS
     ]
-    values = {
+    values: dict[str, Any] = {
         "task_comment": f"{TASK_COMMENT} {one_line(task_id)}" if task_id else "",
         "declaration": declaration(real),
         "described": [(name, _described(value)) for name, value in named],
@@ -103,6 +104,9 @@ def starter(task: Task, settings: Settings, is_python: bool, task_id: str | None
         "outputs": outputs,
         "returns": bool(real.outputs),
     }
+    values["backward"] = backward = settings.backward and backward_values(task.id, real)
+    if backward:
+        backward["elements"] = [_ELEMENTS[real.arguments[n].dtype][0] for n in backward["sources"]]
     if not is_python:
         return _TEMPLATES.get_template("starter.hip.j2").render(values)
     imports, definitions = _kept(task, json.loads(signature.convention))

@@ -8,19 +8,21 @@ from tabulate import tabulate
 from ..files.text import one_line, printable
 from ..targets.base import Target
 from ..tasks.task import Task
+from .backward_text import backward_sentences
 from .cpp_signature import declaration
 from .signature import Signature
 
 _GROUPS = {"inputs": "input", "parameters": "parameter", "buffers": "buffer", "outputs": "output"}
 
 
-def task_page(task: Task, signature: Signature, target: Target) -> str:
+def task_page(task: Task, signature: Signature, target: Target, backward: bool = False) -> str:
     parts = [
         f"The reference of {task.id}:",
         textwrap.indent(task.source.strip(), "    "),
         *_shapes(signature),
         _arguments(signature, target),
         *_functions(signature),
+        *(backward_sentences(signature.real) if backward else ()),
     ]
     return printable("\n\n".join(parts))
 

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="FILE", type=user_path, required=True, help="it ends in .hip or .py"
     )
-    add_task_arguments(parser, "levels", "target", "size", "precision")
+    add_task_arguments(parser, "levels", "target", "size", "precision", "backward")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -47,6 +47,7 @@ def run(options: argparse.Namespace) -> int:
         "--kb-precision": options.kb_precision,
     }
     words = [str(out), *(f"{flag}={value}" for flag, value in flags.items() if value)]
+    words += ["--backward"] * options.kb_backward
     print(
         one_line(f"Wrote {out}. It builds, and writes zeros until you replace its TODO. Then run:")
     )

@@ -33,6 +33,11 @@ def run(options: argparse.Namespace) -> int:
     from ..submissions.single_file import require_a_submission
 
     settings, has_seed, thresholds = chosen_settings(options)
+    if settings.backward:
+        raise UsageError(
+            "a package's operator has no backward pass. Leave out --backward, and to train with "
+            "the kernels, import the submission itself."
+        )
     require_a_submission(options.file)
     task, out = task_of_file(options, task_lookup(options)), options.out
     name = _name(options.name, task)

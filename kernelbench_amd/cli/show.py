@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "task", metavar="TASK", help="an id, such as level1/19, or a task's file or folder"
     )
-    add_task_arguments(parser, "levels", "target", "size", "precision", "shape")
+    add_task_arguments(parser, "levels", "target", "size", "precision", "shape", "backward")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -22,5 +22,5 @@ def run(options: argparse.Namespace) -> int:
     from ..targets.selection import select_target
 
     target = select_target(settings.target, settings.arch)
-    print(task_page(task, signature_of(task, settings, target), target))
+    print(task_page(task, signature_of(task, settings, target), target, settings.backward))
     return 0

@@ -45,7 +45,7 @@ def as_declared(result: Any, declared: dict[str, tuple[Any, torch.dtype]]) -> An
             f"the reference returns {len(values)} values, and its outputs are "
             f"{', '.join(declared)}. Return one for each."
         )
-    outputs = []
+    outputs: list[Any] = []
     for value, (name, (shape, dtype)) in zip(values, declared.items(), strict=True):
         if isinstance(value, torch.fx.Proxy):
             outputs.append(value.to(dtype))
