@@ -3,13 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import torch
+from torch.overrides import TorchFunctionMode
 
-from ...failures import Failure
+from ...failures import Cause, Failure
 from .comparison import Bound, is_within, largest_difference, root_mean_square, worst_mismatch
 from .distributions import DISTRIBUTIONS, OWN, is_extreme
 from .kinks import KinkOperands, KinkShifts, Leeway, leeways_of
@@ -99,17 +99,12 @@ class GradientRule:
 
     def _cross_kinks(self) -> bool:
         """With one more seed. False if there are none, or the reference cannot run so."""
-        reference, draw = self._reference, self._draw
         if not self._leeways:
             return False
         self._seed_count += 1
-        seed = derived_seed(draw.input_seed, "kinks", self._seed_count)
+        seed = derived_seed(self._draw.input_seed, "kinks", self._seed_count)
         for sign in (1, -1):
-            inputs = reference.inputs(draw)
-            try:
-                with reference.rewound(self._state), KinkShifts(self._leeways, seed, sign):
-                    outputs = reference.run(inputs, draw)
-            except Failure:
+            if not (outputs := self._run_under(KinkShifts(self._leeways, seed, sign))):
                 self._leeways = []
                 return False
             for index, own in self._gradients.items():
@@ -120,17 +115,23 @@ class GradientRule:
                     self._reach[index] = moved.maximum(self._reach.get(index, moved))
         return True
 
+    def _run_under(self, mode: TorchFunctionMode) -> list[torch.Tensor] | None:
+        try:
+            inputs = self._reference.inputs(self._draw)
+            with self._reference.rewound(self._state), mode:
+                return self._reference.run(inputs, self._draw)
+        except Failure as failure:
+            if failure.cause is Cause.OUT_OF_MEMORY:
+                raise  # With no room to look, it cannot be told whether a kink is the cause.
+            return None
+
     @cached_property
     def _leeways(self) -> list[Leeway]:
-        reference, draw = self._reference, self._draw
-        narrow, wide, inputs = KinkOperands(), KinkOperands(), reference.inputs(draw)
-        with suppress(Failure), reference.rewound(self._state), narrow:
-            reference.run(inputs, draw)
-        if not narrow.samples:
+        narrow, wide = KinkOperands(), KinkOperands()
+        if not (self._run_under(narrow) and narrow.samples):
             return []
-        del inputs
-        with reference.rewound(self._state), wide:
-            reference.run_in_float64(draw)
+        with self._reference.rewound(self._state), wide:
+            self._reference.run_in_float64(self._draw)
         dtype = min((sample.dtype for sample in narrow.samples), key=lambda dtype: dtype.itemsize)
         return leeways_of(narrow.samples, wide.samples, self._bound_for(dtype, 0, 1).absolute)
 

@@ -68,8 +68,8 @@ def leeways_of(
     for index, sample in enumerate(samples):
         limits, sizes = torch.finfo(sample.dtype), sample.double().abs()
         absolute = limits.tiny
-        errors = (sample - in_float64[index]).abs() if is_known else limits.eps * sizes.max()
-        if len(sample) and errors.any():
+        errors = (sample - in_float64[index]).abs() if is_known else 2 * limits.eps * sizes
+        if errors.any():
             # The last rounding is relative, and so says nothing about a value near zero.
             before_it = (errors - limits.eps * sizes).clamp(min=0).max()
             absolute += factor * float(before_it + limits.eps / 4 * sizes.square().mean().sqrt())
