@@ -85,6 +85,8 @@ class Use:
     is_launch: bool
     reads_the_end: bool
     """Whether it was seen to read the buffer's last byte."""
+    assumed_bytes: float = 0
+    """Of `written_bytes`, those that only a workgroup unlike any sampled one could write."""
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,10 @@ __global__ void rounding(const float* x, float* y, long n) {
   long i = blockIdx.x * 256L + threadIdx.x;
   if (i < n) y[i] = fmaxf(n > 1 << 24 ? float(_Float16(x[i])) : x[i], 0.f);
 }
+__global__ void with_a_hole(const float* x, float* y) {
+  long i = blockIdx.x * 256L + threadIdx.x;
+  if (i != 300) y[i] = fmaxf(x[i], 0.f);
+}
 __global__ void striding(const float* x, float* y, long n) {
   for (long i = blockIdx.x * 256L + threadIdx.x; i < n; i += gridDim.x * 256L) {
     y[i] = fmaxf(x[i], 0.f);
@@ -124,6 +128,7 @@ at::Tensor run(at::Tensor input, int64_t which) {
   if (which == 9) relu<long, long><<<std::min(grid, 65535L), 256>>>(x, y, n);
   if (which == 12) relu<long, long><<<grid / 4, 256>>>(x, y, n);
   if (which == 13) relu<long, long><<<grid, 256>>>(x, y, n / 4);
+  if (which == 14) with_a_hole<<<4 * grid, 256>>>(x, y);
   if (which == 7) relu<long, long><<<std::min(grid, 16384L), 256>>>(x, y, n);
   return output;
 }
@@ -194,6 +199,7 @@ def scored(tmp_path_factory):
         f"level1_{n}/{name}.py": submission(SOURCE, forward, layers=LINEAR if n == 2 else "pass")
         for name, (n, forward, *_) in CASES.items()
     }
+    samples["level1_3/hole.py"] = submission(SOURCE, RUN.format(14))
     return score_samples(tmp_path_factory.mktemp("real_size"), TASKS, samples)
 
 
@@ -205,6 +211,11 @@ def test_the_verdict_and_what_it_rests_on(scored, name):
         assert words in " ".join(finding["message"] for finding in row["findings"])
     else:
         assert row["reason"].startswith("at the task's real size") and words in row["reason"]
+
+
+def test_samples_do_not_clear_a_kernel_of_an_element_that_it_never_writes(scored):
+    row = scored.row("hole")
+    assert row["status"] == "incorrect" and "1 of" in row["reason"], row["reason"]
 
 
 def test_the_summary_counts_what_was_not_checked(scored):

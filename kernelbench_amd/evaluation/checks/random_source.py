@@ -69,7 +69,7 @@ class RandomSource(TorchFunctionMode):
         if name in _EMPTY:
             # Both sides have to find the same in it, and not what a kernel would start from.
             with torch.no_grad():
-                as_bytes_if_fp4(result).fill_(self._leftover if result.dtype in WIDE_FLOATS else 0)
+                as_bytes_if_fp4(result).fill_(0 if is_index(result.dtype) else self._leftover)
             return result
         if name in _CASTS and is_fp8(result.dtype):
             at = name == "copy_"

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import _disable_current_modes
 
 from ...failures import Cause, Failure
 from ...runtime.tensors.global_state import DTYPES, seed_everything
@@ -234,7 +235,8 @@ def cast_type(task: Task, size: Size, precision: str) -> torch.dtype | None:
     """What the setting `precision` casts to. It leaves a quantised task as it is."""
     if DTYPES[precision] is None:
         return None
-    with blaming_the_task(task):
+    # A mode that the caller builds its model under is not meant for this one.
+    with blaming_the_task(task), _disable_current_modes():
         model, inputs = on_meta(task, size.overrides)
     tensors = tensors_in([inputs, model.state_dict()])
     return None if is_quantised(tensor.dtype for tensor in tensors) else DTYPES[precision]

@@ -70,6 +70,17 @@ def left_as_zeros(report: SampleReport, nonzero_shares: Callable[[], list[float]
     return None
 
 
+def outputs_with_holes(report: SampleReport) -> set[int]:
+    """The numbers of those that are not all written, if every workgroup is like a sampled one."""
+    found = set()
+    for number, output in enumerate(report.outputs):
+        uses = [use for use in report.uses if use.buffer == output.buffer]
+        written_bytes = sum(use.written_bytes - use.assumed_bytes for use in uses)
+        if 0 < written_bytes < output.byte_count:
+            found.add(number)
+    return found
+
+
 def _readers_of_unwritten_ends(report: SampleReport) -> dict[str, str]:
     """Each with the kernel that wrote only a part of that buffer, which was new."""
     missing_bytes: dict[int, float] = {}

@@ -22,7 +22,7 @@ from ..checks.constant_parameters import needs_constant_parameters
 from ..checks.distributions import FOR_MAXIMA, OWN, inputs_from
 from ..checks.operator_kinds import multiplies_matrices
 from ..checks.schedule import usable
-from .coverage import left_as_zeros, left_out, may_leave_out_a_part
+from .coverage import left_as_zeros, left_out, may_leave_out_a_part, outputs_with_holes
 from .sampled_check import Findings, Flaw, SampledCheck, Subject
 
 # Each multiplies the budgets of a sample. The last allows about a minute for each launch.
@@ -97,7 +97,17 @@ class RealSizeCheck(ExitStack):
         control = self._control.run(OWN, _CLOSER)
         if not control.flaws and "out_of_bounds" not in control.fault_kinds:
             raise failure
+        # Samples would seldom meet the few slots of a large cache that it has got wrong.
+        traits = self._subject.health.traits
+        if is_from_values and traits.written_inputs != traits.overwritten_inputs:
+            raise failure
         first = self._first_run()
+        # Nor is an element that nothing wrote among their values.
+        holes = [
+            outputs_with_holes(run.report) if run.report else set() for run in (first, control)
+        ]
+        if is_from_values and holes[0] & holes[1]:
+            raise failure
         if not first.flaws:
             self._refuse_unwritten_output(first.distribution)
         runs = self._thoroughly(first)

@@ -271,8 +271,9 @@ class SampledPlan:
         # counts only if the buffer's end is missing too.
         byte_count = self._buffers[number].memory.nbytes
         has_end = any(run.writes[argument].end_bytes == byte_count for run in launch.runs)
+        assumed = 0.0
         if has_end and not launch.is_whole and written > _NEARLY_ALL * byte_count:
-            written = max(written, byte_count)
+            assumed, written = max(byte_count - written, 0), max(written, byte_count)
         # Some one workgroup may have a job of its own, unless they are all idle.
         is_busy = any(map(is_touched, range(len(footprints.each))))
         if not launch.is_whole and is_busy:
@@ -282,6 +283,7 @@ class SampledPlan:
             read = math.inf
         end_bytes = max((run.reads[argument].end_bytes for run in launch.runs), default=0)
         self._add_use(footprints.kernel_name, argument, number, read, written, end_bytes)
+        self._uses[-1] = replace(self._uses[-1], assumed_bytes=assumed)
 
     def _settle(
         self, launch: SampledLaunch, footprints: Footprints, buffers: list[SparseBuffer]
