@@ -76,7 +76,7 @@ def outputs_with_holes(report: SampleReport) -> set[int]:
     for number, output in enumerate(report.outputs):
         uses = [use for use in report.uses if use.buffer == output.buffer]
         written_bytes = sum(use.written_bytes - use.assumed_bytes for use in uses)
-        if 0 < written_bytes < output.byte_count:
+        if 0 < written_bytes < output.byte_count and not output.starts_as_zeros:
             found.add(number)
     return found
 
