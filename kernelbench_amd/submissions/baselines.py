@@ -125,7 +125,7 @@ def _evaluated(expression: ast.expr, task: Task) -> str | None:
         if all(map(is_harmless, ast.walk(expression))):
             value = eval(compile(ast.Expression(expression), CONSTANT, "eval"), names)
             if value is None or (isinstance(value, str | Path) and str(value).isprintable()):
-                return value and str(value)
+                return str(value) if value else None
     raise UsageError(
         f"in {task.path}, {CONSTANT} is {shorten(ast.unparse(expression), 100)}, which is no path. "
         'Write one from the task\'s folder, such as "kernels/relu.hip"'

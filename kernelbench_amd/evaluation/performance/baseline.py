@@ -20,7 +20,7 @@ class CompiledBaseline:
         self._graph_count = 0
         # A copy, so that running statistics move once a call, as the submission's do.
         self._model: Any = copy.deepcopy(model)
-        compiled = partial(torch.compile, backend=self._inductor, dynamic=False)
+        compiled: Any = partial(torch.compile, backend=self._inductor, dynamic=False)
         if isinstance(model, BothPasses):
             # Inductor compiles the backward of what it is given.
             self._model.model = compiled(self._model.model)

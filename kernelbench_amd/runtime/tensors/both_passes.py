@@ -37,7 +37,7 @@ def trainable(model: nn.Module) -> dict[str, nn.Parameter]:
 @contextlib.contextmanager
 def autograd_on() -> Iterator[None]:
     """On a card, backward would otherwise run on a thread of autograd's own."""
-    with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):  # type: ignore[no-untyped-call]
+    with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
         yield
 
 
