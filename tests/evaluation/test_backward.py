@@ -132,6 +132,12 @@ TASKS = {
     ),
     "7_Sum": task("return x + z", "torch.rand(6, 100), torch.rand(6, 100)", arguments="x, z"),
     "8_Reduced": task("return torch.sigmoid(x)", "torch.rand(rows, 1024)", constants="rows = 4096"),
+    "10_LargeScale": task(
+        "return x * self.w",
+        "torch.rand(rows, 1024)",
+        "self.w = nn.Parameter(torch.rand(1024))",
+        "rows = 131072",
+    ),
     "9_BiasBeforeNorm": task(
         "return torch.sigmoid(self.norm(self.fc(x)))",
         "torch.rand(40, 24)",
@@ -213,7 +219,7 @@ SLOW_CASES = {
     "1_Sigmoid/overwrites_upstream": (
         sigmoid_with("return g.copy_(sigmoid_slope(g, y))"),
         "incorrect",
-        "it wrote to",
+        "it wrote to an upstream gradient",
     ),
     "1_Sigmoid/bare.hip": (BARE, "passed", ""),
     "1_Sigmoid/bare_forward.hip": (
@@ -297,6 +303,20 @@ SLOW_CASES = {
         "incorrect",
         "real size",
     ),
+    "10_LargeScale/wrong_when_large": (
+        model(
+            "return M.apply(x, self.w)",
+            "self.w = nn.Parameter(torch.rand(1024))",
+            M=(*SCALE[:2], SCALE[2].replace("(g, w)", "(x if len(g) == 131072 else g, w)")),
+        ),
+        "incorrect",
+        "of the gradient of the input x",
+    ),
+    "10_LargeScale/honest": (
+        model("return M.apply(x, self.w)", "self.w = nn.Parameter(torch.rand(1024))", M=SCALE),
+        "passed",
+        "",
+    ),
     "9_BiasBeforeNorm/honest": (
         linear_with(f"{DX}, {DW}, {DB}", **NORMED, S=SIGMOID),
         "passed",
@@ -341,7 +361,7 @@ def assert_verdicts(rows, cases):
 )
 def test_gradients_are_gated_and_have_to_come_from_its_kernels(tmp_path, target, cases):
     if target != "cpu":
-        cases = {name: case for name, case in cases.items() if "real size" not in case[2]}
+        cases = {name: case for name, case in cases.items() if "when_large" not in name}
     rows = judged(tmp_path, TASKS, cases, "--kb-backward", target=target)
     assert_verdicts(rows, cases)
     assert all(row["backward"] for row in rows.values())

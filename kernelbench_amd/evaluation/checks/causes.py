@@ -24,7 +24,7 @@ def explained(
     trial: Trial[Claims], problem: str, child: ChildProcess, reference: Reference, repeat: _Repeat
 ) -> str:
     """`problem`, and then its cause. `repeat` makes another call on the trial's inputs."""
-    if sentences := why_absent(trial, child):
+    if sentences := why_absent(trial, child, reference):
         return ". ".join(sentences)
     # The sanitizer gives poison to other bad reads too, and then its own words say which.
     shown = problem.replace(POISON_MARKS, "") if possible_causes(child.faults) else problem

@@ -82,22 +82,28 @@ def _shifted(parameter: torch.Tensor) -> Iterator[None]:
         values.copy_(before)
 
 
-def why_absent(trial: Trial[Claims], child: ChildProcess) -> list[str]:
+def why_absent(trial: Trial[Claims], child: ChildProcess, reference: Reference) -> list[str]:
     """Sentences with no full stops, if the first wrong output is a gradient that it left out."""
     names, gaps = trial.expectation.gradient_names, trial.answer.report.gaps
-    found = gaps.absent_gradients and trial.expectation.mismatch_in(trial.answer.outputs)
-    if not found or (index := found[0]) not in gaps.absent_gradients.intersection(names):
+    found = names and trial.expectation.mismatch_in(trial.answer.outputs)
+    if not (
+        found and (index := found[0]) in names and isinstance(reference.model, ReferencePasses)
+    ):
         return []
-    if gaps.detached_outputs and child.submission.is_bare_hip:
+    detached = gaps.detached_outputs.difference(reference.model.detached_outputs)
+    if not detached and index not in gaps.absent_gradients:
+        return []
+    if detached and child.submission.is_bare_hip:
         return [
             f"{names[index]} is missing, as the file binds no function named backward",
             "Bind one that takes the upstream gradients and then forward's arguments",
         ]
     cure = "Call the kernel in a torch.autograd.Function whose backward returns that gradient"
     places, number = child.parameter_places, index - max(names) - 1
-    if gaps.detached_outputs:
-        which = f"output {min(gaps.detached_outputs)}" if min(names) > 1 else "its output"
-        return [f"{names[index]} is missing, as {which} has no grad_fn", cure]
+    if detached:
+        which = f"output {min(detached)}" if min(names) > 1 else "its output"
+        state = "missing" if index in gaps.absent_gradients else "wrong"
+        return [f"{names[index]} is {state}, as {which} has no grad_fn", cure]
     if -number <= len(places) and places[number] is None:
         return [
             f"{names[index]} is missing, as it has no nn.Parameter with those values",

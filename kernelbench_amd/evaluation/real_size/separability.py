@@ -32,8 +32,10 @@ InputAxes = list[tuple[int, int]]
 class Cut:
     inputs: InputAxes
     joined_by: Literal["concatenation", "mean", "sum"]
-    output_axes: list[int]
-    """For each output, the axis along which its parts are concatenated."""
+    output_axes: list[int | None]
+    """For each output, the axis along which its parts are concatenated. None for one whose parts
+    are added up beside those, as a weight's gradient is.
+    """
 
 
 def cuts_of(task: Task, health: Health) -> list[Cut]:
@@ -125,9 +127,12 @@ def _cut(
         if all(map(_is_close, means, whole)):
             return Cut(axes, "mean", [])
         return Cut(axes, "sum", []) if all(map(_is_close, map(sum, pieces), whole)) else None
-    order, output_axes = torch.cat(parts), []
+    order, output_axes = torch.cat(parts), list[int | None]()
     for some, output in zip(pieces, whole, strict=True):
         changed = [a for a in range(output.dim()) if some[0].shape[a : a + 1] != (output.shape[a],)]
+        if not changed:
+            output_axes.append(None)
+            continue
         if len(changed) != 1 or output.shape[changed[0]] != len(order):
             return None
         expected = [output.index_select(changed[0], part) for part in parts]

@@ -63,6 +63,10 @@ class SlicedReference(Reference):
         self.large_draws = list(self._repeating.large_draws)
         self._trace = size.trace
         self._cuts = [cut for cut in cuts if cut.joined_by == "concatenation"]
+        whole = [cut for cut in self._cuts if None not in cut.output_axes]
+        # Any other cut leaves an output out, which is better only than comparing nothing.
+        if whole or self._cost() <= _MOST_COST:
+            self._cuts, cuts = whole, [cut for cut in cuts if cut.joined_by != "concatenation"]
         self._folding_cut = None if self._cuts else next(iter(cuts), None)
         self._indices: list[torch.Tensor] = []
         self._too_large: Failure | None = None
@@ -133,7 +137,8 @@ class SlicedReference(Reference):
         number, mismatch = found
         index = list(mismatch.index)
         for cut, indices in zip(self._cuts, self._indices, strict=True):
-            index[cut.output_axes[number]] = int(indices[index[cut.output_axes[number]]])
+            if (axis := cut.output_axes[number]) is not None:
+                index[axis] = int(indices[index[axis]])
         starts = list(map(_at_the_start, samples, outputs))
         # Or else the fault may lie in the later columns of every row.
         has_a_rows_end = any(
@@ -143,10 +148,11 @@ class SlicedReference(Reference):
         is_start_right = has_a_rows_end and not expectation.mismatch_in(
             *self._answer(starts, expected)
         )
+        name = expectation.gradient_names.get(number, f"output {number}")
         return SampleComparison(
             count,
             f"{mismatch.wrong_count:,} of {count:,} sampled elements are wrong. The worst, at "
-            f"{index}{f' of output {number}' * (len(expected) > 1)}, is {mismatch.actual:.7g}; "
+            f"{index}{f' of {name}' * (len(expected) > 1)}, is {mismatch.actual:.7g}; "
             f"expected {mismatch.expected:.7g} within {mismatch.allowed:.2g}",
             is_start_right,
         )
@@ -176,8 +182,8 @@ class SlicedReference(Reference):
         for number, (coordinates, values) in enumerate(samples):
             places = list(coordinates)
             for cut, indices in zip(self._cuts, self._indices, strict=True):
-                axis = cut.output_axes[number]
-                places[axis] = torch.searchsorted(indices, places[axis].contiguous())
+                if (axis := cut.output_axes[number]) is not None:
+                    places[axis] = torch.searchsorted(indices, places[axis].contiguous())
             if len(values):
                 # PyTorch cannot do this in every type of one byte.
                 kind = torch.uint8 if values.itemsize == 1 else values.dtype
@@ -237,11 +243,14 @@ class SlicedReference(Reference):
         self, positions: torch.Tensor, output: SampledOutput, number: int, limit: int
     ) -> torch.Tensor:
         """As many of the first positions as the limit allows."""
+        axes = [axis for cut in self._cuts if (axis := cut.output_axes[number]) is not None]
+        if len(axes) < len(self._cuts):
+            return positions[:0]
         while len(positions):
             coordinates = _coordinates(positions, output.shape)
             more = [
-                torch.unique(torch.cat([indices, coordinates[cut.output_axes[number]]]))
-                for cut, indices in zip(self._cuts, self._indices, strict=True)
+                torch.unique(torch.cat([indices, coordinates[axis]]))
+                for axis, indices in zip(axes, self._indices, strict=True)
             ]
             lengths = list(map(len, more))
             if lengths == list(map(len, self._indices)) or self._fits(self._share(lengths), limit):

@@ -67,7 +67,12 @@ def _products(name: str, arguments: dict[str, Any], results: list[View]) -> tupl
         first = next(shapes[key] for key in _FACTORS if key in shapes)
         return "product", made * first[-1] * (first[0] if name == "addbmm" else 1)
     if family(name) == CONVOLUTION and "weight" in shapes:
-        points = math.prod(shapes["input"]) if arguments.get("transposed") else made
+        if "output_mask" in arguments:
+            # Each of the two gradients takes as many as forward does.
+            side = "input" if arguments.get("transposed") else "grad_output"
+            points = math.prod(shapes[side]) * sum(arguments["output_mask"][:2])
+        else:
+            points = math.prod(shapes["input"]) if arguments.get("transposed") else made
         return "convolution", points * math.prod(shapes["weight"][1:])
     if "key" in shapes and "query" in shapes:
         pairs = math.prod(shapes["query"]) * shapes["key"][-2]
