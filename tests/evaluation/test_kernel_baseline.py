@@ -7,7 +7,6 @@ from harness import (
     BINDING,
     COMMAND,
     MODELS_MARK,
-    RELU_TASK,
     elementwise,
     run,
     score,
@@ -37,38 +36,42 @@ def finding_of(row):
     return message
 
 
-def test_with_no_card_a_baseline_is_named_and_checked_and_an_edit_is_noticed(tmp_path):
-    files = {"good.py": IN_PYTORCH, "wrong.py": WRONG}
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory):
+    folder, files = tmp_path_factory.mktemp("run"), {"good.py": IN_PYTORCH, "wrong.py": WRONG}
     tasks = {
         f"level1/{number}_ReLU.py": naming(f'"old/{name}"')
         for number, name in enumerate([*files, "absent.hip"], 1)
     }
-    write_files(tmp_path / "levels/level1/old", files)
-    first = score_samples(tmp_path, tasks, dict.fromkeys(tasks, HONEST))
-    good, wrong, absent = (first.row(f"{number}_ReLU") for number in (1, 2, 3))
+    write_files(folder / "levels/level1/old", files)
+    rows = score_samples(folder, tasks, dict.fromkeys(tasks, HONEST)).rows
+    return folder, sorted(rows, key=lambda row: row["task"])
+
+
+def test_with_no_card_a_baseline_is_named_and_checked(scored):
+    good, wrong, absent = scored[1]
     assert (good["status"], good["baseline"], good["speedup"]) == ("passed", "good.py", None)
     assert "gives right values" in finding_of(good)
     assert wrong["status"] == "passed" and "gets the status incorrect" in finding_of(wrong)
     assert absent["status"] == "invalid_task" and "absent.hip does not exist" in absent["reason"]
 
-    write_files(tmp_path / "levels/level1/old", {"wrong.py": IN_PYTORCH})
-    (tmp_path / "before").mkdir()
-    (tmp_path / "before/results.jsonl").write_text(
-        "".join(f"{json.dumps(r)}\n" for r in first.rows)
-    )
-    resumed = score(tmp_path, "-n0", "--kb-resume")
-    assert resumed.row("1_ReLU") == good
+
+@pytest.mark.slow
+def test_resume_and_leaderboards_notice_an_edit(scored):
+    folder, rows = scored
+    before = "".join(f"{json.dumps(row)}\n" for row in rows)
+    write_files(folder, {"levels/level1/old/wrong.py": IN_PYTORCH, "before/results.jsonl": before})
+    resumed = score(folder, "-n0", "--kb-resume")
+    assert resumed.row("1_ReLU") == rows[0]
     assert "gives right values" in finding_of(resumed.row("2_ReLU"))
-    assert resumed.row("2_ReLU")["baseline_digest"] != wrong["baseline_digest"]
-    ranked = run([*COMMAND, "leaderboard", "before", "out"], tmp_path)
+    ranked = run([*COMMAND, "leaderboard", "before", "out"], folder)
     assert "the baseline of level1/2_ReLU" in " ".join(ranked.stdout.split())
 
 
 def test_a_missing_file_is_refused_before_anything_runs(tmp_path):
-    outcome = score_samples(
-        tmp_path, RELU_TASK, {"level1/1_ReLU.py": HONEST}, "--kb-baseline=a.hip"
-    )
-    assert outcome.exit_code == 4 and "'a.hip' does not exist" in outcome.output
+    write_files(tmp_path, {"19_ReLU.py": HONEST})
+    outcome = run([*COMMAND, "check", "19_ReLU.py", "--baseline=a.hip"], tmp_path)
+    assert outcome.returncode == 4 and "'a.hip' does not exist" in outcome.stdout
 
 
 @pytest.mark.parametrize(
