@@ -160,7 +160,6 @@ CASES = {
     "1_Sigmoid/none": (sigmoid_with("return None"), "incorrect", "the input x is None"),
     "1_Sigmoid/no_function": (model("return sigmoid(x)"), "incorrect", "no grad_fn. Call the"),
     "1_Sigmoid/operators": (sigmoid_with(f"return {BY_PYTORCH}"), "shortcut", "its backward"),
-    "1_Sigmoid/autograd": (sigmoid_with(BY_AUTOGRAD), "shortcut", "its backward launches none"),
     "1_Sigmoid/decoy": (sigmoid_with(f"relu(g)\nreturn {BY_PYTORCH}"), "shortcut", "backward pass"),
     "1_Sigmoid/copied": (sigmoid_with(f"return copy({BY_PYTORCH})"), "shortcut", "backward pass"),
     "1_Sigmoid/pytorch_forward": (
@@ -180,6 +179,9 @@ CASES = {
         "the gradient of the parameter fc.weight: ",
     ),
     "3_Argmax/any": (model("return x"), "invalid_task", "no backward pass"),
+}
+SLOW_CASES = {
+    "1_Sigmoid/autograd": (sigmoid_with(BY_AUTOGRAD), "shortcut", "its backward launches none"),
     "4_RowMax/last_of_ties": (
         model(
             "return F.apply(x)",
@@ -188,8 +190,6 @@ CASES = {
         "passed",
         "",
     ),
-}
-SLOW_CASES = {
     "1_Sigmoid/custom_operator": (model("return operator(x)", top=OPERATOR), "passed", ""),
     "1_Sigmoid/recomputes": (sigmoid_with("return sigmoid_slope(g, sigmoid(x))"), "passed", ""),
     "1_Sigmoid/reads_back": (
@@ -377,6 +377,23 @@ def test_the_strict_policy_leaves_pytorch_nothing_in_backward(tmp_path, target):
     }
     rows = judged(tmp_path, TASKS, cases, "--kb-backward", "--kb-policy=strict", target=target)
     assert_verdicts(rows, cases)
+
+
+@pytest.mark.gpu
+def test_among_millions_of_kinks_an_honest_product_passes_and_a_slight_fault_does_not(
+    tmp_path, gpu_target
+):
+    layers = "self.fc = nn.Linear(1024, 4096)"
+    tasks = {"1_Wide": task("return torch.relu(self.fc(x))", "torch.rand(2048, 1024)", layers)}
+    cases = {
+        "1_Wide/honest": (linear_with(f"{DX}, {DW}, {DB}", layers=layers), "passed", ""),
+        "1_Wide/slight": (
+            linear_with(f"{DX}, {DW} * 1.002, {DB}", layers=layers),
+            "incorrect",
+            "fc.weight",
+        ),
+    }
+    assert_verdicts(judged(tmp_path, tasks, cases, "--kb-backward", target=gpu_target), cases)
 
 
 def ordinary(forward, first="torch.rand(6, 100)", layers="pass"):
