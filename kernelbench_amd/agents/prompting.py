@@ -56,6 +56,7 @@ class PromptFacts:
     arch: str
     policy: str
     precision: str
+    backward: bool = False
 
     @classmethod
     def of(cls, result: Result) -> "PromptFacts":
@@ -71,6 +72,7 @@ class PromptFacts:
             "card": card,
             "policy": self.policy,
             "precision": self.precision,
+            "backward": self.backward,
             "has_shapes": may_declare_shapes(task_source),
             "has_own_types": bool(_OWN_TYPES.search(task_source)),
         }
@@ -79,7 +81,9 @@ class PromptFacts:
 def task_values(job: Job) -> dict[str, object]:
     where, settings = job.search.executor.where, job.search.settings
     place = (where["target"], where["device"], where["arch"])
-    return PromptFacts(*place, settings.policy, settings.precision).values_for(job.task_source)
+    return PromptFacts(*place, settings.policy, settings.precision, settings.backward).values_for(
+        job.task_source
+    )
 
 
 def as_reply(submission: Submission) -> str:

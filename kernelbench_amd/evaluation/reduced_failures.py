@@ -19,10 +19,7 @@ _TOO_HEAVY = Cause.OUT_OF_TIME | Cause.TOO_MUCH_WORK | Cause.OUT_OF_MEMORY | Cau
 
 def confirm(context: Context, attempt: Attempt, failure: Failure) -> Attempt | Failure:
     """The failure to report, or an attempt at a size that is nearer to the real one."""
-    run = attempt.shape_run
-    # A shrunk shape has a failure behind it that was confirmed, and turns have each passed alone.
-    is_sure = run and run.size and run.origin in (Origin.SHRUNK, Origin.IN_TURN)
-    if attempt.is_by_samples or not context.children or is_sure:
+    if attempt.is_by_samples or not context.children or _is_promised(context, failure):
         return failure
     has_samples = can_sample(context)
     if attempt.doubt and failure.cause in _TOO_HEAVY:
@@ -49,6 +46,18 @@ def confirm(context: Context, attempt: Attempt, failure: Failure) -> Attempt | F
     if larger != context.workload.size and budget.admits(larger.trace):
         return _at(larger, attempt, doubt)
     return replace(attempt, doubt=doubt, is_by_samples=True)
+
+
+def _is_promised(context: Context, failure: Failure) -> bool:
+    """Whether the size that failed is one that the submission has to handle anyway."""
+    if not (sweep := context.attempt.sweep) or failure.cause not in _MAY_BE_THE_SIZES:
+        return False
+    run = sweep.pending[0]
+    if run.size and run.origin in (Origin.SHRUNK, Origin.IN_TURN):
+        return True  # Its constants have passed at another shape.
+    # Whoever picks one shape may be writing a kernel that refuses the others.
+    is_refused = sweep.is_partial and failure.cause is Cause.EXCEPTION
+    return context.workload.size.overrides.keys() <= sweep.declared.ranged.keys() and not is_refused
 
 
 def _doubt_about(context: Context, failure: Failure) -> Doubt | None:

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
+from ...tasks.formats.reading_formats import own_line_count
 from .rewriting import HELPERS
 from .tracing import Traced, Untraceable
 
@@ -138,6 +139,8 @@ def kept_of_task(source: str) -> tuple[list[str], list[str]]:
             imports.append(ast.unparse(statement))
         elif isinstance(statement, ast.ClassDef) and statement.name == "Model":
             model = statement
+        elif statement.lineno > own_line_count(source):
+            continue  # The judge has added it to a task in another format.
         elif isinstance(statement, ast.ClassDef | ast.FunctionDef):
             definitions += [ast.unparse(statement)] * (statement.name not in _FUNCTIONS_OF_THE_TASK)
     if model is None:

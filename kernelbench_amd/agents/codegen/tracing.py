@@ -10,6 +10,7 @@ import torch
 from torch import fx, nn
 
 from ...errors import ignoring_warnings
+from ...runtime.tensors.nested import tensors_in
 from ...tasks.loading import declared_shapes, is_shape_of
 from ...tasks.sizing.sizes import quick_size, small_size
 from ...tasks.sizing.trace import meta_tensors, on_meta
@@ -51,6 +52,8 @@ def trace(task: Task) -> Traced:
     with torch.no_grad(), ignoring_warnings():
         built = [on_meta(task, overrides) for overrides in sizes]
         built += [on_meta(shaped, {}) for shaped in _other_shapes(task)]
+        if len({tuple(x.dim() for x in tensors_in(inputs)) for _, inputs in built}) > 1:
+            raise Untraceable("its inputs' number of axes changes with its shape")
         models = [model for model, _ in built]
         try:
             graphs = [_Tracer(_varying_attributes(models)).trace(model) for model in models]

@@ -10,7 +10,7 @@ from ...results import MeasuredBy, Result, Status, positive
 from ...tasks.shapes import shape_text
 from .shape_health import TRIVIAL, is_trivial
 from .shape_run import Origin, ShapeRun
-from .sweep import Judged, Sweep, ends_the_sweep
+from .sweep import OF_ONE_SHAPE, Judged, Sweep, ends_the_sweep
 
 _OF_AN_ENTRY = (
     *("status", "reason", "size", "size_overrides", "trials", "speedup", "timing", "roofline"),
@@ -64,7 +64,11 @@ def _failed(run: ShapeRun, row: Result) -> Result:
     # These have nothing to do with the shape, or have named it already.
     if row.status in (Status.COMPILE_ERROR, Status.HARNESS_ERROR) or run.turns:
         return row
-    return replace(row, reason=printable(f"at {_label(run)}: ") + row.reason)
+    where = _label(run)
+    # A fault that samples have found names the real size itself.
+    if row.size_overrides and row.status in OF_ONE_SHAPE and not row.reason.startswith("at "):
+        where += f", reduced to {shape_text(row.size_overrides)}"
+    return replace(row, reason=printable(f"at {where}: ") + row.reason)
 
 
 def _passed(listed: Sequence[Judged]) -> Result:

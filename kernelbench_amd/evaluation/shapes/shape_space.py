@@ -5,11 +5,11 @@ from functools import cached_property
 
 from ...files.cache import digest
 from ...targets.base import Target
-from ...tasks.loading import Constant, is_shape_of, load_task
+from ...tasks.loading import Constant, is_shape_of
 from ...tasks.shapes import DeclaredShapes, Shape
 from ...tasks.sizing.shrink import AFFORDABLE, Budget
 from ...tasks.sizing.sizes import CARD_OVERHEAD_BYTES, Size, full_size, memory_needed_bytes
-from ...tasks.sizing.trace import TaskTrace, meta_tensors, trace_task
+from ...tasks.sizing.trace import TaskTrace, trace_task, without_data
 from ...tasks.task import Task
 from .shape_run import Origin, ShapeRun
 
@@ -72,9 +72,7 @@ class ShapeSpace:
         """To trace some tasks is to make their tensors, so those stay within a listed shape."""
         heaviest = max(self._declared.listed, key=lambda shape: self._listed(shape).moved_bytes)
         try:
-            with meta_tensors():
-                module = load_task(self._at({}), {})
-                module.Model(*module.get_init_inputs()), list(module.get_inputs())
+            without_data(self._at({}), {})
         except Exception:
             return self.sizes_of(heaviest)
         return {name: axis.sizes[-1] for name, axis in self.axes.items()}

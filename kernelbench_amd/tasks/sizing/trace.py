@@ -12,6 +12,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ...errors import ignoring_warnings
+from ...runtime.tensors.autograd_tasks import BACKWARD
 from ...runtime.tensors.nested import byte_count, map_leaves, tensors_in
 from ...runtime.tensors.operators import Observer, operator_name
 from ..loading import Constant, load_task
@@ -90,18 +91,33 @@ def meta_tensors() -> Iterator[None]:
 def on_meta(task: Task, overrides: Mapping[str, Constant]) -> tuple[Any, list[Any]]:
     """The model and its inputs."""
 
-    def build() -> tuple[Any, list[Any]]:
-        module = load_task(task, overrides)
-        return module.Model(*module.get_init_inputs()), list(module.get_inputs())
-
     try:
-        with meta_tensors():
-            model, inputs = build()
+        return without_data(task, overrides)
     except Exception as error:
         if not needs_data(error):
             raise
-        model, inputs = build()
-    return model.to("meta"), map_leaves(torch.Tensor, lambda tensor: tensor.to("meta"), inputs)
+    with torch.random.fork_rng([]):
+        # A length that is drawn is then the same each time.
+        torch.default_generator.manual_seed(0)
+        module = load_task(task, overrides)
+        model, inputs = module.Model(*module.get_init_inputs()), list(module.get_inputs())
+    return model.to("meta"), _moved_to_meta(inputs)
+
+
+def without_data(task: Task, overrides: Mapping[str, Constant]) -> tuple[Any, list[Any]]:
+    """As `on_meta`, but it raises where that would make real tensors."""
+    with meta_tensors():
+        module = load_task(task, overrides)
+        model = module.Model(*module.get_init_inputs())
+    with torch.device("meta"), _PlaceholderValues(TaskTrace()) as placeholders:
+        inputs = list(module.get_inputs())
+    if placeholders.has_guessed:
+        raise NotImplementedError("the shapes of its inputs may depend on values")
+    return model.to("meta"), _moved_to_meta(inputs)
+
+
+def _moved_to_meta(inputs: list[Any]) -> list[Any]:
+    return list(map_leaves(torch.Tensor, lambda tensor: tensor.to("meta"), inputs))
 
 
 def needs_data(error: Exception) -> bool:
@@ -115,18 +131,18 @@ class _PlaceholderValues(TorchFunctionMode):
     def __init__(self, trace: TaskTrace) -> None:
         super().__init__()
         self._trace = trace
-        self._has_guessed = False
+        self.has_guessed = False
 
     def __exit__(self, kind: Any, error: Any, frames: Any) -> None:
         super().__exit__(kind, error, frames)  # type: ignore[no-untyped-call]
-        if self._has_guessed and isinstance(error, Exception):
+        if self.has_guessed and isinstance(error, Exception):
             # A made-up length or offset need not fit the shapes, as the real one does.
             raise NotImplementedError("the task needs its tensors' values") from error
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
         if name in ("item", "tolist", "__float__", "__int__") and args[0].is_meta:
-            self._has_guessed = True
+            self.has_guessed = True
             return func(torch.ones_like(args[0], device="cpu"))
         if name in ("cuda", "cpu") and args[0].is_meta:
             return args[0]
@@ -184,7 +200,7 @@ class _Meter(Observer):
             trace.flops += 2 * taps * (image if is_transposed else output).numel()
             trace.contractions[use] = taps
         elif name == "convolution_backward":
-            gradient, image, weight, is_transposed, wanted = *args[:3], args[7], args[10]
+            (gradient, image, weight), is_transposed, wanted = args[:3], args[7], args[10]
             positions = (image if is_transposed else gradient).numel()
             trace.flops += 2 * math.prod(weight.shape[1:]) * positions * sum(wanted[:2])
         elif name == "native_batch_norm":
@@ -194,7 +210,8 @@ class _Meter(Observer):
         else:
             trace.flops += trace.uses[-1][1]
             if length := _reduction_length(name, args, output):
-                trace.reductions[use] = length
+                # Backward sums over the batch, as a batch norm does.
+                (trace.contractions if self._uses[BACKWARD] else trace.reductions)[use] = length
 
     def _track_memory(self, created: list[torch.Tensor]) -> None:
         for tensor in created:
