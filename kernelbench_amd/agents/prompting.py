@@ -1,7 +1,7 @@
 """Fills in the prompts' templates. A user's folder may replace any of them."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -60,7 +60,8 @@ class PromptFacts:
 
     @classmethod
     def of(cls, result: Result) -> "PromptFacts":
-        return cls(*(getattr(result, item.name) or "" for item in fields(cls)))
+        place = (result.target or "", result.device or "", result.arch or "")
+        return cls(*place, result.policy or "", result.precision, result.backward)
 
     def values_for(self, task_source: str) -> dict[str, object]:
         card = CARDS.get(self.arch) if self.target == "cpu" else card_named(self.device)
