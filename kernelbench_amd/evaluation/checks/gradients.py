@@ -153,9 +153,11 @@ class GradientRule:
         with reference.rewound(self._state):
             return list(map(root_mean_square, reference.run(reference.inputs(draw), draw)))
 
-    @staticmethod
-    def _has_vanished(own: torch.Tensor, truth: torch.Tensor) -> bool:
+    def _has_vanished(self, own: torch.Tensor, truth: torch.Tensor) -> bool:
         """As that of a bias before a batch norm has, and that of a saturated tanh."""
+        if truth is own:
+            # With no more exact run, only its size beside the others can show it.
+            return root_mean_square(own) <= torch.finfo(own.dtype).eps ** 0.5 * self._largest_scale
         return root_mean_square(truth) <= root_mean_square(own - truth)
 
     @cached_property

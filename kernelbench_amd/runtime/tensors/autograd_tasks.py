@@ -45,10 +45,10 @@ def prepare_autograd(module: types.ModuleType, tree: ast.AST, backward: bool) ->
     """Makes a task that has run fit to be called. With `backward`, one call makes both passes."""
     calls = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
     names = {getattr(func, "attr", None) or getattr(func, "id", None) for func in calls}
-    if names & {"backward", "grad"} and isinstance(module.Model, type):
-        _allow_autograd_inside(module)
     if backward:
         _differentiate(module)
+    elif names & {"backward", "grad"} and isinstance(module.Model, type):
+        _allow_autograd_inside(module)
 
 
 class AutogradInside:
