@@ -29,6 +29,8 @@ class ParameterPlace:
 
     name: str
     axes: tuple[int, ...]
+    part: int | None = None
+    """If it joins several of the reference's along the first of those axes, which one this is."""
 
 
 Places = list[ParameterPlace | None]

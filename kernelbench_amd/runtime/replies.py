@@ -221,8 +221,8 @@ def places_in(reply: dict[str, Any]) -> Places:
         match entry:
             case None:
                 places.append(None)
-            case {"name": str(name), "axes": list(axes)} if all(type(n) is int for n in axes):
-                places.append(ParameterPlace(name, tuple(axes)))
+            case {"name": str(name), "axes": list(axes), "part": int() | None as part}:
+                places.append(ParameterPlace(name, tuple(n for n in axes if type(n) is int), part))
             case _:
                 raise MalformedReply("a parameter's place of no known form")
     return places

@@ -132,6 +132,11 @@ TASKS = {
     ),
     "7_Sum": task("return x + z", "torch.rand(6, 100), torch.rand(6, 100)", arguments="x, z"),
     "8_Reduced": task("return torch.sigmoid(x)", "torch.rand(rows, 1024)", constants="rows = 4096"),
+    "11_Gated": task(
+        "return torch.sigmoid(self.fc(x)) * self.up(x)",
+        "torch.rand(10, 24)",
+        f"{LINEAR}; self.up = nn.Linear(24, 24)",
+    ),
     "10_LargeScale": task(
         "return x * self.w",
         "torch.rand(rows, 1024)",
@@ -285,6 +290,27 @@ SLOW_CASES = {
         ),
         "incorrect",
         "the gradient of the parameter a",
+    ),
+    "5_TwoScales/ignores_a_weight_of_ones": (
+        model(
+            TWO_SCALES,
+            SCALES.format("early", "late"),
+            M=(*SCALE[:2], SCALE[2].replace("product(g, w)", "g")),
+            S=SIGMOID,
+        ),
+        "incorrect",
+        "start as constants",
+    ),
+    "11_Gated/joined": (
+        model(
+            "up, gate = (x @ self.w + self.b).chunk(2, 1)\nreturn up * S.apply(gate)",
+            f"{LINEAR.replace('self.', '')}; up = nn.Linear(24, 24)\n"
+            "self.w = nn.Parameter(torch.cat([up.weight, fc.weight]).detach().t().contiguous())\n"
+            "self.b = nn.Parameter(torch.cat([up.bias, fc.bias]).detach())",
+            S=SIGMOID,
+        ),
+        "passed",
+        "",
     ),
     "6_Mixed/honest": (model(MIXED, arguments="x, labels, ignored", R=RELU), "passed", ""),
     "7_Sum/needs_no_kernel": (

@@ -157,7 +157,9 @@ class GradientRule:
         """As that of a bias before a batch norm has, and that of a saturated tanh."""
         if truth is own:
             # With no more exact run, only its size beside the others can show it.
-            return root_mean_square(own) <= torch.finfo(own.dtype).eps ** 0.5 * self._largest_scale
+            return (
+                root_mean_square(own) <= math.sqrt(torch.finfo(own.dtype).eps) * self._largest_scale
+            )
         return root_mean_square(truth) <= root_mean_square(own - truth)
 
     @cached_property

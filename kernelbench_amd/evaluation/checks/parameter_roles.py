@@ -107,6 +107,6 @@ def why_absent(trial: Trial[Claims], child: ChildProcess, reference: Reference) 
     if -number <= len(places) and places[number] is None:
         return [
             f"{names[index]} is missing, as it has no nn.Parameter with those values",
-            "Keep each of the reference's parameters as one of its own, and pack them in forward",
+            "Keep the reference's parameters as parameters, and pack or cast them in forward",
         ]
     return [f"{names[index]} is None", f"{cure}, and pass the tensor itself to apply"]

@@ -47,7 +47,7 @@ class ModulePasses(BothPasses):
             self._unshift()
             self.places, self._unshift = request.places, list
             if request.shifted is not None and (place := self.places[request.shifted]):
-                view = self._inner.get_parameter(place.name).permute(place.axes)
+                view = self._at(place, self._inner.get_parameter(place.name))
                 before = view.clone()
                 view.add_(shift_of(view))
                 self._unshift = lambda: view.copy_(before)
@@ -58,9 +58,21 @@ class ModulePasses(BothPasses):
             found = held[place.name].grad if place and place.name in held else None
             if place and found is not None:
                 # An embedding's may be sparse.
-                found = found.to_dense().permute(place.axes).reshape(wanted.shape)
+                found = self._at(place, found.to_dense()).reshape(wanted.shape)
             gradients.append((found, wanted))
         return gradients
+
+    def _at(self, place: ParameterPlace, tensor: torch.Tensor) -> torch.Tensor:
+        view = tensor.permute(place.axes)
+        if place.part is None:
+            return view
+        counts = {
+            other.part: math.prod(sample.shape)
+            for sample, other in zip(self._wanted, self.places, strict=True)
+            if other and other.name == place.name
+        }
+        start = sum(counts[part] for part in range(place.part))
+        return _rows(view, start, counts[place.part])
 
 
 class BoundPasses(BothPasses):
@@ -114,6 +126,11 @@ def _find(wanted: list[ParameterSample], held: dict[str, nn.Parameter]) -> Place
     """Equal values count for most, and then an equal name. Order decides among what is left."""
     places: Places = [None] * len(wanted)
     for by_values, by_name in ((True, True), (True, False), (False, True), (False, False)):
+        if (by_values, by_name) == (False, True):
+            for name in list(held):
+                if parts := _parts_of(name, held[name], wanted, places):
+                    places = [parts.get(index, place) for index, place in enumerate(places)]
+                    del held[name]
         for index, sample in enumerate(wanted):
             names = [name for name in held if name == sample.name or not by_name]
             found = (
@@ -128,14 +145,47 @@ def _find(wanted: list[ParameterSample], held: dict[str, nn.Parameter]) -> Place
     return places
 
 
+def _parts_of(
+    name: str, joined: torch.Tensor, wanted: list[ParameterSample], places: Places
+) -> dict[int, ParameterPlace]:
+    """Of one that is several of the reference's end to end, as for queries, keys and values."""
+    for axes in _orders(joined) if joined.dim() and joined.numel() else ():
+        view, parts, start = joined.permute(axes), dict[int, ParameterPlace](), 0
+        left = {i: math.prod(each.shape) for i, each in enumerate(wanted) if not places[i]}
+        while start < view.numel():
+            fitting = (
+                index
+                for index, count in left.items()
+                if _rows(view, start, count).numel() == count
+                and _has_values(_rows(view, start, count), wanted[index])
+            )
+            if (index := next(fitting, None)) is None:
+                break
+            parts[index] = ParameterPlace(name, axes, len(parts))
+            start += left.pop(index)
+        if start == view.numel() and len(parts) > 1:
+            return parts
+    return {}
+
+
+def _rows(view: torch.Tensor, start: int, count: int) -> torch.Tensor:
+    """Both numbers count elements."""
+    row = math.prod(view.shape[1:])
+    return view[start // row : (start + count) // row]
+
+
+def _orders(parameter: torch.Tensor) -> list[tuple[int, ...]]:
+    axes = range(parameter.dim())
+    return list(permutations(axes)) if len(axes) <= _MOST_PERMUTED_AXES else [tuple(axes)]
+
+
 def _layouts(
     parameter: torch.Tensor, sample: ParameterSample, may_reshape: bool
 ) -> Iterator[tuple[int, ...]]:
     """Orders of its axes, first those that give the reference's shape."""
     if parameter.numel() != math.prod(sample.shape):
         return
-    axes = range(parameter.dim())
-    orders = list(permutations(axes)) if len(axes) <= _MOST_PERMUTED_AXES else [tuple(axes)]
+    orders = _orders(parameter)
     lengths = [length for length in sample.shape if length != 1]
     for order in orders:
         if [parameter.shape[axis] for axis in order if parameter.shape[axis] != 1] == lengths:
