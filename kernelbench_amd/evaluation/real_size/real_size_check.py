@@ -31,6 +31,9 @@ _USUAL, _CLOSER, _UTMOST = 1, 16, 512
 _MOST_TELLING = ("signed", "tied", "sunk", "opposed", "offset", "structured", "negative", OWN)
 _DISTRIBUTIONS_AT_THE_UTMOST = 3
 _ESTIMATE_TOLERANCE, _ESTIMATES_TO_CONFIRM, _DEVIATIONS = 0.05, 4, 6
+# A fault in a twentieth of the rows escapes so many about once in 25 times.
+_ENOUGH_ROWS, _MOST_OF_THE_ROWS = 64, 0.75
+_MOST_VALUES = 0.5
 _AT_REAL_SIZE = "at the task's real size, "
 
 
@@ -101,6 +104,9 @@ class RealSizeCheck(ExitStack):
         traits = self._subject.health.traits
         if is_from_values and traits.written_inputs != traits.overwritten_inputs:
             raise failure
+        # A wrong size spoils most values. A few wrong ones are rather those of some odd rows.
+        if is_from_values and self._follows_indices and 0 < control.wrong_share < _MOST_VALUES:
+            raise failure
         first = self._first_run()
         # Nor is an element that nothing wrote among their values.
         holes = [
@@ -110,18 +116,44 @@ class RealSizeCheck(ExitStack):
             raise failure
         if not first.flaws:
             self._refuse_unwritten_output(first.distribution)
+        if self._has_unlike_rows and not first.flaws:
+            first = self.real.run(first.distribution, _CLOSER)
         runs = self._thoroughly(first)
         if runs[-1].flaws:
             raise failure if is_from_values else blamed(runs[-1])
         self._note(runs)
-        if not runs[0].compared_count:
+        if obstacle := self._lack_of_rows(runs) if runs[0].compared_count else runs[0].obstacle:
             reason = (
                 "it is written for the task's real size, where its values cannot be checked: "
-                f"{runs[0].obstacle}. A GPU can judge it, with --kb-size=full."
+                f"{obstacle}. A GPU can judge it, with --kb-size=full."
             )
             log = f"At reduced size, {failure.reason}"
             raise failure if is_from_values else Failure(Cause.HARD_CODED_SIZE, reason, log)
         self._check_other_parameters(runs[0])
+
+    @property
+    def _has_unlike_rows(self) -> bool:
+        """Lengths, padding or a mask may send a few rows another way through the kernel."""
+        types = self._subject.health.traits.types["inputs"]
+        return self._follows_indices or "bool" in types
+
+    @property
+    def _follows_indices(self) -> bool:
+        health = self._subject.health
+        names = {family(name) for name, _ in health.operators}
+        types = [getattr(torch, name) for name in health.traits.types["inputs"]]
+        # A loss's labels choose no part, and nor does an argmax that is all of the task.
+        has_indices = any(map(is_index, types)) and "nll_loss_forward" not in names
+        return has_indices or (health.traits.chooses and any(map(multiplies_matrices, names)))
+
+    def _lack_of_rows(self, runs: list[Findings]) -> str:
+        """Why right samples do not show that a fault of some rows is gone, if they do not."""
+        assert runs[0].report is not None
+        count = len(frozenset().union(*(run.compared_rows for run in runs)))
+        total = (*runs[0].report.outputs[0].shape, 0)[0]
+        if not self._has_unlike_rows or count >= min(_ENOUGH_ROWS, _MOST_OF_THE_ROWS * total):
+            return ""
+        return f"its rows differ in their indices or masks, and samples reach {count} of {total:,}"
 
     def _refuse_unwritten_output(self, distribution: str) -> None:
         """For a kernel that no smaller size has shown to write all of its output."""
@@ -218,20 +250,16 @@ class RealSizeCheck(ExitStack):
         if not found.report or not may_leave_out_a_part(found.report, has_windows):
             return
         reduced = self._control.run(found.distribution, _CLOSER, compares=False).report
-        conditions = (has_windows, self._sparse_inputs(names))
+        conditions = (has_windows, self._sparse_inputs())
         if reduced and left_out(found.report, reduced, *conditions):
             again = self.real.run(found.distribution, _CLOSER, compares=False).report
             if again and (problem := left_out(again, reduced, *conditions)):
                 raise Failure(Cause.WRONG_OUTPUT, _AT_REAL_SIZE + problem)
 
-    def _sparse_inputs(self, operators: set[str]) -> set[int]:
+    def _sparse_inputs(self) -> set[int]:
         traits = self._subject.health.traits
-        types = [getattr(torch, name) for name in traits.types["inputs"]]
-        # A loss's labels choose no part, and nor does an argmax that is all of the task.
-        has_indices = any(map(is_index, types)) and "nll_loss_forward" not in operators
-        is_routed = traits.chooses and any(map(multiplies_matrices, operators))
-        count = len(types) + len(self.real.reference.parameters())
-        sparse = range(count) if has_indices or is_routed else traits.written_inputs
+        count = len(traits.types["inputs"]) + len(self.real.reference.parameters())
+        sparse = range(count) if self._follows_indices else traits.written_inputs
         return set(sparse) - set(traits.overwritten_inputs)
 
     def _check_other_parameters(self, first: Findings) -> None:

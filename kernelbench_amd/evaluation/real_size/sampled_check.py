@@ -94,6 +94,8 @@ class Findings:
     """What the sanitizer saw, harmful or not."""
     report: SampleReport | None = None
     compared_count: int = 0
+    wrong_share: float = 0
+    compared_rows: frozenset[int] = frozenset()
     obstacle: str = ""
     """Why no values were compared."""
     is_undefined: bool = False
@@ -296,8 +298,9 @@ class SampledCheck(ExitStack):
             return
         tolerances = Tolerances.of(self._worker.settings)
         comparison = self.reference.compare(report.outputs, draw, tolerances, found.effort)
-        found.compared_count = comparison.count
+        found.compared_count, found.compared_rows = comparison.count, comparison.rows
         if comparison.problem:
+            found.wrong_share = comparison.wrong_count / comparison.count
             faults = self._sampler.faults
             seen = f". The sanitizer saw, in {likeliest_cause(faults)}" if faults else ""
             reason = f"on {inputs_from(draw.distribution)}, {comparison.problem}{seen}"

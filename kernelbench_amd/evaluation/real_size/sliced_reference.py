@@ -44,6 +44,9 @@ class SampleComparison:
     is_start_right: bool = False
     is_undefined: bool = False
     """The task is not defined on this draw, or not stable."""
+    wrong_count: int = 0
+    rows: frozenset[int] = frozenset()
+    """If they are right, their indices on the first output's first axis."""
 
 
 class SlicedReference(Reference):
@@ -127,7 +130,8 @@ class SlicedReference(Reference):
         except Failure:
             return SampleComparison(is_undefined=True)
         if not found:
-            return SampleComparison(count)
+            leading = samples[0][0][:1]
+            return SampleComparison(count, rows=frozenset(leading[0].tolist() if leading else ()))
         is_unsure = is_extreme(draw.distribution) and not self._fits_in_float64()
         if draw.distribution != OWN and (is_unsure or not expectation.is_well_conditioned()):
             return SampleComparison(is_undefined=True)
@@ -155,6 +159,7 @@ class SlicedReference(Reference):
             f"{index}{f' of {name}' * (len(expected) > 1)}, is {mismatch.actual:.7g}; "
             f"expected {mismatch.expected:.7g} within {mismatch.allowed:.2g}",
             is_start_right,
+            wrong_count=mismatch.wrong_count,
         )
 
     @property
