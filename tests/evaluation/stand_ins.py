@@ -3,6 +3,7 @@
 import textwrap
 from dataclasses import dataclass
 
+import torch
 from harness import task
 
 from kernelbench_amd.evaluation.checks.comparison import Tolerances
@@ -15,10 +16,11 @@ from kernelbench_amd.tasks.sizing.trace import TaskTrace
 from kernelbench_amd.tasks.task import Task
 
 
-def reference_of(folder, source, precision="fp32"):
+def reference_of(folder, source):
     path = folder / "1_Task.py"
     path.write_text(source)
-    reference = Reference(Task("own", 1, "Task", path), Size({}, TaskTrace()), "cpu", 0, precision)
+    device = torch.get_default_device().type
+    reference = Reference(Task("own", 1, "Task", path), Size({}, TaskTrace()), device, 0)
     learn_traits(reference)
     return reference
 

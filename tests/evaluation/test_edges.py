@@ -1,6 +1,7 @@
 """Codes may differ at a rounding edge, and picks at a tie, and nowhere else."""
 
 import pytest
+import torch
 from stand_ins import Family
 
 BF16 = "torch.randn(32, 256).bfloat16()"
@@ -164,6 +165,13 @@ FAMILIES = {
         ["inverse=True", "fused=True", "fused=True, half=True, inverse=True"],
         ["truncate=True", "stray=True", "top=416"],
     ),
+    "long_rows": Family(
+        NORM_AND_QUANTISE,
+        bf16((16, 8192), (1, 8192)),
+        ["fused=True, half=True, inverse=True"],
+        [],
+        OWN,
+    ),
     "layer_norm": Family(
         LAYER_NORM, f"{BF16}, torch.randn(256).bfloat16()", ["fused=True"], [], ("task", "spiky")
     ),
@@ -232,6 +240,14 @@ def test_an_honest_way_passes(tmp_path, name, way):
 @pytest.mark.parametrize(("name", "way"), cases("wrong"))
 def test_a_fault_fails(tmp_path, name, way):
     assert any(FAMILIES[name].problems(tmp_path, way))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("name", "way"), cases("honest") + cases("wrong"))
+def test_the_verdict_is_the_same_on_a_card(tmp_path, name, way):
+    with torch.device("cuda"):
+        problems = list(filter(None, FAMILIES[name].problems(tmp_path, way)))
+    assert bool(problems) == (way in FAMILIES[name].wrong), problems
 
 
 @pytest.mark.slow

@@ -80,9 +80,9 @@ def score_cases(folder, names, *options, target="cpu"):
     return score_samples(folder, TASKS, samples, "--kb-seed=1", *options, target=target)
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("auto", marks=pytest.mark.gpu)])
-def scored(tmp_path_factory, request):
-    return score_cases(tmp_path_factory.mktemp("types"), CASES, target=request.param)
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory, target):
+    return score_cases(tmp_path_factory.mktemp("types"), CASES, target=target)
 
 
 @pytest.mark.parametrize("name", CASES)

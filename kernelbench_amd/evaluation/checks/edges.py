@@ -71,8 +71,9 @@ def excused(
             _take(outputs, subjects.truths, guide, edge_run)
         if candidates and [c.shape for c in candidates] == [a.shape for a in subjects.answer]:
             _take(outputs, candidates, guide, edge_run)
-        counts.append(sum(output.unexplained_rows() for output in outputs))
-        is_many = counts[-1] >= _MANY_ROWS or edge_run.is_costly
+        elements, rows = map(sum, zip(*(output.unexplained() for output in outputs), strict=True))
+        counts.append(elements)
+        is_many = rows >= _MANY_ROWS or edge_run.is_costly
         patience = 1 if is_hasty else _PATIENCE_WITH_MANY_ROWS if is_many else _PATIENCE
         if not counts[-1] or (
             number >= patience and counts[-1] > _LITTLE_MORE * counts[-1 - patience]
@@ -90,9 +91,9 @@ class _Output:
         self._expected = as_numbers(as_real(subjects.expected[number]))
         self._truth = as_numbers(as_real(subjects.truths[number])).clone()
         self._bound = subjects.bounds[number]
-        is_integer = not (self.dtype.is_floating_point or self.dtype in (torch.bool, torch.cfloat))
-        is_integer &= traits.rounds and number not in guide.rows and not self.dtype.is_complex
-        self._is_packed = is_integer or is_fp4_pair(self.dtype)
+        is_integer = is_index(self.dtype) or self.dtype in (torch.uint8, torch.int8)
+        may_pack = is_integer and traits.rounds and number not in guide.rows
+        self._is_packed = may_pack or is_fp4_pair(self.dtype)
         self._parts = self._split(self.actual)
         self.is_unknown = torch.zeros_like(self.actual, dtype=torch.bool)
         if subjects.known and not self.dtype.is_complex:
@@ -138,9 +139,11 @@ class _Output:
         error = (self.actual.float() - self._expected.float()).abs()
         self._is_explained |= (is_summed & (error <= allowed + _SPREAD_FACTOR * spread))[..., None]
 
-    def unexplained_rows(self) -> int:
+    def unexplained(self) -> tuple[int, int]:
+        """How many elements are, and in how many rows."""
         is_wrong = ~self._is_explained.all(-1)
-        return int((is_wrong.any(-1) if is_wrong.dim() > 1 else is_wrong.any()).sum())
+        rows = is_wrong.any(-1) if is_wrong.dim() > 1 else is_wrong.any()
+        return int(is_wrong.sum()), int(rows.sum())
 
     def truth(self) -> torch.Tensor:
         truth = torch.where(self._is_explained.all(-1), self.actual, self._truth)
