@@ -257,6 +257,13 @@ def test_stored_inputs_fix_their_shape_and_a_generators_is_only_reduced(tmp_path
     assert torch.equal(inputs_at(stored, 1)[1][1], torch.arange(24.0))
 
 
+def test_a_constant_axis_shrinks_only_if_it_makes_the_task_heavy(tmp_path):
+    files = sol_task("heavy", changed(DEFINITION, "axes.half.value", 1 << 24))
+    files |= sol_task("light", changed(DEFINITION, "axes.half.value", 1 << 14), [workload(4096)])
+    heavy, light = (small_size(each).overrides for each in find_tasks(write_files(tmp_path, files)))
+    assert "half" in heavy and light.keys() == {"rows"}
+
+
 def test_every_dtype_and_the_domains_that_names_imply(tmp_path):
     dtypes = ["float64", "bfloat16", "float8_e4m3fn", "float8_e5m2", "int8", "int64", "bool"]
     inputs = {f"x_{dtype}": dtype for dtype in dtypes} | {"packed": "float4_e2m1"}

@@ -20,6 +20,7 @@ class Freedom:
     is_reducible: bool = True
     followers: dict[str, str] = field(default_factory=dict)
     """The numbers among its inputs that equal an axis, each with that axis."""
+    keeps_fixed_axes: bool = True
 
 
 def freedom_of(task: OperatorTask) -> Freedom:
@@ -44,7 +45,18 @@ def freedom_of(task: OperatorTask) -> Freedom:
         ranges = dict(task.axes.variable)
     else:
         ranges = _inferred_ranges(task)
-    return Freedom(ranges, constraints + _whole_divisions(task), True, followers)
+    constraints += _whole_divisions(task)
+    return Freedom(ranges, constraints, True, followers, not _is_large_at_any_shape(task))
+
+
+def _is_large_at_any_shape(task: OperatorTask) -> bool:
+    """Only smaller constants then give a size that an emulator runs."""
+    sizes = task.axes.fixed | dict.fromkeys(task.axes.variable, 1)
+    for name, text in task.axes.derived.items():
+        sizes[name] = value_of(text, sizes) or 1
+    shapes = [operand.shape or [] for operand in (*task.inputs.values(), *task.outputs.values())]
+    elements = (math.prod(value_of(length, sizes) or 1 for length in shape) for shape in shapes)
+    return bool(sum(elements) > _MOST_ELEMENTS_AT_LEAST)
 
 
 def _followers(task: OperatorTask) -> dict[str, str]:

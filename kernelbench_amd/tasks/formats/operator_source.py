@@ -43,6 +43,7 @@ def operator_source(task: OperatorTask) -> str:
     }
     varying = _varying_scalars(task, freedom, names)
     fixed = {name: {"values": [size]} for name, size in task.axes.fixed.items()}
+    fixed = fixed if freedom.keeps_fixed_axes else {}
     return rendered(
         task.format,
         task=task,
