@@ -20,6 +20,8 @@ from .traits import Traits
 _WAYS = (SixteenBits.ANYTHING, SixteenBits.ROUNDS_TOO, SixteenBits.KEEPS_MORE)
 # Errors that span several steps would always jump over an answer that is only a little off.
 _SPREADS = (1, 1, 1 / 64, 1, 1 / 8)
+# What looks like an answer's picks may be no such thing, and must not rule out the real ones.
+_PAIRS_TO_ONE_UNGUIDED = 4
 _MOST_RUNS = 128
 # It gives up after so many runs that explain little more. Many rows are not all unlucky at once.
 _PATIENCE, _PATIENCE_WITH_MANY_ROWS, _MANY_ROWS = 40, 8, 16
@@ -59,7 +61,7 @@ def excused(
     for number in range(_MOST_RUNS):
         pair, sign = number // 2, (1, -1)[number % 2]
         way = _WAYS[pair] if pair < len(_WAYS) else SixteenBits.ANYTHING
-        guide.leans = pair < len(_WAYS) or pair % 2 == 1
+        guide.leans = pair % _PAIRS_TO_ONE_UNGUIDED != _PAIRS_TO_ONE_UNGUIDED - 1
         spread = _SPREADS[pair % len(_SPREADS)]
         errors = RandomErrors(seed + (pair << 20), sign, traits.has_64_bit_inputs, way, spread)
         candidates = run(edge_run := EdgeRun(errors, guide))
