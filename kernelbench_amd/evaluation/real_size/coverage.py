@@ -35,26 +35,31 @@ def may_leave_out_a_part(report: SampleReport, has_windows: bool) -> bool:
 
 
 def left_out(
-    real: SampleReport, reduced: SampleReport, has_windows: bool, sparse_inputs: Collection[int]
+    real: SampleReport,
+    reduced: SampleReport,
+    has_windows: bool,
+    follows_indices: bool,
+    partly_written: Collection[int],
 ) -> str | None:
     """What is wholly read or written at the reduced size has to be so at the real one.
 
-    Not so the `sparse_inputs`, of which indices choose a part, such as a few experts or pages.
+    Not so the `partly_written` inputs, such as a cache. And a task that `follows_indices` may use
+    a few of its experts or pages, and leave room to spare in its kernels' lists and workspaces.
     """
     has_same_steps = {use.step for use in real.uses} == {use.step for use in reduced.uses}
     for number, (output, small) in enumerate(zip(real.outputs, reduced.outputs, strict=False)):
         # An output that starts as zeros holds no poison to show this.
         written_bytes = _launched_bytes(real, output)
         was_whole = small.byte_count <= _launched_bytes(reduced, small) < math.inf
-        was_whole &= output.buffer not in sparse_inputs
+        was_whole &= output.buffer not in partly_written
         if has_same_steps and was_whole and 0 < written_bytes < _ENOUGH * output.byte_count:
             return _partly_written(real, number, written_bytes)
     # A kernel may load the padding of a buffer and discard it, and does so at any size.
-    unwritten = _readers_of_unwritten_ends(real)
+    unwritten = _readers_of_unwritten_ends(real, only_operators=follows_indices)
     if has_same_steps and unwritten and not _readers_of_unwritten_ends(reduced):
         reader, writer = next(iter(unwritten.items()))
         return f"{reader} reads the end of a buffer that {writer} leaves unwritten. {_CURE}"
-    return _unread_values(real, reduced, has_windows, sparse_inputs)
+    return None if follows_indices else _unread_values(real, reduced, has_windows, partly_written)
 
 
 def left_as_zeros(report: SampleReport, nonzero_shares: Callable[[], list[float]]) -> str | None:
@@ -81,7 +86,9 @@ def outputs_with_holes(report: SampleReport) -> set[int]:
     return found
 
 
-def _readers_of_unwritten_ends(report: SampleReport) -> dict[str, str]:
+def _readers_of_unwritten_ends(
+    report: SampleReport, only_operators: bool = False
+) -> dict[str, str]:
     """Each with the kernel that wrote only a part of that buffer, which was new."""
     missing_bytes: dict[int, float] = {}
     writers, found = dict[int, str](), {}
@@ -89,7 +96,7 @@ def _readers_of_unwritten_ends(report: SampleReport) -> dict[str, str]:
         if use.origin == "empty" and use.is_launch and use.written_bytes:
             missing_bytes[use.buffer], writers[use.buffer] = use.held_bytes, use.step
         elif use.reads_the_end and missing_bytes.get(use.buffer, 0) > 0:
-            found[use.step] = writers[use.buffer]
+            found |= {} if only_operators and use.is_launch else {use.step: writers[use.buffer]}
         if use.buffer in missing_bytes:
             missing_bytes[use.buffer] -= use.written_bytes
     return found
@@ -114,7 +121,7 @@ def _partly_written(report: SampleReport, number: int, written_bytes: float) -> 
 
 
 def _unread_values(
-    real: SampleReport, reduced: SampleReport, has_windows: bool, sparse_inputs: Collection[int]
+    real: SampleReport, reduced: SampleReport, has_windows: bool, partly_written: Collection[int]
 ) -> str | None:
     enough = _ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH
     before: dict[_Reader, list[float]] = defaultdict(list)
@@ -133,7 +140,7 @@ def _unread_values(
             )
         else:
             is_short = reads_all and buffer not in outputs and 0 < _share(others, uses) < enough / 2
-        if is_short and not (uses[0].origin == "input" and buffer in sparse_inputs):
+        if is_short and buffer not in partly_written:
             what = f"input {buffer}" if uses[0].origin == "input" else "an earlier step's results"
             read_bytes = int(sum(use.read_bytes for use in others))
             return (

@@ -250,17 +250,13 @@ class RealSizeCheck(ExitStack):
         if not found.report or not may_leave_out_a_part(found.report, has_windows):
             return
         reduced = self._control.run(found.distribution, _CLOSER, compares=False).report
-        conditions = (has_windows, self._sparse_inputs())
+        traits = self._subject.health.traits
+        partly_written = set(traits.written_inputs) - set(traits.overwritten_inputs)
+        conditions = (has_windows, self._follows_indices, partly_written)
         if reduced and left_out(found.report, reduced, *conditions):
             again = self.real.run(found.distribution, _CLOSER, compares=False).report
             if again and (problem := left_out(again, reduced, *conditions)):
                 raise Failure(Cause.WRONG_OUTPUT, _AT_REAL_SIZE + problem)
-
-    def _sparse_inputs(self) -> set[int]:
-        traits = self._subject.health.traits
-        count = len(traits.types["inputs"]) + len(self.real.reference.parameters())
-        sparse = range(count) if self._follows_indices else traits.written_inputs
-        return set(sparse) - set(traits.overwritten_inputs)
 
     def _check_other_parameters(self, first: Findings) -> None:
         """How the submission holds its weights is unknown, so any way to vary them may pass it."""
