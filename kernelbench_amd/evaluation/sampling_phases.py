@@ -2,6 +2,8 @@
 
 from functools import cache, partial
 
+import torch
+
 from ..failures import Failure
 from ..files.text import describe_exception
 from ..runtime.cost_protocol import TRITON_MODULE, PlanCounts
@@ -78,6 +80,9 @@ def start_sampling_early(context: Context) -> None:
 
     is_wanted = context.attempt.has_spare_core and context.task.is_trusted
     is_first = context.started_count == 1 and not context.attempt.doubt
+    # Where torch sees a card, autograd has started threads, and refuses to run in a fork.
+    has_autograd = any("backward" in name for name, _ in context.workload.health.operators)
+    is_wanted &= not (has_autograd and torch.backends.cuda.is_built())  # type: ignore[no-untyped-call]
     if is_wanted and is_first and needs_samples(context):
         context.early_samples = SideJob(sampled)
 
