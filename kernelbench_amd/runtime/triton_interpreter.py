@@ -95,6 +95,7 @@ class TritonKernels:
             get_current_device=lambda: 0,
             get_current_stream=lambda _: 0,
             get_active_torch_device=lambda: torch.device("cpu"),
+            launcher_cls=lambda *_: self._lack("a direct call of a compiled Triton kernel"),
         )
         triton.runtime.driver.set_active(card)
         jit.JITFunction.run = lambda kernel, *args, **named: self._run(kernel, *args, **named)

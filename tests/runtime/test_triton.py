@@ -103,6 +103,14 @@ CASES = {
     "never_launched": (1, triton_submission(launch="", result="x.relu()"), "shortcut", "launching"),
     "result_dropped": (1, triton_submission(result="x.relu()"), "shortcut", ""),
     "only_copies": (1, triton_submission(COPY, f"x = x.relu(); {LAUNCH}"), "shortcut", ""),
+    "compiled_launcher": (
+        1,
+        triton_submission(
+            launch="kernel.warmup(x, y, 600, 256, grid=(3,))[3, 1, 1](x, y, 600, 256)"
+        ),
+        "unsupported",
+        "compiled Triton kernel",
+    ),
     "libdevice": (
         1,
         triton_submission(RELU.replace("0.0)", "libdevice.tanh(tl.zeros([BLOCK], tl.float32)))")),
