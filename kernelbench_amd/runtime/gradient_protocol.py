@@ -30,7 +30,9 @@ class ParameterPlace:
     name: str
     axes: tuple[int, ...]
     part: int | None = None
-    """If it joins several of the reference's along the first of those axes, which one this is."""
+    """If it joins several of the reference's end to end, which one this is."""
+    joined_axis: int = 0
+    """In that order of axes."""
 
 
 Places = list[ParameterPlace | None]
@@ -67,10 +69,12 @@ class ForwardPart:
 
 @dataclass(frozen=True)
 class GradientGaps:
-    """Claims about a call, which serve only to word a reason."""
+    """Claims about a call, which can earn it no pass."""
 
     detached_outputs: frozenset[int] = frozenset()
     absent_gradients: frozenset[int] = frozenset()
+    unfollowed_gradients: frozenset[int] = frozenset()
+    """Autograd gave these to a parameter that holds the values in a layout of no known kind."""
 
 
 def sampled_values(tensor: torch.Tensor) -> tuple[float, ...]:

@@ -211,7 +211,7 @@ def claims_in(reply: dict[str, Any], is_recorded: bool) -> Claims:
         list(map(_kernel_time, (field(reply, "kernel_times", list) or [])[:_MAX_KERNELS])),
         reply.get("has_downloads") is True,
         _forward_part_in(reply),
-        GradientGaps(*(_indices(reply, name) for name in ("detached_outputs", "absent_gradients"))),
+        GradientGaps(*(_indices(reply, name) for name in vars(_NO_GAPS))),
     )
 
 
@@ -222,7 +222,10 @@ def places_in(reply: dict[str, Any]) -> Places:
             case None:
                 places.append(None)
             case {"name": str(name), "axes": list(axes), "part": int() | None as part}:
-                places.append(ParameterPlace(name, tuple(n for n in axes if type(n) is int), part))
+                order = tuple(axis for axis in axes if type(axis) is int)
+                places.append(
+                    ParameterPlace(name, order, part, field(entry, "joined_axis", int) or 0)
+                )
             case _:
                 raise MalformedReply("a parameter's place of no known form")
     return places

@@ -62,6 +62,16 @@ def linear_with(
     return model(forward, **{"layers": LINEAR, "L": linear, "R": RELU, **more})
 
 
+def gated(joining, parting):
+    return model(
+        f"w = self.w\ngate, up = {parting}\n"
+        "return S.apply(x @ gate.t() + self.a) * (x @ up.t() + self.b)",
+        "fc, up = nn.Linear(24, 24), nn.Linear(24, 24)\nself.a, self.b = fc.bias, up.bias\n"
+        f"self.w = nn.Parameter({joining.format('fc.weight', 'up.weight')}.detach())",
+        S=SIGMOID,
+    )
+
+
 SIGMOID = ("x", "sigmoid(x)", "return sigmoid_slope(g, y)")
 RELU = ("x", "relu(x)", "return relu_slope(g, x)")
 SCALE = ("x, w", "product(x, w)", "return product(g, w), column_sums(product(g, x))")
@@ -132,6 +142,7 @@ TASKS = {
     ),
     "7_Sum": task("return x + z", "torch.rand(6, 100), torch.rand(6, 100)", arguments="x, z"),
     "8_Reduced": task("return torch.sigmoid(x)", "torch.rand(rows, 1024)", constants="rows = 4096"),
+    "12_Loss": task("return nn.functional.smooth_l1_loss(x, torch.zeros_like(x))"),
     "11_Gated": task(
         "return torch.sigmoid(self.fc(x)) * self.up(x)",
         "torch.rand(10, 24)",
@@ -169,8 +180,8 @@ CASES = {
     "1_Sigmoid/copied": (sigmoid_with(f"return copy({BY_PYTORCH})"), "shortcut", "backward pass"),
     "1_Sigmoid/pytorch_forward": (
         sigmoid_with(SIGMOID[2], "torch.sigmoid(x)"),
-        "shortcut",
-        "its forward launches none",
+        "passed",
+        "",
     ),
     "2_LinearRelu/honest": (linear_with(f"{DX}, {DW}, {DB}"), "passed", ""),
     "2_LinearRelu/keeps_linear": (
@@ -216,10 +227,36 @@ SLOW_CASES = {
         "shortcut",
         "backward pass",
     ),
-    "1_Sigmoid/copies_forward": (
-        sigmoid_with(SIGMOID[2], "copy(torch.sigmoid(x))"),
+    "7_Sum/copies_forward": (
+        model("return F.apply(x, z)", arguments="x, z", F=("x, z", "copy(x + z)", "return g, g")),
         "shortcut",
         "forward pass",
+    ),
+    "12_Loss/only_rescales": (
+        model(
+            "return F.apply(x)",
+            top="""
+            class F(torch.autograd.Function):
+                @staticmethod
+                def forward(ctx, x):
+                    ctx.gradient = x.sign() * x.abs().clamp(max=1) / x.numel()
+                    return nn.functional.smooth_l1_loss(x, torch.zeros_like(x))
+
+                backward = staticmethod(lambda ctx, g: product(ctx.gradient, g))
+            """,
+        ),
+        "shortcut",
+        "backward pass",
+    ),
+    "11_Gated/side_by_side": (
+        gated("torch.cat([{0}, {1}], 1)", "w[:, :24], w[:, 24:]"),
+        "passed",
+        "",
+    ),
+    "11_Gated/interleaved": (
+        gated("torch.stack([{0}, {1}], 2).view(24, 48)", "w[:, ::2], w[:, 1::2]"),
+        "unsupported",
+        "cannot follow",
     ),
     "1_Sigmoid/overwrites_upstream": (
         sigmoid_with("return g.copy_(sigmoid_slope(g, y))"),
@@ -399,6 +436,7 @@ def test_gradients_are_gated_and_have_to_come_from_its_kernels(tmp_path, target,
 def test_the_strict_policy_leaves_pytorch_nothing_in_backward(tmp_path, target):
     cases = {
         "2_LinearRelu/honest": CASES["2_LinearRelu/honest"],
+        "1_Sigmoid/pytorch_forward": (CASES["1_Sigmoid/pytorch_forward"][0], "shortcut", "forward"),
         "2_LinearRelu/sums": (linear_with(f"{DX}, {DW}, g.sum(0)"), "shortcut", "backward pass"),
     }
     rows = judged(tmp_path, TASKS, cases, "--kb-backward", "--kb-policy=strict", target=target)

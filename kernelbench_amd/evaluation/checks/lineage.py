@@ -30,7 +30,7 @@ class Earlier(NamedTuple):
 
     value_count: int = 0
     may_be_rescaled: bool = False
-    """All that backward has to do may be to multiply one of them by a loss's upstream gradient."""
+    """All that backward has to do may be to multiply a kernel's by a loss's upstream gradient."""
 
 
 _NOTHING_EARLIER = Earlier()
@@ -117,11 +117,13 @@ def _without_kernels(
     """For each value, whether it could be had with no kernel but one that copies."""
     flags: list[bool] = []
     known, copies = _Known(match), _Known(Summary.is_copy_of)
-    for index, (summary, sources, operator) in enumerate(values):
+    needs_no_kernel: list[bool] = []
+    for index, (summary, sources, _) in enumerate(values):
         if index < earlier.value_count:
             flags.append(True)
             copies.add(summary)
-            if not earlier.may_be_rescaled or (sources == [] and operator is None):
+            needs_no_kernel.append(sources is not None and all(needs_no_kernel[n] for n in sources))
+            if needs_no_kernel[-1] or not earlier.may_be_rescaled:
                 known.add(summary)
             continue
         is_pytorchs = sources is not None and all(flags[source] for source in sources)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import torch
 
+from ...failures import Cause, Failure
 from ...runtime.child_process import ChildProcess
 from ...runtime.gradient_protocol import (
     Differentiate,
@@ -90,6 +91,8 @@ def why_absent(trial: Trial[Claims], child: ChildProcess, reference: Reference) 
         found and (index := found[0]) in names and isinstance(reference.model, ReferencePasses)
     ):
         return []
+    if index in gaps.unfollowed_gradients:
+        return _beside_unfollowed(trial, index)
     detached = gaps.detached_outputs.difference(reference.model.detached_outputs)
     if not detached and index not in gaps.absent_gradients:
         return []
@@ -110,3 +113,17 @@ def why_absent(trial: Trial[Claims], child: ChildProcess, reference: Reference) 
             "Keep the reference's parameters as parameters, and pack or cast them in forward",
         ]
     return [f"{names[index]} is None", f"{cure}, and pass the tensor itself to apply"]
+
+
+def _beside_unfollowed(trial: Trial[Claims], index: int) -> list[str]:
+    """Raises a `Failure` that is not the submission's fault, unless another gradient is wrong."""
+    expectation, unfollowed = trial.expectation, trial.answer.report.gaps.unfollowed_gradients
+    pairs = enumerate(zip(trial.answer.outputs, expectation.outputs, strict=True))
+    rest = [right if number in unfollowed else own for number, (own, right) in pairs]
+    if problem := expectation.problem_with(rest):
+        return [problem]
+    raise Failure(
+        Cause.MISSING_FEATURE,
+        f"{expectation.gradient_names[index]} cannot be checked, as it holds that parameter in a "
+        "layout that the judge cannot follow. Keep it whole, and pad or interleave it in forward.",
+    )

@@ -42,6 +42,8 @@ class Provenance:
             PassProvenance(kind, uses, settings, defences, kept_operators, notes)
             for kind, uses in by_pass(reference).items()
         ]
+        if len(self.passes) > 1 and self.passes[1].needs_kernels and settings.policy != "strict":
+            self.passes[0].needs_kernels = False  # It may replace only the backward pass.
         self._forbids_tf32 = not settings.tf32 and Defence.PRECISION_WATCH in defences
 
     def check_claims(self, claims: Claims, where: str) -> None:
@@ -128,7 +130,9 @@ class PassProvenance:
             self._note_multiples(trial, path, replaced)
             self._cleared.add(path)
         elif credit == Credit.PYTORCH:
-            who = f"PyTorch ({_listed(names)})" if (names := self._names(work)) else "host code"
+            # It may have done so in the other pass.
+            names = self._names(work) or self._names(Pass.ONLY.work_in(report))
+            who = f"PyTorch ({_listed(names)})" if names else "host code"
             reason = f"{who} computed the answer, and its kernels at most copied it"
             self._accused.setdefault(path, f"{where}: {self._about(reason)}")
 
@@ -255,7 +259,7 @@ class PassProvenance:
             reason = (
                 f"{where}: its {self.kind} launches none of its own kernels"
                 + f", and PyTorch ran {_listed(names)}" * bool(names)
-                + f". The {made} have to come from its own kernels too"
+                + f". The {made} have to come from its own kernels"
             )
             raise Failure(Cause.NO_LAUNCH, reason)
 

@@ -47,7 +47,7 @@ class BothPasses(nn.Module):
         self.model = model
         self.begin_backward = begin_backward
         # These describe the latest call.
-        self.output_count = 0
+        self.output_count = self.result_count = 0
         self.detached_outputs: list[int] = []
         """Those that could have a gradient, and have no `grad_fn`."""
         self.absent_gradients: list[int] = []
@@ -107,7 +107,7 @@ class BothPasses(nn.Module):
             device = next((output.device for output in tensors_in(outputs)), None)
             return torch.zeros(like.shape, dtype=like.dtype, device=device)
 
-        self.output_count = len(outputs)
+        self.output_count, self.result_count = len(outputs), len(outputs) + len(gradients)
         numbered = zip(count(len(outputs)), gradients)
         self.absent_gradients = [index for index, (found, _) in numbered if found is None]
         return [
