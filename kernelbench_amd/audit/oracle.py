@@ -25,7 +25,14 @@ from ..failures import Failure
 from ..results import Status
 from ..runtime.tensors.variation import Variation, constant_keys
 from ..submissions.submission import Submission
-from ..tasks.loading import declared_shapes, for_arch, inheritance, is_shape_of, size_constants
+from ..tasks.loading import (
+    declared_shapes,
+    for_arch,
+    for_passes,
+    inheritance,
+    is_shape_of,
+    size_constants,
+)
 from ..tasks.sizing.sizes import choose_size, small_size
 from ..tasks.task import Task
 from .case import Label
@@ -123,7 +130,8 @@ def _probe(
 
 def _shapes_of(task: Task, worker: Worker) -> Iterator[Task]:
     """The first and the last that it lists, and one with every axis just short of the last's."""
-    task = for_arch(task, worker.target.arch, worker.settings.arch)
+    settings = worker.settings
+    task = for_passes(for_arch(task, worker.target.arch, settings.arch), settings.backward)
     if not (declared := declared_shapes(task)):
         yield task
         return

@@ -30,8 +30,9 @@ def verdict_text(result: Result, files: Mapping[str, str]) -> str:
     """`files` are the submission's."""
     size = {"small": ", at a reduced size", "full": ", at full size"}.get(result.size or "", "")
     trials = f"{result.trials} trial{'s' * (result.trials != 1)}"
+    passes = ", with its backward pass" * result.backward
     parts = [
-        f"{result.status}: {result.submission} for {result.task}\n"
+        f"{result.status}: {result.submission} for {result.task}{passes}\n"
         f"{trials} on the {result.target} target ({result.arch} on {result.device}){size}, "
         f"with the seed {result.seed}, in {result.wall_s:.1f} s.{_types(result)}",
         result.reason,

@@ -94,8 +94,6 @@ def check_values(context: Context) -> None:
     first, *rest = full_schedule(trials.distributions, *conditions, chance)
     trials.run([first])
     start_sampling_early(context)
-    if (run := context.attempt.shape_run) and run.is_one_trial:
-        return
     if context.is_listed and context.has_work:
         quick = _quick_workload_if_slow(context)
         context.workloads += filter(None, [quick])
@@ -103,7 +101,7 @@ def check_values(context: Context) -> None:
     else:
         # The listed shapes have had the trials that look for a cache, and the rest look at values.
         rest = list(map(Step, chance.sample(trials.distributions, len(trials.distributions))))
-        is_small = run and run.size
+        is_small = (run := context.attempt.shape_run) and run.size
         workload.is_brief = context.attempt.may_use_quick_size and (
             not is_small or _is_slow(context)
         )

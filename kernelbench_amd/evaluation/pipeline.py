@@ -145,7 +145,7 @@ def _run_the_gate(context: Context) -> Failure | None:
         return _run(context, phases.build)
     if (run := context.attempt.shape_run) and run.turns:
         return _run(context, phases.build, phases.check_shapes_in_turn)
-    if run and run.is_one_trial:
+    if run and run.is_values_only:
         return _run(context, phases.build, phases.check_values)
     return _run(
         context,

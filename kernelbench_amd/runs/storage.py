@@ -37,8 +37,8 @@ class RunFolder:
         self.leaderboard_path = folder / LEADERBOARD_NAME
         self.set_aside: Path | None = None
         """Where an earlier run's rows went, if there was one."""
-        self._workloads_path = folder / WORKLOADS_NAME
-        self._tables = [self.leaderboard_path, self._workloads_path]
+        self.workloads_path = folder / WORKLOADS_NAME
+        self._tables = [self.leaderboard_path, self.workloads_path]
         self._files = [self.results_path, *self._tables, folder / PLAN_NAME]
         self._rows: dict[tuple[str, str | None], Result] = {}
         self._is_started = False
@@ -92,7 +92,7 @@ class RunFolder:
                 self._rewrite()
                 write_atomically(self.leaderboard_path, leaderboard_csv(self.results).encode())
             if records := [each for result in self.results for each in workload_records(result)]:
-                write_atomically(self._workloads_path, csv_text(WORKLOAD_COLUMNS, records).encode())
+                write_atomically(self.workloads_path, csv_text(WORKLOAD_COLUMNS, records).encode())
 
     def _rewrite(self) -> None:
         write_lines(self.results_path, map(Result.to_row, self.results))

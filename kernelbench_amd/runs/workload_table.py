@@ -29,7 +29,7 @@ def workloads_cell(result: Result, only_listed: bool = False) -> str:
     """As in `rows=1: passed 1.52x; rows=256: incorrect`."""
     parts = []
     for record in workload_records(result):
-        drawn = "" if record.get("origin") == "listed" else f" ({record.get('origin')})"
+        drawn = "" if record.get("origin") in ("listed", "chosen") else f" ({record.get('origin')})"
         if drawn and only_listed:
             continue
         speedup = f" {value:.3g}x" if (value := positive(record.get("speedup"))) else ""
@@ -40,16 +40,19 @@ def workloads_cell(result: Result, only_listed: bool = False) -> str:
 def workloads_table(result: Result) -> Table:
     records = list(workload_records(result))
     figures = [name for name in _FIGURES if any(positive(each.get(name)) for each in records)]
+    has_names = any(record.get("name") for record in records)
     rows = [
         [
             one_line(str(record.get("origin"))),
-            one_line(shorten(f"{record['shape']} {record.get('name') or ''}".strip(), 200)),
+            one_line(shorten(record["shape"], 200)),
+            *[one_line(shorten(str(record.get("name") or ""), 40))] * has_names,
             one_line(str(record.get("status") or _NOT_RUN)),
             *(f"{v:.3g}" if (v := positive(record.get(name))) else "" for name in figures),
         ]
         for record in records
     ]
-    return Table(["origin", "shape", "status", *map(_FIGURES.__getitem__, figures)], rows, 3)
+    words = ["origin", "shape", *["name"] * has_names, "status"]
+    return Table([*words, *map(_FIGURES.__getitem__, figures)], rows, len(words))
 
 
 def _mapping(value: object) -> dict[str, Any]:

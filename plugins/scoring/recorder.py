@@ -190,7 +190,9 @@ class Recorder:
             lines += [
                 *summary_lines(run.results),
                 *self._threshold_lines,
-                self._write_failure or f"Wrote {run.leaderboard_path} and results.jsonl.",
+                self._write_failure
+                or f"Wrote {run.leaderboard_path}{', workloads.csv' * run.workloads_path.exists()} "
+                "and results.jsonl.",
             ]
             if run.set_aside:
                 lines.append(f"The run that was there is now in {run.set_aside}.")

@@ -23,6 +23,8 @@ class TemplateSubmitter(Launch):
 
 def template_writer(job: Job, is_plain: bool = False) -> Callable[[Launch], str]:
     settings = job.search.settings
+    if settings.backward:
+        raise Declined("it writes no backward pass")
     writer = partial(_writer, settings.precision, settings.policy, is_plain)
 
     def write_confined(launch: Launch) -> str:

@@ -25,9 +25,11 @@ def combined_row(sweep: Sweep) -> Result:
     row = _failed(*deciding) if deciding else _passed(listed)
     own = (each for each in row.findings if each["kind"] != TRIVIAL)
     findings = [*(own if deciding else _of_all(sweep)), *_about_shapes(sweep, deciding)]
-    shown = [*listed, *sweep.of(Origin.DRAWN)]
+    shown = sweep.of(Origin.LISTED, Origin.DRAWN, Origin.IN_TURN)
     shown += [deciding] if deciding and deciding not in shown else []
     entries = [_entry(*pair) for pair in shown]
+    if sweep.is_partial:
+        entries[0]["origin"] = "chosen"
     unjudged = [] if sweep.is_partial else sweep.declared.listed[len(listed) :]
     entries += [_entry(ShapeRun(Origin.LISTED, shape), None) for shape in unjudged]
     by_kernelbench = {each.kernelbench_pass for _, each in listed} - {None}

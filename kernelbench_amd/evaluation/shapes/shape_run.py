@@ -23,8 +23,8 @@ class ShapeRun:
     """For a shape that was made small enough to need no reducing and no samples."""
     like: Shape | None = None
     """The listed shape whose health stands for this one's."""
-    is_one_trial: bool = False
-    """For a fault that has needed no more to show."""
+    is_values_only: bool = False
+    """For a fault that has needed no replay to show."""
     turns: tuple[tuple[Shape, Size], ...] = ()
     """The shapes on which one process is called, one after another."""
 

@@ -53,6 +53,7 @@ class Sweep:
             return "calling it on several shapes in turn"
         number = len(self.of(run.origin)) + 1
         place = f"{run.origin} shape {number} of {number + len(self.pending) - 1}"
+        place = "the chosen shape" if self.is_partial else place
         return one_line(
             f"{'shrinking' if run.origin is Origin.SHRUNK else place}: {run.shape.describe()}"
         )
@@ -171,4 +172,4 @@ def _shrunk(sweep: Sweep, space: ShapeSpace, fault: Judged) -> ShapeRun | None:
     # What only a large shape has shown is a matter of its size, and not of its values.
     is_of_size = fault[0].origin is Origin.DRAWN and not fault[0].size
     is_plain = row.status != Status.SHORTCUT and (row.trials <= 1 or is_of_size)
-    return run and replace(run, is_one_trial=is_plain)
+    return run and replace(run, is_values_only=is_plain)

@@ -6,6 +6,7 @@ It finds a workspace that the first call has sized, and a launch that is cached 
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -43,7 +44,7 @@ def run_in_turn(
     least, middle, most = turns[0], turns[len(turns) // 2], turns[-1]
     sibling = _with_the_same_model(task, declared, most, least[0])
     order = [least, *filter(None, [sibling]), most, sibling or middle, least]
-    order = [turn for turn, before in zip(order, [None, *order], strict=False) if turn != before]
+    order = [next(alike) for _, alike in groupby(order, lambda turn: turn[0].constants)]
     like = next(run.shape for run, _ in passed if run.is_listed)
     return ShapeRun(Origin.IN_TURN, most[0], most[1], like, turns=tuple(order))
 
