@@ -13,8 +13,9 @@ expert_ids is int32 and route_weights is float32, both [tokens, 8]. out is bf16 
 are row-major. A token's expert ids are distinct and in no order. An expert may get no token, or all
 of them.
 
-The arithmetic is float32. The input of down, and out, are rounded to the nearest bf16. The input of
-down is not quantised again, so that no rounding edge enters the result.
+The arithmetic is float32. The reference rounds the input of down, and out, to the nearest bf16, and
+a kernel may keep more bits. The input of down is not quantised again, so that no rounding edge
+enters the result.
 
 fp8 is E4M3: OCP's, whose largest value is 448, or on gfx942 FNUZ, whose largest is 240.
 

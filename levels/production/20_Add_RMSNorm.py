@@ -4,8 +4,8 @@
     y     = total / sqrt(mean(total^2) + 1e-5) * weight
 
 The mean is over a row. x, residual and the outputs, y and total, are row-major bf16
-[tokens, width]. weight is bf16 [width]. total is rounded to the nearest bf16 before it is
-normalised. The rest is float32, and y is rounded once.
+[tokens, width]. weight is bf16 [width]. The reference rounds total to the nearest bf16 before it
+normalises it, and a kernel may keep more bits there. The rest is float32, and y is rounded once.
 
 Shapes: AMD-AGI/AgentKernelArena at d6f7c8a, tasks/torch2flydsl/fused_add_rmsnorm_kernel.
 """
