@@ -202,8 +202,8 @@ class _FunctionalModel(torch.nn.Module):
         sources = {name: _namesake(name, state) for name in self.model.state_dict()}
         for (name, _), in_its_place in zip(self.model.named_parameters(), names, strict=False):
             sources[name] = sources[name] or in_its_place
-        buffers = {name: state[s] for name, s in sources.items() if s and s not in names}
-        self.model.load_state_dict(buffers, strict=False)
+        # A call brings the parameters, but other values here would be blamed for a wrong output.
+        self.model.load_state_dict({n: state[s] for n, s in sources.items() if s}, strict=False)
         self._count = len(names)
         self._places = {name: names.index(s) for name, s in sources.items() if s in names}
 

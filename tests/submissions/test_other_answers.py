@@ -126,6 +126,13 @@ def test_forward_takes_the_place_of_a_functional_modules_fn(judge, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_wrong_forward_is_not_told_that_its_weights_differ(judge, tmp_path):
+    write_files(tmp_path, module_task("t"))
+    result = judge.evaluate(tmp_path / "t", KERNEL.replace("+ w[", "- w[") + FORWARD, shape="1")
+    assert result.status == "incorrect" and "weights" not in result.reason, result.reason
+
+
+@pytest.mark.slow
 def test_a_trace_is_scored_with_its_solutions(tmp_path, target):
     stored = {"type": "safetensors", "path": "./blob/b.safetensors"}
     inputs = {name: stored | {"tensor_key": name} for name in ("x", "w")}

@@ -5,7 +5,7 @@ import math
 
 import pytest
 import torch
-from harness import task, write_files
+from harness import REPOSITORY, task, write_files
 from hypothesis import given
 from hypothesis import strategies as st
 from other_formats import (
@@ -25,6 +25,7 @@ from safetensors.torch import save
 
 from kernelbench_amd.evaluation.checks.random_source import RandomSource
 from kernelbench_amd.failures import Cause, Failure
+from kernelbench_amd.files.markdown import code_blocks
 from kernelbench_amd.tasks.loading import checked_shapes, load_task
 from kernelbench_amd.tasks.sizing.sizes import small_size
 from kernelbench_amd.tasks.task import find_tasks, task_at
@@ -88,6 +89,14 @@ def test_a_checkout_with_every_format(tmp_path, capsys):
 
 def test_kernelbenchs_own_tasks_are_read_as_they_are():
     assert all(each.source == each.path.read_text() for each in find_tasks())
+
+
+def test_the_manuals_samples_are_whole_tasks(tmp_path, capsys):
+    blocks = [block.code for block in code_blocks((REPOSITORY / "docs/formats.md").read_text())]
+    names = ["s/definition.json", "s/workload.jsonl", "s/solution.json"]
+    names += ["a/task.yaml", "a/workloads.json", "a/reference.py"]
+    rows = listed(capsys, write_files(tmp_path, dict(zip(names, blocks, strict=False))))
+    assert [row.get("output_shapes") for row in rows.values()] == [[[3, 64]]] * 2
 
 
 def sol(path, value):
