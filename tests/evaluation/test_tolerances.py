@@ -1,5 +1,7 @@
 """Float64 outputs, and float32 ones of a 16-bit task, get bounds that fit their arithmetic."""
 
+import re
+
 import pytest
 from stand_ins import Family
 
@@ -85,3 +87,9 @@ def test_an_honest_way_passes(tmp_path, name, way):
 @pytest.mark.parametrize(("name", "way"), cases("wrong"))
 def test_a_fault_fails(tmp_path, name, way):
     assert any(FAMILIES[name].problems(tmp_path, way))
+
+
+def test_a_reason_shows_where_two_float64_values_differ(tmp_path):
+    problem = next(FAMILIES["dot"].problems(tmp_path, "via=torch.float32"))
+    found, wanted = re.search(r"The worst is (\S+); expected (\S+)", problem).groups()
+    assert found != wanted and found[:6] == wanted[:6]

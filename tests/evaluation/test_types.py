@@ -48,7 +48,12 @@ CASES = {
     "truncates": (2, "return run(1, 1, x, x, x)", "incorrect", "No rounding edge"),
     "appends": (3, "run(2, 0, x, *more)", "passed", ""),
     "reads_back": (3, "run(2, int(x.max().isnan()), x, *more)", "passed", ""),
-    "appends_to_a_copy": (3, "run(2, 0, x, more[0].clone(), more[1])", "incorrect", "input 1, wh"),
+    "appends_to_a_copy": (
+        3,
+        "run(2, 0, x, more[0].clone(), more[1])",
+        "incorrect",
+        "input 1 (cache), wh",
+    ),
     "scribbles": (3, "run(2, 1, x, *more)", "incorrect", "writes in place"),
     "pytorch_appends": (
         3,

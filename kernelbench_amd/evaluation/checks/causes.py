@@ -52,7 +52,8 @@ def _cause_of(
                     "The same inputs passed when workgroups and waves ran from first to last, so "
                     "the result depends on their order"
                 ]
-        if named := list(reference.model.named_parameters()):
+        named = list(reference.model.named_parameters())
+        if named and not child.submission.is_bare_hip:  # That is handed the reference's own.
             sentences += _from_weights([weight_of(*pair) for pair in named], child.weights())
     return sentences
 

@@ -17,6 +17,7 @@ _KERNELBENCH_TOLERANCE_16BIT = 1e-2
 # Even so, the default is less than one rounding to float32.
 _EXTREME_FACTOR_64BIT = 100
 _LEAST_SURE_NORM = 1e-10
+_SHOWN_BY_7_DIGITS = 1e-5
 
 
 @dataclass(frozen=True)
@@ -76,11 +77,16 @@ class Mismatch:
     allowed: float
 
     def describe(self) -> str:
-        return (
-            f"{self.wrong_count:,} of {self.element_count:,} elements are wrong. The worst, at "
-            f"{list(self.index)}, is {self.actual:.7g}; expected {self.expected:.7g} "
-            f"within {self.allowed:.2g}"
-        )
+        place = f", at {list(self.index)}," if self.index else ""
+        count = f"{self.wrong_count:,} of {self.element_count:,}"
+        return f"{count} elements are wrong. The worst{place} {self.values}"
+
+    @property
+    def values(self) -> str:
+        """With enough digits to show where a float64 or a large integer differs."""
+        is_near = math.isclose(self.actual, self.expected, rel_tol=_SHOWN_BY_7_DIGITS)
+        actual, expected = (f"{n:.{15 if is_near else 7}g}" for n in (self.actual, self.expected))
+        return f"is {actual}; expected {expected} within {self.allowed:.2g}"
 
 
 def bound_for(dtype: torch.dtype, tolerance: float, scale: float, allowance: float = 0) -> Bound:

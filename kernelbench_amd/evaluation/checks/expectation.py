@@ -10,7 +10,7 @@ import torch
 from ...failures import Cause, Failure
 from ...runtime.tensors.autograd_tasks import gradient_names
 from ...runtime.tensors.nested import tensors_in
-from ...runtime.tensors.number_types import is_continuous, is_double, zeros_like
+from ...runtime.tensors.number_types import as_bytes_if_fp4, is_continuous, is_double, zeros_like
 from ...runtime.tensors.summaries import summarise
 from ...runtime.tensors.value_trace import TracedValue, ValueTrace
 from .comparison import (
@@ -93,6 +93,10 @@ class Expectation:
             sentences.append("The values there are small, and are held to their own scale")
         inputs, traits = tensors_in(self._reference.inputs(self._draw)), self._reference.traits
         actual = answer[wrong.index]
+        if traits.rounds and as_bytes_if_fp4(actual).dtype == torch.uint8:
+            # Each digit is one of the two codes that a byte may pack.
+            found, wanted = int(wrong.mismatch.actual), int(wrong.mismatch.expected)
+            sentences[0] += f" (0x{found:02X} for 0x{wanted:02X})"
         sentences += pattern_sentences(actual, wrong.truth, wrong.bound, inputs)
         sentences += other_kind_sentence(answer, self.outputs, traits.fp8_types)
         if wrong.is_past_edges and not is_continuous(actual.dtype):
@@ -105,7 +109,8 @@ class Expectation:
             return f"{self.gradient_names[index]}: "
         written = self._reference.traits.written_inputs
         if (place := index - len(self.outputs) + len(written)) >= 0:
-            return f"input {written[place]}, which the task writes in place: "
+            name = self._reference.traits.input_names[number := written[place]]
+            return f"input {number}{f' ({name})' * bool(name)}, which the task writes in place: "
         return f"output {index}: " if len(self.outputs) > 1 else ""
 
     def mismatch_in(

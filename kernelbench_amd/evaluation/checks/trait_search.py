@@ -1,5 +1,10 @@
 """Runs a task to find its traits."""
 
+import inspect
+from dataclasses import replace
+from itertools import chain, repeat
+from typing import Any
+
 import torch
 
 from ...runtime.tensors.nested import output_tensors, tensors_in
@@ -21,6 +26,7 @@ def learn_traits(reference: Reference) -> bool:
 
     known = reference.traits = _traits_of_inputs(reference)
     inputs = reference.inputs(_DRAWS[0])
+    known = replace(known, input_names=_input_names(reference.model, inputs))
     with reference.rewound(reference.state()), reference.running(_DRAWS[0]):
         before = generators()
         with TraitLog(inputs) as log:
@@ -28,6 +34,15 @@ def learn_traits(reference: Reference) -> bool:
         weights = [*reference.model.parameters(), *reference.model.buffers()]
         reference.traits = log.traits(known, output_tensors(result, reference.device), weights)
         return generators() != before
+
+
+def _input_names(model: torch.nn.Module, inputs: list[Any]) -> list[str]:
+    try:
+        declared = list(inspect.signature(model.forward).parameters.values())
+    except ValueError:  # A scripted model may have none.
+        declared = []
+    names = chain((p.name for p in declared if p.kind <= p.POSITIONAL_OR_KEYWORD), repeat(""))
+    return [name for given, name in zip(inputs, names, strict=False) for _ in tensors_in(given)]
 
 
 def _traits_of_inputs(reference: Reference) -> Traits:

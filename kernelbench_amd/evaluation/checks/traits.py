@@ -24,6 +24,8 @@ from .operator_kinds import choice_axis, is_attention, is_rounding, multiplies_m
 class Traits:
     types: dict[str, list[str]] = field(default_factory=dict)
     """Those of its `inputs`, `outputs` and `parameters`, as a row states them."""
+    input_names: list[str] = field(default_factory=list)
+    """For each tensor of the inputs, that of its argument of forward, which may be empty."""
     kept_draws: list[str] = field(default_factory=list)
     """The places in `get_inputs` whose draws become lengths, indices, masks or scales."""
     draws_at_import: bool = False

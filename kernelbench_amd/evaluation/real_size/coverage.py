@@ -91,7 +91,7 @@ def _readers_of_unwritten_ends(
 ) -> dict[str, str]:
     """Each with the kernel that wrote only a part of that buffer, which was new."""
     missing_bytes: dict[int, float] = {}
-    writers, found = dict[int, str](), {}
+    writers, found = dict[int, str](), dict[str, str]()
     for use in report.uses:
         if use.origin == "empty" and use.is_launch and use.written_bytes:
             missing_bytes[use.buffer], writers[use.buffer] = use.held_bytes, use.step

@@ -156,8 +156,7 @@ class SlicedReference(Reference):
         return SampleComparison(
             count,
             f"{mismatch.wrong_count:,} of {count:,} sampled elements are wrong. The worst, at "
-            f"{index}{f' of {name}' * (len(expected) > 1)}, is {mismatch.actual:.7g}; "
-            f"expected {mismatch.expected:.7g} within {mismatch.allowed:.2g}",
+            f"{index}{f' of {name}' * (len(expected) > 1)}, {mismatch.values}",
             is_start_right,
             wrong_count=mismatch.wrong_count,
         )
