@@ -216,6 +216,10 @@ class _Search:
             # The same remainder by the largest tile that fits, so that a tail stays a tail.
             tile = 1 << max(part.bit_length() - 2, 0)
             sizes.append(axis.at_most(part + (size - part) % tile))
+        # Long axes that differ stay so, or a window would no longer slide along its context.
+        others = (k for k in self.values if self._original[k] != self._original[name, None])
+        taken = {self.values[k] for k in others if self.values[k] > _SHORT_AXIS}
+        sizes = [axis.at_most(each * 3 // 2) if each in taken else each for each in sizes]
         return [each for each in dict.fromkeys(sizes) if floor <= each < size]
 
     def run(self, stage: _Stage, least_rank: int = _ROW) -> None:
