@@ -133,7 +133,7 @@ class PassProvenance:
             # It may have done so in the other pass.
             names = self._names(work) or self._names(Pass.ONLY.work_in(report))
             who = f"PyTorch ({_listed(names)})" if names else "host code"
-            reason = f"{who} computed the answer, and its kernels at most copied it"
+            reason = f"{who} computed the answer, and its kernels at most rescaled or copied it"
             self._accused.setdefault(path, f"{where}: {self._about(reason)}")
 
     def conclude(self) -> None:
