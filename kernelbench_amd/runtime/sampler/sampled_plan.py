@@ -202,6 +202,8 @@ class SampledPlan:
         for number, buffer in zip(numbers, buffers, strict=True):
             self._starts_as_zeros.setdefault(number, buffer.seems_zeroed)
         footprints = Footprints(self._sanitizer, buffers, partial(self._playback.run, index))
+        if footprints.is_out_of_memory:
+            return self._skip(step)
         rows = max((math.prod(view.shape[:-1]) for view in self._loaded.plan.outputs), default=0)
         launch = SampledLaunch(footprints, buffers, grid, self._request.effort, self._chance, rows)
         totals = {
