@@ -9,8 +9,8 @@
     total = residual + (x / (1 - probability) where keep is true, and 0 elsewhere)
     y     = (total - mean(total)) / sqrt(variance(total) + 1e-5) * weight + bias
 
-The arithmetic is in float32. total is rounded to bfloat16 before it is normalised. The mean and
-the variance are over the last axis, and the variance divides by width.
+The arithmetic is in float32. total may be rounded to bfloat16 before it is normalised. The mean
+and the variance are over the last axis, and the variance divides by width.
 
 Shapes: HazyResearch/HipKittens f09e968, kernels/layernorm/test_python.py. Its probability of 0.01
 scales x by less than the tolerance of bfloat16, so a small shape with 0.1 is listed too.

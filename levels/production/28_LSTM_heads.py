@@ -11,7 +11,7 @@ Each head of each sequence starts with h = c = 0. At each step, for gate g and u
     c          = sigmoid(f) * c + sigmoid(i) * tanh(z)
     h          = sigmoid(o) * tanh(c)
 
-The arithmetic and c are in float32. h is rounded to bfloat16 at each step.
+The arithmetic and c are in float32. h may be rounded to bfloat16 before the next step's sum.
 
 Shapes: NX-AI/flashrnn d73fb52, flashrnn/speed_experiments/kernel_speed_benchmark.py.
 """

@@ -13,7 +13,7 @@ Each head of each sequence starts with h = 0. At each step, for gate g and unit 
     h          = update * h + (1 - update) * tanh(x[n] + reset * back[n])
 
 The arithmetic is in float32, and so is the h that the last line carries from step to step. The sum
-in the first line takes h rounded to bfloat16, as it is returned.
+in the first line may take h rounded to bfloat16, as it is returned.
 
 Shapes: NX-AI/flashrnn d73fb52, flashrnn/speed_experiments/kernel_speed_benchmark.py.
 """

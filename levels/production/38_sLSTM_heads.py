@@ -16,7 +16,7 @@ unit u:
     h          = sigmoid(o) * c / n
 
 m cancels in c / n, and only keeps the exponentials in range. The arithmetic, c, n and m are in
-float32. h is rounded to bfloat16 at each step.
+float32. h may be rounded to bfloat16 before the next step's sum.
 
 Shapes: NX-AI/flashrnn d73fb52, flashrnn/speed_experiments/kernel_speed_benchmark.py.
 """
