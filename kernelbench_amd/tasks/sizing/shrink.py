@@ -12,6 +12,7 @@ from ..task import Task
 from .trace import TaskTrace, trace_task
 
 _SHORT_AXIS = 64
+_FEW_HEADS = 8
 _STRUCTURAL = re.compile(r"kernel|stride|pad|dilation|patch|window|pool|layers", re.IGNORECASE)
 _HEADS = re.compile(r"heads?$", re.IGNORECASE)
 _EXTENT = re.compile(r"depth|height|width|^[dhw]$", re.IGNORECASE)
@@ -203,9 +204,10 @@ class _Search:
         for size in self._axis_steps(name, 1):
             with suppress(Exception):  # The task does not run at this size.
                 trace = trace_task(self._task, self.overrides(self.values | {(name, None): size}))
-                return (
-                    max(lengths(self.trace) - lengths(trace), default=0) >= self.values[name, None]
-                )
+                value = self.values[name, None]
+                longest = max(lengths(self.trace) - lengths(trace), default=0)
+                # A few heads may multiply a long sum, which the other axis then keeps long.
+                return value <= longest and not (value <= _FEW_HEADS and longest > _SHORT_AXIS)
         return False
 
     def _axis_steps(self, name: str, floor: int) -> list[int]:
