@@ -194,6 +194,8 @@ def check_other_parameters(context: Context) -> None:
 
 
 def report_performance(context: Context) -> None:
+    if not context.is_listed:
+        return
     first = context.workloads[0]
     subject = (context.task, first.size, context.submission)
     context.performance = performance_of(*subject, first.evidence.samples, context.worker)
