@@ -61,7 +61,7 @@ class Settings:
     build_timeout_s: Positive = 900.0
     memory_limit_gib: Positive = 16.0
     include_paths: tuple[str, ...] = ()
-    shape: Annotated[str, Rule("a shape's number, its name, or axes as in rows=7,width=128")] = ""
+    shape: Annotated[str, Rule(read=lambda given: "" if given is None else str(given).strip())] = ""
     drawn_shapes: Annotated[int, whole(0, lt=1001)] = 12
     backward: bool = False
     tolerance_64bit: Positive = 1e-10

@@ -1,5 +1,6 @@
 """The cpu target's counts against ones worked out by hand, and the advice that follows them."""
 
+import csv
 import json
 import math
 import random
@@ -246,9 +247,8 @@ def test_pytorchs_operators_count_and_an_estimate_is_no_speedup(run):
     whole_ms = product["estimated_ms"] + relu["estimated_ms"]
     assert row["cost"]["estimated_ms"] == pytest.approx(whole_ms, rel=1e-3)
     assert row["speedup"] is None and row["timing"] is None
-    header, *lines = (run.results / "leaderboard.csv").read_text().splitlines()
-    assert header.endswith(",estimated_ms")
-    assert any(line.endswith(f",{row['cost']['estimated_ms']}") for line in lines)
+    lines = csv.DictReader((run.results / "leaderboard.csv").read_text().splitlines())
+    assert str(row["cost"]["estimated_ms"]) in [line["estimated_ms"] for line in lines]
 
 
 def test_a_blas_call_is_one_step_at_the_precision_of_its_inputs(run):

@@ -37,6 +37,12 @@ ATTENTION = """
         scores = scores.masked_fill(torch.ones(64, 64).triu(1).bool(), -torch.inf)
         return (operand(scores.softmax(1)) @ v.float()).bfloat16(), scores.logsumexp(1)
 """
+SPLIT = """
+    def f(x, negated=False, kept=1):
+        high = x.bfloat16()
+        low = -(high.float() - x) if negated else x - high.float()
+        return high, (low * kept).bfloat16()
+"""
 DOUBLES = "torch.randn({}, dtype=torch.float64)"
 SOME = ("task", "wide", "structured", "large")
 FAMILIES = {
@@ -65,6 +71,7 @@ FAMILIES = {
         ["gain=1.002", "rows=255"],
         SOME,
     ),
+    "split": Family(SPLIT, "torch.randn(64, 64)", ["negated=True"], ["kept=0", "kept=0.9"], SOME),
     "attention": Family(
         ATTENTION,
         ", ".join(["torch.randn(64, 32).bfloat16()"] * 3),

@@ -47,9 +47,8 @@ class CommandSubmitter:
             folder = Path(name).resolve()
             (folder / _TASK_NAME).write_text(job.task_source, "utf-8")
             # Without the seed, which the agent must not get to fit its answer to.
-            settings = asdict(job.search.settings).items()
-            given = {name: value for name, value in settings if name != "seed" and value != ""}
-            (folder / _SETTINGS_NAME).write_text(yaml.safe_dump(given), "utf-8")
+            settings = {k: v for k, v in asdict(job.search.settings).items() if k != "seed"}
+            (folder / _SETTINGS_NAME).write_text(yaml.safe_dump(settings), "utf-8")
             prompt = render(self.prompts, "command", **task_values(job))
             (folder / _PROMPT_NAME).write_text(prompt, "utf-8")
             exit_code = self._run(job, folder, log)

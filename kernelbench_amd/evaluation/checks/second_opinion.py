@@ -17,6 +17,7 @@ from .shadows import Shadows
 _FEW_ELEMENTS = 32
 _EXTRA_DRAWS = 4
 _RUNS_WITH_ERRORS = 2
+_NEARLY_NOTHING = 0.01
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,30 @@ class SecondOpinion:
         ]
         for more in self._more_errors(draw, outputs, truths):
             errors = list(map(max, errors, more))
-        return list(map(OutputTruth, truths, map(root_mean_square, outputs), errors))
+        opinions = list(map(OutputTruth, truths, map(root_mean_square, outputs), errors))
+        return self._with_residuals(draw, outputs, opinions) if is_shadowed else opinions
+
+    def _with_residuals(
+        self, draw: Draw, outputs: list[torch.Tensor], opinions: list[OutputTruth]
+    ) -> list[OutputTruth]:
+        """In `x - x.half()` the rounding is the result, which an exact run would make zero."""
+        vanished = [
+            index
+            for index, opinion in enumerate(opinions)
+            if root_mean_square(opinion.truth) < _NEARLY_NOTHING * opinion.scale
+        ]
+        if not vanished or {"bfloat16", "float16"} & {*self._traits.types.get("inputs", ())}:
+            return opinions
+        with self._reference.rewound(self._state):
+            with_casts = _if_alike(self._reference.run_in_float64(draw), outputs) or []
+        for index in vanished if with_casts else ():
+            error, scale = (
+                largest_difference(outputs[index], with_casts[index]),
+                opinions[index].scale,
+            )
+            if error < _NEARLY_NOTHING * scale:
+                opinions[index] = OutputTruth(with_casts[index], scale, error)
+        return opinions
 
     def _more_errors(
         self, draw: Draw, outputs: list[torch.Tensor], truths: list[torch.Tensor]
