@@ -191,5 +191,6 @@ def install():
         synchronize=synchronize,
         memory_snapshot=giving([]),
         get_rng_state=lambda *_: torch.get_rng_state(),
+        default_generators=(torch.default_generator,),
         is_current_stream_capturing=lambda: False,
     )
