@@ -34,6 +34,16 @@ class Candidate:
     """The one that wrote it, where that was through a call of ours."""
 
 
+@dataclass(frozen=True)
+class Spending:
+    calls: int = 0
+    tokens: int = 0
+    usd: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.tokens:,} tokens" + (f", ${self.usd:,.4f}" if self.usd else "")
+
+
 class Archive:
     """Any number of threads and processes may write. Each write is on disk when it returns."""
 
@@ -48,21 +58,35 @@ class Archive:
                 f"{path} cannot be an archive ({error.__cause__ or error}). Choose another file."
             ) from error
 
+    def extend(self) -> None:
+        """Adds what an older archive lacks. Only a search needs it, so `export` writes nothing."""
+        with self._connected() as database:
+            database.execute("BEGIN IMMEDIATE")
+            if not database.execute("PRAGMA table_info(lost_calls)").fetchall():
+                _define(database, since="ALTER TABLE")
+            database.execute("COMMIT")
+
     def add_task(self, task: Task) -> None:
         self._insert("tasks", {"digest": task.digest, "id": task.id, "source": task.source})
 
     def add_call(self, search: str, task: Task, step: str, **columns: Any) -> None:
         self._insert("calls", {"search": search, "task": task.digest, "step": step, **columns})
 
+    def add_lost_call(self, search: str, task: Task, step: str, **columns: Any) -> None:
+        self._insert("lost_calls", {"search": search, "task": task.digest, "step": step, **columns})
+
     def call(self, search: str, task: Task, step: str) -> sqlite3.Row | None:
         query = "SELECT * FROM calls WHERE search = ? AND task = ? AND step = ?"
         return next(iter(self.rows(query, search, task.digest, step)), None)
 
-    def spent(self, search: str) -> tuple[int, int, float]:
-        """Calls, tokens and dollars."""
-        totals = "COUNT(*), TOTAL(input_tokens + output_tokens), TOTAL(cost_usd)"
-        ((calls, tokens, usd),) = self.rows(f"SELECT {totals} FROM calls WHERE search = ?", search)
-        return calls, int(tokens), usd
+    def spent(self, search: str) -> tuple[Spending, Spending]:
+        """On replies, and on calls that were lost."""
+        totals = "COUNT(*), IFNULL(SUM(input_tokens + output_tokens), 0), TOTAL(cost_usd)"
+        replied, lost = (
+            Spending(*self.rows(f"SELECT {totals} FROM {table} WHERE search = ?", search)[0])
+            for table in ("calls", "lost_calls")
+        )
+        return replied, lost
 
     def add_candidate(
         self,
@@ -150,9 +174,7 @@ class Archive:
         if not all(identity()):
             database.execute("BEGIN IMMEDIATE")
             if not any(identity()):
-                tables = resources.files(__package__).joinpath("archive.sql").read_text("utf-8")
-                for statement in tables.split(";"):
-                    database.execute(statement)
+                _define(database, since="CREATE TABLE")
                 database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                 database.execute(f"PRAGMA user_version = {ARCHIVE_SCHEMA}")
             database.execute("COMMIT")
@@ -161,6 +183,13 @@ class Archive:
             raise UsageError(f"{self.path} is some other program's database. Choose another file.")
         if schema != ARCHIVE_SCHEMA:
             raise UsageError(f"{self.path} has schema {schema}. Upgrade kernelbench-amd.")
+
+
+def _define(database: sqlite3.Connection, since: str) -> None:
+    """Runs archive.sql, from the first statement that starts with `since`."""
+    script = resources.files(__package__).joinpath("archive.sql").read_text("utf-8")
+    for statement in script[script.index(since) :].split(";"):
+        database.execute(statement)
 
 
 def _storable(value: object) -> object:

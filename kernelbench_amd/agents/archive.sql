@@ -50,3 +50,23 @@ CREATE TABLE lessons (
     last_candidate INTEGER NOT NULL REFERENCES candidates,
     created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
 );
+
+-- An archive from the first release gets the rest when a search next writes to it.
+
+ALTER TABLE calls ADD COLUMN reasoning_tokens INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE calls ADD COLUMN is_filtered INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE lost_calls (
+    id INTEGER PRIMARY KEY,
+    search TEXT NOT NULL,
+    task TEXT NOT NULL REFERENCES tasks,
+    step TEXT NOT NULL,
+    role TEXT NOT NULL,
+    model TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cost_usd REAL,
+    created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+);

@@ -17,7 +17,7 @@ from ..settings import Settings
 from ..submissions.listing import ARCHIVE_NAME
 from ..submissions.submission import Submission
 from ..tasks.task import Task
-from .archive import Archive
+from .archive import Archive, Spending
 from .job import Declined, Job, Unfinished
 from .llm.chat import OPERATIONAL_OPTIONS
 from .llm.secrets import redacted
@@ -48,17 +48,20 @@ class GenerationSummary:
     declined: int = 0
     verified: int | None = None
     unfinished: dict[str, str] = field(default_factory=dict)
-    spent: tuple[int, int, float] = (0, 0, 0.0)
+    replied: Spending = field(default_factory=Spending)
+    lost: Spending = field(default_factory=Spending)
 
     def lines(self) -> list[str]:
         unfinished = len(self.unfinished)
         lines = [f"{self.written} written, {self.declined} declined, {unfinished} unfinished."]
         if self.verified is not None:
             lines.append(f"{self.verified} have a kernel that passed.")
-        calls, tokens, usd = self.spent
-        if calls:
-            cost = f", ${usd:,.4f}" if usd else ""
-            lines.append(f"The model has had {calls:,} calls: {tokens:,} tokens{cost}.")
+        if self.replied.calls:
+            lines.append(f"The model has had {self.replied.calls:,} calls: {self.replied}.")
+        if self.lost.calls:
+            lines.append(
+                f"The budget also counts {self.lost.calls:,} lost calls: about {self.lost}."
+            )
         reasons = list(dict.fromkeys(self.unfinished.values()))[:3]
         return lines + [f"Unfinished: {reason}" for reason in reasons]
 
@@ -90,7 +93,7 @@ def generate(
                 said = [f"{len(samples)} written"] * bool(samples)
                 said += [f"{k}: {v}" for k, v in remarks.items() if isinstance(v, str)]
                 progress(one_line(f"{count}/{len(chosen)} {left[position].id}: {', '.join(said)}"))
-        return _summary(output, chosen, archive.spent(search.name))
+        return _summary(output, chosen, *archive.spent(search.name))
 
 
 def _open_judges(
@@ -154,9 +157,9 @@ def _said(text: str) -> str:
 
 
 def _summary(
-    output: Output, tasks: Sequence[Task], spent: tuple[int, int, float]
+    output: Output, tasks: Sequence[Task], replied: Spending, lost: Spending
 ) -> GenerationSummary:
-    summary = GenerationSummary(spent=spent)
+    summary = GenerationSummary(replied=replied, lost=lost)
     for task in tasks:
         outcome = output.outcome(task)
         summary.written += bool(outcome["files"])

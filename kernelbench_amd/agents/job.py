@@ -13,13 +13,17 @@ from ..errors import HarnessError
 from ..failures import Failure
 from ..files.text import one_line
 from ..results import Result, Status
+from ..submissions.model_replies import answer_in
 from ..submissions.submission import Submission, from_text
 from ..tasks.task import Task
 from .archive import Candidate
-from .llm.chat import Message, ModelOptions, NoReply
+from .llm.chat import Message, ModelOptions, NoReply, PromptRefused, Reply, ReplyLost
 from .llm.model import BudgetSpent
 from .llm.secrets import redacted
 from .search import Search
+
+# A search can do without what these say, and has no use for their reasoning.
+_ADVISERS = ("screener", "judge", "planner", "summarizer")
 
 
 class Declined(Exception):
@@ -36,9 +40,12 @@ class Unfinished(Exception):
 
 @dataclass(frozen=True)
 class Answer:
-    call: int
+    call: int | None
     text: str
-    is_cut_off: bool
+    is_cut_off: bool = False
+    reasoning_share: float = 0
+    """Of its tokens, where the server kept the reasoning out of `text`."""
+    is_filtered: bool = False
 
 
 class Job:
@@ -116,25 +123,58 @@ class Job:
     ) -> Answer:
         """`earlier` are the messages before `prompt`, which the archive has already."""
         archive, key = self.search.archive, (self.search.name, self.task, step)
-        if (call := archive.call(*key)) is None:
-            model = self.search.model(options)
+        if archive.call(*key) is None:
             try:
-                reply = model.reply(prompt, earlier)
+                self._call(options, step, role, prompt, earlier)
             except BudgetSpent as spent:
                 raise Unfinished(str(spent), is_fault=False) from None
             except NoReply as error:
-                raise Unfinished(f"{options.model} did not reply: {error}", True) from None
-            archive.add_call(
-                *key,
-                role=role,
-                model=options.model,
-                prompt=prompt,
-                reply=reply.text,
-                is_cut_off=reply.is_cut_off,
-                input_tokens=reply.input_tokens,
-                output_tokens=reply.output_tokens,
-                cost_usd=model.cost_usd(reply),
-            )
-            call = archive.call(*key)
+                if not (isinstance(error, PromptRefused) and role in _ADVISERS):
+                    raise Unfinished(f"{options.model} did not reply: {error}", True) from None
+                self.say(f"{step}: going on without it, as {error}")
+                return Answer(None, "")
+        call = archive.call(*key)
         assert call is not None
-        return Answer(call["id"], call["reply"], bool(call["is_cut_off"]))
+        return Answer(
+            call["id"],
+            answer_in(call["reply"]) if role in _ADVISERS else call["reply"],
+            bool(call["is_cut_off"]),
+            call["reasoning_tokens"] / max(call["output_tokens"], 1),
+            bool(call["is_filtered"]),
+        )
+
+    def _call(
+        self, options: ModelOptions, step: str, role: str, prompt: str, earlier: Sequence[Message]
+    ) -> None:
+        archive, key = self.search.archive, (self.search.name, self.task, step)
+        model = self.search.model(options)
+
+        def bill(reply: Reply) -> dict[str, Any]:
+            tokens = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
+            return {
+                "role": role,
+                "model": options.model,
+                "cost_usd": model.cost_usd(reply),
+                **tokens,
+            }
+
+        def note(loss: ReplyLost) -> None:
+            archive.add_lost_call(*key, reason=str(loss), **bill(loss.part))
+            self.say(f"{step}: {loss}")
+
+        reply = model.reply(prompt, earlier, note)
+        archive.add_call(
+            *key,
+            prompt=prompt,
+            reply=reply.text,
+            is_cut_off=reply.is_cut_off,
+            is_filtered=reply.is_filtered,
+            reasoning_tokens=reply.reasoning_tokens,
+            **bill(reply),
+        )
+        is_mostly_answer = len(answer_in(reply.text).strip()) > len(reply.text) / 2
+        if reply.is_cut_off and (reply.reasoning_tokens or not is_mostly_answer):
+            self.say(
+                f"{step}: the reply ran out of tokens, and reasoning counts among them. "
+                f"Raise max_reply_tokens={options.max_reply_tokens}, or lower reasoning_effort."
+            )

@@ -11,11 +11,12 @@ from ..errors import UsageError
 from ..files.text import shorten
 from ..results import Result, Status
 from ..runs.workload_table import workloads_cell
+from ..submissions.model_replies import answer_in
 from ..submissions.submission import Submission
 from ..targets.cards import CARDS, card_named
 from ..tasks.shapes import may_declare_shapes
 from .archive import Candidate
-from .job import Job
+from .job import Answer, Job
 
 PACKAGED_PROMPTS = Path(__file__).with_name("prompts")
 _MAX_CODE_CHARACTERS, _MAX_LOG_CHARACTERS = 40_000, 3000
@@ -133,8 +134,26 @@ def feedback(result: Result) -> str:
     return "\n".join([*lines, *result.advice])
 
 
-def unusable(reply: str, is_cut_off: bool) -> str:
+def defect_of(answer: Answer) -> str:
+    if answer.is_filtered:
+        return "the provider's filter stopped the reply"
+    return unusable(answer.text, answer.is_cut_off, answer.reasoning_share)
+
+
+def unusable(reply: str, is_cut_off: bool, reasoning_share: float = 0) -> str:
     """Why a reply is not worth a trial, if it is not."""
-    if is_cut_off and reply.count("```") < 2:
-        return "the reply was cut off at the limit on tokens, so it has to be shorter"
-    return "" if reply.strip() else "the reply was empty"
+    answer = answer_in(reply).strip()
+    if not answer and is_cut_off:
+        return "reasoning used up the limit on tokens before any answer began, so reason less"
+    if not answer:
+        has_reasoned = reasoning_share or reply.strip()
+        return (
+            "the reply was all reasoning, with no answer" if has_reasoned else "the reply was empty"
+        )
+    if not is_cut_off or answer.count("```") >= 2:
+        return ""
+    if max(reasoning_share, 1 - len(answer) / len(reply)) > 0.5:
+        return (
+            "the reply was cut off, as reasoning took most of the limit on tokens, so reason less"
+        )
+    return "the reply was cut off at the limit on tokens, so it has to be shorter"

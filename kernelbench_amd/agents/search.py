@@ -39,6 +39,7 @@ class Search:
         self._model: Model | None = None
         self._is_closed = False
         self._starting = threading.Lock()
+        archive.extend()
 
     @property
     def executor(self) -> Executor:
@@ -52,7 +53,10 @@ class Search:
         with self._starting:
             self.stop_if_closed()
             if self._model is None:
-                self._model = Model(options, *self.archive.spent(self.name)[:2])
+                replied, lost = self.archive.spent(self.name)
+                self._model = Model(
+                    options, replied.calls + lost.calls, replied.tokens + lost.tokens
+                )
             return self._model
 
     def evaluate(self, task: Task, submission: Submission) -> Result:

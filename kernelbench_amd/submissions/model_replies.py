@@ -56,6 +56,14 @@ def unwrap(text: str, is_python: bool) -> UnwrappedReply | None:
     return UnwrappedReply(chosen.in_place, note, chosen.is_closed, cpp_blocks)
 
 
+def answer_in(reply: str) -> str:
+    """What follows the reasoning that a model wrote between tags. Empty if that never ends."""
+    try:
+        return _without_reasoning(reply)
+    except UnclearReply:
+        return ""
+
+
 def _is_code(text: str, is_python: bool) -> bool:
     if is_python:
         return parsed(text) is not None

@@ -1,26 +1,28 @@
 """What every provider's client has in common."""
 
 import importlib
-import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Protocol
+from typing import Annotated, Protocol
 
 from ...errors import UsageError
-from ...files.schema import Count, Positive
+from ...files.schema import Count, Positive, one_of
+
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
-    """docs/generating.md describes each field."""
+    """docs/models.md describes each field."""
 
     model: str = ""
     base_url: str | None = None
     api_key_env: str | None = None
     temperature: float | None = None
+    reasoning_effort: Annotated[str | None, one_of(*_EFFORTS)] = None
     max_reply_tokens: Count = 16384
+    stream: bool = True
     concurrency: Count = 4
     requests_per_minute: float | None = None
     request_timeout_s: Positive = 600
@@ -28,6 +30,7 @@ class ModelOptions:
     max_calls: int | None = None
     max_total_tokens: int | None = None
     usd_per_million_input_tokens: float | None = None
+    usd_per_million_cached_input_tokens: float | None = None
     usd_per_million_output_tokens: float | None = None
     prompts: Path | None = None
 
@@ -36,6 +39,7 @@ class ModelOptions:
 OPERATIONAL_OPTIONS = (
     *("base_url", "api_key_env", "concurrency", "requests_per_minute", "request_timeout_s"),
     *("retries", "max_calls", "max_total_tokens", "max_reply_tokens", "timeout_s"),
+    *("reasoning_effort", "stream", "usd_per_million_cached_input_tokens"),
 )
 
 
@@ -56,10 +60,35 @@ class Reply:
     is_cut_off: bool
     input_tokens: int
     output_tokens: int
+    cached_tokens: int = 0
+    """The part of the input that was read from the provider's cache."""
+    reasoning_tokens: int = 0
+    """The part of the output that was reasoning."""
+    is_filtered: bool = False
 
 
 class NoReply(Exception):
-    """The retries are used up, or the server refuses this prompt."""
+    """The message says why."""
+
+
+class PromptRefused(NoReply):
+    """The server is up, and may well take another prompt."""
+
+
+class ServerUnavailable(NoReply):
+    """It did not start on the request, so asking again costs nothing."""
+
+    def __init__(self, reason: str, retry_after_s: float | None = None) -> None:
+        super().__init__(reason)
+        self.retry_after_s = retry_after_s
+
+
+class ReplyLost(NoReply):
+    """The server took the request, and may bill for it, but no whole reply came."""
+
+    def __init__(self, reason: str, part: Reply) -> None:
+        super().__init__(reason)
+        self.part = part
 
 
 class Chat(Protocol):
@@ -74,27 +103,3 @@ def package(name: str, extra: str) -> ModuleType:
         raise UsageError(
             f"this model needs the package {name}: pip install 'kernelbench-amd[{extra}]'."
         ) from error
-
-
-def api_key(options: ModelOptions, usual_variable: str) -> str:
-    """A provider's own key goes to another server only if `api_key_env` says so."""
-    if options.base_url and not options.api_key_env:
-        return "none"
-    variable = options.api_key_env or usual_variable
-    if variable not in os.environ and not re.fullmatch(r"[A-Z][A-Z0-9_]{0,31}", variable):
-        raise UsageError(
-            "api_key_env takes the name of an environment variable that is set, not a key."
-        )
-    if not (key := os.environ.get(variable, "").strip()):
-        raise UsageError(f"{options.model} needs a key. Put it in the environment as {variable}.")
-    return key
-
-
-def refusal(options: ModelOptions, status: int | None, said: str) -> Exception:
-    """For an error that the provider's own retries did not get past."""
-    if status in (401, 403):
-        cure = "Check the key. With base_url, name its variable in api_key_env."
-        return UsageError(f"the server refused the key for {options.model} ({status}). {cure}")
-    if status == 404:
-        return UsageError(f"the server has no {options.model} (404). Check it, and base_url.")
-    return NoReply(said)

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from ...errors import UsageError
-from .chat import Message, ModelOptions, NoReply, Reply, package, text_of
+from .chat import Message, ModelOptions, PromptRefused, Reply, package, text_of
 
 # How long to wait for one more thread's prompt.
 _GATHERING_S = 0.2
@@ -22,6 +22,11 @@ class TransformersChat:
     """The prompts of all threads that are waiting are answered in one batch."""
 
     def __init__(self, name: str, options: ModelOptions) -> None:
+        if options.reasoning_effort:
+            raise UsageError(
+                f"{options.model} runs in this process, and takes no reasoning_effort. "
+                "Leave it out, or serve the model with vLLM and give its base_url."
+            )
         import torch
 
         transformers = package("transformers", "transformers")
@@ -59,7 +64,7 @@ class TransformersChat:
             time.sleep(_GATHERING_S)
         self._waiting.remove(first)
         if (room := self._room(first)) < 1:
-            raise NoReply(
+            raise PromptRefused(
                 f"the prompt has {len(first.ids)} tokens, and the model takes {self._context}"
             )
         return [first, *(other for other in list(self._waiting) if self._room(other) == room)]

@@ -1,27 +1,40 @@
 """A model with its pace and its budget, which all of a search's threads share."""
 
+import random
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from ...errors import UsageError
 from ...files.text import one_line, shorten
 from ...files.yaml_files import did_you_mean
-from .chat import Chat, Message, ModelOptions, NoReply, Reply, said_by
-from .hosted import GEMINI_URL, AnthropicChat, OpenAIChat
+from .chat import (
+    Chat,
+    Message,
+    ModelOptions,
+    NoReply,
+    PromptRefused,
+    Reply,
+    ReplyLost,
+    ServerUnavailable,
+    said_by,
+)
+from .hosted import AnthropicChat, OpenAIChat
 from .local_model import TransformersChat
 from .secrets import redacted
 
 _PROVIDERS: dict[str, Callable[[str, ModelOptions], Chat]] = {
     "openai": OpenAIChat,
-    "gemini": partial(OpenAIChat, url=GEMINI_URL, key="GEMINI_API_KEY"),
+    "gemini": OpenAIChat,
     "anthropic": AnthropicChat,
     "transformers": TransformersChat,
 }
 # Each has had all its retries, so by then the server is down.
 _MOST_FAILURES_IN_A_ROW = 8
+# Each may be billed in full, and whatever broke a reply twice is likely to do so again.
+_MOST_LOSSES_OF_ONE_REPLY = 2
+_FIRST_WAIT_S, _LONGEST_WAIT_S, _LONGEST_RETRY_AFTER_S = 0.5, 8, 120
 
 
 class BudgetSpent(Exception):
@@ -45,31 +58,78 @@ class Model:
         self._lock = threading.Lock()
         self._slots = threading.Semaphore(options.concurrency)
 
-    def reply(self, prompt: str, earlier: Sequence[Message] = ()) -> Reply:
-        variable = self.options.api_key_env
+    def reply(
+        self,
+        prompt: str,
+        earlier: Sequence[Message] = (),
+        on_loss: Callable[[ReplyLost], None] = lambda loss: None,
+    ) -> Reply:
+        """`on_loss` hears of each request that the budget counts though it gave no reply."""
         with self._slots:
-            time.sleep(self._take_turn())
             try:
-                reply = self._chat.reply([*earlier, said_by("user", prompt)])
+                reply = self._with_retries([*earlier, said_by("user", prompt)], on_loss)
             except NoReply as error:
-                said = shorten(one_line(redacted(str(error), variable)), 400)
-                with self._lock:
-                    self._calls -= 1
-                    self._failures.append(said)
-                raise NoReply(said) from None
-            with self._lock:
-                self._tokens += reply.input_tokens + reply.output_tokens
-                self._failures.clear()
-        return replace(reply, text=redacted(reply.text, variable))
+                self._note(None if isinstance(error, PromptRefused) else str(error))
+                raise
+            self._note(None)
+        return replace(reply, text=redacted(reply.text, self.options.api_key_env))
 
     def cost_usd(self, reply: Reply) -> float | None:
         options = self.options
-        prices = (options.usd_per_million_input_tokens, options.usd_per_million_output_tokens)
-        if prices == (None, None):
-            return None
-        return (
-            reply.input_tokens * (prices[0] or 0) + reply.output_tokens * (prices[1] or 0)
-        ) / 1e6
+        fresh, cached = (
+            options.usd_per_million_input_tokens,
+            options.usd_per_million_cached_input_tokens,
+        )
+        priced = [
+            (reply.input_tokens - reply.cached_tokens, fresh),
+            (reply.cached_tokens, fresh if cached is None else cached),
+            (reply.output_tokens, options.usd_per_million_output_tokens),
+        ]
+        costs = [tokens * price for tokens, price in priced if price is not None]
+        return sum(costs) / 1e6 if costs else None
+
+    def _with_retries(self, messages: list[Message], on_loss: Callable[[ReplyLost], None]) -> Reply:
+        """The SDKs' own retries are off: they would repeat a request that no budget had counted."""
+        retries, losses = 0, 0
+        while True:
+            wait_s = min(_FIRST_WAIT_S * 2 ** min(retries, 8), _LONGEST_WAIT_S) * random.uniform(
+                0.75, 1
+            )
+            try:
+                return self._counted(messages)
+            except ReplyLost as loss:
+                on_loss(loss)
+                losses += 1
+                if retries >= self.options.retries or losses >= _MOST_LOSSES_OF_ONE_REPLY:
+                    raise
+            except ServerUnavailable as error:
+                if retries >= self.options.retries:
+                    raise
+                wait_s = min(error.retry_after_s or wait_s, _LONGEST_RETRY_AFTER_S)
+            time.sleep(wait_s)
+            retries += 1
+
+    def _counted(self, messages: list[Message]) -> Reply:
+        time.sleep(self._take_turn())
+        paid = None
+        try:
+            paid = self._chat.reply(messages)
+            return paid
+        except (NoReply, UsageError) as error:
+            paid = error.part if isinstance(error, ReplyLost) else None
+            # A server's words may quote the key.
+            error.args = (shorten(one_line(redacted(str(error), self.options.api_key_env)), 600),)
+            raise error from None
+        finally:
+            with self._lock:
+                if paid is None:
+                    self._calls -= 1
+                else:
+                    self._tokens += paid.input_tokens + paid.output_tokens
+
+    def _note(self, failure: str | None) -> None:
+        with self._lock:
+            self._failures = [] if failure is None else [*self._failures, failure]
 
     def _take_turn(self) -> float:
         """Counts the call, and returns the seconds that it has to wait."""

@@ -9,7 +9,7 @@ from ...submissions.submission import Submission
 from ..archive import Candidate
 from ..job import Job, Unfinished
 from ..llm.chat import Message, ModelOptions, said_by
-from ..prompting import render, shown, task_values, unusable
+from ..prompting import defect_of, render, shown, task_values
 from ..recall import lessons
 
 
@@ -61,7 +61,7 @@ def attempts_of(job: Job, options: Prompted, prefix: str = "") -> Iterator[Candi
             earlier += [said_by("user", prompt), said_by("assistant", reply)]
         submission = job.read(answer.text)
         lineage = {"call": answer.call, "parent": last and last.id, "generation": 0}
-        if why := unusable(answer.text, answer.is_cut_off):
+        if why := defect_of(answer):
             last = job.skip(step, submission, why, **lineage)
         else:
             last = job.judge(step, submission, **lineage)
