@@ -10,6 +10,7 @@ from ..files.cache import show_progress
 from ..files.text import one_line
 from ..tasks.synthetic.generation.constraints import (
     PACKAGED_CONSTRAINTS,
+    PRODUCT_CONSTRAINTS,
     Constraint,
     read_constraints,
 )
@@ -46,7 +47,9 @@ def run(options: argparse.Namespace) -> int:
     given = options_from({}, options.option)
     model = Model(made_with(ModelOptions, given, "synthesize")) if given else None
     constraints = _constraints(options, has_model=model is not None)
-    drafting = Drafting(options.mode, options.seed, _parents(options), constraints, model)
+    is_free = options.mode != "mutation" and not (options.constraints or options.describe)
+    extras = read_constraints(PRODUCT_CONSTRAINTS) if is_free else ()
+    drafting = Drafting(options.mode, options.seed, _parents(options), constraints, model, extras)
     outcome = synthesize(drafting, options.count, options.out, max(options.n, 1), show_progress)
     counts = ", ".join(f"{reason} {count}" for reason, count in outcome.rejections.most_common())
     print(one_line(f"Kept {outcome.kept} in {outcome.folder}. Rejected: {counts or 'none'}."))

@@ -144,7 +144,7 @@ def test_a_constraint_that_cannot_be_met_says_why(tmp_path, capsys, form, words)
 
 def test_the_packaged_set_is_whole_and_its_text_never_changes():
     records, tasks = read_specification(SPECIFICATION), packaged_tasks("synthetic")
-    assert len({record.signature for record in records}) == len(tasks) == 500
+    assert len({record.signature for record in records}) == len(tasks) == 600
     assert min(Counter(record.mode for record in records).values()) >= 100
     assert {(r.mode == "mutation", r.leaks_kernelbench) for r in records} == {
         (True, True),
@@ -153,7 +153,8 @@ def test_the_packaged_set_is_whole_and_its_text_never_changes():
     parents = {s: {r.parent for r in records if r.split == s} for s in ("train", "held-out")}
     assert all(parents.values()) and not parents["train"] & parents["held-out"]
     # Stored results name these tasks by the digests of their text.
-    assert digest([each.source for each in tasks]) == "9952ddf4693bbe5f7997b3d5"
+    assert digest([each.source for each in tasks[:500]]) == "9952ddf4693bbe5f7997b3d5"
+    assert digest([each.source for each in tasks[500:]]) == "dc53f0523b9d9fd921aaaa51"
 
 
 @pytest.mark.parametrize(
@@ -161,7 +162,6 @@ def test_the_packaged_set_is_whole_and_its_text_never_changes():
     ["composition", *(pytest.param(m, marks=pytest.mark.slow) for m in ("mutation", "constraint"))],
 )
 def test_the_same_seed_gives_the_start_of_the_packaged_set(tmp_path, mode):
-    # The checks run at a reduced size. At today's, the third composition just fails one of them.
     assert synthesize(tmp_path, f"--mode={mode}", "--count=2", "--seed=1", "-n3").returncode == 0
     made = read_specification(tmp_path / "levels/synthetic/specification.jsonl")
     packaged = [record for record in read_specification(SPECIFICATION) if record.mode == mode]
@@ -179,8 +179,8 @@ def test_it_is_collected_and_ranked_only_on_request(tmp_path, capsys):
     assert "synthetic" not in collected()
     held_out = next(r for r in read_specification(SPECIFICATION) if r.split == "held-out")
     write_files(tmp_path, {f"kernels/synthetic/{held_out.file_name}": ""})
-    assert collected()["synthetic"] == 500
-    assert 50 < collected("--levels=synthetic:held-out")["synthetic"] < 150
+    assert collected()["synthetic"] == 600
+    assert 50 < collected("--levels=synthetic:held-out")["synthetic"] < 180
 
     write_run(tmp_path / "run", [row(1, "incorrect"), row("synthetic/1_T", 2.0)])
     rows = json.loads(command(capsys, "leaderboard", "run", "--json=-")[1])["rows"]

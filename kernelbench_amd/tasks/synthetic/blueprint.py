@@ -2,6 +2,7 @@
 
 A step is `[operator, *arguments]`, or `["join", how, steps, steps]`. Either branch may be empty,
 which makes a residual. `["second_input", how]` joins another input of the first one's shape.
+A product is `[operator, kinds, arguments]`. With `axes` and `shapes`, the task has several shapes.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 from .module_text import LAYOUTS, ModuleText, Tensor
 from .operator_templates import OPERATORS, projected
+from .product_templates import PRODUCTS
 
 Step = Sequence[Any]
 JOINS = {
@@ -24,9 +26,8 @@ def begin(layout: str, shape: Sequence[int]) -> tuple[ModuleText, Tensor]:
     names, axis = LAYOUTS[layout]
     constants, width = dict(zip(names, shape, strict=True)), names[axis]
     sides = tuple(constants[name] for name in names[1:] if name != width)
-    return ModuleText(constants, [width], {"x": ", ".join(names)}), Tensor(
-        "x", layout, width, sides
-    )
+    inputs = {"x": f"torch.rand({', '.join(names)})"}
+    return ModuleText(constants, [width], inputs), Tensor("x", layout, width, sides)
 
 
 def write_step(m: ModuleText, x: Tensor, step: Step) -> Tensor:
@@ -34,6 +35,8 @@ def write_step(m: ModuleText, x: Tensor, step: Step) -> Tensor:
     if name == "second_input":
         m.inputs["y"] = m.inputs["x"]
         return m.assign(x, JOINS[arguments[0]].format(x.variable, "y"))
+    if name in PRODUCTS:
+        return PRODUCTS[name](m, x, **arguments[1])
     if name != "join":
         return OPERATORS[name].write(m, x, *arguments)
     how, *branches = arguments
@@ -57,4 +60,4 @@ def source_of(blueprint: Mapping[str, Any]) -> str:
     m, x = begin(blueprint["layout"], blueprint["shape"])
     for step in blueprint["steps"]:
         x = write_step(m, x, step)
-    return m.source(x.variable)
+    return m.source(x.variable, blueprint.get("axes", {}), blueprint.get("shapes", ()))

@@ -1,5 +1,7 @@
 """The lines of a task's file, gathered as its operators are added."""
 
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 # Each kind of input with its axes, and the position of its features or channels.
@@ -44,7 +46,7 @@ class ModuleText:
     arguments: list[str]
     """The constants that the constructor takes."""
     inputs: dict[str, str]
-    """Each argument of forward, with its shape."""
+    """Each argument of forward, with the expression that draws it."""
     layers: list[str] = field(default_factory=list)
     statements: list[str] = field(default_factory=list)
     _names: list[str] = field(default_factory=list)
@@ -67,18 +69,29 @@ class ModuleText:
         self.statements.append(f"{x.variable} = {value}")
         return x
 
-    def source(self, result: str) -> str:
+    def source(
+        self, result: str, axes: Mapping[str, object], shapes: Sequence[Mapping[str, int]]
+    ) -> str:
+        # No layer depends on an axis, so one model serves every shape.
+        arguments = [name for name in self.arguments if name not in axes]
+        declared = [
+            "WORKLOAD_AXES = {",
+            *(f'    "{name}": {json.dumps(sizes)},' for name, sizes in axes.items()),
+            *("}", "WORKLOAD_SHAPES = ["),
+            *(f"    {json.dumps(shape)}," for shape in shapes),
+            *("]", ""),
+        ]
         lines = [
             *("import torch", "import torch.nn.functional as F", "from torch import nn", "", ""),
             "class Model(nn.Module):",
-            f"    def __init__({', '.join(['self', *self.arguments])}):",
+            f"    def __init__({', '.join(['self', *arguments])}):",
             *(f"        {line}" for line in ["super().__init__()", *self.layers]),
             "",
             f"    def forward({', '.join(['self', *self.inputs])}):",
             *(f"        {line}" for line in [*self.statements, f"return {result}"]),
-            *("", "", *(f"{name} = {value}" for name, value in self.constants.items()), "", ""),
-            "def get_inputs():",
-            f"    return [{', '.join(f'torch.rand({shape})' for shape in self.inputs.values())}]",
-            *("", "", "def get_init_inputs():", f"    return [{', '.join(self.arguments)}]", ""),
+            *("", "", *(f"{name} = {value}" for name, value in self.constants.items()), ""),
+            *(declared if axes else ()),
+            *("", "def get_inputs():", f"    return [{', '.join(self.inputs.values())}]"),
+            *("", "", "def get_init_inputs():", f"    return [{', '.join(arguments)}]", ""),
         ]
         return "\n".join(lines)

@@ -16,7 +16,7 @@ from ....runtime.sandbox.channel import Channel
 from ....runtime.tensors.nested import tensors_in
 from ....settings import Settings
 from ....targets.selection import select_target
-from ...loading import blaming_the_task
+from ...loading import blaming_the_task, checked_shapes
 from ...sizing.shrink import TOLERABLE
 from ...sizing.sizes import Size, full_size, small_size
 from ...task import Task, task_at
@@ -25,6 +25,11 @@ from .operator_graph import operator_graph
 # So that the full size fits a card, and takes well under a second on one.
 _MOST_BYTES, _MOST_FLOPS = 24 << 30, 4 * 10**12
 _LEAST_EFFECT = 1e-3
+_NO_REDUCED_SIZE = (
+    "no reduced size",
+    "give its sizes as top-level integers. It needs several million elements, and has to run with "
+    "far fewer",
+)
 
 
 class _Rejected(BaseException):
@@ -44,7 +49,11 @@ def main(channel: Channel) -> None:
 def _examine(task: Task) -> dict[str, Any]:
     try:
         with blaming_the_task(task):
-            size = _reduced_size(task)
+            declared = checked_shapes(task)
+            if not (size := _reduced_size(task)).overrides:
+                raise _Rejected(*_NO_REDUCED_SIZE)
+            for shape in declared.listed if declared else ():
+                _reduced_size(task.with_constants(shape.constants))
             graph = operator_graph(task)
             _check_effects(task, size)
             health = check_health(task, size, select_target("cpu", "gfx950"), Settings())
@@ -65,12 +74,8 @@ def _reduced_size(task: Task) -> Size:
     if full.peak_bytes + full.moved_bytes > _MOST_BYTES or full.flops > _MOST_FLOPS:
         raise _Rejected("too large", "it takes over 24 GiB or 4 TFLOP. Make it smaller")
     size = small_size(task)
-    if not size.overrides or not TOLERABLE.admits(size.trace):
-        raise _Rejected(
-            "no reduced size",
-            "give its sizes as top-level integers. It needs several million elements, and has to "
-            "run with far fewer",
-        )
+    if not TOLERABLE.admits(size.trace):
+        raise _Rejected(*_NO_REDUCED_SIZE)
     return size
 
 

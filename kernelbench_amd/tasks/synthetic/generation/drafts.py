@@ -12,12 +12,13 @@ from ...task import Task
 from ..blueprint import source_of
 from ..specification import body_of
 from .checks import Healthy, Rejection
-from .composition import DoesNotFit, compose, family_of
-from .constraints import Constraint
+from .composition import compose, family_of
+from .constraints import Constraint, DoesNotFit
 from .task_mutation import mutate
 
 MODES = ("mutation", "composition", "constraint")
 _MODEL_ATTEMPTS = 3
+_ONE_EXTRA_IN = 3
 _CHANGES = ("operators", "shapes", "batching", "fusion pattern")
 Examine = Callable[[str], Healthy | Rejection]
 
@@ -37,15 +38,14 @@ class Drafting:
     parents: Sequence[Task]
     constraints: Sequence[Constraint]
     model: Model | None
+    extras: Sequence[Constraint] = ()
+    """Every third draft follows one of these instead."""
 
     def draft(self, index: int, examine: Examine) -> Draft:
         """By rule, it follows from the mode, the seed and `index` alone."""
         random = Random(f"{self.mode}/{self.seed}/{index}")
         task = random.choice(self.parents) if self.mode == "mutation" else None
-        is_constrained = self.mode == "constraint"
-        constraint = (
-            self.constraints[index % len(self.constraints)] if is_constrained else Constraint()
-        )
+        constraint = self._constraint(index)
         try:
             if task:
                 parent, recipe = (
@@ -65,9 +65,16 @@ class Drafting:
             "change": random.choice(_CHANGES),
             "operators": "" if task else family_of(recipe["steps"]),
             "constraint": constraint,
-            "example": source_of(compose(random, Constraint(depth=(2, 3)))),
+            "example": source_of(
+                compose(random, Constraint(depth=(2, 3), shapes=min(constraint.shapes, 2)))
+            ),
         }
         return replace(self._written(self.model, parent, values, examine), parent_task=task)
+
+    def _constraint(self, index: int) -> Constraint:
+        if self.extras and (index + 1) % _ONE_EXTRA_IN == 0:
+            return self.extras[index // _ONE_EXTRA_IN % len(self.extras)]
+        return self.constraints[index % len(self.constraints)] if self.constraints else Constraint()
 
     def _written(
         self, model: Model, parent: str, values: dict[str, Any], examine: Examine

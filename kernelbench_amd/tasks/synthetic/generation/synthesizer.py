@@ -31,7 +31,8 @@ def synthesize(
     drafting: Drafting, count: int, out: Path, workers: int, progress: Progress
 ) -> SynthesisTally:
     author = drafting.model.options.model if drafting.model else RULES
-    sources = digest([task.digest for task in drafting.parents], drafting.constraints)[:8]
+    constraints = [each.identity for each in drafting.constraints]
+    sources = digest([task.digest for task in drafting.parents], constraints)[:8]
     with claim(out, "--out"), closing(Checks()) as checks:
         name = f"{drafting.mode}, seed {drafting.seed}, by {author}, from {sources}"
         collection = Collection(out, drafting, author, name)

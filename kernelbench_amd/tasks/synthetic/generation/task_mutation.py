@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from random import Random
 
-from .composition import DoesNotFit
+from .constraints import DoesNotFit
 
 _Lines = list[str | None]
 _ACTIVATIONS = ("relu", "leaky_relu", "gelu", "silu", "mish", "elu", "softplus", "hardswish")
