@@ -20,9 +20,9 @@ from kernelbench_amd.tasks.task import task_at
 SEEDS = st.integers(0, 2**32)
 
 
-def reference_for(tmp_path_factory, source):
+def reference_for(tmp_path_factory, source, precision="fp32"):
     path = write_files(tmp_path_factory.mktemp("task"), {"1_Task.py": source}) / "1_Task.py"
-    return Reference(for_passes(task_at(path), True), Size({}, TaskTrace()), "cpu", 0)
+    return Reference(for_passes(task_at(path), True), Size({}, TaskTrace()), "cpu", 0, precision)
 
 
 def expectation_on(reference, draw):
@@ -75,40 +75,63 @@ def test_any_of_equal_maxima_may_get_the_gradient_but_not_all_of_them(row_maximu
 
 
 POOLS = [
-    ("F.max_pool1d(x, 8, 1, 4, 3)", "3, 4, 60"),
-    ("F.max_pool2d(x, 2)", "3, 4, 10, 11"),
-    ("nn.MaxPool2d((3, 2), stride=2, padding=1, ceil_mode=True)(x)", "8, 10, 11"),
-    ("F.max_pool3d(x, 3, 2, 1, return_indices=True)[0]", "3, 4, 5, 6, 7"),
+    ("F.max_pool1d(x, 8, 1, 4, 3)", "3, 40"),
+    ("F.max_pool2d(x, 2)", "2, 2, 6, 7"),
+    ("nn.MaxPool2d((3, 2), stride=2, padding=1, ceil_mode=True)(x)", "4, 6, 7"),
+    ("F.max_pool3d(x, 3, 2, 1, return_indices=True)[0]", "2, 4, 5, 4"),
+    ("nn.AdaptiveMaxPool1d(7)(x)", "2, 2, 30"),
+    ("F.adaptive_max_pool2d(x, 1)", "2, 2, 6, 7"),
+    ("nn.AdaptiveMaxPool3d((2, None, 3), return_indices=True)(x)[0]", "2, 5, 2, 8"),
+    ("nn.FractionalMaxPool2d(3, output_ratio=0.5)(x)", "2, 2, 6, 8"),
+    ("F.fractional_max_pool3d(x, 2, output_size=3)", "1, 5, 5, 6"),
+    ("F.fractional_max_pool2d(x, 2, 4, _random_samples=x.new_ones(1, 3, 2) / 3)", "3, 6, 9"),
+    ("x.transpose(0, 2).amin((0, -1))", "5, 6, 7"),
 ]
 
 
-@pytest.mark.parametrize(("pool", "shape"), POOLS)
-@settings(max_examples=2)
-@given(SEEDS)
-def test_nor_may_all_the_equal_maxima_of_a_pooling_window(tmp_path_factory, pool, shape, seed):
+def pool_reference(tmp_path_factory, pool, shape, precision="fp32"):
     source = task(f"return {pool}", f"torch.rand({shape})", constants="F = nn.functional")
-    reference, draw = reference_for(tmp_path_factory, source), Draw("tied", seed, 0)
+    return reference_for(tmp_path_factory, source, precision)
+
+
+def windows_of(pool, x, reference, draw):
+    """For each result, which elements of x it is picked from, found by raising each in turn."""
+
+    def pooled(values):
+        with reference.running(draw):
+            return eval(pool, {"F": torch.nn.functional, "nn": torch.nn, "x": values}).flatten()
+
+    sign = -1 if "amin" in pool else 1
+    raised = sign * torch.eye(x.numel(), dtype=x.dtype).view(-1, *x.shape)
+    return torch.stack([pooled(values) != 0 for values in raised], 1)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize(("pool", "shape"), POOLS)
+def test_nor_may_all_the_equal_maxima_of_any_window(tmp_path_factory, pool, shape, precision):
+    reference, draw = pool_reference(tmp_path_factory, pool, shape, precision), Draw("tied", 1, 0)
     x, (upstream,) = reference.inputs(draw)
     expectation = expectation_on(reference, draw)
+    pooled = expectation.outputs[0]
+    is_top = windows_of(pool, x, reference, draw) & (x.flatten() == pooled.reshape(-1, 1))
 
-    def gradient_by(preference):
-        values = (x.detach().double() + 1e-9 * preference).requires_grad_()
-        pooled = eval(pool, {"F": torch.nn.functional, "nn": torch.nn, "x": values})
-        return torch.autograd.grad(pooled, values, upstream.double())[0].float()
+    def problem_with(shares):
+        gradient = upstream.flatten().float() @ shares.float()
+        return expectation.problem_with([pooled, gradient.view(x.shape).to(x.dtype)])
 
-    def problem_with(gradient):
-        return expectation.problem_with([expectation.outputs[0], gradient])
+    rising = torch.arange(1, x.numel() + 1)
+    by_chance = 1 + torch.rand(is_top.shape, generator=torch.Generator().manual_seed(0)).double()
+    for lots in (is_top * rising, is_top * rising.flip(0), is_top * by_chance):
+        assert problem_with(is_picked := lots == lots.amax(1, keepdim=True)) is None
+    assert problem_with(is_top / is_top.sum(1, keepdim=True)) is None
+    assert "the gradient of the input x" in problem_with(is_top)
+    assert problem_with(is_picked.roll(1, 1))
+    assert expectation.is_well_conditioned()
 
-    order = torch.arange(x.numel()).view(x.shape) / x.numel()
-    first, last = gradient_by(-order), gradient_by(order)
-    assert problem_with(last) is problem_with((first + last) / 2) is None
-    assert problem_with(torch.where(first == last, first, first + last))
-    assert problem_with(last.roll(1, -1))
 
-
-def test_a_pool_gets_tied_inputs_with_its_backward_pass_too(tmp_path_factory):
-    source = task("return nn.functional.max_pool2d(x, 2)", "torch.rand(2, 3, 8, 8)")
-    reference = reference_for(tmp_path_factory, source)
+@pytest.mark.parametrize(("pool", "shape"), [each for each in POOLS if "ool" in each[0]][:-1])
+def test_a_pool_gets_tied_inputs_with_its_backward_pass_too(tmp_path_factory, pool, shape):
+    reference = pool_reference(tmp_path_factory, pool, shape)
     inputs = reference.inputs(draw := Draw("task", 0, 0))
     with OperatorLog() as log:
         reference.run(inputs, draw)

@@ -3,7 +3,12 @@
 import pytest
 from harness import score_samples, submission, task
 
-TASK = task("return nn.functional.max_pool1d(x, 4)", "torch.rand(4, 6, 400)")
+# With these sizes, each has windows of four elements side by side.
+POOLS = [
+    "max_pool1d(x, 4)",
+    "adaptive_max_pool1d(x, 100)",
+    "fractional_max_pool2d(x[:, :, None], (1, 4), (1, 100))[:, :, 0]",
+]
 SOURCE = """#include <hip/hip_runtime.h>
 __global__ void pool(const float* x, const float* g, float* y, float* dx, int n, int way) {
   const int i = blockIdx.x * 64 + threadIdx.x;
@@ -43,12 +48,12 @@ WAYS = {"first": "passed", "last": "passed", "all": "incorrect"}
 
 
 @pytest.mark.slow
-def test_the_first_or_the_last_may_get_the_gradient_and_not_all(tmp_path, target):
+@pytest.mark.parametrize("pool", POOLS)
+def test_the_first_or_the_last_may_get_the_gradient_and_not_all(tmp_path, target, pool):
+    tasks = {"level1/1_Pool.py": task(f"return nn.functional.{pool}", "torch.rand(4, 6, 400)")}
     samples = {
         f"level1_1/{name}.py": submission(SOURCE, "return Pool.apply(x)", FUNCTION.format(way))
         for way, name in enumerate(WAYS)
     }
-    run = score_samples(
-        tmp_path, {"level1/1_Pool.py": TASK}, samples, "--kb-backward", target=target
-    )
+    run = score_samples(tmp_path, tasks, samples, "--kb-backward", target=target)
     assert {name: run.row(name)["status"] for name in WAYS} == WAYS, run.output

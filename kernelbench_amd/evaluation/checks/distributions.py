@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, takewhile, zip_longest
 from typing import Any
 
 import torch
@@ -89,13 +89,12 @@ def _defines_ties(operators: Sequence[str]) -> bool:
 
 def _picks_among_exact_ties(operators: Sequence[str]) -> bool:
     """After a sum or a product, another order of operations could break a tie honestly."""
-    if BACKWARD in operators:
-        # Any tied element may then get the gradient, and only a plain pool's windows are known.
-        forward = operators[: operators.index(BACKWARD)]
-        is_plain = not any(re.match("(adaptive|fractional)_max_pool", name) for name in forward)
-        return is_plain and _defines_ties(operators) and _picks_among_exact_ties(forward)
-    rounded = dropwhile(kinds.keeps_ties, operators)
-    picks = any(map(kinds.breaks_ties_one_way, operators))
+    forward = list(takewhile(lambda name: name != BACKWARD, operators))
+    # What a fractional pool draws are its windows, and no values.
+    pairs = zip_longest(forward, forward[1:], fillvalue="")
+    forward = [name for name, then in pairs if not (name == "rand" and "fractional" in then)]
+    rounded = dropwhile(kinds.keeps_ties, forward)
+    picks = any(map(kinds.breaks_ties_one_way, forward))
     return picks and _defines_ties(operators) and not any(map(kinds.breaks_ties_one_way, rounded))
 
 
@@ -146,6 +145,14 @@ class WidenedDraws(TorchFunctionMode):
     """Has a float64 forward draw the very numbers that the float32 one did."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func not in RANDOM_FUNCTIONS:
-            return func(*args, **(kwargs or {}))
-        return func(*args, **{**(kwargs or {}), "dtype": torch.float32}).double()
+        kwargs = kwargs or {}
+        if func in RANDOM_FUNCTIONS:
+            return func(*args, **{**kwargs, "dtype": torch.float32}).double()
+        pool = re.match(r"fractional_max_pool(\d)d", getattr(func, "__name__", ""))
+        if pool and kwargs.get("_random_samples", ()) is None:
+            # It would draw its windows out of this mode's sight.
+            rank, operand = int(pool[1]), args[0]
+            shape = (1, *operand.shape[:-rank], rank)[-3:]
+            samples = torch.rand(shape, dtype=torch.float32, device=operand.device)
+            kwargs = {**kwargs, "_random_samples": samples.to(operand.dtype)}
+        return func(*args, **kwargs)

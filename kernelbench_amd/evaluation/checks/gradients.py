@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from ...failures import Cause, Failure
 from .comparison import Bound, is_within, largest_difference, root_mean_square, worst_mismatch
-from .distributions import DISTRIBUTIONS, OWN, is_extreme
+from .distributions import DISTRIBUTIONS, OWN, TIED, is_extreme
 from .kinks import KinkOperands, KinkShifts, Leeway, leeways_of
 from .reference import Draw, Reference, State, derived_seed
 from .second_opinion import OutputTruth
@@ -84,13 +84,18 @@ class GradientRule:
         self, index: int, nearest: torch.Tensor, truth: torch.Tensor, bound: Bound
     ) -> bool:
         """Any of equal maxima may get the gradient, but not each of them all of it."""
-        if nearest is truth or self._gradients[index].itemsize < 4:
+        is_narrow = self._gradients[index].itemsize < 4
+        if nearest is truth or (is_narrow and self._draw.distribution not in TIED):
             return True
         each = bound.absolute + bound.relative * root_mean_square(truth)
         totals = _totals(nearest - truth)
         rounding = torch.full_like(totals, each * math.sqrt(truth.numel() / (len(totals) - 1)))
         rounding[0] = each * math.sqrt(truth.numel())
-        return bool((totals <= _TOTAL_FACTOR * (self._total_reach[index] + rounding)).all())
+        allowed = _TOTAL_FACTOR * (self._total_reach[index] + rounding)
+        if is_narrow:
+            # A factor such as 1/3, rounded to 16 bits, moves every element the same way.
+            allowed += bound.relative * _totals(truth.abs())
+        return bool((totals <= allowed).all())
 
     def _near(self, index: int, wanted: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
         if (reach := self._reach.get(index)) is None:

@@ -5,7 +5,7 @@ value that is within rounding of one, an honest kernel may take either side.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +13,14 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ...runtime.tensors.nested import map_leaves, tensors_in
-from .pool_ties import POOL, PoolTies
+from .windows import Windows
 
 _KINKED = re.compile(
     r"\w*relu6?|selu|elu|hard(tanh|swish|sigmoid|shrink)|softshrink|threshold|cl(amp|ip)\w*"
     r"|abs(olute)?|[af]?(max|min)(imum)?|aminmax|\w*max_pool\w*|cum(max|min)|topk|m?sort|kthvalue"
     r"|(nan)?median|[gl][te]|greater\w*|less\w*|(l1|hinge_embedding|\w*margin\w*)_loss"
 )
-_REDUCING = {"max": torch.amax, "amax": torch.amax, "min": torch.amin, "amin": torch.amin}
+_REDUCING = ("max", "amax", "min", "amin")
 _SAMPLED_ELEMENTS = 1 << 16
 
 
@@ -89,19 +89,25 @@ class KinkShifts(_KinkMode):
         self._sign = sign
 
     def at_kink(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        def ahead(*operands: Any) -> list[torch.Tensor]:
+            """It draws what the real call is about to, as a fractional pool does its windows."""
+            with torch.random.fork_rng([torch.cuda.current_device()] if is_on_card else []):
+                return tensors_in(func(*operands, *args[len(operands) :], **kwargs))
+
+        is_on_card = any(tensor.is_cuda for tensor in tensors_in(args))
         shifted, plain = list(args), list(args)
         for index, operand in enumerate(args):
             if _is_tracked(operand):
                 leeway = next(self._leeways, Leeway(0, 0)).of(operand)
                 shifted[index] = operand + leeway * self._chance(operand)
                 plain[index] = operand.detach().clone()
-                if name in _REDUCING and len(tensors_in([args, kwargs])) == 1:
-                    self._open_ties(_REDUCING[name], shifted[index], leeway, args, kwargs)
+        usual = iter(values := ahead(*plain))
+        is_reduction = name in _REDUCING and len(tensors_in([args, kwargs])) == 1
+        has_windows = (is_reduction or "max_pool" in name) and values[0].numel()
+        windows = has_windows and Windows(lambda x: ahead(x)[0], args[0].detach(), values[0])
         result = func(*shifted, **kwargs)
-        usual = iter(values := tensors_in(func(*plain, **kwargs)))
-        if pool := POOL.fullmatch(name):
-            ties = PoolTies(int(pool[1]), args, kwargs, values[0], leeway)
-            self._open_windows(ties, shifted[0], tensors_in(result)[0])
+        if windows:
+            self._open_ties(windows, leeway, shifted[0], tensors_in(result)[0])
 
         def with_usual_value(tensor: torch.Tensor) -> torch.Tensor:
             value = next(usual)
@@ -112,31 +118,13 @@ class KinkShifts(_KinkMode):
         corrected = map_leaves(torch.Tensor, with_usual_value, result)
         return args[0].copy_(corrected) if result is shifted[0] else corrected
 
-    def _open_ties(
-        self,
-        reduce: Callable[..., torch.Tensor],
-        shifted: torch.Tensor,
-        leeway: torch.Tensor,
-        args: Any,
-        kwargs: dict[str, Any],
-    ) -> None:
+    def _open_ties(self, windows: Windows, leeway: torch.Tensor, shifted: Any, picked: Any) -> None:
         """Any of many equal elements may get the gradient, and shifts would try only a few."""
-        operand = args[0].detach()
-        axes = args[1] if len(args) > 1 else kwargs.get("dim", kwargs.get("axis"))
-        axes = () if axes is None else axes
-        is_tied = (operand - reduce(operand, axes, keepdim=True)).abs() <= leeway
-        is_tied &= is_tied.sum(axes, keepdim=True) > 1
-        chance = self._chance(operand) * is_tied
-        # What one of them gains, the others lose.
-        chance -= is_tied * chance.sum(axes, keepdim=True) / is_tied.sum(axes, True).clamp(min=1)
-        shifted.register_hook(  # type: ignore[no-untyped-call]
-            lambda gradient: gradient + chance * gradient.sum(axes, keepdim=True)
-        )
-
-    def _open_windows(self, ties: PoolTies, shifted: Any, pooled: Any) -> None:
         upstream: list[torch.Tensor] = []
-        pooled.register_hook(upstream.append)
-        shifted.register_hook(lambda gradient: gradient + ties.moved(upstream.pop(), self._chance))
+        picked.register_hook(upstream.append)
+        shifted.register_hook(
+            lambda gradient: gradient + windows.moved(upstream.pop(), leeway, self._chance)
+        )
 
     def _chance(self, like: torch.Tensor) -> torch.Tensor:
         """From 1 to 2, of either sign."""
