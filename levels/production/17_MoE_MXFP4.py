@@ -50,13 +50,19 @@ WORKLOAD_SHAPES = [
 
 
 def decode(packed: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
-    """An MXFP4 matrix as bf16, which holds its values exactly."""
+    """MXFP4 rows as bf16, which holds their values exactly."""
     pairs = packed.view(torch.uint8)
-    codes = torch.stack([pairs & 15, pairs >> 4], dim=-1).view(len(pairs), -1, block)
+    codes = torch.stack([pairs & 15, pairs >> 4], dim=-1).view(*scales.shape, block)
     steps = (codes & 7).bfloat16()
     magnitudes = torch.where(steps < 4, steps / 2, torch.where(steps < 7, steps - 2, 6))
     values = torch.where(codes < 8, magnitudes, -magnitudes)
-    return (values * scales.bfloat16()[..., None]).flatten(1)
+    return (values * scales.bfloat16()[..., None]).flatten(-2)
+
+
+def project(rows: torch.Tensor, counts: list[int], weights: torch.Tensor) -> torch.Tensor:
+    """The rows are grouped by expert, and each is multiplied by its expert's matrix."""
+    pairs = zip(rows.split(counts), weights.mT, strict=True)
+    return torch.cat([part @ weight for part, weight in pairs if len(part)])
 
 
 class Model(nn.Module):
@@ -74,13 +80,18 @@ class Model(nn.Module):
         x = decode(x, x_scales)
         ids, order = expert_ids.flatten().sort()
         starts = torch.searchsorted(ids, torch.arange(1, len(down), device=ids.device)).tolist()
+        slots_by_expert = order.tensor_split(starts)
         out = route_weights.new_zeros(x.shape)
-        for expert, slots in enumerate(order.tensor_split(starts)):
-            if len(slots):
+        # One expert at a time would take many more operators, and all at once too much memory.
+        for some in (slice(first, first + 32) for first in range(0, len(down), 32)):
+            counts = [len(slots) for slots in slots_by_expert[some]]
+            if any(counts):
+                slots = torch.cat(slots_by_expert[some])
                 rows = slots // expert_ids.shape[1]
-                weight = decode(gate_up[expert], gate_up_scales[expert])
-                gate, up = (x[rows] @ weight.T).chunk(2, dim=1)
-                y = (functional.silu(gate) * up) @ decode(down[expert], down_scales[expert]).T
+                weights = decode(gate_up[some], gate_up_scales[some])
+                gate, up = project(x[rows], counts, weights).chunk(2, dim=1)
+                weights = decode(down[some], down_scales[some])
+                y = project(functional.silu(gate) * up, counts, weights)
                 out.index_add_(0, rows, y * route_weights.flatten()[slots, None])
         return out.bfloat16()
 
