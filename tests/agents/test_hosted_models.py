@@ -328,6 +328,7 @@ def test_a_reply_that_never_ends_is_cut_off(search, folder):
         (CutOff(f"{GOOD * 3}</think>{GOOD[:30]}"), "reasoning took most"),
         ([delta(reasoning_content=GOOD), STOP, DONE], "all reasoning, with no answer"),
         ([HALF, delta(None, "content_filter"), DONE], "filter stopped"),
+        ([HALF, {"error": {"message": "content filtering", "code": 400}}], "filter stopped"),
         (CutOff(GOOD[:30]), "has to be shorter"),
     ],
 )
@@ -344,6 +345,7 @@ def test_a_reply_with_no_kernel_gets_true_feedback_even_after_a_resume(search, a
         413,
         refusal("prompt is too long: 250000 tokens > 200000 maximum"),
         refusal(f"'{NEW}' is too large. This model's maximum context length is 20000 tokens"),
+        refusal("The prompt and max_tokens together exceed the model's limit"),
         refusal("The response was filtered", param="prompt", code="content_filter"),
         [{"error": {"message": "exceeds the available context size", "code": 400}}],
     ],
@@ -398,6 +400,11 @@ def test_a_wrong_key_model_or_option_stops_the_search(search, options, answer, c
     server = search(lambda prompt: answer, **options)
     assert server.code == 4 and cure in server.said and "key-for" not in server.said
     assert len(server.prompts) == (answer is not None)
+
+
+def test_an_address_that_is_no_models_is_not_asked_twice(search):
+    server = search([Whole(b"<html>\n<h1>Sign in</h1>")])
+    assert server.code == 2 and "Check base_url" in server.said and len(server.prompts) == 1
 
 
 def test_a_busy_server_says_how_long_to_wait(search, monkeypatch):

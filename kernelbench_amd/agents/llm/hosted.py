@@ -107,6 +107,8 @@ class HostedChat:
                     complaint = _complaint_in(error)
                     if not reader.has_begun:
                         return complaint
+                    if complaint.is_from_filter:
+                        reader.finish_reason = "content_filter"
                     why = f"the server failed during its reply ({complaint.words})"
                     break
                 reader.add(record)

@@ -76,10 +76,8 @@ class Model:
 
     def cost_usd(self, reply: Reply) -> float | None:
         options = self.options
-        fresh, cached = (
-            options.usd_per_million_input_tokens,
-            options.usd_per_million_cached_input_tokens,
-        )
+        fresh = options.usd_per_million_input_tokens
+        cached = options.usd_per_million_cached_input_tokens
         priced = [
             (reply.input_tokens - reply.cached_tokens, fresh),
             (reply.cached_tokens, fresh if cached is None else cached),
@@ -90,11 +88,9 @@ class Model:
 
     def _with_retries(self, messages: list[Message], on_loss: Callable[[ReplyLost], None]) -> Reply:
         """The SDKs' own retries are off: they would repeat a request that no budget had counted."""
-        retries, losses = 0, 0
+        retries, losses, back_off_s = 0, 0, _FIRST_WAIT_S
         while True:
-            wait_s = min(_FIRST_WAIT_S * 2 ** min(retries, 8), _LONGEST_WAIT_S) * random.uniform(
-                0.75, 1
-            )
+            wait_s = back_off_s * random.uniform(0.75, 1)
             try:
                 return self._counted(messages)
             except ReplyLost as loss:
@@ -107,7 +103,7 @@ class Model:
                     raise
                 wait_s = min(error.retry_after_s or wait_s, _LONGEST_RETRY_AFTER_S)
             time.sleep(wait_s)
-            retries += 1
+            retries, back_off_s = retries + 1, min(2 * back_off_s, _LONGEST_WAIT_S)
 
     def _counted(self, messages: list[Message]) -> Reply:
         time.sleep(self._take_turn())

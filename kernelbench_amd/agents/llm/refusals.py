@@ -19,7 +19,9 @@ from .secrets import redacted
 _BAD_REQUEST, _TRY_AGAIN = (400, 413, 422), (408, 409, 429)
 # Other members may echo the request, and so name every parameter.
 _TELLING = ("error", "message", "detail", "msg", "raw", "metadata", "param", "loc", "code", "type")
-_TOO_LONG = r"context[ _](length|size|window|limit)|too long|inputs?.? token|(prompt|input) length"
+_TOO_LONG = (
+    r"context[ _](length|size|window|limit)|too long|inputs?.? token|input length|\bprompt\b"
+)
 _RAN_OUT = r"output limit was reached"
 _FILTERED = r"content[ _](filter|policy|management)|invalid_prompt|flagged|safety|moderation"
 _NO_CREDIT = r"insufficient_quota|credit balance"
@@ -30,7 +32,7 @@ _NO_MODEL = (
 # Each option, and the words that servers have for it. An error about the first may name the second.
 _WORDS_FOR = {
     "temperature": r"temperature",
-    "reasoning_effort": r"effort|thinking|output_config",
+    "reasoning_effort": r"effort|reasoning|thinking|output_config",
     "max_reply_tokens": r"max_?(completion_|output_?|new_)?tokens",
 }
 
@@ -48,6 +50,10 @@ class Complaint:
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.words, re.IGNORECASE))
 
+    @property
+    def is_from_filter(self) -> bool:
+        return self.status in _BAD_REQUEST and self.says(_FILTERED)
+
     def objects_to(self, pattern: str) -> bool:
         """Whether it refuses a parameter that `pattern` names, whatever the prompt."""
         is_refusal = self.status in (*_BAD_REQUEST, 501)
@@ -59,7 +65,7 @@ class Complaint:
         if mistake := self._mistake(options, key_variable):
             return UsageError(f"the server {mistake[0]} {said}. {mistake[1]}")
         if self.status in _BAD_REQUEST:
-            is_long = self.status == 413 or self.says(_TOO_LONG)
+            is_long = self.status == 413 or (self.says(_TOO_LONG) and not self.is_from_filter)
             cure = ". Lower max_reply_tokens, or shorten the prompt" if is_long else ""
             return PromptRefused(f"the server refused this prompt {said}{cure}")
         if self.status in _TRY_AGAIN or self.status >= 500:
