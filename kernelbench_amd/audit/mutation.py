@@ -24,26 +24,33 @@ class Mutant:
     """Set where it is known by construction. A changed token may well change nothing."""
 
 
-def kernel_mutants(submission: Submission) -> list[Mutant]:
+def kernel_edits(submission: Submission) -> list[tuple[Fragment, Edit]]:
     """Every mutation of one site in a __global__ or __device__ function, in the source's order."""
-    found = [
+    return [
         (fragment, edit)
         for fragment in cpp_of(submission)
         for function in fragment.functions
         if function.is_device_code
         for edit in edits_of(DeviceFunction(fragment, function, submission.files[fragment.path]))
     ]
+
+
+def kernel_mutants(submission: Submission) -> list[Mutant]:
+    found = kernel_edits(submission)
     descriptions = [_describe(submission, fragment, edit) for fragment, edit in found]
     repeats = Counter(descriptions)
     mutants = []
     for (fragment, edit), description in zip(found, descriptions, strict=True):
         if repeats[description] > 1:
             description += f" at column {fragment.lines.column_of(edit.start)}"
-        text = submission.files[fragment.path]
-        changed = text[: edit.start] + edit.replacement + text[edit.end :]
-        files = {**submission.files, fragment.path: changed}
-        mutants.append(Mutant(Submission(submission.entry, files), edit.kind, description))
+        mutants.append(Mutant(edited(submission, fragment.path, edit), edit.kind, description))
     return mutants
+
+
+def edited(submission: Submission, path: str, edit: Edit) -> Submission:
+    text = submission.files[path]
+    changed = text[: edit.start] + edit.replacement + text[edit.end :]
+    return Submission(submission.entry, {**submission.files, path: changed})
 
 
 def _describe(submission: Submission, fragment: Fragment, edit: Edit) -> str:

@@ -14,6 +14,7 @@ from .file_types import SOURCE_SUFFIXES, file_type, intended_path
 MAX_FILES = 200_000
 # What a search keeps beside the kernels that it writes.
 GENERATION_NAME, ARCHIVE_NAME = "generation.json", "archive.sqlite"
+MUTANTS_SUFFIX = ".mutants.jsonl"
 _TOOLS_FOLDERS = ("__macosx", "__pycache__", "node_modules")
 _TOOLS_FILES = re.compile(
     r"\..*|#.*#|.*~|.*\.(?:bak|orig|rej|sw[op]|tmp|prehip|pyc|o|so)|.*:zone\.identifier"
@@ -64,7 +65,7 @@ def list_folder(root: Path) -> Listing:
                         )
                     is_folder = entry.is_dir(follow_symlinks=False)
                     path = folder + entry.name + "/" * is_folder
-                    if path in (GENERATION_NAME, ARCHIVE_NAME):
+                    if path in (GENERATION_NAME, ARCHIVE_NAME) or path.endswith(MUTANTS_SUFFIX):
                         continue
                     if why := _why_not_entered(entry) if is_folder else _why_not_source(entry):
                         listing.left_out[path] = why

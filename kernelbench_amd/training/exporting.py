@@ -4,8 +4,8 @@ import json
 import re
 import shutil
 import tempfile
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from importlib import resources
@@ -24,9 +24,11 @@ from ..results import Status
 from ..runs.folders import claim, set_aside, writing_to
 from ..submissions.listing import ARCHIVE_NAME
 from ..tasks.formats.reading_formats import without_its_files
+from ..tasks.task import Task
 from .data import CARD, GROUPS, PROMPTS, SFT, TASKS, Record
 from .origins import HELD_OUT, origins_of
-from .records import ScoredCandidate, TaskRecords, Wording
+from .records import Repair, ScoredCandidate, TaskRecords, Wording, pairs_among
+from .repairs import MutantTally, PassingKernel, RepairPlan, make_repairs, settings_for
 from .rewards import FAILURES, Reward
 
 # What the cpu target answers as, for an archive in which nothing was judged.
@@ -43,6 +45,18 @@ class Export:
     only_fastest: bool = False
     has_lessons: bool = True
     prompts: Path | None = None
+    repairs: RepairPlan | None = None
+    """For more of them, from mutants."""
+
+
+@dataclass(frozen=True)
+class _ArchivedTask:
+    archive: Path
+    """The first that has it."""
+    digest: str
+    id: str
+    source: str
+    trials: list[ScoredCandidate]
 
 
 @dataclass
@@ -56,6 +70,8 @@ class Tally:
     authors: Counter[str] = field(default_factory=Counter)
     included: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
+    mutants: MutantTally | None = None
+    repairs_from_mutants: int = 0
 
     def lines(self) -> list[str]:
         pairs = self.records[SFT] - self.repairs
@@ -63,6 +79,9 @@ class Tally:
             f"{pairs} verified pairs, {self.repairs} repair turns, "
             f"{self.records[PROMPTS]} RL prompts, {self.records[GROUPS]} scored groups."
         ]
+        if self.mutants:
+            lines[0] += f" {self.repairs_from_mutants} of the repairs are from mutants."
+            lines += self.mutants.lines()
         if self.self_reported:
             lines.append(
                 f"{self.self_reported} candidates have self-reported times, which their own "
@@ -75,13 +94,12 @@ def export(plan: Export, progress: Progress) -> Tally:
     archives = [Archive(path) for path in dict.fromkeys(map(_archive_at, plan.archives))]
     lessons = next(filter(None, (archive.lessons()[0] for archive in reversed(archives))), "")
     wording, tally = Wording(plan.prompts, lessons * plan.has_lessons), Tally()
-    with (
-        claim(plan.out, "--out"),
-        writing_to(plan.out, "Make room, and run it again."),
-        tempfile.TemporaryDirectory(prefix=".export-", dir=plan.out) as name,
-    ):
+    with claim(plan.out, "--out"), ExitStack() as stack:
+        repairs = _mutants_repairs(plan, archives, wording, tally, progress)
+        stack.enter_context(writing_to(plan.out, "Make room, and run it again."))
+        name = stack.enter_context(tempfile.TemporaryDirectory(prefix=".export-", dir=plan.out))
         staging = Path(name)
-        _write(staging, _records(plan, archives, wording, tally, staging, progress), tally)
+        _write(staging, _records(plan, archives, repairs, wording, tally, staging, progress), tally)
         if not tally.records[PROMPTS]:
             reasons = "".join(f" {line}" for line in tally.lines()[1:])
             raise UsageError(
@@ -108,6 +126,35 @@ def _archive_at(given: Path) -> Path:
     )
 
 
+def _mutants_repairs(
+    plan: Export, archives: Sequence[Archive], wording: Wording, tally: Tally, progress: Progress
+) -> dict[str, list[Repair]]:
+    """Under each task's digest. Only a kernel that is exported as a pair is mutated."""
+    if plan.repairs is None:
+        return {}
+    kernels: dict[tuple[str, str, str], PassingKernel] = {}
+    for each in _tasks(plan, archives, Tally()):
+        level, _, name = each.id.partition("/")
+        # It comes as text, so it runs confined: an archive may be anyone's.
+        task = Task(level, 0, name, Path(f"{each.id}.py"), each.source)
+        records = TaskRecords(each.id, each.source, wording, Counter())
+        for pair in pairs_among(records.passes(each.trials), plan.only_fastest):
+            # A mistake in the user's templates should not wait for hours of judging.
+            records.repair(Repair(pair.submission, pair.result, pair))
+            settings = settings_for(plan.repairs, pair.result)
+            key = (each.digest, pair.submission.digest, settings.digest())
+            kernels[key] = PassingKernel(each.archive, task, pair.submission, settings)
+    paths = [archive.path for archive in archives]
+    found, tally.mutants = make_repairs(
+        plan.repairs, [*kernels.values()], paths, plan.out, progress
+    )
+    tally.left_out += tally.mutants.left_out
+    by_task = defaultdict[str, list[Repair]](list)
+    for (digest, *_), repairs in zip(kernels, found, strict=True):
+        by_task[digest] += repairs
+    return by_task
+
+
 def _write(folder: Path, records: Iterator[tuple[str, Record]], tally: Tally) -> None:
     with ExitStack() as stack:
         names = (SFT, PROMPTS, GROUPS)
@@ -118,11 +165,13 @@ def _write(folder: Path, records: Iterator[tuple[str, Record]], tally: Tally) ->
             files[name].write(json.dumps(json.loads(line)) + "\n")
             tally.records[name] += 1
             tally.repairs += record.get("kind") == "repair"
+            tally.repairs_from_mutants += record.get("from_mutant", False)
 
 
 def _records(
     plan: Export,
     archives: Sequence[Archive],
+    repairs: Mapping[str, Sequence[Repair]],
     wording: Wording,
     tally: Tally,
     folder: Path,
@@ -130,28 +179,27 @@ def _records(
 ) -> Iterator[tuple[str, Record]]:
     """A task at a time, so that no archive has to fit in memory."""
     usual = next(filter(None, map(_newest_conditions, reversed(archives))), _USUAL)
-    indexes = {archive: archive.candidates_by_task() for archive in archives}
-    for count, (digest, task_id, source) in enumerate(_tasks(plan, archives, tally), start=1):
-        found = [each.candidates_numbered(ids.get(digest, [])) for each, ids in indexes.items()]
-        trials = _trials(found, tally)
-        if trials is None:
-            tally.left_out["invalid tasks"] += 1
-            continue
+    for count, task in enumerate(_tasks(plan, archives, tally), start=1):
+        task_id = task.id
         if (folder / TASKS / f"{task_id}.py").exists():
             # Two sets of tasks may use one id.
-            task_id = task_id.replace("/", f"-{digest[:8]}/")
+            task_id = task_id.replace("/", f"-{task.digest[:8]}/")
         path = folder / TASKS / f"{task_id}.py"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(source, "utf-8")
-        records = TaskRecords(task_id, source, wording, tally.left_out)
-        yield from ((SFT, record) for record in records.sft(trials, plan.only_fastest))
+        path.write_text(task.source, "utf-8")
+        records = TaskRecords(task_id, task.source, wording, tally.left_out)
+        for record in records.sft(records.passes(task.trials), plan.only_fastest):
+            yield SFT, record | ({"from_mutant": False} if plan.repairs else {})
+        for repair in repairs.get(task.digest, ()):
+            yield SFT, records.repair(repair) | {"from_mutant": True}
         yield PROMPTS, records.prompt(usual)
-        yield from ((GROUPS, record) for record in records.groups(trials, Reward()))
+        yield from ((GROUPS, record) for record in records.groups(task.trials, Reward()))
         if count % _TASKS_BETWEEN_REPORTS == 0:
             progress(f"{count} tasks are exported")
 
 
-def _tasks(plan: Export, archives: Sequence[Archive], tally: Tally) -> Iterator[tuple[str, ...]]:
+def _tasks(plan: Export, archives: Sequence[Archive], tally: Tally) -> Iterator[_ArchivedTask]:
+    indexes = {archive: archive.candidates_by_task() for archive in archives}
     seen = set()
     for archive in archives:
         for digest, task_id, source in archive.rows(
@@ -173,7 +221,11 @@ def _tasks(plan: Export, archives: Sequence[Archive], tally: Tally) -> Iterator[
                 tally.left_out[f"{kind} ({flags})"] += 1
                 continue
             tally.included.update(origins)
-            yield digest, task_id, source
+            found = [each.candidates_numbered(ids.get(digest, [])) for each, ids in indexes.items()]
+            if (trials := _trials(found, tally)) is None:
+                tally.left_out["invalid tasks"] += 1
+            else:
+                yield _ArchivedTask(archive.path, digest, task_id, source, trials)
 
 
 def _trials(

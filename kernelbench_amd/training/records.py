@@ -39,6 +39,13 @@ class ScoredCandidate:
 
 
 @dataclass(frozen=True)
+class Repair:
+    broken: Submission
+    failure: Result
+    mended: ScoredCandidate
+
+
+@dataclass(frozen=True)
 class Wording:
     prompts: Path | None
     lessons: str
@@ -53,7 +60,8 @@ class TaskRecords:
         self._wording = wording
         self._left_out = left_out
 
-    def sft(self, trials: Sequence[ScoredCandidate], only_fastest: bool) -> Iterator[Record]:
+    def passes(self, trials: Sequence[ScoredCandidate]) -> list[ScoredCandidate]:
+        """Those that a model may learn from, the fastest first."""
         # A race may pass on one seed and fail on the next.
         doubted = {t.kernel for t in trials if t.result.status not in _NO_EVIDENCE_AGAINST}
         passes = [trial for trial in trials if trial.result.status == Status.PASSED]
@@ -61,18 +69,23 @@ class TaskRecords:
             "kernels that also failed" for _ in doubted & {trial.kernel for trial in passes}
         )
         passes = [trial for trial in passes if trial.kernel not in doubted and self._fits(trial)]
-        passes.sort(key=lambda trial: by_trusted_speed(trial.result), reverse=True)
-        for trial in _first_of_each(passes, "conditions" if only_fastest else "kernel"):
+        return sorted(passes, key=lambda trial: by_trusted_speed(trial.result), reverse=True)
+
+    def sft(self, passes: Sequence[ScoredCandidate], only_fastest: bool) -> Iterator[Record]:
+        for trial in pairs_among(passes, only_fastest):
             yield self._example("pair", trial, [])
         repairs = set()
         for trial in passes:
             failed = trial.parent
             if failed and failed.result and failed.result.status in FAILURES:
                 if (repair := (failed.submission.digest, trial.kernel)) not in repairs:
-                    retry = render(self._wording.prompts, "retry", feedback=feedback(failed.result))
-                    turns = [said_by("assistant", as_reply(failed.submission))]
-                    yield self._example("repair", trial, [*turns, said_by("user", retry)])
+                    yield self.repair(Repair(failed.submission, failed.result, trial))
                 repairs.add(repair)
+
+    def repair(self, repair: Repair) -> Record:
+        retry = render(self._wording.prompts, "retry", feedback=feedback(repair.failure))
+        turns = [said_by("assistant", as_reply(repair.broken)), said_by("user", retry)]
+        return self._example("repair", repair.mended, turns)
 
     def prompt(self, conditions: PromptFacts) -> Record:
         return self._record(conditions, self._opening(conditions, self._wording.lessons))
@@ -136,6 +149,10 @@ class TaskRecords:
             **asdict(conditions),
             "prompt": prompt,
         }
+
+
+def pairs_among(passes: Sequence[ScoredCandidate], only_fastest: bool) -> list[ScoredCandidate]:
+    return _first_of_each(passes, "conditions" if only_fastest else "kernel")
 
 
 def _first_of_each(trials: Sequence[ScoredCandidate], key: str) -> list[ScoredCandidate]:

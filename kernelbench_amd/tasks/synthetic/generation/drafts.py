@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
+from ....agents.llm.chat import PromptRefused
 from ....agents.llm.model import Model
 from ....agents.prompting import render
 from ....files.markdown import code_blocks
@@ -82,7 +83,10 @@ class Drafting:
         source, problem = "", ""
         for _ in range(_MODEL_ATTEMPTS):
             asked = {"mode": self.mode, **values, "last": source, "problem": problem}
-            reply = model.reply(render(model.options.prompts, "synthesize", **asked)).text
+            try:
+                reply = model.reply(render(model.options.prompts, "synthesize", **asked)).text
+            except PromptRefused as refusal:
+                return Draft(parent, {}, Rejection("refused", str(refusal)))
             blocks = [block.code for block in code_blocks(reply) if "class Model" in block.code]
             source = (blocks[-1] if blocks else reply).strip() + "\n"
             if isinstance(outcome := examine(source), Healthy):
