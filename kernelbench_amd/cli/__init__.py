@@ -15,7 +15,7 @@ from ..runtime.interrupts import accept_interrupts, hold_interrupts
 
 _COMMANDS = (
     *("setup", "doctor", "show", "new", "check", "package", "serve", "mcp"),
-    *("score", "leaderboard", "report", "compare"),
+    *("score", "leaderboard", "report", "compare", "publish"),
     *("generate", "synthesize", "export", "train", "hints", "tasks", "audit"),
 )
 # The same codes as pytest's.

@@ -30,14 +30,7 @@ _STANDARD_OUTPUT = "-"
 
 def add_ranking_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", metavar="RUN", nargs="+", help=RUN_HELP)
-    parser.add_argument(
-        "--tasks",
-        action="append",
-        default=[],
-        metavar="TASK,...",
-        help="count only these: a level, an id or a part of one, level1/19, level1/1-10, a glob, "
-        "a file that lists some, or `submitted`",
-    )
+    add_tasks_argument(parser)
     parser.add_argument(
         "--by", metavar="METRIC", help="default: fast_1, or correct_rate with no times"
     )
@@ -50,6 +43,17 @@ def add_ranking_arguments(parser: argparse.ArgumentParser) -> None:
         help="for pass@k and best-of-k (default: 1, 5, 10 and the number of samples)",
     )
     add_import_arguments(parser)
+
+
+def add_tasks_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tasks",
+        action="append",
+        default=[],
+        metavar="TASK,...",
+        help="count only these: a level, an id or a part of one, level1/19, level1/1-10, a glob, "
+        "a file that lists some, or `submitted`",
+    )
 
 
 def add_import_arguments(parser: argparse.ArgumentParser) -> None:
@@ -92,14 +96,17 @@ def boards_from(options: argparse.Namespace, detail: Detail = FOR_SHOWING) -> "l
     return rank_runs(subset.runs if subset else runs, options.k, options.by, subset)
 
 
+def chosen_tasks(chooser: TaskChooser, options: argparse.Namespace) -> set[str]:
+    return {task for words in options.tasks for task in chooser.chosen_by(words, "--tasks")}
+
+
 def _subset(runs: list[Run], options: argparse.Namespace) -> Subset | None:
     if not options.tasks and options.level is None and options.levels is None:
         return None
     chooser = TaskChooser(runs)
     choices = {}
     if options.tasks:
-        tasks = {task for words in options.tasks for task in chooser.chosen_by(words, "--tasks")}
-        choices[", ".join(options.tasks)] = tasks
+        choices[", ".join(options.tasks)] = chosen_tasks(chooser, options)
     # With nothing to import, these two can only be meant to choose tasks.
     if not any(run.is_imported for run in runs):
         levels = {}

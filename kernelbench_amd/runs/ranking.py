@@ -116,6 +116,7 @@ def _board(
     common = [f"Ranked by {by}, over {over}. {ranking_warning(by) or ''}".strip()] * (len(runs) > 1)
     common += [f"Ranked apart: {group.apart_because}."] if group.apart_because else []
     common += subset.notes if subset else []
+    common += _credits(runs)
     notes = {
         level: [*common, *tie_notes(by, ranked), *_notes(ranked, scopes[level], is_timed)]
         for level, ranked in levels.items()
@@ -132,6 +133,15 @@ def _board(
         )
     words = subset.words if subset else None
     return Board(title, group.shared.labels(), levels, ks, by, notes, words, apart)
+
+
+def _credits(runs: Sequence[Run]) -> Iterator[str]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for run in runs:
+        if run.plan and run.plan.credit:
+            names[run.plan.credit].append(run.name)
+    for credit, credited in names.items():
+        yield "Credit" + f" for {', '.join(credited)}" * (len(credited) < len(runs)) + f": {credit}"
 
 
 def _scopes(group: Group, is_chosen: bool) -> tuple[dict[str, Scope], list[str]]:

@@ -30,6 +30,8 @@ class RunPlan:
     """Of the files under `include_paths`, as they were for every row."""
     judge_digest: str | None = None
     """Of this program's code, if the same code gave every row. A version has many commits."""
+    credit: str | None = None
+    """Whose the submissions are, in a published copy."""
 
 
 def write_plan(folder: Path, plan: RunPlan) -> None:

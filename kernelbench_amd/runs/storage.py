@@ -29,7 +29,7 @@ _COLUMNS = (
 
 
 class RunFolder:
-    def __init__(self, folder: Path, plan: RunPlan) -> None:
+    def __init__(self, folder: Path, plan: RunPlan, flag: str = "--kb-results") -> None:
         """Takes the folder for this run, and changes nothing in it yet."""
         self.folder = folder
         self.plan = plan
@@ -46,7 +46,7 @@ class RunFolder:
         self._writing = partial(
             writing_to, folder, "The rows so far are kept. Make room, then add --kb-resume."
         )
-        self._lock = claim(folder)
+        self._lock = claim(folder, flag)
 
     @property
     def results(self) -> list[Result]:
