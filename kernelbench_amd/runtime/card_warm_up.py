@@ -1,14 +1,16 @@
 """What a new process can do on a card before it holds the card's lock."""
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import torch
 
 from .tensors.addresses import bytes_in
 from .tensors.bits import has_same_bits
-from .tensors.operators import CONVOLUTION, PRODUCT
+from .tensors.operators import CONVOLUTION, PRODUCT, family
 from .tensors.summaries import summarise
+
+_loaded: set[str] = set()
 
 
 def warm_up_card(families: Collection[str]) -> None:
@@ -23,3 +25,10 @@ def warm_up_card(families: Collection[str]) -> None:
             torch.addmm(matrix[0], matrix, matrix @ matrix)
         if CONVOLUTION in families:
             torch.conv2d(matrix.view(1, 4, 4, 4), matrix.view(4, 4, 2, 2))
+
+
+def warm_up_worker(operators: Iterable[str]) -> None:
+    """A worker lasts, so it loads each library only for the first task that has a use for it."""
+    for needed in {PRODUCT, CONVOLUTION}.intersection(map(family, operators)) - _loaded:
+        _loaded.add(needed)
+        warm_up_card([needed])

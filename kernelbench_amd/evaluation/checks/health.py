@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import torch
 from ...files.cache import digest, digest_files, remembered
 from ...runtime import tensors
 from ...runtime.card_lock import card_lock
+from ...runtime.card_warm_up import warm_up_worker
 from ...runtime.sandbox.library_settings import library_variables
 from ...runtime.tensors.nested import tensors_in
 from ...runtime.tensors.number_types import WIDE_FLOATS, zeros_like
@@ -63,7 +65,8 @@ def check_health(task: Task, size: Size, target: Target, settings: Settings) -> 
     def examine() -> dict[str, Any]:
         refused = _refused_on_the_cpu(task) if target.is_gpu else set()
         reference = Reference(task, size, target.torch_device, _SEED, settings.precision)
-        with card_lock(target), reference.on_device():
+        warm_up = partial(warm_up_worker, [name for name, _ in size.trace.uses])
+        with card_lock(target, warm_up), reference.on_device():
             return asdict(_Examination(reference, tolerances).run(refused))
 
     conditions = (size.overrides, target.device_name, tolerances, settings.precision, settings.tf32)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from ...runtime.card_lock import CardHold, card_lock
+from ...runtime.card_warm_up import warm_up_worker
 from ...runtime.child_process import ChildProcess
 from ...runtime.gradient_protocol import Differentiate
 from ...runtime.protocol import Construct
@@ -34,6 +35,7 @@ def paired(
         if replayer:
             replayer.start(families)
         child.open_card(families)
+        warm_up_worker(families)
 
     with ExitStack() as held:
         if replayer:
