@@ -23,13 +23,18 @@ from .baseline import CompiledBaseline
 _LAUNCHES_FOR_AN_OPERATOR, _MOST_LAUNCHES_AHEAD = 2, 200
 
 
+def launches_ahead(operator_count: int) -> int:
+    """How many to hold the card for, while the host queues a direct call."""
+    return min(_LAUNCHES_FOR_AN_OPERATOR * operator_count, _MOST_LAUNCHES_AHEAD)
+
+
 class TimedReference:
     def __init__(self, runner: TrialRunner, operator_count: int, is_compiled: bool) -> None:
         self.latest_ms = 0.0
         self._runner = runner
         self._reference = runner.reference
         self._stopwatch = Stopwatch()
-        self._launches = min(_LAUNCHES_FOR_AN_OPERATOR * operator_count, _MOST_LAUNCHES_AHEAD)
+        self._launches = launches_ahead(operator_count)
         self._compiled = CompiledBaseline(self._reference.model) if is_compiled else None
         self._playback: TimedPlayback | None = None
         self._is_recorded = is_compiled
