@@ -32,7 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fastest", action="store_true", help="one pair for each task and card")
     parser.add_argument("--no-lessons", action="store_true", help="none in the RL prompts")
     parser.add_argument("--prompts", type=user_path, metavar="DIR", help="your own templates")
-
     parser.add_argument(
         "--repairs",
         nargs="?",

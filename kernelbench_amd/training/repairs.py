@@ -113,6 +113,9 @@ def _repairs_of(
         for mutant in islice(mutants, plan.count * _MUTANTS_FOR_A_REPAIR):
             failed = judge(mutant.submission, mutation=f"{mutant.kind} at {mutant.description}")
             tally.statuses[failed.status.value] += 1
+            if failed.status == Status.INVALID_TASK:
+                tally.left_out["repairs for tasks that are now invalid"] += 1
+                return repairs, tally
             if failed.status not in FAILURES:
                 continue
             # Only if the parent passes here and now is the failure the mutation's doing.

@@ -115,9 +115,10 @@ def test_only_a_mutant_that_failed_is_an_example(tmp_path, capsys, judge):
     [
         (PARENT, "compile_error", "compile_error", "kernels that are now compile_error"),
         (PARENT, "passed", "passed", "kernels none of whose mutants failed"),
+        (PARENT, "passed", "invalid_task", "tasks that are now invalid"),
         (NO_KERNEL.replace("__global__", ""), "passed", "incorrect", "with no HIP to mutate"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_kernel_with_no_repair_is_counted(tmp_path, capsys, judge, source, parent, mutant, words):
     searched(tmp_path, source)
