@@ -93,7 +93,8 @@ def test_a_repair_is_a_mutant_the_gates_own_words_and_the_parent(tmp_path, capsy
     assert "torch.relu" in opening and repair["target"] == "cpu"
     failed = records("searched", "archive.mutants")[-2]["result"]
     with kernelbench_amd.Evaluator(levels="levels", target="cpu", seed=failed["seed"]) as gate:
-        again = gate.evaluate("level1/1_ReLU", broken)
+        # Without its fence, as `translate` judges it, so that errors name the lines of the code.
+        again = gate.evaluate("level1/1_ReLU", "\n".join(broken.split("\n")[1:-1]))
     assert again.status != "passed" and retry.startswith(f"{feedback(again)}\n\nMend it.")
 
 
