@@ -1,14 +1,16 @@
-"""Where an evolution's candidates come from: a model, or the template's launch parameters."""
+"""Where an evolution's candidates come from: a model, or the template's tuning."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 from ..files.schema import Count
 from ..submissions.submission import Submission
 from .archive import Candidate
-from .codegen.launch import Launch, launches_near
-from .job import Job
+from .codegen.tuning import Tuning
+from .job import Declined, Job
 from .prompting import code_of, render, shown, task_values, unusable
 from .recall import lessons, similar_kernels
 from .screener import DEFAULT_LEAST_SCORE
@@ -82,20 +84,32 @@ class ModelProposals:
 
 
 class TemplateProposals:
-    """A hill climb: the untried launches nearest to the best so far."""
+    """A hill climb: the untried tunings nearest to the best so far."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
         self._write = template_writer(job)
-        self._tried: dict[str, Launch] = {}
+        self._write(Tuning())  # So that it declines now, if it is going to.
+        self._tried: dict[str, Tuning] = {}
 
     def generation(
         self, steps: Sequence[str], best: Candidate | None, failures: Sequence[Candidate]
     ) -> list[Proposal]:
-        centre = self._tried.get(best.submission.digest if best else "", Launch())
-        untried = (launch for launch in launches_near(centre) if launch not in self._tried.values())
-        proposals = []
-        for step, launch in zip(steps, untried, strict=False):
-            proposals.append(Proposal(step, self._job.read(self._write(launch))))
-            self._tried[proposals[-1].submission.digest] = launch
-        return proposals
+        centre = self._tried.get(best.submission.digest if best else "", Tuning())
+        return [Proposal(*pair) for pair in zip(steps, self._untried(centre, best), strict=False)]
+
+    def _untried(self, centre: Tuning, best: Candidate | None) -> Iterator[Submission]:
+        """A choice that this task's kernels do not depend on leads nowhere."""
+        pending, reached = deque([centre]), set()
+        while pending:
+            with suppress(Declined):
+                tuning = pending.popleft()
+                submission = self._job.read(self._write(tuning))
+                if (digest := submission.digest) in reached:
+                    continue
+                reached.add(digest)
+                pending += tuning.neighbours()
+                if digest not in self._tried:
+                    self._tried[digest] = tuning
+                    if not best or digest != best.submission.digest:
+                        yield submission

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from ..agents.codegen.python_source import kept_of_task
-from ..agents.codegen.tracing import Untraceable
+from ..agents.codegen.tracer import Untraceable
 from ..errors import UsageError
 from ..files.text import one_line
 from ..settings import Settings

@@ -1,131 +1,88 @@
-"""Gathers a graph's operators into kernels, greedily and in order."""
+"""Decides which values are stored. Each is then one kernel, which takes on all that it can."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-import torch
-from torch import fx
-
-from .elementwise import COPIES, FORMULAS
-from .reductions import REDUCTIONS, RESHAPES
-from .region import Region
-from .rewriting import BY_CHANNEL, is_in_place, operator_name
-from .tracing import Shape, Traced
-from .values import Dims, Load, Number, Unfusable, Value, is_one, require_shape
-
-# What an operator's function raises for arguments that it does not know.
-# A kernel computes in float32.
-_FUSED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
-_UNKNOWN_FORM = (Unfusable, TypeError, KeyError, AttributeError, IndexError)
+from .kernel import Conflict, FusedKernel
+from .values import Argument, Formula, Reduction, Value, View
 
 
-def steps_of(traced: Traced) -> Iterator[fx.Node | Region]:
-    """What forward does, in order. A node stays in PyTorch."""
-    region = None
-    order = {node: index for index, node in enumerate(traced.graph.nodes)}
-    for node in traced.graph.nodes:
-        is_safe = not is_in_place(node, traced.model) or _is_last_use(node, order, region, traced)
-        if region and is_safe and (grown := _with(node, region, traced)):
-            region = grown
-            continue
-        fresh = _with(node, None, traced) if is_safe else None
-        has_to_wait = region and any(source in region.values for source in node.all_input_nodes)
-        if region and (
-            fresh or has_to_wait or node.op == "output" or is_in_place(node, traced.model)
-        ):
-            yield region
-            region = None
-        if fresh:
-            region = fresh
-        else:
-            yield node
+class Fusion:
+    """`wanted` are stored in any case. The values in one group share a kernel."""
+
+    def __init__(self, wanted: Sequence[Sequence[Value]]) -> None:
+        self._groups = {group[0]: list(group) for group in wanted}
+        self._values = _in_order(value for group in wanted for value in group)
+        self._users: dict[Value, list[Value]] = {value: [] for value in self._values}
+        for value in self._values:
+            for operand in value.operands:
+                self._users[operand].append(value)
+        self._stored = {value for group in wanted for value in group}
+        for value in self._values:
+            if isinstance(value, View) and value.is_packed:
+                self._store(value)
+            elif isinstance(value, Reduction) or value in self._groups:
+                self._kernel(value)
+        while True:
+            groups = sorted(self._groups, key=lambda value: value.order)
+            self.kernels = list(map(self._kernel, groups))
+            self._store_shared()
+            if len(groups) == len(self._groups):
+                break
+
+    def _store(self, value: Value) -> None:
+        self._stored.add(value)
+        self._groups[value] = [value]
+        self._kernel(value)
+
+    def _kernel(self, value: Value) -> FusedKernel:
+        while True:
+            try:
+                return FusedKernel(self._groups.get(value, [value]), self._stored)
+            except Conflict as conflict:
+                found = conflict.value
+                assert found is not value
+                self._store(found if conflict.is_final else self._last_with_all_uses(found, value.order))
+
+    def _last_with_all_uses(self, value: Value, before: int) -> Value:
+        """The operators up to it become an epilogue. It has no more elements than `value`."""
+        best, pending = value, [(user.order, user) for user in set(self._users[value])]
+        heapq.heapify(pending)
+        while pending:
+            order, user = heapq.heappop(pending)
+            if order >= before or isinstance(user, Reduction) or user.elements > value.elements:
+                break
+            if not pending and isinstance(user, Formula):
+                best = user
+            if user in self._stored:
+                break
+            for later in set(self._users[user]) - {v for _, v in pending}:
+                heapq.heappush(pending, (later.order, later))
+        return best
+
+    def _store_shared(self) -> None:
+        """A value that two kernels need, if that takes less than to compute it in both."""
+        counts = Counter(value for kernel in self.kernels for value in kernel.visited)
+        sources: dict[Value, set[Value]] = {}
+        for value in self._values:
+            whole = (sources[o] for o in value.operands if o.elements >= value.elements)
+            sources[value] = set().union(*whole)
+            is_costly = isinstance(value, Reduction) or len(sources[value]) > 1
+            if counts[value] > 1 and is_costly and value not in self._stored:
+                first = min(k.results[0].order for k in self.kernels if value in k.visited)
+                last = self._last_with_all_uses(value, first + 1)
+                if last not in self._stored:
+                    self._store(last)
+                counts -= Counter(dict.fromkeys(self._kernel(last).visited, len(self.kernels)))
+            if isinstance(value, Argument) or value in self._stored:
+                sources[value] = {value}
 
 
-def _is_last_use(
-    node: fx.Node, order: dict[fx.Node, int], region: Region | None, traced: Traced
-) -> bool:
-    """Whether nothing could see that an operator's first operand was left as it was."""
-    changed = node.args[0] if node.args and "out" not in node.kwargs else None
-    if not isinstance(changed, fx.Node) or max(changed.users, key=order.__getitem__) is not node:
-        return False
-    if changed.op in ("placeholder", "get_attr") or operator_name(changed) in (*COPIES, *RESHAPES):
-        return False
-    is_a_view = getattr(traced.example(changed), "_base", None) is not None
-    others = [user for user in changed.users if user is not node]
-    return not is_a_view and all(region and user in region.values for user in others)
-
-
-def _with(node: fx.Node, earlier: Region | None, traced: Traced) -> Region | None:
-    name = operator_name(node)
-    is_work = name not in (*COPIES, *RESHAPES)
-    sources = node.all_input_nodes
-    tensors = [source for source in sources if isinstance(traced.example(source), torch.Tensor)]
-    if not (name in FORMULAS or name in REDUCTIONS) or not tensors:
-        return None
-    dtype, *others = {getattr(traced.example(n), "dtype", None) for n in (node, *tensors)}
-    if others or dtype not in _FUSED_TYPES or (earlier and earlier.dtype != dtype):
-        return None
-    if not is_work and not (earlier and tensors[0] in earlier.values):
-        return None
-    with suppress(*_UNKNOWN_FORM):
-        main = tensors[:1] if name in BY_CHANNEL else tensors
-        shape = _broadcast([traced.shape(tensor) for tensor in main], traced)
-        region = earlier.copy() if earlier else Region.over(shape, dtype)
-        if any(tensor in region.values for tensor in tensors if tensor not in main):
-            return None
-        frame = region.frame(shape, [region.values[t].dims for t in main if t in region.values])
-
-        def operand(source: fx.Node) -> Any:
-            if source in region.values:
-                return region.values[source]
-            if source in tensors:
-                return _loaded(source, frame if source in main else frame[1:2], frame, traced)
-            is_number = isinstance(traced.example(source), int | float)
-            return Value(Number(source)) if is_number else _unknown(traced.example(source))
-
-        arguments = fx.node.map_arg(node.args, operand)
-        named = dict(fx.node.map_arg(node.kwargs, operand))
-        named = {key: v for key, v in named.items() if v is not None and key != "inplace"}
-        if name in FORMULAS:
-            value = FORMULAS[name](*arguments, **named)
-        else:
-            value = REDUCTIONS[name](region, *arguments, **named)
-        region.values[node] = _checked(value, region, traced.shape(node))
-        region.operators += [name] * is_work
-        return region
-    return None
-
-
-def _unknown(example: object) -> object:
-    """A shape that follows the size shows only its length."""
-    if not isinstance(example, tuple | list):
-        raise Unfusable
-    return [None] * len(example)
-
-
-def _broadcast(shapes: list[Shape], traced: Traced) -> Shape:
-    rank = max(map(len, shapes))
-    ones = (1,) * len(next(iter(traced.values.values())))
-    columns = zip(*((ones,) * (rank - len(shape)) + shape for shape in shapes), strict=True)
-    return tuple(map(max, columns))
-
-
-def _loaded(tensor: fx.Node, under: Dims, frame: Dims, traced: Traced) -> Value:
-    """`under` is the frame, or its channel axis."""
-    shape = traced.shape(tensor)
-    axes = under[len(under) - len(shape) :]
-    dims = tuple(None if is_one(e) else axis for axis, e in zip(axes, shape, strict=True))
-    require_shape(dims, shape)
-    return Value(Load(tensor, dims), dims + (None,) * (len(frame) - 2) * (under is not frame))
-
-
-def _checked(value: Value, region: Region, shape: Shape) -> Value:
-    """A kernel can write one value for each element, or one for each row."""
-    dims = (None,) * (len(shape) - len(value.dims)) + value.dims
-    require_shape(dims, shape)
-    axes = region.leaves(region.dims)
-    if region.leaves(dims) not in (axes, [axis for axis in axes if axis not in region.reduced]):
-        raise Unfusable
-    return replace(value, dims=dims)
+def _in_order(roots: Iterable[Value]) -> list[Value]:
+    found, pending = set(), list(roots)
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            pending += value.operands
+    return sorted(found, key=lambda value: value.order)

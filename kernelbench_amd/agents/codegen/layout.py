@@ -1,156 +1,206 @@
-"""From a region to the indices, loads and statements of its kernel. fused.hip.j2 has the C++."""
+"""How a kernel's axes are dealt to its threads, in each kind of kernel. kernel.hip.j2 has the C++."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from torch import fx
-
-from .region import Region
-from .values import Axis, Dims, Expression, Formula, Load, Number, Reduction
-
-_Address = tuple[str, str]
-"""A pointer, and an offset from it."""
-
-
-@dataclass
-class Body:
-    """What a thread does with one pack."""
-
-    loads: list[tuple[str, _Address, bool]] = field(default_factory=list)
-    steps: list[tuple[str, str]] = field(default_factory=list)
-    stores: list[tuple[str, _Address, str]] = field(default_factory=list)
-    addend: str = ""
+from .indexing import Axis, Term, product, settled
+from .kernel import Element, FusedKernel
+from .signature import Signature, source_of
+from .statements import Block, Context
+from .values import Argument, Reduction, Schedule, Value
 
 
 class Layout:
-    """Neighbouring axes that every tensor either has or lacks together are indexed as one group."""
+    """A thread for each element, or for each pack of them."""
 
-    def __init__(
-        self, region: Region, results: Sequence[fx.Node], name: str, prefers_plain: bool
-    ) -> None:
-        self._region = region
-        self.name = name
-        self.dtype = region.dtype
-        self.summary = ", ".join(region.operators)
-        values = [region.values[node] for node in results]
-        roots = [value.expression for value in (*values, *(new for _, new in region.updates))]
-        parts = list(_in_order(roots, set()))
-        self._loads = [part for part in parts if isinstance(part, Load)]
-        self._reductions = [part for part in parts if isinstance(part, Reduction)]
-        self.is_plain = prefers_plain and not self._reductions
-        self._tensors = _named("in", (load.tensor for load in self._loads))
-        numbers = [part.node for part in parts if isinstance(part, Number)]
-        if region.split and isinstance(region.split.groups, fx.Node):
-            numbers.append(region.split.groups)
-        self._numbers = _named("number", numbers)
-        self._groups = self._grouped()
-        is_reduced = [group[0] in region.reduced for group in self._groups]
-        self._column_groups = [n for n, reduced in enumerate(is_reduced) if reduced]
-        self._row_groups = [n for n, reduced in enumerate(is_reduced) if not reduced]
+    kind = "map"
 
-        self.operands = [*self._tensors, *self._numbers]
-        self.arguments = [*self._tensors.values(), *self._numbers.values()]
-        self.numbers = list(self._numbers.values())
-        self.parameters = [f"torch::Tensor {tensor}" for tensor in self._tensors.values()]
-        self.parameters += [f"double {number}" for number in self.numbers]
-        self.inputs = {self._tensors[x.tensor]: self._size(self._of(x.dims)) for x in self._loads}
-        self.updated = [self._tensors[old.tensor] for old, _ in region.updates]
-        self.outputs = [(f"out{n}", self._shape(value.dims)) for n, value in enumerate(values)]
-        self.extents = [
-            (f"n{n}", " * ".join(map(self._extent, group))) for n, group in enumerate(self._groups)
-        ]
-        self.rows, self.columns = self._size(self._row_groups), self._size(self._column_groups)
-        self.is_along_row = is_reduced[-1]
-        self.row_coordinates = _coordinates("row", self._row_groups)
-        self.column_coordinates = _coordinates("column", self._column_groups)
+    def __init__(self, kernel: FusedKernel, targets: Mapping[Value, Argument], is_plain: bool) -> None:
+        self._kernel = kernel
+        updated = [targets[result] for result in kernel.results if result in targets]
+        self.signature = signature = Signature(kernel, updated)
+        self.updated = [signature.operands[source_of(target)] for target in updated]
+        new = [result for result in kernel.results if result not in targets]
+        self.outputs = [signature.buffer(f"out{n}", result) for n, result in enumerate(new)]
+        self.is_plain = is_plain
+        self._context = Context(kernel, signature, is_plain)
+        self._offset = kernel.offset(kernel.results[0], kernel.index)
+        guards = [kernel.resolved(index) for index, _ in kernel.guards]
+        self._output_terms = [self._offset, *guards, *self._context.terms(kernel.outputs)]
+        self.is_packed = False
+        self._lay_out()
+        multiples = list(self._context.multiples)
+        self.multiples = [signature.on_host(m) for m in multiples if not _has_factor(m, multiples)]
+        self.lengths = [(name, signature.on_host(n)) for n, name in signature.lengths.items()]
+        self.divisors = [(name, signature.on_host(n)) for n, name in signature.divisors.items()]
 
-        self.reductions = [(part.reducer, self._body([], part)) for part in self._reductions]
-        writes = [(f"out{n}", value.dims, value.expression) for n, value in enumerate(values)]
-        writes += [(self._tensors[x.tensor], x.dims, new.expression) for x, new in region.updates]
-        self.row_body = self._body([w for w in writes if self._of(w[1]) == self._row_groups])
-        self.column_body = self._body([w for w in writes if self._of(w[1]) != self._row_groups])
+    def _lay_out(self) -> None:
+        axes = self._kernel.axes
+        self.is_packed = bool(axes) and self._can_pack([(self._kernel.outputs, axes[-1])])
+        self.body = self._block(None, axes[-1] if self.is_packed else None)
+        self.body.locate("row", axes, self._output_terms)
+        self._write(self.body)
+        self.rows = self.signature.on_device(self.body.count)
 
-    def _grouped(self) -> list[list[Axis]]:
-        region = self._region
-        patterns = [region.reduced, *(set(region.leaves(load.dims)) for load in self._loads)]
-        runs = itertools.groupby(region.leaves(region.dims), lambda a: [a in p for p in patterns])
-        return [list(axes) for _, axes in runs]
+    def _block(self, outer: Block | None, lane: Axis | None = None) -> Block:
+        block = Block(self._context, outer)
+        block.lane = lane
+        return block
 
-    def _of(self, dims: Dims) -> list[int]:
-        axes = self._region.leaves(dims)
-        return [n for n, group in enumerate(self._groups) if group[0] in axes]
+    def _write(self, block: Block) -> None:
+        kernel = self._kernel
+        block.guards = block.conditions(kernel.guards)
+        pointers = self.updated or [output.name for output in self.outputs]
+        for pointer, result, element in zip(pointers, kernel.results, kernel.outputs, strict=True):
+            block.store(pointer, result.ctype, self._offset, element)
 
-    def _size(self, groups: Sequence[int]) -> str:
-        return " * ".join(f"n{n}" for n in groups) or "1"
+    def _can_pack(self, sweeps: Iterable[tuple[Sequence[Element], Axis]]) -> bool:
+        """Where a lane's loads are scattered, neighbouring threads do better than packs."""
+        if self.is_plain or self._kernel.guards or self._kernel.has_windows:
+            return False
+        return all(self._stride(roots, [lane]) in (1, math.inf) for roots, lane in sweeps)
 
-    def _shape(self, dims: Dims) -> list[str]:
-        return [self._extent(axis) if axis else "int64_t(1)" for axis in dims]
-
-    def _extent(self, axis: Axis) -> str:
-        if (split := self._region.split) and axis in (split.outer, split.inner):
-            groups = split.groups
-            count = f"int64_t({self._numbers[groups] if isinstance(groups, fx.Node) else groups})"
-            return count if axis is split.outer else f"({self._extent(split.whole)} / {count})"
-        having = (load for load in self._loads if axis in load.dims)
-        load = max(having, key=lambda load: len(self._region.leaves(load.dims)))
-        return f"{self._tensors[load.tensor]}.size({load.dims.index(axis)})"
-
-    def _offset(self, dims: Dims) -> str:
-        if (groups := self._of(dims)) == self._row_groups:
-            return "row"
-        offset = f"i{groups[0]}" if groups else "0"
-        for n in groups[1:]:
-            offset = f"({offset}) * n{n} + i{n}" if "+" in offset else f"{offset} * n{n} + i{n}"
-        return offset
-
-    def _body(
-        self, writes: list[tuple[str, Dims, Expression]], reduction: Reduction | None = None
-    ) -> Body:
-        body = Body()
-        names: dict[Expression, str] = {x: f"r{n}" for n, x in enumerate(self._reductions)}
-        known: dict[object, str] = {}
-        roots = [reduction.operand] if reduction else [expression for *_, expression in writes]
-        for part in _in_order(roots, set(names)):
-            if isinstance(part, Number):
-                names[part] = self._numbers[part.node]
-            elif isinstance(part, Load):
-                address = (self._tensors[part.tensor], self._offset(part.dims))
-                if address not in known:
-                    is_pack = not self.is_plain and len(self._groups) - 1 in self._of(part.dims)
-                    body.loads.append((name := f"a{len(body.loads)}", address, is_pack))
-                    known[address] = f"float({name}.at[v])" if is_pack else name
-                names[part] = known[address]
-            elif isinstance(part, Formula):
-                text = part.text.format(*(names[operand] for operand in part.operands))
-                if part.operands and text not in known:
-                    known[text] = f"t{len(body.steps)}"
-                    body.steps.append((known[text], text))
-                names[part] = known.get(text, text)
-        body.addend = names[reduction.operand] if reduction else ""
-        for n, (pointer, dims, expression) in enumerate(writes):
-            body.stores.append((f"b{n}", (pointer, self._offset(dims)), names[expression]))
-        return body
+    def _stride(self, roots: Sequence[Element], axes: Sequence[Axis]) -> float:
+        """The least step that these axes take in the largest tensor that `roots` read."""
+        load = max(self._kernel.loads(roots), key=lambda e: e.value.elements, default=None)
+        return _least_step(self._kernel.offset(load.value, load.index), axes) if load else math.inf
 
 
-def _named(prefix: str, nodes: Iterable[fx.Node]) -> dict[fx.Node, str]:
-    return {node: f"{prefix}{n}" for n, node in enumerate(dict.fromkeys(nodes))}
+class TeamLayout(Layout):
+    """A team of threads for each row. It sweeps the row once for each reduction, and then writes."""
+
+    kind = "team"
+
+    def _lay_out(self) -> None:
+        kernel, first = self._kernel, self._kernel.shared[0]
+        self.is_scan = first.schedule is Schedule.SCAN
+        rows = kernel.rows
+        if self.is_scan:
+            assert isinstance(first.value, Reduction)
+            scanned = kernel.leaves([first.index[d] for d in first.value.dims])
+            rows = [axis for axis in rows if axis not in scanned]
+        sweeps = [(e.operands, kernel.leaves(e.loops)) for e in kernel.shared]
+        sweeps.append((tuple(kernel.outputs), [axis for axis in kernel.axes if axis not in rows]))
+        widest, columns = max(sweeps[:-1], key=lambda sweep: _count(sweep[1]))
+        self.is_along_row = self._stride(widest, columns) <= self._stride(widest, rows)
+        lanes = [(axes[-1:] if self.is_along_row else rows[-1:]) for _, axes in sweeps]
+        pairs = zip(sweeps[:-1], lanes, strict=False)
+        self.is_packed = self._can_pack((roots, lane[0]) for (roots, _), lane in pairs)
+        lanes = [lane * self.is_packed for lane in lanes]
+
+        terms = [self._context.terms(roots) for roots, _ in sweeps[:-1]] + [self._output_terms]
+        self.row = self._block(None, *([] if self.is_along_row else lanes[0]))
+        self.row.locate("row", rows, [t for some in terms for t in some])
+        self.row.known |= {element: f"r{n}[v]" for n, element in enumerate(kernel.shared)}
+        blocks = [self._block(self.row, *lane) for lane in lanes]
+        for block, (_, axes), some in zip(blocks, sweeps, terms, strict=True):
+            block.locate("column", axes, some)
+        *self.sweeps, self.body = blocks
+        for block, element in zip(self.sweeps, kernel.shared, strict=True):
+            block.result = block.value(element.operands[0])
+        self._write(self.body)
+        self.reducers = [element.value.ctype for element in kernel.shared]
+        self.rows = self.signature.on_device(self.row.count)
+        self.columns = [self.signature.on_device(block.count) for block in blocks]
 
 
-def _in_order(roots: Iterable[Expression], seen: set[Expression]) -> Iterator[Expression]:
-    """Each after all that it needs."""
-    for root in roots:
-        if root not in seen:
-            seen.add(root)
-            if isinstance(root, Formula | Reduction):
-                needs = root.operands if isinstance(root, Formula) else (root.operand,)
-                yield from _in_order(needs, seen)
-            yield root
+@dataclass(frozen=True)
+class Factor:
+    """One side of a product. Each index into it is its own axes' part plus the depth's."""
+
+    own: Block
+    own_parts: list[str]
+    depth: Block
+    depth_parts: list[str]
+    element: Block
+    is_along_depth: bool
 
 
-def _coordinates(index: str, groups: Sequence[int]) -> list[tuple[str, str]]:
-    lines = []
-    for n in reversed(groups):
-        lines.append((f"i{n}", index if n == groups[0] else f"{index} % n{n}"))
-        index = f"{index} / n{n}"
-    return lines
+class TileLayout(Layout):
+    """A workgroup for each tile of rows by columns. Axes that both sides have are a batch."""
+
+    kind = "tile"
+
+    def _lay_out(self) -> None:
+        kernel, (sums,) = self._kernel, self._kernel.shared
+        assert isinstance(sums.value, Reduction)
+        limits = {sums.inner[d].axes[0]: limit for d, limit in sums.value.limits(sums.inner).items() if sums.inner[d]}
+        self.is_ragged = bool(limits)
+        dividends = [kernel.resolved(dividend) for dividend, _ in limits.values()]
+        terms = [self._context.terms([operand]) for operand in sums.operands]
+        used = [{axis for t in (*some, *dividends) for axis in t.axes} for some in terms]
+        own = [[axis for axis in kernel.axes if axis in used[n] - used[1 - n]] for n in (0, 1)]
+        batch = [axis for axis in kernel.axes if axis not in (*own[0], *own[1])]
+        across = self._side_of_columns(own)
+        down = 1 - across
+        own[down].sort(key=lambda axis: -self._stride([sums.operands[down]], [axis]))
+
+        self.batch = self._block(None)
+        self.batch.locate("batch", batch, [*terms[0], *terms[1], *dividends, *self._output_terms])
+        lengths = {
+            axis: self.batch.define(f"({self.batch.index(dividend)}) / {self.batch.index(divisor)}")
+            for axis, (dividend, divisor) in limits.items()
+        }
+        depth = kernel.leaves(sums.loops)
+        self.factors = [self._factor(sums.operands[n], own[n], depth, lengths) for n in (down, across)]
+        self.depth = self.batch.index(self.factors[0].depth.count)
+
+        self.column = self._block(self.batch)
+        self.column.locate("column", own[across], self._output_terms)
+        self.body = self._block(self.column)
+        self.body.locate("row", own[down], self._output_terms)
+        self.body.known[sums] = "sum"
+        self._write(self.body)
+        sides = (batch, own[down], own[across], depth)
+        self.counts = [self.signature.on_device(product(a.length for a in axes)) for axes in sides]
+        self.rows = self.counts[1]
+        self.full_size = _count(own[down]), _count(own[across])
+
+    def _side_of_columns(self, own: Sequence[Sequence[Axis]]) -> int:
+        """Neighbouring threads write neighbouring columns, unless those are too few for a tile."""
+        steps = [_least_step(self._offset, [a for a in axes if a.length.symbols]) for axes in own]
+        side = int(steps[1] < steps[0])
+        return 1 - side if _count(own[side]) < min(_count(own[1 - side]), 32) else side
+
+    def _factor(
+        self, operand: Element, own: list[Axis], depth: list[Axis], lengths: dict[Axis, Term]
+    ) -> Factor:
+        terms = [t for t in self._context.terms([operand]) if t.axes]
+        deep = [t.part(depth) for t in terms]
+        rest = [t - part for t, part in zip(terms, deep, strict=True)]
+        blocks = [self._block(self.batch) for _ in range(3)]
+        blocks[0].locate("position", own, rest)
+        blocks[1].locate("position", depth, deep, lengths)
+        blocks[2].renamed = lambda index: f"at[{terms.index(index)}]"
+        blocks[2].result = blocks[2].value(operand)
+        is_along_depth = 4 * self._stride([operand], depth) <= self._stride([operand], own)
+        own_parts, depth_parts = list(map(blocks[0].index, rest)), list(map(blocks[1].index, deep))
+        return Factor(blocks[0], own_parts, blocks[1], depth_parts, blocks[2], is_along_depth)
+
+
+def layout_of(kernel: FusedKernel, targets: Mapping[Value, Argument], prefers_plain: bool) -> Layout:
+    if prefers_plain and kernel.is_simple:
+        return Layout(kernel, targets, True)
+    if not kernel.shared:
+        return Layout(kernel, targets, False)
+    is_tiled = kernel.shared[0].schedule is Schedule.TILED
+    return (TileLayout if is_tiled else TeamLayout)(kernel, targets, False)
+
+
+def _count(axes: Sequence[Axis]) -> int:
+    return product(axis.length for axis in axes).at_size()
+
+
+def _least_step(offset: Term, axes: Sequence[Axis]) -> float:
+    return min((abs(offset.coefficient(axis).at_size()) or math.inf for axis in axes), default=math.inf)
+
+
+def _has_factor(multiple: Term, others: Sequence[Term]) -> bool:
+    """Whether one of the others divides it, which then says all there is to check."""
+    multiple = settled(multiple)
+    return any(
+        other != multiple
+        and other * product(s for s in multiple.symbols if s not in other.symbols) == multiple
+        for other in map(settled, others)
+    )

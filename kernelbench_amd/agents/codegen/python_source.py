@@ -12,8 +12,9 @@ import torch
 from torch import fx, nn
 
 from ...tasks.formats.reading_formats import own_line_count
-from .rewriting import HELPERS
-from .tracing import Traced, Untraceable
+from .signature import Source
+from .tracer import Untraceable
+from .tracing import Traced
 
 _NAMESPACES = {
     "torch": torch,
@@ -21,6 +22,7 @@ _NAMESPACES = {
     "torch.linalg": torch.linalg,
     "torch.special": torch.special,
     "torch.fft": torch.fft,
+    "torch._C._nn": torch._C._nn,
     "operator": operator,
     "math": math,
     "": builtins,
@@ -32,8 +34,19 @@ _FUNCTIONS_OF_THE_TASK = ("get_inputs", "get_init_inputs")
 @dataclass(frozen=True)
 class KernelCall:
     name: str
-    operands: Sequence[fx.Node]
-    results: Sequence[fx.Node]
+    operands: Sequence[Source]
+    results: Sequence[Source]
+
+
+@dataclass(frozen=True)
+class Gathering:
+    """A tuple of tensors that kernels have made."""
+
+    node: fx.Node
+    operands: Sequence[Source]
+
+
+ForwardStep = fx.Node | KernelCall | Gathering
 
 
 class _Code(str):
@@ -42,39 +55,49 @@ class _Code(str):
 
 
 class Forward:
-    def __init__(self, traced: Traced, steps: Sequence[fx.Node | KernelCall]) -> None:
+    def __init__(self, traced: Traced, steps: Sequence[ForwardStep]) -> None:
         self._traced = traced
+        self._temporaries: dict[Source, str] = {}
         self.imports = list(_OWN_IMPORTS)
-        self.helpers: list[Any] = []
-        """Functions of ours that stayed in PyTorch after all."""
         self.arguments = ["self"] + [
             "=".join([self._name(node), *map(repr, map(self._code, node.args))])
             for node in traced.graph.find_nodes(op="placeholder")
         ]
         self.lines = list(self._lines(steps))
 
-    def _lines(self, steps: Sequence[fx.Node | KernelCall]) -> Iterator[str]:
+    def _lines(self, steps: Sequence[ForwardStep]) -> Iterator[str]:
         last_use = {source: step for step in steps for source in _sources(step)}
         for step in steps:
             if isinstance(step, KernelCall):
                 results = "".join(f"{self._name(node)}, " for node in step.results).strip()
                 operands = ", ".join(map(self._name, step.operands))
                 yield f"{f'({results}) = ' if results else ''}extension.{step.name}({operands})"
+            elif isinstance(step, Gathering):
+                yield f"{self._name(step.node)} = {', '.join(map(self._name, step.operands))}"
             elif step.op == "output":
                 yield f"return {self._code(step.args[0])!r}"
                 return
             elif step.op not in ("placeholder", "get_attr"):
-                yield f"{self._name(step)} = " * bool(step.users) + self._call(step)
+                yield f"{self._name(step)} = " * (step in last_use) + self._call(step)
             # Or every tensor of a deep network would be held until it returns.
-            done = [s for s in _sources(step) if last_use[s] is step and s.op.startswith("call")]
-            if done := [s for s in done if isinstance(self._traced.example(s), torch.Tensor)]:
+            if done := [s for s in _sources(step) if last_use[s] is step and self._is_temporary(s)]:
                 yield f"del {', '.join(map(self._name, done))}"
+
+    def _is_temporary(self, source: Source) -> bool:
+        if not isinstance(source, fx.Node):
+            return True
+        return source.op.startswith("call") and torch.is_tensor(self._traced.example(source))
 
     def _call(self, node: fx.Node) -> str:
         arguments = [repr(self._code(argument)) for argument in node.args]
         arguments += [f"{name}={self._code(value)!r}" for name, value in node.kwargs.items()]
         if node.op == "call_method":
-            return f"{arguments[0]}.{node.target}({', '.join(arguments[1:])})"
+            if node.target == "channel_bias":
+                return f"{arguments[0]} + {arguments[1]}.view(-1, *[1] * ({arguments[0]}.dim() - 2))"
+            # A kernel's result is contiguous, and PyTorch's might have had other strides.
+            is_reshape = node.target == "view" and not isinstance(node.args[-1], torch.dtype)
+            method = "reshape" if is_reshape else node.target
+            return f"{arguments[0]}.{method}({', '.join(arguments[1:])})"
         callee = self._path(node) if node.op == "call_module" else self._function(node.target)
         return f"{callee}({', '.join(arguments)})"
 
@@ -88,16 +111,16 @@ class Forward:
 
         return fx.node.map_aggregate(argument, leaf)
 
-    def _name(self, node: fx.Node) -> str:
+    def _name(self, node: Source) -> str:
+        if not isinstance(node, fx.Node):
+            return self._temporaries.setdefault(node, f"stored_{len(self._temporaries)}")
         if node.op != "get_attr":
             return node.name + "_" * (node.name in ("extension", "operator", "math"))
-        if str(node.target).startswith("_tensor_constant"):
-            raise Untraceable("its forward makes a tensor from constants")
         return self._path(node)
 
     def _path(self, node: fx.Node) -> str:
         path, owner = "self", self._traced.model
-        for name in str(node.target).split("."):
+        for name in filter(None, str(node.target).split(".")):
             if name.isidentifier():
                 path += f".{name}"
             elif isinstance(owner, nn.Sequential | nn.ModuleList):
@@ -108,20 +131,18 @@ class Forward:
         return path
 
     def _function(self, function: Any) -> str:
-        if function in HELPERS:
-            self.helpers += [function] * (function not in self.helpers)
-            return str(function.__name__)
         name = getattr(function, "__name__", "")
         for prefix, namespace in _NAMESPACES.items():
-            for known in (name, name.removeprefix("linalg_"), name.removeprefix("fft_")):
+            short = (name.removeprefix(start) for start in ("", "_", "linalg_", "fft_", "special_"))
+            for known in (*short, name.replace("_", "")):
                 if getattr(namespace, known, None) is function:
                     self.imports += [f"import {prefix}"] * (prefix in ("operator", "math"))
                     return f"{prefix}.{known}".lstrip(".")
         raise Untraceable(f"it calls {name or function}, which has no public name")
 
 
-def _sources(step: fx.Node | KernelCall) -> Sequence[fx.Node]:
-    return step.operands if isinstance(step, KernelCall) else step.all_input_nodes
+def _sources(step: ForwardStep) -> Sequence[Source]:
+    return step.all_input_nodes if isinstance(step, fx.Node) else step.operands
 
 
 def kept_of_task(source: str) -> tuple[list[str], list[str]]:

@@ -1,8 +1,6 @@
 """A task as a torch.fx graph that holds at every size, with each value's shape at several."""
 
-import inspect
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,26 +8,19 @@ import torch
 from torch import fx, nn
 
 from ...errors import ignoring_warnings
-from ...runtime.tensors.nested import tensors_in
+from ...runtime.tensors.global_state import DTYPES
+from ...runtime.tensors.nested import map_leaves, tensors_in
+from ...runtime.tensors.number_types import is_quantised
 from ...tasks.loading import declared_shapes, is_shape_of
 from ...tasks.sizing.sizes import quick_size, small_size
-from ...tasks.sizing.trace import meta_tensors, on_meta
+from ...tasks.sizing.trace import on_meta
 from ...tasks.task import Task
+from .indexing import Extent
+from .tracer import Effects, Tracer, Untraceable
 
-Extent = tuple[int, ...]
-"""An axis's length at each size that was tried."""
-Shape = tuple[Extent, ...]
-
-# Their forward is one function, which the trace may as well see.
-_OPEN_MODULES = (
-    *(nn.LayerNorm, nn.GroupNorm, nn.RMSNorm, nn.Identity),
-    *(nn.AdaptiveAvgPool1d, nn.AdaptiveAvgPool2d, nn.AdaptiveAvgPool3d),
-)
-_OPEN_FILES = ("torch.nn.modules.activation", "torch.nn.modules.loss")
-
-
-class Untraceable(Exception):
-    """Says why, in a few words."""
+_Built = tuple[nn.Module, list[Any]]
+# They change their running statistics in a way that no schema declares.
+_UPDATING = ("batch_norm", "instance_norm", "setattr")
 
 
 @dataclass(frozen=True)
@@ -38,15 +29,27 @@ class Traced:
     graph: fx.Graph
     values: dict[fx.Node, list[Any]]
     """At each size, the full one first."""
-
-    def shape(self, node: fx.Node) -> Shape:
-        return tuple(zip(*(value.shape for value in self.values[node]), strict=True))
+    effects: dict[fx.Node, Effects]
+    training: bool | None
+    """The mode that the graph holds in, unless it holds in both."""
 
     def example(self, node: fx.Node) -> Any:
         return self.values[node][0]
 
 
-def trace(task: Task) -> Traced:
+def extents_of(tensors: Sequence[torch.Tensor]) -> tuple[Extent, ...]:
+    return tuple(zip(*(tensor.shape for tensor in tensors), strict=True))
+
+
+def operator_name(node: fx.Node) -> str:
+    """Without the mark of working in place. An attribute such as `T` counts as an operator."""
+    if node.op not in ("call_function", "call_method"):
+        return ""
+    name = node.args[1] if node.target is getattr else getattr(node.target, "__name__", node.target)
+    return str(name).strip("_")
+
+
+def trace(task: Task, precision: str) -> Traced:
     small = small_size(task)
     sizes = [{}, *(size.overrides for size in (small, quick_size(task, small)) if size)]
     with torch.no_grad(), ignoring_warnings():
@@ -54,18 +57,48 @@ def trace(task: Task) -> Traced:
         built += [on_meta(shaped, {}) for shaped in _other_shapes(task)]
         if len({tuple(x.dim() for x in tensors_in(inputs)) for _, inputs in built}) > 1:
             raise Untraceable("its inputs' number of axes changes with its shape")
-        models = [model for model, _ in built]
+        declared = declared_shapes(task)
         try:
-            graphs = [_Tracer(_varying_attributes(models)).trace(model) for model in models]
-            if len(set(map(str, graphs))) > 1:
-                raise Untraceable("its operators or their arguments change with its size")
-            runs = [_values(model, graphs[0], inputs) for model, inputs in built]
+            return _traced([_cast(*one, precision) for one in built], not (declared and declared.ranged))
         except Untraceable:
             raise
         except Exception as error:
             said = str(error).strip().partition("\n")[0][:200]
             raise Untraceable(f"torch.fx cannot trace it ({said})") from error
-    return Traced(models[0], graphs[0], {node: [run[node] for run in runs] for node in runs[0]})
+
+
+def _traced(built: Sequence[_Built], may_branch: bool) -> Traced:
+    varying = _varying_attributes([model for model, _ in built])
+
+    def run(model: nn.Module, inputs: list[Any], training: bool) -> Tracer:
+        tracer = Tracer(inputs, varying, may_branch)
+        tracer.trace(model.train(training))
+        return tracer
+
+    modes = {training: run(*built[0], training) for training in (True, False)}
+    # The gate runs a task that draws random numbers in eval mode.
+    training = not any(effects.draws for effects in modes[True].effects.values())
+    first, runs = modes[training], [run(*one, training) for one in built[1:]]
+    if any(str(other.graph) != str(first.graph) for other in runs):
+        raise Untraceable("its operators or their arguments change with its size")
+    mode = None if str(modes[True].graph) == str(modes[False].graph) else training
+    examples = zip(*([r.examples[n] for n in r.graph.nodes] for r in (first, *runs)), strict=True)
+    values = dict(zip(first.graph.nodes, map(list, examples), strict=True))
+    for node in reversed(first.graph.nodes):
+        effects, is_plain = first.effects[node], node.op in ("call_function", "call_method", "get_attr")
+        has_effect = effects.draws or effects.written or operator_name(node) in _UPDATING
+        if is_plain and not node.users and not has_effect:
+            first.graph.erase_node(node)
+    return Traced(built[0][0], first.graph, values, first.effects, mode)
+
+
+def _cast(model: nn.Module, inputs: list[Any], precision: str) -> _Built:
+    """As the gate does."""
+    tensors = tensors_in([inputs, model.state_dict()])
+    if (dtype := DTYPES[precision]) is None or is_quantised(tensor.dtype for tensor in tensors):
+        return model, inputs
+    cast = map_leaves(torch.Tensor, lambda x: x.to(dtype) if x.is_floating_point() else x, inputs)
+    return model.to(dtype), list(cast)
 
 
 def _other_shapes(task: Task) -> Iterator[Task]:
@@ -83,13 +116,6 @@ def _other_shapes(task: Task) -> Iterator[Task]:
             yield shaped
 
 
-def _values(model: nn.Module, graph: fx.Graph, inputs: Sequence[Any]) -> dict[fx.Node, Any]:
-    interpreter = fx.Interpreter(model, garbage_collect_values=False, graph=graph)
-    with meta_tensors():
-        interpreter.run(*inputs)
-    return interpreter.env
-
-
 def _varying_attributes(models: Sequence[nn.Module]) -> list[str]:
     """The numbers that follow the size, which must be read when the model runs."""
 
@@ -103,42 +129,3 @@ def _varying_attributes(models: Sequence[nn.Module]) -> list[str]:
 
     first, *others = map(numbers, models)
     return [path for path in first if any(str(o.get(path)) != str(first[path]) for o in others)]
-
-
-class _Tracer(fx.Tracer):
-    proxy_buffer_attributes = True
-
-    def __init__(self, varying: Sequence[str]) -> None:
-        super().__init__()
-        self._varying = varying
-        self._hidden: list[tuple[nn.Module, str, object]] = []
-
-    def trace(self, root: Any, concrete_args: Any = None) -> fx.Graph:
-        with self._restoring():
-            return super().trace(root, concrete_args)
-
-    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
-        is_open = isinstance(module, _OPEN_MODULES) or type(module).__module__ in _OPEN_FILES
-        is_open = is_open and not isinstance(module, nn.MultiheadAttention)
-        return not is_open and super().is_leaf_module(module, name)
-
-    def create_args_for_root(self, root_fn: Any, is_module: bool, concrete_args: Any = None) -> Any:
-        parameters = inspect.signature(root_fn).parameters.values()
-        if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
-            raise Untraceable("its forward takes any number of arguments")
-        created = super().create_args_for_root(root_fn, is_module, concrete_args)
-        for path in self._varying:
-            owner, _, name = path.rpartition(".")
-            module = self.root.get_submodule(owner)
-            if not owner or not self.is_leaf_module(module, owner):
-                self._hidden.append((module, name, vars(module)[name]))
-                vars(module)[name] = self.create_proxy("get_attr", path, (), {})
-        return created
-
-    @contextmanager
-    def _restoring(self) -> Iterator[None]:
-        try:
-            yield
-        finally:
-            for module, name, value in self._hidden:
-                vars(module)[name] = value

@@ -11,7 +11,7 @@ from ...runs.changes import is_clearly_faster
 from ...submissions.source_text import live_code
 from ...submissions.submission import Submission
 from ..archive import Candidate
-from ..codegen.launch import Launch
+from ..codegen.tuning import Tuning
 from ..job import Declined, Job, Unfinished
 from ..proposals import Evolving, ModelProposals, Proposal, TemplateProposals
 from ..screener import score_in, screening_prompt
@@ -74,7 +74,7 @@ class _Evolution:
         given: list[Submission] = []
         if start == "template":
             with suppress(Declined):
-                given = [job.read(template_writer(job)(Launch()))]
+                given = [job.read(template_writer(job)(Tuning()))]
         elif start is not None:
             given = samples_in(Path(start).expanduser(), job)
             if not given:

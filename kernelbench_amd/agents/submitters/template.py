@@ -1,62 +1,57 @@
 """The `template` submitter: HIP by rule, with no model, key or network."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache, partial
 
 from ...failures import Cause, Failure
 from ...runtime.task_calls import call_with_task
 from ...tasks.task import Task
-from ..codegen.launch import Launch
+from ..codegen.tuning import Tuning
 from ..job import Declined, Job
+
+_Write = Callable[[Tuning], str]
 
 
 @dataclass(frozen=True)
-class TemplateSubmitter(Launch):
+class TemplateSubmitter(Tuning):
     plain: bool = False
 
     def submit(self, job: Job) -> Iterator[str]:
-        launch = Launch(self.threads, self.pack_width, self.packs_per_thread)
-        yield template_writer(job, self.plain)(launch)
+        tuning = Tuning(**{field.name: getattr(self, field.name) for field in fields(Tuning)})
+        yield template_writer(job, self.plain)(tuning)
 
 
-def template_writer(job: Job, is_plain: bool = False) -> Callable[[Launch], str]:
+def template_writer(job: Job, is_plain: bool = False) -> _Write:
+    """What it returns raises `Declined` if there is nothing to write."""
     settings = job.search.settings
     if settings.backward:
         raise Declined("it writes no backward pass")
-    writer = partial(_writer, settings.precision, settings.policy, is_plain)
-
-    def write_confined(launch: Launch) -> str:
-        with _declining():
-            return call_with_task(partial(_written, writer, launch), job.task, str)
-
+    writer: Callable[[Task], _Write] = partial(_writer, settings.precision, settings.policy, is_plain)
     if job.task.is_trusted:
-        with _declining():
-            return writer(job.task)
-    write = cache(write_confined)
-    write(Launch())  # So that it declines now, if it is going to.
+        writer = cache(writer)
+
+    @cache
+    def write(tuning: Tuning) -> str:
+        written = partial(_written, writer, tuning)
+        try:
+            return written(job.task) if job.task.is_trusted else call_with_task(written, job.task, str)
+        except Failure as failure:
+            raise Declined(failure.reason) from None
+
     return write
 
 
-def _writer(precision: str, policy: str, is_plain: bool, task: Task) -> Callable[[Launch], str]:
-    # These import torch.
-    from ..codegen.tracing import Untraceable
-    from ..codegen.writer import writer_for
+def _writer(precision: str, policy: str, is_plain: bool, task: Task) -> _Write:
+    from ..codegen.writer import writer_for  # It imports torch.
+
+    return writer_for(task, precision, policy, is_plain)
+
+
+def _written(writer: Callable[[Task], _Write], tuning: Tuning, task: Task) -> str:
+    from ..codegen.tracer import Untraceable  # It imports torch.
 
     try:
-        return writer_for(task, precision, policy, is_plain)
+        return writer(task)(tuning)
     except Untraceable as error:
         raise Failure(Cause.MISSING_FEATURE, str(error)) from None
-
-
-def _written(writer: Callable[[Task], Callable[[Launch], str]], launch: Launch, task: Task) -> str:
-    return writer(task)(launch)
-
-
-@contextmanager
-def _declining() -> Iterator[None]:
-    try:
-        yield
-    except Failure as failure:
-        raise Declined(failure.reason) from None

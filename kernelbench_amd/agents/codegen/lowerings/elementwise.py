@@ -1,14 +1,17 @@
-"""Formulas for PyTorch's elementwise operators. Each takes the arguments that PyTorch's does."""
+"""Arithmetic, comparisons and activations."""
 
 import math
 from collections.abc import Callable
 from functools import partial
 
-from .values import Operand, Unfusable, Value, as_value, formula
+from ..indexing import Unfusable
+from ..values import Operand, Value, as_value, formula, relabelled
 
 _PLAIN = {
     **{name: f"{name}f({{0}})" for name in ("exp", "log", "log1p", "expm1", "sqrt", "rsqrt")},
-    **{name: f"{name}f({{0}})" for name in ("tanh", "sin", "cos", "erf")},
+    **{name: f"{name}f({{0}})" for name in ("tanh", "sin", "cos", "erf", "atan", "sinh", "cosh")},
+    **{name: f"{name}f({{0}})" for name in ("exp2", "log2", "log10", "floor", "ceil")},
+    "sign": "float(({0} > 0.f) - ({0} < 0.f))",
     "abs": "fabsf({0})",
     "neg": "-{0}",
     "square": "{0} * {0}",
@@ -19,15 +22,19 @@ _PLAIN = {
     "tanhshrink": "{0} - tanhf({0})",
 }
 _PAIRED = {
-    "mul": "{0} * {1}",
-    "multiply": "{0} * {1}",
-    "div": "{0} / {1}",
-    "divide": "{0} / {1}",
-    "truediv": "{0} / {1}",
+    **dict.fromkeys(("div", "divide", "truediv", "true_divide"), "{0} / {1}"),
+    "xlogy": "{0} == 0.f && {1} == {1} ? 0.f : {0} * logf({1})",
     "maximum": "larger({0}, {1})",
     "minimum": "smaller({0}, {1})",
 }
-_POWERS = {1: "{0}", 2: "{0} * {0}", 3: "{0} * {0} * {0}", 0.5: "sqrtf({0})", -1: "1.f / {0}"}
+_EXACT_PAIRED = {
+    **dict.fromkeys(("mul", "multiply"), "{0} * {1}"),
+    **{"gt": "{0} > {1}", "ge": "{0} >= {1}", "lt": "{0} < {1}", "le": "{0} <= {1}"},
+    **{"eq": "{0} == {1}", "ne": "{0} != {1}"},
+    **{"logical_and": "{0} && {1}", "logical_or": "{0} || {1}"},
+}
+_POWERS: dict[float, str] = {1: "{0}", 2: "{0} * {0}", 3: "{0} * {0} * {0}", -1: "1.f / {0}"}
+_POWERS |= {0.5: "sqrtf({0})", -0.5: "rsqrtf({0})"}
 
 
 def add(input: Operand, other: Operand, *, alpha: float = 1) -> Value:
@@ -83,10 +90,15 @@ def hardsigmoid(input: Value) -> Value:
     return clamp(input + 3, 0, 6) / 6
 
 
-def _same(input: Value) -> Value:
-    if not isinstance(input, Value):
+def where(condition: Value, input: Operand, other: Operand) -> Value:
+    return formula("{0} ? {1} : {2}", condition, input, other)
+
+
+def by_channel(vector: Value, like: Value) -> Value:
+    """Lined up with the dimension after the batch."""
+    if not isinstance(vector, Value):
         raise Unfusable
-    return input
+    return relabelled(vector, [1] * len(vector.shape), range(len(like.shape)))
 
 
 def _plain(text: str, input: Operand) -> Value:
@@ -97,13 +109,20 @@ def _paired(text: str, input: Operand, other: Operand) -> Value:
     return formula(text, input, other)
 
 
-COPIES = ("clone", "detach", "contiguous")
+# These are right for integers too. Any other formula gets floats.
+EXACT: dict[str, Callable[..., Value]] = {
+    **{name: partial(_paired, text) for name, text in _EXACT_PAIRED.items()},
+    "add": add,
+    "sub": sub,
+    "subtract": sub,
+    "where": where,
+    "logical_not": partial(_plain, "!{0}"),
+    "masked_fill": lambda input, mask, value: where(mask, value, input),
+}
 FORMULAS: dict[str, Callable[..., Value]] = {
     **{name: partial(_plain, text) for name, text in _PLAIN.items()},
     **{name: partial(_paired, text) for name, text in _PAIRED.items()},
-    **{f.__name__: f for f in (add, sub, clamp, hardtanh, leaky_relu, elu, gelu, softplus, mish)},
-    **dict.fromkeys(COPIES, _same),
-    "subtract": sub,
+    **{f.__name__: f for f in (clamp, hardtanh, leaky_relu, elu, gelu, softplus, mish)},
     "pow": power,
     "clip": clamp,
     "clamp_min": lambda input, min: clamp(input, min=min),
@@ -111,9 +130,15 @@ FORMULAS: dict[str, Callable[..., Value]] = {
     "relu": lambda input: clamp(input, 0),
     "relu6": lambda input: clamp(input, 0, 6),
     "selu": lambda input: elu(input, 1.6732632423543772) * 1.0507009873554805,
+    "celu": lambda input, alpha=1: elu(input / alpha) * alpha,
     "silu": lambda input: formula("{0} / (1.f + expf(-{0}))", input),
     "hardsigmoid": hardsigmoid,
     "hardswish": lambda input: input * hardsigmoid(input),
-    "prelu": leaky_relu,
-    "channel_bias": add,
+    "hardshrink": lambda input, lambd=0.5: formula("fabsf({0}) <= {1} ? 0.f : {0}", input, lambd),
+    "softshrink": lambda input, lambd=0.5: input - clamp(input, -lambd, lambd),
+    "threshold": lambda input, threshold, value: formula(
+        "{0} <= {1} ? {2} : {0}", input, threshold, value
+    ),
+    "prelu": lambda input, weight: leaky_relu(input, by_channel(weight, input)),
+    "channel_bias": lambda input, bias: input + by_channel(bias, input),
 }
