@@ -11,7 +11,7 @@ from ..submissions.submission import Submission
 from .archive import Candidate
 from .codegen.tuning import Tuning
 from .job import Declined, Job
-from .prompting import code_of, render, shown, task_values, unusable
+from .prompting import code_of, defect_of, render, shown, task_values
 from .recall import lessons, similar_kernels
 from .screener import DEFAULT_LEAST_SCORE
 from .submitters.template import template_writer
@@ -77,8 +77,7 @@ class ModelProposals:
                 plan = job.ask(options, f"plan of {step}", "planner", prompt).text.strip()
             prompt = render(options.prompts, "optimise", **values, plan=plan)
             answer = job.ask(options, step, "optimizer", prompt)
-            defect = unusable(answer.text, answer.is_cut_off)
-            return Proposal(step, job.read(answer.text), answer.call, defect)
+            return Proposal(step, job.read(answer.text), answer.call, defect_of(answer))
 
         return side_by_side(propose, steps)
 

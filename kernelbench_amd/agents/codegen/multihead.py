@@ -8,7 +8,6 @@ from torch.nn import functional
 
 
 def is_plain_attention(module: nn.Module, *arguments: Any, **named: Any) -> bool:
-    """With no arguments, whether some call of it may be."""
     if type(module) is not nn.MultiheadAttention:
         return False
     mask = named.get("attn_mask")
@@ -16,7 +15,7 @@ def is_plain_attention(module: nn.Module, *arguments: Any, **named: Any) -> bool
         module._qkv_same_embed_dim
         and module.bias_k is None
         and not module.add_zero_attn
-        and len(arguments) in (0, 3)
+        and len(arguments) == 3
         and all(x.dim() == 3 for x in arguments)
         and named.keys() <= {"attn_mask", "need_weights", "is_causal"}
         and (mask is None or mask.dim() == 2)

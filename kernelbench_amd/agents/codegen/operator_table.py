@@ -39,18 +39,21 @@ def apply(name: str, arguments: Sequence[Any], named: dict[str, Any], example: A
     named = {key: v for key, v in named.items() if v is not None and key not in _IGNORED}
     tensors = [v for v in (*arguments, *named.values()) if isinstance(v, Value)]
     is_float = [tensor.ctype in FLOATS.values() for tensor in tensors]
-    if name in FORMULAS or name in REDUCTIONS or name in PRODUCTS:
-        if dtype not in (*FLOATS, None) and not name.startswith("arg"):
-            raise Unfusable
-        if name not in FORMULAS and not all(is_float):
-            raise Unfusable
+    if name in EXACT:
+        if not any(is_float):
+            arguments = [Formula((), (), str(a)) if type(a) is int else a for a in arguments]
+    elif name in FORMULAS and dtype in FLOATS:
         arguments = [formula("float({0})", a) if _is_integer(a) else a for a in arguments]
-    elif name in EXACT and not any(is_float):
-        arguments = [Formula((), (), str(a)) if type(a) is int else a for a in arguments]
+    elif name not in REARRANGING and not (all(is_float[:1]) and _gives_floats_or_places(name, dtype)):
+        raise Unfusable
     try:
         return OPERATORS[name](*arguments, **named)
     except _UNKNOWN_FORM:
         raise Unfusable from None
+
+
+def _gives_floats_or_places(name: str, dtype: torch.dtype | None) -> bool:
+    return dtype in FLOATS or dtype is None or name.startswith("arg")
 
 
 def _is_integer(argument: object) -> bool:

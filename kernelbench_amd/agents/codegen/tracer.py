@@ -78,7 +78,7 @@ class _Symbolic(fx.Proxy):
 
     def __len__(self) -> int:
         if not isinstance(example := self.tracer.examples[self.node], tuple | list):
-            raise Untraceable("it loops over a tensor, or takes its len")
+            raise Untraceable("it loops over a tensor")
         return len(example)
 
     def __iter__(self) -> Iterator[fx.Proxy]:
@@ -105,6 +105,12 @@ class _Symbolic(fx.Proxy):
         self.tracer.create_proxy("call_function", operator.setitem, (self, key, value), {})
 
 
+def _length(sized: Any) -> Any:
+    """Python's own `len` has to give a number, which would hold at one size only."""
+    is_tensor = isinstance(sized, _Symbolic) and torch.is_tensor(sized.tracer.examples[sized.node])
+    return sized.size(0) if is_tensor else len(sized)
+
+
 class Tracer(fx.Tracer):
     """`varying` names the numbers that follow the size, which are read when the model runs."""
 
@@ -126,6 +132,7 @@ class Tracer(fx.Tracer):
             for name in _FACTORIES:
                 recording = partial(self._made, getattr(torch, name))
                 stack.enter_context(mock.patch.object(torch, name, recording))
+            stack.enter_context(mock.patch.dict(type(root).forward.__globals__, len=_length))
             stack.callback(self._restore_attributes)
             return super().trace(root, concrete_args)
 
@@ -181,8 +188,6 @@ class Tracer(fx.Tracer):
 
     def _hide_attributes(self) -> None:
         for owner, module in self.root.named_modules():
-            if owner and self.is_leaf_module(module, owner) and not is_plain_attention(module):
-                continue
             before = dict(vars(module))
             for name, value in before.items():
                 path = f"{owner}.{name}".lstrip(".")
@@ -248,5 +253,11 @@ class Tracer(fx.Tracer):
         args, kwargs = fx.node.map_arg((node.args, node.kwargs), self.examples.__getitem__)
         if node.op == "call_method":
             return getattr(args[0], str(node.target))(*args[1:], **kwargs)
-        is_module = node.op == "call_module"
-        return (self.root.get_submodule(node.target) if is_module else node.target)(*args, **kwargs)
+        if not isinstance(node.target, str):
+            return node.target(*args, **kwargs)
+        module = self.root.get_submodule(node.target)
+        with ExitStack() as stack:
+            for _, inner, real, _ in self._attributes:
+                if inner in module.modules():
+                    stack.enter_context(mock.patch.dict(vars(inner), real))
+            return module(*args, **kwargs)

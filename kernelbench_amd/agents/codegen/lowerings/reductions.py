@@ -42,7 +42,7 @@ def largest(x: Value, dims: Sequence[int]) -> Value:
 
 def ranked(x: Value, place: Value) -> Value:
     """Of equal elements, the one with the lowest place wins."""
-    return formula("ArgMax{{{0}, {1}}}", x, place, ctype="ArgMax")
+    return formula("ArgMax{{{1}, {0}}}", x, place, ctype="ArgMax")
 
 
 def _place_of_largest(x: Value, dims: Sequence[int]) -> Value:

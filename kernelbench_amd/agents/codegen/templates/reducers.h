@@ -18,8 +18,8 @@ struct Max {
 
 // As in PyTorch, a NaN wins, and so does the first of equal elements.
 struct ArgMax {
-  float value = -INFINITY;
   int64_t place = INT64_MAX;
+  float value = -INFINITY, padding = 0.f;
   __device__ void add(const ArgMax& x) {
     const bool is_tie = x.value == value || (x.value != x.value && value != value);
     if (is_tie ? x.place < place : x.value > value || x.value != x.value) *this = x;
