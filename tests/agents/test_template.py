@@ -4,9 +4,9 @@ import pytest
 from harness import generate_and_score, task, write_files
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kernelbench_amd.agents.codegen.launch import Launch, launches_near
 
 import kernelbench_amd as kb
-from kernelbench_amd.agents.codegen.launch import Launch, launches_near
 from kernelbench_amd.agents.codegen.writer import writer_for
 from kernelbench_amd.tasks.task import task_at
 

@@ -43,7 +43,9 @@ class Fusion:
             except Conflict as conflict:
                 found = conflict.value
                 assert found is not value
-                self._store(found if conflict.is_final else self._last_with_all_uses(found, value.order))
+                self._store(
+                    found if conflict.is_final else self._last_with_all_uses(found, value.order)
+                )
 
     def _last_with_all_uses(self, value: Value, before: int) -> Value:
         """The operators up to it become an epilogue. It has no more elements than `value`."""

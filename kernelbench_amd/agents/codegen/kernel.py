@@ -8,6 +8,8 @@ from .values import Argument, Formula, Merge, Reduction, Schedule, Split, Value,
 
 _REDUCERS = ("Sum", "Product", "Max", "ArgMax", "Moments", "Exponentials")
 
+_MOST_OVERLAP = 4
+
 
 class Conflict(Exception):
     """The kernel cannot compute this value along with the rest."""
@@ -122,6 +124,8 @@ class FusedKernel:
             inner = (*index[: value.dim], *parts, *index[value.dim + 1 :])
             return self._element(value.operands[0], inner)
         if isinstance(value, View):
+            if value.is_window and value.elements > _MOST_OVERLAP * value.operands[0].elements:
+                self._require_in_memory(value)
             operand = self._element(value.operands[0], value.at(index))
             bounds = tuple(value.bounds(index))
             return Element(value, index, (operand,), bounds=bounds) if bounds else operand
@@ -135,16 +139,19 @@ class FusedKernel:
         loops = {d: Axis(value.whole[d]) for d in value.dims if value.whole[d] != ONE}
         inner = tuple(term(loops[d]) if d in loops else i for d, i in enumerate(index))
         if value.schedule is Schedule.TILED:
-            # Many tiles read each element, and each would compute it again.
             for operand in value.operands:
-                while isinstance(operand, View | Merge) and operand not in self._stored:
-                    (operand,) = operand.operands
-                if not isinstance(operand, Argument) and operand not in self._stored:
-                    raise Conflict(operand, is_final=True)
+                self._require_in_memory(operand)
         outer, self._passes = self._passes, value.operands[0].elements
         operands = tuple(self._element(operand, inner) for operand in value.operands)
         self._passes = outer
         return Element(value, index, operands, loops=tuple(loops.values()), inner=inner)
+
+    def _require_in_memory(self, value: Value) -> None:
+        """Many threads read each of its elements, and each would compute it again."""
+        while isinstance(value, View | Merge) and value not in self._stored:
+            (value,) = value.operands
+        if not isinstance(value, Argument) and value not in self._stored:
+            raise Conflict(value, is_final=True)
 
     def _parts(self, value: Merge, position: Term) -> Index:
         split = value.split

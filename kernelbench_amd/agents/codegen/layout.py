@@ -16,7 +16,9 @@ class Layout:
 
     kind = "map"
 
-    def __init__(self, kernel: FusedKernel, targets: Mapping[Value, Argument], is_plain: bool) -> None:
+    def __init__(
+        self, kernel: FusedKernel, targets: Mapping[Value, Argument], is_plain: bool
+    ) -> None:
         self._kernel = kernel
         updated = [targets[result] for result in kernel.results if result in targets]
         self.signature = signature = Signature(kernel, updated)
@@ -125,7 +127,11 @@ class TileLayout(Layout):
     def _lay_out(self) -> None:
         kernel, (sums,) = self._kernel, self._kernel.shared
         assert isinstance(sums.value, Reduction)
-        limits = {sums.inner[d].axes[0]: limit for d, limit in sums.value.limits(sums.inner).items() if sums.inner[d]}
+        limits = {
+            sums.inner[d].axes[0]: limit
+            for d, limit in sums.value.limits(sums.inner).items()
+            if sums.inner[d]
+        }
         self.is_ragged = bool(limits)
         dividends = [kernel.resolved(dividend) for dividend, _ in limits.values()]
         terms = [self._context.terms([operand]) for operand in sums.operands]
@@ -143,7 +149,9 @@ class TileLayout(Layout):
             for axis, (dividend, divisor) in limits.items()
         }
         depth = kernel.leaves(sums.loops)
-        self.factors = [self._factor(sums.operands[n], own[n], depth, lengths) for n in (down, across)]
+        self.factors = [
+            self._factor(sums.operands[n], own[n], depth, lengths) for n in (down, across)
+        ]
         self.depth = self.batch.index(self.factors[0].depth.count)
 
         self.column = self._block(self.batch)
@@ -155,7 +163,7 @@ class TileLayout(Layout):
         sides = (batch, own[down], own[across], depth)
         self.counts = [self.signature.on_device(product(a.length for a in axes)) for axes in sides]
         self.rows = self.counts[1]
-        self.full_size = _count(own[down]), _count(own[across])
+        self.full_size = _count(own[down]), _count(own[across]), _count(depth)
 
     def _side_of_columns(self, own: Sequence[Sequence[Axis]]) -> int:
         """Neighbouring threads write neighbouring columns, unless those are too few for a tile."""
@@ -179,7 +187,9 @@ class TileLayout(Layout):
         return Factor(blocks[0], own_parts, blocks[1], depth_parts, blocks[2], is_along_depth)
 
 
-def layout_of(kernel: FusedKernel, targets: Mapping[Value, Argument], prefers_plain: bool) -> Layout:
+def layout_of(
+    kernel: FusedKernel, targets: Mapping[Value, Argument], prefers_plain: bool
+) -> Layout:
     if prefers_plain and kernel.is_simple:
         return Layout(kernel, targets, True)
     if not kernel.shared:
@@ -193,7 +203,9 @@ def _count(axes: Sequence[Axis]) -> int:
 
 
 def _least_step(offset: Term, axes: Sequence[Axis]) -> float:
-    return min((abs(offset.coefficient(axis).at_size()) or math.inf for axis in axes), default=math.inf)
+    return min(
+        (abs(offset.coefficient(axis).at_size()) or math.inf for axis in axes), default=math.inf
+    )
 
 
 def _has_factor(multiple: Term, others: Sequence[Term]) -> bool:

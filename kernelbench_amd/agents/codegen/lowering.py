@@ -63,7 +63,10 @@ class Lowering:
 
     def _claim(self, node: fx.Node) -> None:
         result = self.values.get(node, ())
-        pending = [*(result if isinstance(result, tuple) else [result]), *self.updates.get(node, ())]
+        pending = [
+            *(result if isinstance(result, tuple) else [result]),
+            *self.updates.get(node, ()),
+        ]
         while pending:
             if (value := pending.pop()) not in self.makers:
                 self.makers[value] = node
@@ -71,7 +74,7 @@ class Lowering:
 
     def _lower(self, node: fx.Node) -> None:
         traced, name = self._traced, operator_name(node)
-        if stays_in_pytorch(name, fx.node.map_arg(node.args, traced.example), self._products):
+        if self._stays_in_pytorch(node):
             self._take_out_bias(node)
             return
         result, computes = self._applied(node), traced.effects[node].computes
@@ -91,6 +94,10 @@ class Lowering:
         self._reads[node] = storages_of(traced.example(node)).union(
             *(self._reads.get(n, storages_of(traced.example(n))) for n in node.all_input_nodes)
         )
+
+    def _stays_in_pytorch(self, node: fx.Node) -> bool:
+        arguments, named = fx.node.map_arg((node.args, node.kwargs), self._traced.example)
+        return stays_in_pytorch(operator_name(node), arguments, named, self._products)
 
     def _applied(self, node: fx.Node) -> object:
         name, first = operator_name(node), node.args[0] if node.args else None
@@ -115,7 +122,9 @@ class Lowering:
             is_whole = all(type(example) is int for example in examples)
             length = term(Length(tuple(examples), "int64_t({0})", (node,))) if is_whole else None
             self._current[node] = Number((), (), node, length)
-        elif getattr(examples[0], "dtype", None) in CTYPES and len({x.dim() for x in examples}) == 1:
+        elif (
+            getattr(examples[0], "dtype", None) in CTYPES and len({x.dim() for x in examples}) == 1
+        ):
             shape = tuple(
                 ONE if set(extent) == {1} else term(Length(extent, f"{{0}}.size({dim})", (node,)))
                 for dim, extent in enumerate(extents_of(examples))
@@ -132,7 +141,11 @@ class Lowering:
             owner, _, name = str(node.target).rpartition(".")
             module = self._traced.model.get_submodule(owner)
             return name in module._parameters or name in module._buffers
-        if node.target == "cpu" or "cpu" in node.args or isinstance(example, int | float | torch.Size):
+        if (
+            node.target == "cpu"
+            or "cpu" in node.args
+            or isinstance(example, int | float | torch.Size)
+        ):
             return False
         return node.op == "placeholder" or any(n in self._on_device for n in node.all_input_nodes)
 
@@ -165,7 +178,11 @@ class Lowering:
         if (name in EXACT or name in FORMULAS) and isinstance(node.args[0], fx.Node):
             others = [self._traced.example(n) for n in node.all_input_nodes[1:]]
             is_dense = target.is_contiguous() and not target.storage_offset()
-            if is_dense and not storages_of(others) & storages_of(target) and "out" not in node.kwargs:
+            if (
+                is_dense
+                and not storages_of(others) & storages_of(target)
+                and "out" not in node.kwargs
+            ):
                 with suppress(Unfusable):
                     new = typed(name, self._applied(node), self._traced.values[node], True)
                     self._write_over(node, {self._operand(node.args[0]): new})
@@ -184,8 +201,10 @@ class Lowering:
         if operator_name(node) not in CONVOLUTIONS or not any(node.args[2:3]):
             return
         x, weight, bias = fx.node.map_arg(node.args[:3], traced.example)
-        users = [u for u in node.users if operator_name(u) in OPERATORS and traced.effects[u].computes]
-        users = [u for u in users if not stays_in_pytorch(operator_name(u), [], self._products)]
+        users = [
+            u for u in node.users if operator_name(u) in OPERATORS and traced.effects[u].computes
+        ]
+        users = [user for user in users if not self._stays_in_pytorch(user)]
         if not users or x.dim() != weight.dim() or bias.dtype not in CTYPES:
             return
         with traced.graph.inserting_after(node):
@@ -207,7 +226,9 @@ class Lowering:
     def _is_worth_a_kernel(self, node: fx.Node) -> bool:
         """A view has to share its operand's memory, and PyTorch copies as fast as a kernel."""
         example = self._traced.example
-        is_shared = storages_of(example(node)) & storages_of(list(map(example, node.all_input_nodes)))
+        is_shared = storages_of(example(node)) & storages_of(
+            list(map(example, node.all_input_nodes))
+        )
         is_part = node.target is operator.getitem
         is_view = is_shared and not is_part and node not in self._functional
         return not is_view and any(self._work_in(node))

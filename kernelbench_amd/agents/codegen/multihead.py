@@ -23,18 +23,26 @@ def is_plain_attention(module: nn.Module, *arguments: Any, **named: Any) -> bool
 
 
 def as_operators(
-    module: Any, *inputs: Any, attn_mask: Any = None, need_weights: bool = True, is_causal: bool = False
+    module: Any,
+    *inputs: Any,
+    attn_mask: Any = None,
+    need_weights: bool = True,
+    is_causal: bool = False,
 ) -> tuple[Any, Any]:
     """`is_causal` only describes the mask."""
     weights = module.in_proj_weight.chunk(3)
     biases = [None] * 3 if module.in_proj_bias is None else module.in_proj_bias.chunk(3)
     heads_first = (0, 2, 1, 3) if module.batch_first else (1, 2, 0, 3)
     query, key, value = (
-        functional.linear(x, weight, bias).unflatten(-1, (module.num_heads, -1)).permute(heads_first)
+        functional.linear(x, weight, bias)
+        .unflatten(-1, (module.num_heads, -1))
+        .permute(heads_first)
         for x, weight, bias in zip(inputs, weights, biases, strict=True)
     )
     if attn_mask is not None and attn_mask.dtype == torch.bool:
-        attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(attn_mask, -torch.inf)
+        attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(
+            attn_mask, -torch.inf
+        )
     dropout = module.dropout * module.training
     heads = functional.scaled_dot_product_attention(query, key, value, attn_mask, dropout)
     joined = heads.permute([heads_first.index(d) for d in range(4)]).flatten(2)

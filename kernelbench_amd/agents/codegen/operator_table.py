@@ -44,7 +44,9 @@ def apply(name: str, arguments: Sequence[Any], named: dict[str, Any], example: A
             arguments = [Formula((), (), str(a)) if type(a) is int else a for a in arguments]
     elif name in FORMULAS and dtype in FLOATS:
         arguments = [formula("float({0})", a) if _is_integer(a) else a for a in arguments]
-    elif name not in REARRANGING and not (all(is_float[:1]) and _gives_floats_or_places(name, dtype)):
+    elif name not in REARRANGING and not (
+        all(is_float[:1]) and _gives_floats_or_places(name, dtype)
+    ):
         raise Unfusable
     try:
         return OPERATORS[name](*arguments, **named)

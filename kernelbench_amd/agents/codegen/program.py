@@ -32,13 +32,19 @@ class Program:
         self, traced: Traced, products: str, is_plain: bool, text_of: Callable[[NamedKernel], str]
     ) -> None:
         lowering = Lowering(traced, products)
-        self.kept = [n for n in traced.graph.nodes if n in lowering.in_python and traced.effects[n].computes]
+        self.kept = [
+            n for n in traced.graph.nodes if n in lowering.in_python and traced.effects[n].computes
+        ]
         """The nodes that PyTorch computes."""
         results = {node: lowering.values[node] for node in lowering.stored}
         nodes = {value: node for node, value in results.items() if isinstance(value, Value)}
         parts = [part for value in results.values() if isinstance(value, tuple) for part in value]
-        targets = {new: old for updates in lowering.updates.values() for new, old in updates.items()}
-        groups = [[value] for value in (*nodes, *parts)] + list(map(list, lowering.updates.values()))
+        targets = {
+            new: old for updates in lowering.updates.values() for new, old in updates.items()
+        }
+        groups = [[value] for value in (*nodes, *parts)] + list(
+            map(list, lowering.updates.values())
+        )
 
         def source(given: Source) -> Source:
             return nodes.get(given, given) if isinstance(given, Value) else given
@@ -47,9 +53,13 @@ class Program:
         calls: dict[fx.Node, list[ForwardStep]] = defaultdict(list)
         self.does_work = False
         for kernel in Fusion(groups).kernels:
-            makers = dict.fromkeys(lowering.makers[v] for v in sorted(kernel.visited, key=lambda v: v.order))
+            makers = dict.fromkeys(
+                lowering.makers[v] for v in sorted(kernel.visited, key=lambda v: v.order)
+            )
             names = [operator_name(node) for node in makers if traced.effects[node].computes]
-            self.does_work |= bool(set(names) - _NO_WORK) and any(v.elements > 1 for v in (*kernel.results, *(e.value for e in kernel.loads())))
+            self.does_work |= bool(set(names) - _NO_WORK) and any(
+                v.elements > 1 for v in (*kernel.results, *(e.value for e in kernel.loads()))
+            )
             layout = layout_of(kernel, targets, is_plain)
             named = kernels.setdefault(
                 text_of(NamedKernel("", layout, "")),

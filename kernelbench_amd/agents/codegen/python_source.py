@@ -93,7 +93,9 @@ class Forward:
         arguments += [f"{name}={self._code(value)!r}" for name, value in node.kwargs.items()]
         if node.op == "call_method":
             if node.target == "channel_bias":
-                return f"{arguments[0]} + {arguments[1]}.view(-1, *[1] * ({arguments[0]}.dim() - 2))"
+                return (
+                    f"{arguments[0]} + {arguments[1]}.view(-1, *[1] * ({arguments[0]}.dim() - 2))"
+                )
             # A kernel's result is contiguous, and PyTorch's might have had other strides.
             is_reshape = node.target == "view" and not isinstance(node.args[-1], torch.dtype)
             method = "reshape" if is_reshape else node.target

@@ -106,7 +106,11 @@ class Block:
         self.result = ""
 
     def locate(
-        self, flat: str, axes: Sequence[Axis], terms: Sequence[Term], lengths: Mapping[Axis, Term] = {}
+        self,
+        flat: str,
+        axes: Sequence[Axis],
+        terms: Sequence[Term],
+        lengths: Mapping[Axis, Term] = {},
     ) -> None:
         """Works out the axes from one count. Neighbours that every term takes as one stay one."""
         context = self._context
@@ -187,11 +191,15 @@ class Block:
         if isinstance(value, View):
             ctype = "ArgMax" if value.ctype == "ArgMax" else "float"
             bounds = self.conditions(element.bounds)
-            self.statements.append(Branch(name, ctype, value.fill, bounds, inner.statements, result))
+            self.statements.append(
+                Branch(name, ctype, value.fill, bounds, inner.statements, result)
+            )
         else:
             trips = settled(product(axis.length for axis in loops)).constant
             is_unrolled = trips is not None and trips <= _MOST_UNROLLED
-            self.statements.append(Loop(name, value.ctype, counters, is_unrolled, inner.statements, result))
+            self.statements.append(
+                Loop(name, value.ctype, counters, is_unrolled, inner.statements, result)
+            )
         return name
 
     def _defined(self, text: str) -> str:

@@ -59,7 +59,9 @@ def trace(task: Task, precision: str) -> Traced:
             raise Untraceable("its inputs' number of axes changes with its shape")
         declared = declared_shapes(task)
         try:
-            return _traced([_cast(*one, precision) for one in built], not (declared and declared.ranged))
+            return _traced(
+                [_cast(*one, precision) for one in built], not (declared and declared.ranged)
+            )
         except Untraceable:
             raise
         except Exception as error:
@@ -85,7 +87,10 @@ def _traced(built: Sequence[_Built], may_branch: bool) -> Traced:
     examples = zip(*([r.examples[n] for n in r.graph.nodes] for r in (first, *runs)), strict=True)
     values = dict(zip(first.graph.nodes, map(list, examples), strict=True))
     for node in reversed(first.graph.nodes):
-        effects, is_plain = first.effects[node], node.op in ("call_function", "call_method", "get_attr")
+        effects, is_plain = (
+            first.effects[node],
+            node.op in ("call_function", "call_method", "get_attr"),
+        )
         has_effect = effects.draws or effects.written or operator_name(node) in _UPDATING
         if is_plain and not node.users and not has_effect:
             first.graph.erase_node(node)

@@ -41,7 +41,7 @@ class Tuning:
     unroll: Annotated[int, one_of(*CHOICES["unroll"])] = 4
     tile_rows: Annotated[int, one_of(*CHOICES["tile_rows"])] = 64
     tile_columns: Annotated[int, one_of(*CHOICES["tile_columns"])] = 128
-    tile_depth: Annotated[int, one_of(*CHOICES["tile_depth"])] = 8
+    tile_depth: Annotated[int, one_of(*CHOICES["tile_depth"])] = 16
     outputs_per_thread: Annotated[int, one_of(*CHOICES["outputs_per_thread"])] = 64
     products: Annotated[str, one_of(*CHOICES["products"])] = "faster"
 
@@ -52,7 +52,7 @@ class Tuning:
             for value in (*values[place + 1 : place + 2], *values[max(place - 1, 0) : place]):
                 yield replace(self, **{name: value})
 
-    def tile_for(self, all_rows: int, all_columns: int) -> TileShape:
+    def tile_for(self, all_rows: int, all_columns: int, all_depth: int) -> TileShape:
         """A product with few rows gets a flatter tile of the same area."""
         rows = self.tile_rows
         while rows > _MFMA_SIDE and _padded(all_rows, rows // 2) < 0.8 * _padded(all_rows, rows):
@@ -62,7 +62,9 @@ class Tuning:
         waves = min(max(rows * columns // (_WAVE * self.outputs_per_thread), 1), 16)
         down = min(waves // min(max(columns // 128, 1), waves), rows // _MFMA_SIDE)
         depth = self.tile_depth
-        while depth * (rows + columns + 8) > _MOST_STAGED_FLOATS:
+        while depth * (rows + columns + 8) > _MOST_STAGED_FLOATS or (
+            depth > 8 and _padded(all_depth, depth // 2) < 0.95 * _padded(all_depth, depth)
+        ):
             depth //= 2
         return TileShape(rows, columns, depth, down, min(waves // down, columns // _WAVE))
 

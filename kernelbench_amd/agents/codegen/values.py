@@ -35,6 +35,9 @@ class Value:
         return formula("{0} * {1}", self, other)
 
     def __truediv__(self, other: "Operand") -> "Value":
+        # One reciprocal then serves many elements, and their loop has no division's branches.
+        if as_value(other).elements < self.elements:
+            return self * formula("1.f / {0}", other)
         return formula("{0} / {1}", self, other)
 
     def __neg__(self) -> "Value":
@@ -80,6 +83,7 @@ class View(Value):
     at: Callable[[Index], Sequence[Term]]
     bounds: Callable[[Index], Sequence[Bound]] = field(default=lambda index: ())
     fill: str = "0.f"
+    is_window: bool = False
     is_packed: bool = False
     """Whether to make a copy in this layout, for the sake of the kernel that reads it."""
 
@@ -174,7 +178,9 @@ def relabelled(x: Value, labels: Sequence[Hashable], wanted: Sequence[Hashable])
 
 
 def expanded(x: Value, shape: Shape) -> Value:
-    return View(broadcast([shape, x.shape]), (x,), lambda i: i[len(i) - len(x.shape) :], ctype=x.ctype)
+    return View(
+        broadcast([shape, x.shape]), (x,), lambda i: i[len(i) - len(x.shape) :], ctype=x.ctype
+    )
 
 
 def grouped(x: Value, dim: int, groups: Term, members: Term) -> Value:

@@ -27,7 +27,9 @@ def template_writer(job: Job, is_plain: bool = False) -> _Write:
     settings = job.search.settings
     if settings.backward:
         raise Declined("it writes no backward pass")
-    writer: Callable[[Task], _Write] = partial(_writer, settings.precision, settings.policy, is_plain)
+    writer: Callable[[Task], _Write] = partial(
+        _writer, settings.precision, settings.policy, is_plain
+    )
     if job.task.is_trusted:
         writer = cache(writer)
 
@@ -35,7 +37,9 @@ def template_writer(job: Job, is_plain: bool = False) -> _Write:
     def write(tuning: Tuning) -> str:
         written = partial(_written, writer, tuning)
         try:
-            return written(job.task) if job.task.is_trusted else call_with_task(written, job.task, str)
+            return (
+                written(job.task) if job.task.is_trusted else call_with_task(written, job.task, str)
+            )
         except Failure as failure:
             raise Declined(failure.reason) from None
 

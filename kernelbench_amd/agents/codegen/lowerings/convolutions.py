@@ -78,7 +78,9 @@ class _Phases:
         return named((self.inputs - 1) * self.stride + reach)
 
     def split(self, outputs: Term) -> Split:
-        places = quotient(outputs + self.padding - 1 + (1 - self.first_place) * self.stride, self.stride)
+        places = quotient(
+            outputs + self.padding - 1 + (1 - self.first_place) * self.stride, self.stride
+        )
         lengths = (places if self.stride > 1 else outputs, term(self.count), term(self.gaps))
         strides = (term(self.stride), term(self.dilation), ONE)
         offset = term(self.first_place * self.stride - self.padding)
@@ -108,7 +110,9 @@ def transposed_convolution(
 
     # An index is: batch, group, out, then place, phase and gap for each dimension, in, the taps.
     def each(i: Index) -> list[tuple[_Phases, Term, Term, Term, Term]]:
-        return [(d, i[3 + 3 * n], i[4 + 3 * n], i[5 + 3 * n], i[n - rank]) for n, d in enumerate(dims)]
+        return [
+            (d, i[3 + 3 * n], i[4 + 3 * n], i[5 + 3 * n], i[n - rank]) for n, d in enumerate(dims)
+        ]
 
     def sources(i: Index) -> list[Term]:
         return [d.source(place, tap) for d, place, _, _, tap in each(i)]
@@ -136,10 +140,17 @@ def transposed_convolution(
 
     lengths = [length for split in splits for length in split.lengths]
     patches = View(
-        (x.shape[0], count, ONE, *(ONE if n % 3 == 1 else v for n, v in enumerate(lengths)), *depth),
+        (
+            x.shape[0],
+            count,
+            ONE,
+            *(ONE if n % 3 == 1 else v for n, v in enumerate(lengths)),
+            *depth,
+        ),
         (x,),
         lambda i: (i[0], i[1] * ins + i[-rank - 1], *sources(i)),
         inside,
+        is_window=True,
     )
     # With the output's channels last, neighbouring threads read neighbouring weights.
     outs_last = permute(weight, [0, *range(2, 2 + rank), 1])

@@ -16,22 +16,21 @@ _PLAIN = {
     "neg": "-{0}",
     "square": "{0} * {0}",
     "reciprocal": "1.f / {0}",
-    "sigmoid": "1.f / (1.f + expf(-{0}))",
+    "sigmoid": "__fdividef(1.f, 1.f + expf(-{0}))",
     "softsign": "{0} / (1.f + fabsf({0}))",
     "log_sigmoid": "smaller({0}, 0.f) - log1pf(expf(-fabsf({0})))",
     "tanhshrink": "{0} - tanhf({0})",
 }
 _PAIRED = {
-    **dict.fromkeys(("div", "divide", "truediv", "true_divide"), "{0} / {1}"),
     "xlogy": "{0} == 0.f && {1} == {1} ? 0.f : {0} * logf({1})",
     "maximum": "larger({0}, {1})",
     "minimum": "smaller({0}, {1})",
 }
 _EXACT_PAIRED = {
     **dict.fromkeys(("mul", "multiply"), "{0} * {1}"),
-    **{"gt": "{0} > {1}", "ge": "{0} >= {1}", "lt": "{0} < {1}", "le": "{0} <= {1}"},
-    **{"eq": "{0} == {1}", "ne": "{0} != {1}"},
-    **{"logical_and": "{0} && {1}", "logical_or": "{0} || {1}"},
+    "gt": "{0} > {1}", "ge": "{0} >= {1}", "lt": "{0} < {1}", "le": "{0} <= {1}",
+    "eq": "{0} == {1}", "ne": "{0} != {1}",
+    "logical_and": "{0} && {1}", "logical_or": "{0} || {1}",
 }
 _POWERS: dict[float, str] = {1: "{0}", 2: "{0} * {0}", 3: "{0} * {0} * {0}", -1: "1.f / {0}"}
 _POWERS |= {0.5: "sqrtf({0})", -0.5: "rsqrtf({0})"}
@@ -43,6 +42,10 @@ def add(input: Operand, other: Operand, *, alpha: float = 1) -> Value:
 
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Value:
     return as_value(input) - (other if alpha == 1 else as_value(other) * alpha)
+
+
+def divide(input: Operand, other: Operand) -> Value:
+    return as_value(input) / other
 
 
 def power(input: Operand, exponent: Operand) -> Value:
@@ -83,7 +86,7 @@ def softplus(input: Value, beta: Operand = 1, threshold: Operand = 20) -> Value:
 def mish(input: Value) -> Value:
     # tanh(log(1 + e)) is n / (n + 2), which takes one transcendental in the place of three.
     grown = formula("expf(smaller({0}, 20.f))", input)
-    return input * formula("{0} / ({0} + 2.f)", grown * (grown + 2))
+    return input * formula("__fdividef({0}, {0} + 2.f)", grown * (grown + 2))
 
 
 def hardsigmoid(input: Value) -> Value:
@@ -123,6 +126,7 @@ FORMULAS: dict[str, Callable[..., Value]] = {
     **{name: partial(_plain, text) for name, text in _PLAIN.items()},
     **{name: partial(_paired, text) for name, text in _PAIRED.items()},
     **{f.__name__: f for f in (clamp, hardtanh, leaky_relu, elu, gelu, softplus, mish)},
+    **dict.fromkeys(("div", "divide", "truediv", "true_divide"), divide),
     "pow": power,
     "clip": clamp,
     "clamp_min": lambda input, min: clamp(input, min=min),
@@ -131,7 +135,7 @@ FORMULAS: dict[str, Callable[..., Value]] = {
     "relu6": lambda input: clamp(input, 0, 6),
     "selu": lambda input: elu(input, 1.6732632423543772) * 1.0507009873554805,
     "celu": lambda input, alpha=1: elu(input / alpha) * alpha,
-    "silu": lambda input: formula("{0} / (1.f + expf(-{0}))", input),
+    "silu": lambda input: formula("{0} * __fdividef(1.f, 1.f + expf(-{0}))", input),
     "hardsigmoid": hardsigmoid,
     "hardswish": lambda input: input * hardsigmoid(input),
     "hardshrink": lambda input, lambd=0.5: formula("fabsf({0}) <= {1} ? 0.f : {0}", input, lambd),

@@ -28,7 +28,7 @@ def _scaled(x: Value, variance: Value, eps: Operand, *affine: Value | None) -> V
 
 
 def _normalised(x: Value, moments: Value, eps: Operand, *affine: Value | None) -> Value:
-    variance = formula("{0}.squares / {0}.count", moments)
+    variance = formula("__fdividef({0}.squares, {0}.count)", moments)
     return _scaled(x - member(moments, "mean"), variance, eps, *affine)
 
 
@@ -68,7 +68,9 @@ def group_norm(
     x = grouped(input, 1, groups, quotient(channels, groups))
     moments = over("Moments", x, range(2, len(x.shape)))
     for_members = expanded(moments, (*x.shape[:3], *moments.shape[3:]))
-    return _normalised(input, merged(for_members, 1, channels), eps, *_by_channel(input, weight, bias))
+    return _normalised(
+        input, merged(for_members, 1, channels), eps, *_by_channel(input, weight, bias)
+    )
 
 
 def instance_norm(

@@ -5,7 +5,17 @@ from dataclasses import replace
 from functools import partial
 
 from ..indexing import ONE, Bound, Term, Unfusable, named, quotient
-from ..values import Formula, Schedule, Value, as_length, count_of, member, position, reduced, without
+from ..values import (
+    Formula,
+    Schedule,
+    Value,
+    as_length,
+    count_of,
+    member,
+    position,
+    reduced,
+    without,
+)
 from .elementwise import power
 from .products import window_schedule
 from .reductions import over, ranked

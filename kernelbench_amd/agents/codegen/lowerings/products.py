@@ -125,7 +125,9 @@ def scaled_dot_product_attention(
     if is_causal:
         scores = triangle(scores, "<=", fill=hidden)
     if attn_mask:
-        scores = where(attn_mask, scores, hidden) if attn_mask.ctype == "bool" else scores + attn_mask
+        scores = (
+            where(attn_mask, scores, hidden) if attn_mask.ctype == "bool" else scores + attn_mask
+        )
     return matmul(softmax(scores, -1, empty=0), value)
 
 

@@ -117,7 +117,9 @@ def var(
     correction: float | None = None,
 ) -> Value:
     def reduce(x: Value, dims: Sequence[int]) -> Value:
-        count = count_of([x.shape[d] for d in dims]) - (unbiased if correction is None else correction)
+        count = count_of([x.shape[d] for d in dims]) - (
+            unbiased if correction is None else correction
+        )
         return member(over("Moments", x, dims), "squares") / formula("larger({0}, 0.f)", count)
 
     return along(reduce)(input, dim, keepdim)

@@ -49,4 +49,12 @@ def windows(x: Value, slides: Sequence[Slide], fill: str = "0.f") -> Value:
         return [bound for s, place, source in pairs for bound in s.bounds(place, source)]
 
     shape = (*x.shape[:-rank], *(s.places for s in slides), *(s.taps for s in slides))
-    return View(shape, (x,), lambda i: (*i[: -2 * rank], *sources(i)), bounds, fill, ctype=x.ctype)
+    return View(
+        shape,
+        (x,),
+        lambda i: (*i[: -2 * rank], *sources(i)),
+        bounds,
+        fill,
+        is_window=True,
+        ctype=x.ctype,
+    )

@@ -21,8 +21,11 @@ struct ArgMax {
   int64_t place = INT64_MAX;
   float value = -INFINITY, padding = 0.f;
   __device__ void add(const ArgMax& x) {
-    const bool is_tie = x.value == value || (x.value != x.value && value != value);
-    if (is_tie ? x.place < place : x.value > value || x.value != x.value) *this = x;
+    const bool is_nan = x.value != x.value, was_nan = value != value;
+    const bool is_tie = (x.value == value) | (is_nan & was_nan);
+    const bool wins = (x.value > value) | (is_nan & !was_nan) | (is_tie & (x.place < place));
+    place = wins ? x.place : place;
+    value = wins ? x.value : value;
   }
   __device__ void merge(const ArgMax& other) { add(other); }
 };

@@ -33,7 +33,7 @@ struct Team {
            (size < least || teams * size < kThreadsToFillCard)) {
       size *= 2;
     }
-    const int64_t wanted = std::min(kThreadsToFillCard / (teams * size), lanes / (4 * size));
+    const int64_t wanted = std::min(4 * kThreadsToFillCard / (teams * size), lanes / (4 * size));
     Plan plan{rows, size, reductions && wanted > 1 ? int(wanted) : 1, 0, nullptr};
     torch::Tensor partials;
     if (plan.slices > 1) {

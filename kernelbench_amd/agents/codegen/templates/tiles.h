@@ -64,7 +64,8 @@ struct Tile {
     constexpr int64_t kTilesToFillCard = 512, kLeastSliceDepth = 256;
     TilePlan plan{int(divided_up(rows, kRows)), int(divided_up(columns, kColumns)), int(batches)};
     const int64_t tiles = batches * plan.row_tiles * plan.column_tiles;
-    plan.slices = std::max<int64_t>(std::min(kTilesToFillCard / tiles, depth / kLeastSliceDepth), 1);
+    plan.slices =
+        std::max<int64_t>(std::min(kTilesToFillCard / tiles, depth / kLeastSliceDepth), 1);
     torch::Tensor partials;
     if (plan.slices > 1) {
       const int64_t floats = plan.slices * tiles * kRows * kColumns;
@@ -97,7 +98,9 @@ struct Tile {
   // One thread's share of a factor's tile, on its way from memory to LDS.
   template <int kLength, class F>
   struct Share {
-    static constexpr int kWanted = F::kIsAlongDepth ? kSize / kDepth : kLength < 64 ? 32 : kLength / 2;
+    static constexpr int kWanted = F::kIsAlongDepth ? kSize / kDepth
+                                   : kLength < 64   ? 32
+                                                    : kLength / 2;
     static constexpr int kFits = kWanted < kLength ? kWanted : kLength;
     static constexpr int kWide = kFits < kSize ? kFits : kSize, kDeep = kSize / kWide;
     static constexpr int kOwn = kLength / kWide, kSteps = (kDepth + kDeep - 1) / kDeep;
@@ -173,10 +176,12 @@ struct Tile {
   template <class Left, class Right>
   __device__ bool multiply(Index rows, Index columns, Index depth, Left left, Right right) {
     const auto with_partials = [&](int slice, auto use) {
-      float* const own = plan.partials + (int64_t(slice) * gridDim.x + blockIdx.x) * kRows * kColumns;
+      float* const own =
+          plan.partials + (int64_t(slice) * gridDim.x + blockIdx.x) * kRows * kColumns;
 #pragma unroll
       for (int n = 0; n < kDown * kAcross * 16; ++n) {
-        use(sums[n / 16 / kAcross][n / 16 % kAcross][n / 4 % 4][n % 4], own[n * kSize + threadIdx.x]);
+        use(sums[n / 16 / kAcross][n / 16 % kAcross][n / 4 % 4][n % 4],
+            own[n * kSize + threadIdx.x]);
       }
     };
     if (plan.is_second_launch) {
@@ -211,7 +216,8 @@ struct Tile {
         __syncthreads();
       }
     }
-    if (plan.slices > 1) with_partials(blockIdx.y, [](float& sum, float& partial) { partial = sum; });
+    if (plan.slices > 1)
+      with_partials(blockIdx.y, [](float& sum, float& partial) { partial = sum; });
     return plan.slices == 1;
   }
 
