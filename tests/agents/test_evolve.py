@@ -170,15 +170,28 @@ def test_a_search_goes_on_by_trusted_times_and_keeps_the_self_reported_ones(
     assert speedups == [(9.0,), (2.0,), (0.5,), (2.0,), (1.0,)]
 
 
-def test_template_proposals_climb_to_the_best_launch(folder, capsys, timed_by):
+def test_template_proposals_climb_to_the_best_tuning(folder, capsys, timed_by):
     def speedup(source):
-        threads, packs = re.search(r"kThreads = (\d+).*kPacksPerThread = (\d)", source).groups()
+        threads, packs = re.search(r"(?s)kThreads = (\d+).*kPacksPerThread = (\d)", source).groups()
         return int(threads) * int(packs) / 512
 
     seen = timed_by(speedup)
     evolve(capsys, proposals="template", generations=5, population=6)
     assert speedup((folder / "made/level1/1_ReLU.py").read_text()) == 16
     assert len(set(seen)) == len(seen) == 30
+
+
+def test_template_proposals_tune_tiles_and_take_a_product_over(folder, capsys, timed_by):
+    def speedup(source):
+        tile = re.search(r"Tile<int32_t, (\d+), (\d+), ", source)
+        return int(tile[1]) * int(tile[2]) / 4096 if tile else 1
+
+    seen = timed_by(speedup)
+    product = task("return (x @ x.t()).relu()", "torch.rand(512, 64)")
+    write_files(folder, {"levels/level1/1_ReLU.py": product})
+    evolve(capsys, proposals="template", generations=4, population=6)
+    assert speedup((folder / "made/level1/1_ReLU.py").read_text()) == 8
+    assert len(set(seen)) == len(seen) == 24
 
 
 @pytest.mark.slow

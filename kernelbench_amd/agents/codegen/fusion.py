@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from .kernel import Conflict, FusedKernel
-from .values import Argument, Formula, Reduction, Value, View
+from .values import Formula, InputTensor, Reduction, Reindexed, Value
 
 
 class Fusion:
@@ -20,7 +20,7 @@ class Fusion:
                 self._users[operand].append(value)
         self._stored = {value for group in wanted for value in group}
         for value in self._values:
-            if isinstance(value, View) and value.is_packed:
+            if isinstance(value, Reindexed) and value.is_packed:
                 self._store(value)
             elif isinstance(value, Reduction) or value in self._groups:
                 self._kernel(value)
@@ -77,7 +77,7 @@ class Fusion:
                 if last not in self._stored:
                     self._store(last)
                 counts -= Counter(dict.fromkeys(self._kernel(last).visited, len(self.kernels)))
-            if isinstance(value, Argument) or value in self._stored:
+            if isinstance(value, InputTensor) or value in self._stored:
                 sources[value] = {value}
 
 

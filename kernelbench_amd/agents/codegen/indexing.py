@@ -83,7 +83,8 @@ class Term:
 
 
 Termlike = Term | Symbol | int
-Shape = Index = tuple[Term, ...]
+Shape = tuple[Term, ...]
+Index = tuple[Term, ...]
 Bound = tuple[Term, Term]
 """Holds where the first is at least 0, and less than the second."""
 

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from .indexing import ONE, ZERO, Axis, Bound, Index, Symbol, Term, flat, settled, term
-from .values import Argument, Formula, Merge, Reduction, Schedule, Split, Value, View
-
-_REDUCERS = ("Sum", "Product", "Max", "ArgMax", "Moments", "Exponentials")
+from .scalar_types import ATEN_NAMES
+from .values import Formula, InputTensor, Merge, Reduction, Reindexed, Schedule, Split, Value
 
 _MOST_OVERLAP = 4
 
@@ -69,10 +68,10 @@ class FusedKernel:
     @property
     def is_simple(self) -> bool:
         """Whether a thread for each element will do, with nothing but floats to add to."""
-        partial = [e for e in self._elements.values() if e.value.ctype in _REDUCERS]
+        partial = [e for e in self._elements.values() if e.value.ctype not in ATEN_NAMES]
         loops = (Schedule.SERIAL, Schedule.TILED)
         is_plain = all(e.schedule in loops and e.value.ctype in ("Sum", "Max") for e in partial)
-        return is_plain and not any(result.ctype in _REDUCERS for result in self.results)
+        return is_plain and all(result.ctype in ATEN_NAMES for result in self.results)
 
     def resolved(self, index: Term) -> Term:
         """In the axes that are left after all the splits."""
@@ -111,7 +110,9 @@ class FusedKernel:
         given = index[len(index) - len(value.shape) :]
         index = tuple(ZERO if n == ONE else i for n, i in zip(value.shape, given, strict=True))
         if (value, index) not in self._elements:
-            if isinstance(value, Argument) or (value in self._stored and value not in self.results):
+            if isinstance(value, InputTensor) or (
+                value in self._stored and value not in self.results
+            ):
                 self._elements[value, index] = Element(value, index, is_loaded=True)
             else:
                 self.visited[value] = self.visited.get(value, 0) + self._passes
@@ -123,7 +124,7 @@ class FusedKernel:
             parts = self._parts(value, index[value.dim])
             inner = (*index[: value.dim], *parts, *index[value.dim + 1 :])
             return self._element(value.operands[0], inner)
-        if isinstance(value, View):
+        if isinstance(value, Reindexed):
             if value.is_window and value.elements > _MOST_OVERLAP * value.operands[0].elements:
                 self._require_in_memory(value)
             operand = self._element(value.operands[0], value.at(index))
@@ -148,9 +149,9 @@ class FusedKernel:
 
     def _require_in_memory(self, value: Value) -> None:
         """Many threads read each of its elements, and each would compute it again."""
-        while isinstance(value, View | Merge) and value not in self._stored:
+        while isinstance(value, Reindexed | Merge) and value not in self._stored:
             (value,) = value.operands
-        if not isinstance(value, Argument) and value not in self._stored:
+        if value.operands and value not in self._stored:
             raise Conflict(value, is_final=True)
 
     def _parts(self, value: Merge, position: Term) -> Index:

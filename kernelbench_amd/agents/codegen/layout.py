@@ -1,14 +1,14 @@
-"""How a kernel's axes are dealt to its threads, in each kind of kernel. kernel.hip.j2 has the C++."""
+"""How each kind of kernel deals its axes to its threads. kernel.hip.j2 has the C++."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from .indexing import Axis, Term, product, settled
+from .interface import Interface, source_of
 from .kernel import Element, FusedKernel
-from .signature import Signature, source_of
-from .statements import Block, Context
-from .values import Argument, Reduction, Schedule, Value
+from .statements import Emission, CodeScope
+from .values import InputTensor, Reduction, Schedule, Value
 
 
 class Layout:
@@ -17,45 +17,45 @@ class Layout:
     kind = "map"
 
     def __init__(
-        self, kernel: FusedKernel, targets: Mapping[Value, Argument], is_plain: bool
+        self, kernel: FusedKernel, targets: Mapping[Value, InputTensor], is_plain: bool
     ) -> None:
         self._kernel = kernel
         updated = [targets[result] for result in kernel.results if result in targets]
-        self.signature = signature = Signature(kernel, updated)
-        self.updated = [signature.operands[source_of(target)] for target in updated]
+        self.interface = interface = Interface(kernel, updated)
+        self.updated = [interface.operands[source_of(target)] for target in updated]
         new = [result for result in kernel.results if result not in targets]
-        self.outputs = [signature.buffer(f"out{n}", result) for n, result in enumerate(new)]
+        self.outputs = [interface.buffer(f"out{n}", result) for n, result in enumerate(new)]
         self.is_plain = is_plain
-        self._context = Context(kernel, signature, is_plain)
+        self._emission = Emission(kernel, interface, is_plain)
         self._offset = kernel.offset(kernel.results[0], kernel.index)
         guards = [kernel.resolved(index) for index, _ in kernel.guards]
-        self._output_terms = [self._offset, *guards, *self._context.terms(kernel.outputs)]
+        self._output_terms = [self._offset, *guards, *self._emission.terms(kernel.outputs)]
         self.is_packed = False
         self._lay_out()
-        multiples = list(self._context.multiples)
-        self.multiples = [signature.on_host(m) for m in multiples if not _has_factor(m, multiples)]
-        self.lengths = [(name, signature.on_host(n)) for n, name in signature.lengths.items()]
-        self.divisors = [(name, signature.on_host(n)) for n, name in signature.divisors.items()]
+        multiples = list(self._emission.multiples)
+        self.multiples = [interface.on_host(m) for m in multiples if not _has_factor(m, multiples)]
+        self.lengths = [(name, interface.on_host(n)) for n, name in interface.lengths.items()]
+        self.divisors = [(name, interface.on_host(n)) for n, name in interface.divisors.items()]
 
     def _lay_out(self) -> None:
         axes = self._kernel.axes
         self.is_packed = bool(axes) and self._can_pack([(self._kernel.outputs, axes[-1])])
-        self.body = self._block(None, axes[-1] if self.is_packed else None)
+        self.body = self._scope(None, axes[-1] if self.is_packed else None)
         self.body.locate("row", axes, self._output_terms)
         self._write(self.body)
-        self.rows = self.signature.on_device(self.body.count)
+        self.rows = self.interface.on_device(self.body.count)
 
-    def _block(self, outer: Block | None, lane: Axis | None = None) -> Block:
-        block = Block(self._context, outer)
-        block.lane = lane
-        return block
+    def _scope(self, outer: CodeScope | None, lane: Axis | None = None) -> CodeScope:
+        scope = CodeScope(self._emission, outer)
+        scope.lane = lane
+        return scope
 
-    def _write(self, block: Block) -> None:
+    def _write(self, scope: CodeScope) -> None:
         kernel = self._kernel
-        block.guards = block.conditions(kernel.guards)
+        scope.guards = scope.conditions(kernel.guards)
         pointers = self.updated or [output.name for output in self.outputs]
         for pointer, result, element in zip(pointers, kernel.results, kernel.outputs, strict=True):
-            block.store(pointer, result.ctype, self._offset, element)
+            scope.store(pointer, result.ctype, self._offset, element)
 
     def _can_pack(self, sweeps: Iterable[tuple[Sequence[Element], Axis]]) -> bool:
         """Where a lane's loads are scattered, neighbouring threads do better than packs."""
@@ -70,7 +70,7 @@ class Layout:
 
 
 class TeamLayout(Layout):
-    """A team of threads for each row. It sweeps the row once for each reduction, and then writes."""
+    """A team of threads for each row. It sweeps the row for each reduction, and then writes."""
 
     kind = "team"
 
@@ -91,31 +91,31 @@ class TeamLayout(Layout):
         self.is_packed = self._can_pack((roots, lane[0]) for (roots, _), lane in pairs)
         lanes = [lane * self.is_packed for lane in lanes]
 
-        terms = [self._context.terms(roots) for roots, _ in sweeps[:-1]] + [self._output_terms]
-        self.row = self._block(None, *([] if self.is_along_row else lanes[0]))
+        terms = [self._emission.terms(roots) for roots, _ in sweeps[:-1]] + [self._output_terms]
+        self.row = self._scope(None, *([] if self.is_along_row else lanes[0]))
         self.row.locate("row", rows, [t for some in terms for t in some])
         self.row.known |= {element: f"r{n}[v]" for n, element in enumerate(kernel.shared)}
-        blocks = [self._block(self.row, *lane) for lane in lanes]
-        for block, (_, axes), some in zip(blocks, sweeps, terms, strict=True):
-            block.locate("column", axes, some)
-        *self.sweeps, self.body = blocks
-        for block, element in zip(self.sweeps, kernel.shared, strict=True):
-            block.result = block.value(element.operands[0])
+        scopes = [self._scope(self.row, *lane) for lane in lanes]
+        for scope, (_, axes), some in zip(scopes, sweeps, terms, strict=True):
+            scope.locate("column", axes, some)
+        *self.sweeps, self.body = scopes
+        for scope, element in zip(self.sweeps, kernel.shared, strict=True):
+            scope.result = scope.value(element.operands[0])
         self._write(self.body)
         self.reducers = [element.value.ctype for element in kernel.shared]
-        self.rows = self.signature.on_device(self.row.count)
-        self.columns = [self.signature.on_device(block.count) for block in blocks]
+        self.rows = self.interface.on_device(self.row.count)
+        self.columns = [self.interface.on_device(scope.count) for scope in scopes]
 
 
 @dataclass(frozen=True)
 class Factor:
     """One side of a product. Each index into it is its own axes' part plus the depth's."""
 
-    own: Block
+    own: CodeScope
     own_parts: list[str]
-    depth: Block
+    depth: CodeScope
     depth_parts: list[str]
-    element: Block
+    element: CodeScope
     is_along_depth: bool
 
 
@@ -134,7 +134,7 @@ class TileLayout(Layout):
         }
         self.is_ragged = bool(limits)
         dividends = [kernel.resolved(dividend) for dividend, _ in limits.values()]
-        terms = [self._context.terms([operand]) for operand in sums.operands]
+        terms = [self._emission.terms([operand]) for operand in sums.operands]
         used = [{axis for t in (*some, *dividends) for axis in t.axes} for some in terms]
         own = [[axis for axis in kernel.axes if axis in used[n] - used[1 - n]] for n in (0, 1)]
         batch = [axis for axis in kernel.axes if axis not in (*own[0], *own[1])]
@@ -142,7 +142,7 @@ class TileLayout(Layout):
         down = 1 - across
         own[down].sort(key=lambda axis: -self._stride([sums.operands[down]], [axis]))
 
-        self.batch = self._block(None)
+        self.batch = self._scope(None)
         self.batch.locate("batch", batch, [*terms[0], *terms[1], *dividends, *self._output_terms])
         lengths = {
             axis: self.batch.define(f"({self.batch.index(dividend)}) / {self.batch.index(divisor)}")
@@ -154,14 +154,14 @@ class TileLayout(Layout):
         ]
         self.depth = self.batch.index(self.factors[0].depth.count)
 
-        self.column = self._block(self.batch)
+        self.column = self._scope(self.batch)
         self.column.locate("column", own[across], self._output_terms)
-        self.body = self._block(self.column)
+        self.body = self._scope(self.column)
         self.body.locate("row", own[down], self._output_terms)
         self.body.known[sums] = "sum"
         self._write(self.body)
         sides = (batch, own[down], own[across], depth)
-        self.counts = [self.signature.on_device(product(a.length for a in axes)) for axes in sides]
+        self.counts = [self.interface.on_device(product(a.length for a in axes)) for axes in sides]
         self.rows = self.counts[1]
         self.full_size = _count(own[down]), _count(own[across]), _count(depth)
 
@@ -174,21 +174,21 @@ class TileLayout(Layout):
     def _factor(
         self, operand: Element, own: list[Axis], depth: list[Axis], lengths: dict[Axis, Term]
     ) -> Factor:
-        terms = [t for t in self._context.terms([operand]) if t.axes]
+        terms = [t for t in self._emission.terms([operand]) if t.axes]
         deep = [t.part(depth) for t in terms]
         rest = [t - part for t, part in zip(terms, deep, strict=True)]
-        blocks = [self._block(self.batch) for _ in range(3)]
-        blocks[0].locate("position", own, rest)
-        blocks[1].locate("position", depth, deep, lengths)
-        blocks[2].renamed = lambda index: f"at[{terms.index(index)}]"
-        blocks[2].result = blocks[2].value(operand)
+        scopes = [self._scope(self.batch) for _ in range(3)]
+        scopes[0].locate("position", own, rest)
+        scopes[1].locate("position", depth, deep, lengths)
+        scopes[2].renamed = lambda index: f"at[{terms.index(index)}]"
+        scopes[2].result = scopes[2].value(operand)
         is_along_depth = 4 * self._stride([operand], depth) <= self._stride([operand], own)
-        own_parts, depth_parts = list(map(blocks[0].index, rest)), list(map(blocks[1].index, deep))
-        return Factor(blocks[0], own_parts, blocks[1], depth_parts, blocks[2], is_along_depth)
+        own_parts, depth_parts = list(map(scopes[0].index, rest)), list(map(scopes[1].index, deep))
+        return Factor(scopes[0], own_parts, scopes[1], depth_parts, scopes[2], is_along_depth)
 
 
 def layout_of(
-    kernel: FusedKernel, targets: Mapping[Value, Argument], prefers_plain: bool
+    kernel: FusedKernel, targets: Mapping[Value, InputTensor], prefers_plain: bool
 ) -> Layout:
     if prefers_plain and kernel.is_simple:
         return Layout(kernel, targets, True)

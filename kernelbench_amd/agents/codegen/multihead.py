@@ -33,11 +33,9 @@ def as_operators(
     weights = module.in_proj_weight.chunk(3)
     biases = [None] * 3 if module.in_proj_bias is None else module.in_proj_bias.chunk(3)
     heads_first = (0, 2, 1, 3) if module.batch_first else (1, 2, 0, 3)
+    projected: Any = map(functional.linear, inputs, weights, biases)
     query, key, value = (
-        functional.linear(x, weight, bias)
-        .unflatten(-1, (module.num_heads, -1))
-        .permute(heads_first)
-        for x, weight, bias in zip(inputs, weights, biases, strict=True)
+        x.unflatten(-1, (module.num_heads, -1)).permute(heads_first) for x in projected
     )
     if attn_mask is not None and attn_mask.dtype == torch.bool:
         attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(

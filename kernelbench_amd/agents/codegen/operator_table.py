@@ -1,31 +1,29 @@
-"""One operator of the graph as a value, with the types and the shape that PyTorch gave it."""
+"""One operator of the graph as a value, with the type and the shape that PyTorch gave it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch import fx
 
 from .indexing import ONE, Unfusable
 from .lowerings.convolutions import CONVOLUTIONS
-from .lowerings.elementwise import EXACT, FORMULAS
+from .lowerings.elementwise import EXACT, FORMULAS, ON_BOOLEANS
 from .lowerings.losses import LOSSES
 from .lowerings.norms import NORMS
 from .lowerings.pools import POOLS
 from .lowerings.products import PRODUCTS
 from .lowerings.rearranging import REARRANGING
 from .lowerings.reductions import REDUCTIONS
-from .tracing import extents_of
-from .values import Formula, Value, View, formula
+from .scalar_types import CTYPES, FLOATS
+from .tracing import Traced, extents_of, operator_name
+from .values import Number, Position, Reindexed, Value, as_length, formula
 
-FLOATS = {torch.float32: "float", torch.float16: "at::Half", torch.bfloat16: "at::BFloat16"}
-CTYPES = FLOATS | {torch.bool: "bool", torch.uint8: "uint8_t"}
-CTYPES |= {getattr(torch, f"int{bits}"): f"int{bits}_t" for bits in (8, 16, 32, 64)}
-
+ELEMENTWISE = EXACT | ON_BOOLEANS | FORMULAS
 OPERATORS: dict[str, Callable[..., object]] = {
-    **(EXACT | FORMULAS | REARRANGING),
+    **(ELEMENTWISE | REARRANGING),
     **(REDUCTIONS | NORMS | LOSSES | POOLS | PRODUCTS | CONVOLUTIONS),
 }
-_ON_BOOLEANS = {"and": "logical_and", "or": "logical_or", "invert": "logical_not"}
 # A kernel computes in float32 whatever they say, and the result's type is known.
 _IGNORED = ("inplace", "dtype", "memory_format")
 # What an operator's function raises for arguments that it does not know.
@@ -34,50 +32,60 @@ _UNKNOWN_FORM = (TypeError, KeyError, AttributeError, IndexError, ValueError)
 
 def apply(name: str, arguments: Sequence[Any], named: dict[str, Any], example: Any) -> object:
     """The arguments hold values in the place of tensors. Raises `Unfusable` for any other form."""
-    dtype = getattr(example, "dtype", None)
-    name = _ON_BOOLEANS.get(name, name) if dtype == torch.bool else name
     named = {key: v for key, v in named.items() if v is not None and key not in _IGNORED}
-    tensors = [v for v in (*arguments, *named.values()) if isinstance(v, Value)]
-    is_float = [tensor.ctype in FLOATS.values() for tensor in tensors]
+    given = [*arguments, *named.values()]
+    tensors = [v for v in given if isinstance(v, Value) and not isinstance(v, Number)]
+    result = CTYPES.get(example.dtype) if torch.is_tensor(example) else "float"
     if name in EXACT:
-        if not any(is_float):
-            arguments = [Formula((), (), str(a)) if type(a) is int else a for a in arguments]
-    elif name in FORMULAS and dtype in FLOATS:
-        arguments = [formula("float({0})", a) if _is_integer(a) else a for a in arguments]
-    elif name not in REARRANGING and not (
-        all(is_float[:1]) and _gives_floats_or_places(name, dtype)
-    ):
-        raise Unfusable
+        if not any(tensor.ctype in FLOATS for tensor in tensors):
+            if named:
+                raise Unfusable
+            arguments = list(map(_as_integer, arguments))
+    elif name in ON_BOOLEANS:
+        if result != "bool":
+            raise Unfusable
+    elif name in FORMULAS and result in FLOATS:
+        arguments = list(map(_as_float, arguments))
+    elif name not in REARRANGING:
+        gives_floats = result in FLOATS or name in ("argmax", "argmin")
+        if not gives_floats or any(tensor.ctype not in FLOATS for tensor in tensors[:1]):
+            raise Unfusable
     try:
         return OPERATORS[name](*arguments, **named)
     except _UNKNOWN_FORM:
         raise Unfusable from None
 
 
-def _gives_floats_or_places(name: str, dtype: torch.dtype | None) -> bool:
-    return dtype in FLOATS or dtype is None or name.startswith("arg")
+def _as_integer(argument: object) -> object:
+    """A float would round a large one."""
+    if type(argument) is int or (isinstance(argument, Number) and argument.length is not None):
+        return formula("int64_t({0})", Position((), (), lambda index: as_length(argument)))
+    return argument
 
 
-def _is_integer(argument: object) -> bool:
-    return isinstance(argument, Value) and argument.ctype not in FLOATS.values()
+def _as_float(argument: object) -> object:
+    if isinstance(argument, Value) and argument.ctype not in FLOATS:
+        return formula("float({0})", argument)
+    return argument
 
 
-def typed(name: str, value: object, examples: Sequence[Any], computes: bool) -> Value:
-    """A value of its own for a node's result, so that it can be stored as PyTorch would."""
-    dtype = getattr(examples[0], "dtype", None)
-    if not isinstance(value, Value) or dtype not in CTYPES:
+def typed(traced: Traced, node: fx.Node, value: object, part: int | None = None) -> Value:
+    """A value of its own for a node's result, or for a part of it, to store as PyTorch would."""
+    examples = [example if part is None else example[part] for example in traced.values[node]]
+    if not isinstance(value, Value) or getattr(examples[0], "dtype", None) not in CTYPES:
         raise Unfusable
     _require_shape(value, examples)
-    ctype, is_float = CTYPES[dtype], dtype in FLOATS
-    if name in REARRANGING and not computes:
-        if value.ctype == ctype:
-            return View(value.shape, (value,), lambda index: index, ctype=ctype)
-        if is_float:
+    ctype = CTYPES[examples[0].dtype]
+    if operator_name(node) in REARRANGING:
+        is_copy = not traced.effects[node].computes
+        if is_copy and value.ctype == ctype:
+            return Reindexed(value.shape, (value,), lambda index: index, ctype=ctype)
+        if is_copy and ctype in FLOATS:
             return formula(f"float({ctype}({{0}}))", value, ctype=ctype)
-    # These would pass through a float, or be rounded to an integer.
-    if name in REARRANGING and not is_float and dtype != torch.bool:
-        raise Unfusable
-    return formula("{0}" if is_float else f"{ctype}({{0}})", value, ctype=ctype)
+        # An integer would have passed through a float.
+        if ctype not in (*FLOATS, "bool"):
+            raise Unfusable
+    return formula("{0}" if ctype in FLOATS else f"{ctype}({{0}})", value, ctype=ctype)
 
 
 def _require_shape(value: Value, examples: Sequence[torch.Tensor]) -> None:

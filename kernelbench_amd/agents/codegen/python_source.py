@@ -12,7 +12,7 @@ import torch
 from torch import fx, nn
 
 from ...tasks.formats.reading_formats import own_line_count
-from .signature import Source
+from .interface import Source
 from .tracer import Untraceable
 from .tracing import Traced
 
@@ -92,10 +92,6 @@ class Forward:
         arguments = [repr(self._code(argument)) for argument in node.args]
         arguments += [f"{name}={self._code(value)!r}" for name, value in node.kwargs.items()]
         if node.op == "call_method":
-            if node.target == "channel_bias":
-                return (
-                    f"{arguments[0]} + {arguments[1]}.view(-1, *[1] * ({arguments[0]}.dim() - 2))"
-                )
             # A kernel's result is contiguous, and PyTorch's might have had other strides.
             is_reshape = node.target == "view" and not isinstance(node.args[-1], torch.dtype)
             method = "reshape" if is_reshape else node.target

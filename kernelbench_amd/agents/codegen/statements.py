@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .indexing import ONE, Axis, Bound, Symbol, Term, product, settled, term
+from .interface import Interface, source_of
 from .kernel import Element, FusedKernel
-from .operator_table import FLOATS
-from .signature import Signature, source_of
-from .values import Formula, Number, Position, View
+from .scalar_types import FLOATS
+from .values import Formula, Number, Position, Reindexed
 
 _LANE = Symbol()
 _MOST_UNROLLED = 64
@@ -46,7 +46,7 @@ Statement = Definition | Loop | Branch
 
 
 @dataclass(frozen=True)
-class Access:
+class MemoryAccess:
     pointer: str
     offset: str
     name: str
@@ -56,11 +56,11 @@ class Access:
 
 
 @dataclass
-class Context:
-    """What all the blocks of one kernel share."""
+class Emission:
+    """What all the scopes of one kernel share."""
 
     kernel: FusedKernel
-    signature: Signature
+    interface: Interface
     is_plain: bool
     names: dict[Symbol, str] = field(default_factory=lambda: {_LANE: "v"})
     multiples: dict[Term, None] = field(default_factory=dict)
@@ -88,19 +88,19 @@ class Context:
             yield from self._terms(element.operands, seen)
 
 
-class Block:
+class CodeScope:
     """One scope. `lane` is the axis that its packs run along."""
 
-    def __init__(self, context: Context, outer: "Block | None" = None) -> None:
-        self._context = context
+    def __init__(self, emission: Emission, outer: "CodeScope | None" = None) -> None:
+        self._emission = emission
         self.known: dict[object, str] = dict(outer.known) if outer else {}
         self._merged: set[Axis] = set(outer._merged) if outer else set()
-        self.lane: Axis | None = outer and outer.lane
-        self.renamed: Callable[[Term], str] | None = outer and outer.renamed
+        self.lane: Axis | None = outer.lane if outer else None
+        self.renamed: Callable[[Term], str] | None = outer.renamed if outer else None
         self.coordinates: list[Definition] = []
-        self.packs: list[Access] = []
+        self.packs: list[MemoryAccess] = []
         self.statements: list[Statement] = []
-        self.stores: list[Access] = []
+        self.stores: list[MemoryAccess] = []
         self.guards: list[tuple[str, str]] = []
         self.count = ONE
         self.result = ""
@@ -113,7 +113,7 @@ class Block:
         lengths: Mapping[Axis, Term] = {},
     ) -> None:
         """Works out the axes from one count. Neighbours that every term takes as one stay one."""
-        context = self._context
+        emission = self._emission
         groups: list[tuple[Axis, Term]] = []
         before = None
         for axis in axes:
@@ -124,22 +124,22 @@ class Block:
             groups.append((before := axis, length))
         self.count = product(length for _, length in groups)
         if groups and groups[-1][0] is self.lane:
-            context.multiples[groups[-1][1]] = None
+            emission.multiples[groups[-1][1]] = None
         used = {axis for t in terms for axis in t.axes}
         while any(axis in used for axis, _ in groups):
             (axis, length), own = groups.pop(), flat
-            if groups and (context.is_plain or length.axes):
+            if groups and (emission.is_plain or length.axes):
                 size = self.index(length)
                 size = f"({size})" if " " in size else size
                 own, flat = f"{flat} % {size}", f"{flat} / {size}"
             elif groups:
-                by = context.signature.divisor(length)
+                by = emission.interface.divisor(length)
                 own, flat = f"{by}.remainder({flat})", f"{by}.quotient({flat})"
             if axis in used:
                 self.coordinates.append(Definition(self._name(axis), own))
 
     def _name(self, axis: Symbol) -> str:
-        names = self._context.names
+        names = self._emission.names
         return names.setdefault(axis, f"i{len(names) - 1}")
 
     def define(self, text: str) -> Term:
@@ -148,21 +148,21 @@ class Block:
         return term(symbol)
 
     def index(self, index: Term, is_per_lane: bool = True) -> str:
-        index = self._context.kernel.resolved(index)
+        index = self._emission.kernel.resolved(index)
         if self.renamed and index.axes:
             return self.renamed(index)
         index -= index.part(self._merged)
         if self.lane and is_per_lane:
             index += index.coefficient(self.lane) * _LANE
-        return self._context.signature.index(index, self._context.names)
+        return self._emission.interface.index(index, self._emission.names)
 
     def conditions(self, bounds: Sequence[Bound]) -> list[tuple[str, str]]:
-        return [(self.index(at), self._context.signature.on_device(limit)) for at, limit in bounds]
+        return [(self.index(at), self._emission.interface.on_device(limit)) for at, limit in bounds]
 
     def store(self, pointer: str, ctype: str, offset: Term, element: Element) -> None:
         value = self.value(element)
         pack = f"b{len(self.stores)}" * self._is_pack(offset)
-        self.stores.append(Access(pointer, self.index(offset, not pack), pack, ctype, value))
+        self.stores.append(MemoryAccess(pointer, self.index(offset, not pack), pack, ctype, value))
 
     def value(self, element: Element) -> str:
         if element not in self.known:
@@ -170,25 +170,27 @@ class Block:
         return self.known[element]
 
     def _text(self, element: Element) -> str:
-        value, context = element.value, self._context
+        value, emission = element.value, self._emission
         if element.is_loaded:
             return self._load(element)
         if isinstance(value, Number):
-            context.signature.floats[name := context.signature.number(value.node)] = None
+            emission.interface.floats[name := emission.interface.number(value.node)] = None
             return name
         if isinstance(value, Position):
             return self._defined(self.index(value.at(element.index)))
         if isinstance(value, Formula):
             operands = list(map(self.value, element.operands))
-            if context.is_plain and value.text == "{0}.value":
+            if emission.is_plain and value.text == "{0}.value":
                 return operands[0]  # Its loops add to a plain float.
             return self._defined(value.text.format(*operands)) if operands else value.text
-        inner = Block(context, self)
-        loops = context.kernel.leaves(element.loops)
-        counters = [(inner._name(axis), context.signature.on_device(axis.length)) for axis in loops]
+        inner = CodeScope(emission, self)
+        loops = emission.kernel.leaves(element.loops)
+        counters = [
+            (inner._name(axis), emission.interface.on_device(axis.length)) for axis in loops
+        ]
         result = " * ".join(map(inner.value, element.operands))
-        name = context.name("t")
-        if isinstance(value, View):
+        name = emission.name("t")
+        if isinstance(value, Reindexed):
             ctype = "ArgMax" if value.ctype == "ArgMax" else "float"
             bounds = self.conditions(element.bounds)
             self.statements.append(
@@ -204,20 +206,20 @@ class Block:
 
     def _defined(self, text: str) -> str:
         if text not in self.known:
-            self.known[text] = self._context.name("t")
+            self.known[text] = self._emission.name("t")
             self.statements.append(Definition(self.known[text], text))
         return self.known[text]
 
     def _load(self, element: Element) -> str:
-        value, context = element.value, self._context
-        pointer = context.signature.operands[source_of(value)]
-        offset = context.kernel.offset(value, element.index)
+        value, emission = element.value, self._emission
+        pointer = emission.interface.operands[source_of(value)]
+        offset = emission.kernel.offset(value, element.index)
         if self._is_pack(offset):
-            self.packs.append(Access(pointer, self.index(offset, False), context.name("a")))
+            self.packs.append(MemoryAccess(pointer, self.index(offset, False), emission.name("a")))
             text = f"{self.packs[-1].name}.at[v]"
         else:
             text = f"{pointer}[{self.index(offset)}]"
-        is_narrow = value.ctype in FLOATS.values() and value.ctype != "float"
+        is_narrow = value.ctype in FLOATS and value.ctype != "float"
         return self._defined(f"float({text})" if is_narrow else text)
 
     def _is_pack(self, offset: Term) -> bool:
@@ -225,5 +227,5 @@ class Block:
             return False
         others = offset - offset.part({*self._merged, self.lane})
         strides = [*map(others.coefficient, others.axes), others - others.part(others.axes)]
-        self._context.multiples |= dict.fromkeys(filter(None, strides))
+        self._emission.multiples |= dict.fromkeys(filter(None, strides))
         return True

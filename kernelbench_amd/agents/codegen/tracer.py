@@ -73,7 +73,7 @@ class _Symbolic(fx.Proxy):
         if isinstance(example, tuple) and name in ("values", "indices"):
             return self[("values", "indices").index(name)]  # type: ignore[index]
         if example is None or name.startswith("__") or callable(getattr(example, name, len)):
-            return super().__getattr__(name)  # type: ignore[no-untyped-call]
+            return super().__getattr__(name)
         return self.tracer.create_proxy("call_function", getattr, (self, name), {})
 
     def __len__(self) -> int:

@@ -1,5 +1,6 @@
 """A task as a torch.fx graph that holds at every size, with each value's shape at several."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -86,15 +87,17 @@ def _traced(built: Sequence[_Built], may_branch: bool) -> Traced:
     mode = None if str(modes[True].graph) == str(modes[False].graph) else training
     examples = zip(*([r.examples[n] for n in r.graph.nodes] for r in (first, *runs)), strict=True)
     values = dict(zip(first.graph.nodes, map(list, examples), strict=True))
-    for node in reversed(first.graph.nodes):
-        effects, is_plain = (
-            first.effects[node],
-            node.op in ("call_function", "call_method", "get_attr"),
-        )
-        has_effect = effects.draws or effects.written or operator_name(node) in _UPDATING
-        if is_plain and not node.users and not has_effect:
-            first.graph.erase_node(node)
+    _erase_unused(first)
     return Traced(built[0][0], first.graph, values, first.effects, mode)
+
+
+def _erase_unused(tracer: Tracer) -> None:
+    for node in reversed(tracer.graph.nodes):
+        effects = tracer.effects[node]
+        has_effect = effects.draws or effects.written or operator_name(node) in _UPDATING
+        is_removable = node.op in ("call_function", "call_method", "get_attr")
+        if is_removable and not node.users and not has_effect:
+            tracer.graph.erase_node(node)
 
 
 def _cast(model: nn.Module, inputs: list[Any], precision: str) -> _Built:
@@ -114,7 +117,7 @@ def _other_shapes(task: Task) -> Iterator[Task]:
     moved = (
         first | {name: size}
         for name, axis in declared.ranged.items()
-        for size in {axis.at_most(first[name] - 1), axis.at_most(2 * first[name] + 1)} - {0}
+        for size in set(map(axis.at_most, (first[name] - 1, 2 * first[name] + 1, math.inf))) - {0}
     )
     for constants in [*(shape.constants for shape in declared.listed), *moved]:
         if is_shape_of(declared, shaped := task.with_constants(constants)):

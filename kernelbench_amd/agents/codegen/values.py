@@ -48,10 +48,11 @@ Operand = Value | float
 
 
 @dataclass(frozen=True, eq=False)
-class Argument(Value):
+class InputTensor(Value):
     """A tensor that Python hands to a kernel."""
 
     node: fx.Node
+    is_on_host: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ class Position(Value):
 
 
 @dataclass(frozen=True, eq=False)
-class View(Value):
+class Reindexed(Value):
     """Its operand's element at another index, or `fill` where a bound does not hold."""
 
     at: Callable[[Index], Sequence[Term]]
@@ -174,18 +175,22 @@ def relabelled(x: Value, labels: Sequence[Hashable], wanted: Sequence[Hashable])
         raise Unfusable
     places = [wanted.index(label) if label in wanted else None for label in labels]
     shape = tuple(lengths.get(label, ONE) for label in wanted)
-    return View(shape, (x,), lambda i: [ZERO if p is None else i[p] for p in places], ctype=x.ctype)
+    return Reindexed(
+        shape, (x,), lambda i: [ZERO if p is None else i[p] for p in places], ctype=x.ctype
+    )
 
 
 def expanded(x: Value, shape: Shape) -> Value:
-    return View(
+    return Reindexed(
         broadcast([shape, x.shape]), (x,), lambda i: i[len(i) - len(x.shape) :], ctype=x.ctype
     )
 
 
 def grouped(x: Value, dim: int, groups: Term, members: Term) -> Value:
     shape = (*x.shape[:dim], groups, members, *x.shape[dim + 1 :])
-    return View(shape, (x,), lambda i: (*i[:dim], i[dim] * members + i[dim + 1], *i[dim + 2 :]))
+    return Reindexed(
+        shape, (x,), lambda i: (*i[:dim], i[dim] * members + i[dim + 1], *i[dim + 2 :])
+    )
 
 
 def merged(x: Value, dim: int, length: Term | None = None, split: Split | None = None) -> Value:

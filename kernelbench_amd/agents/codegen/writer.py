@@ -9,10 +9,10 @@ import jinja2
 
 from ...tasks.loading import declared_shapes
 from ...tasks.task import Task
-from .program import NamedKernel, Program
+from .compilation import Compilation, NamedKernel
 from .python_source import Forward, kept_of_task
 from .tracer import Untraceable
-from .tracing import Traced, operator_name, trace
+from .tracing import operator_name, trace
 from .tuning import Tuning
 
 # A build's time grows with them.
@@ -35,30 +35,32 @@ def writer_for(
     kernel_text = partial(_kernel_text, has_shapes=declared_shapes(task) is not None)
 
     @cache
-    def compiled(products: str) -> tuple[Traced, Program]:
+    def compiled(products: str) -> Compilation:
         with _TRACING:
             traced = trace(task, precision)
         try:
-            program = Program(traced, products, is_plain, partial(kernel_text, tuning=Tuning()))
+            compilation = Compilation(
+                traced, products, is_plain, partial(kernel_text, tuning=Tuning())
+            )
         except RecursionError:
             raise Untraceable("it has too long a chain of operators") from None
-        if not program.does_work:
+        if not compilation.does_work:
             if products != "own":
                 return compiled("own")
             raise Untraceable("it has no operator that a kernel can be written for")
-        if len(program.kernels) > _MOST_KERNELS:
+        if len(compilation.kernels) > _MOST_KERNELS:
             raise Untraceable(f"it would take more than {_MOST_KERNELS} kernels")
-        if policy == "strict" and program.kept:
-            name = operator_name(program.kept[0]) or program.kept[0].name
+        if policy == "strict" and compilation.kept:
+            name = operator_name(compilation.kept[0]) or compilation.kept[0].name
             raise Untraceable(f"{name} would stay in PyTorch, which the strict policy forbids")
-        return traced, program
+        return compilation
 
     def write(tuning: Tuning) -> str:
-        traced, program = compiled("own" if policy == "strict" else tuning.products)
-        forward = Forward(traced, program.steps)
+        compilation = compiled("own" if policy == "strict" else tuning.products)
+        forward = Forward(compilation.traced, compilation.steps)
         imports, definitions = kept_of_task(task.source)
-        kernels = [kernel_text(kernel, tuning) for kernel in program.kernels]
-        headers = _headers(program, "".join(kernels))
+        kernels = [kernel_text(kernel, tuning) for kernel in compilation.kernels]
+        headers = _headers(compilation, "".join(kernels))
         constants = {
             "kThreads": tuning.threads,
             "kPackWidth": tuning.pack_width,
@@ -70,18 +72,18 @@ def writer_for(
             headers=headers,
             constants={k: v for k, v in constants.items() if k in "".join([headers, *kernels])},
             kernels=kernels,
-            functions=[(kernel.name, _parameters(kernel)) for kernel in program.kernels],
+            functions=[(kernel.name, _parameters(kernel)) for kernel in compilation.kernels],
             definitions=definitions,
             arguments=forward.arguments,
-            training=traced.training,
+            training=compilation.traced.training,
             forward=forward.lines,
         )
 
     return write
 
 
-def _headers(program: Program, kernels: str) -> str:
-    kinds = {kernel.layout.kind for kernel in program.kernels if not kernel.layout.is_plain}
+def _headers(compilation: Compilation, kernels: str) -> str:
+    kinds = {kernel.layout.kind for kernel in compilation.kernels if not kernel.layout.is_plain}
     wanted = {
         "packs.h": bool(kinds),
         "reducers.h": bool(kinds - {"map"}) or any(word in kernels for word in (".add(", "alone<")),
@@ -92,14 +94,14 @@ def _headers(program: Program, kernels: str) -> str:
 
 
 def _parameters(kernel: NamedKernel) -> list[str]:
-    signature = kernel.layout.signature
-    tensors = [f"torch::Tensor {name}" for name in signature.operands.values()]
-    return tensors + [f"double {name}" for name in signature.numbers.values()]
+    interface = kernel.layout.interface
+    tensors = [f"torch::Tensor {name}" for name in interface.operands.values()]
+    return tensors + [f"double {name}" for name in interface.numbers.values()]
 
 
 def _kernel_text(kernel: NamedKernel, tuning: Tuning, has_shapes: bool) -> str:
     layout, parameters = kernel.layout, _parameters(kernel)
-    is_wide = has_shapes or layout.is_plain or layout.signature.is_wide
+    is_wide = has_shapes or layout.is_plain or layout.interface.is_wide
     return _TEMPLATES.get_template("plain.hip.j2" if layout.is_plain else "kernel.hip.j2").render(
         k=layout,
         name=kernel.name,

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ..indexing import ONE, Bound, Index, Term, Unfusable, fixed, named, quotient, term
-from ..values import Split, Value, View, as_length, grouped, merged, relabelled
+from ..values import Reindexed, Split, Value, as_length, grouped, merged, relabelled
 from .elementwise import by_channel
 from .products import sum_of_products
 from .rearranging import permute, squeeze, unsqueeze
-from .windows import each_of, slide, windows
+from .sliding import each_of, slide, windows
 
 # Below this many pairs of channels, it is faster to multiply by zeros than to gather per phase.
 _LEAST_PAIRS_TO_SKIP_ZEROS = 512
@@ -139,7 +139,7 @@ def transposed_convolution(
         }
 
     lengths = [length for split in splits for length in split.lengths]
-    patches = View(
+    patches = Reindexed(
         (
             x.shape[0],
             count,
@@ -154,8 +154,8 @@ def transposed_convolution(
     )
     # With the output's channels last, neighbouring threads read neighbouring weights.
     outs_last = permute(weight, [0, *range(2, 2 + rank), 1])
-    assert isinstance(outs_last, View)
-    filters = View(
+    assert isinstance(outs_last, Reindexed)
+    filters = Reindexed(
         (ONE, count, outs, *(v if n % 3 == 1 else ONE for n, v in enumerate(lengths)), *depth),
         (replace(outs_last, is_packed=outs != ONE),),
         lambda i: (i[1] * ins + i[-rank - 1], *taps(i), i[2]),

@@ -28,9 +28,14 @@ _PAIRED = {
 }
 _EXACT_PAIRED = {
     **dict.fromkeys(("mul", "multiply"), "{0} * {1}"),
-    "gt": "{0} > {1}", "ge": "{0} >= {1}", "lt": "{0} < {1}", "le": "{0} <= {1}",
-    "eq": "{0} == {1}", "ne": "{0} != {1}",
-    "logical_and": "{0} && {1}", "logical_or": "{0} || {1}",
+    "gt": "{0} > {1}",
+    "ge": "{0} >= {1}",
+    "lt": "{0} < {1}",
+    "le": "{0} <= {1}",
+    "eq": "{0} == {1}",
+    "ne": "{0} != {1}",
+    "logical_and": "{0} && {1}",
+    "logical_or": "{0} || {1}",
 }
 _POWERS: dict[float, str] = {1: "{0}", 2: "{0} * {0}", 3: "{0} * {0} * {0}", -1: "1.f / {0}"}
 _POWERS |= {0.5: "sqrtf({0})", -0.5: "rsqrtf({0})"}
@@ -121,6 +126,11 @@ EXACT: dict[str, Callable[..., Value]] = {
     "where": where,
     "logical_not": partial(_plain, "!{0}"),
     "masked_fill": lambda input, mask, value: where(mask, value, input),
+}
+ON_BOOLEANS = {
+    "and": EXACT["logical_and"],
+    "or": EXACT["logical_or"],
+    "invert": EXACT["logical_not"],
 }
 FORMULAS: dict[str, Callable[..., Value]] = {
     **{name: partial(_plain, text) for name, text in _PLAIN.items()},

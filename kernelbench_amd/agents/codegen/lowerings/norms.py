@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import torch
-
 from ..indexing import Unfusable, quotient
 from ..values import Operand, Value, as_length, expanded, formula, grouped, member, merged, without
 from .elementwise import by_channel, clamp
@@ -51,7 +49,7 @@ def rms_norm(
     input: Value,
     normalized_shape: Sequence[object],
     weight: Value | None = None,
-    eps: Operand = torch.finfo(torch.float32).eps,
+    eps: Operand = 2**-23,
 ) -> Value:
     squares = average(input * input, dims_of(input, range(-len(normalized_shape), 0)))
     return _scaled(input, squares, eps, weight, None)

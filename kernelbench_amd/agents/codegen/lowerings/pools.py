@@ -19,7 +19,7 @@ from ..values import (
 from .elementwise import power
 from .products import window_schedule
 from .reductions import over, ranked
-from .windows import Slide, each_of, slide, windows
+from .sliding import Slide, each_of, slide, windows
 
 
 def _pooled(reducer: str, x: Value, slides: Sequence[Slide], fill: str = "0.f") -> Value:

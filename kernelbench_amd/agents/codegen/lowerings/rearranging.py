@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..indexing import ONE, ZERO, Index, Term, Unfusable, named
-from ..values import Operand, Value, View, as_length, formula, position, relabelled, without
+from ..values import Operand, Reindexed, Value, as_length, formula, position, relabelled, without
 from .elementwise import where
 
 Dims = int | Sequence[int] | None
@@ -54,13 +54,13 @@ def flip(input: Value, *which: object, dims: Dims = None) -> Value:
     def at(index: Index) -> list[Term]:
         return [shape[d] - 1 - i if d in flipped else i for d, i in enumerate(index)]
 
-    return View(shape, (input,), at, ctype=input.ctype)
+    return Reindexed(shape, (input,), at, ctype=input.ctype)
 
 
-def _placed(x: Value, dim: int, start: Term, length: Term) -> View:
+def _placed(x: Value, dim: int, start: Term, length: Term) -> Reindexed:
     """In a longer dimension, with zeros around it."""
     shape = (*x.shape[:dim], length, *x.shape[dim + 1 :])
-    return View(
+    return Reindexed(
         shape,
         (x,),
         lambda i: (*i[:dim], i[dim] - start, *i[dim + 1 :]),
@@ -99,7 +99,7 @@ def triangle(input: Value, sign: str, diagonal: Operand = 0, fill: Operand = 0) 
 
 def diagonal_matrix(input: Value) -> Value:
     (length,) = input.shape
-    return View((length, length), (input,), lambda i: i[:1], lambda i: [(i[0] - i[1], ONE)])
+    return Reindexed((length, length), (input,), lambda i: i[:1], lambda i: [(i[0] - i[1], ONE)])
 
 
 def _same(input: Value, *_: object, **__: object) -> Value:

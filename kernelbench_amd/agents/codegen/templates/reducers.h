@@ -50,7 +50,7 @@ struct Moments {
 
 // The sum of exp(x - peak), in one pass.
 struct Exponentials {
-  float peak = -3.4e38f, total = 0.f;
+  float peak = -3.402823466e38f, total = 0.f;
   __device__ void add(float x) { merge({x, 1.f}); }
   __device__ void merge(const Exponentials& other) {
     const float scale = expf(-fabsf(peak - other.peak));

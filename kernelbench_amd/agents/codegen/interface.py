@@ -7,36 +7,42 @@ from torch import fx
 
 from .indexing import ZERO, Length, Symbol, Term, product, settled, term
 from .kernel import FusedKernel
-from .values import Argument, Value
+from .scalar_types import ATEN_NAMES
+from .values import InputTensor, Value
 
 Source = fx.Node | Value
 """Something that the Python of a submission has a name for."""
 
-_DTYPES = {"float": "Float32", "at::Half": "Half", "at::BFloat16": "BFloat16", "bool": "Bool"}
-_DTYPES |= {"uint8_t": "UInt8", **{f"int{bits}_t": f"Int{bits}" for bits in (8, 16, 32, 64)}}
 # packs.h has the same limit. It leaves room for padding, and for tiles past the end.
 _MOST_NARROW_ELEMENTS = 3 << 29
 
 
 @dataclass(frozen=True)
-class Buffer:
+class TensorParameter:
     name: str
     ctype: str
     shape: list[str]
+    is_on_host: bool
 
     @property
     def dtype(self) -> str | None:
         """None for the partial result of a reduction, which is held in floats."""
-        return _DTYPES.get(self.ctype)
+        return ATEN_NAMES.get(self.ctype)
 
 
 def source_of(value: Value) -> Source:
-    return value.node if isinstance(value, Argument) else value
+    return value.node if isinstance(value, InputTensor) else value
 
 
-class Signature:
-    def __init__(self, kernel: FusedKernel, targets: Iterable[Argument]) -> None:
-        loaded = sorted((e.value for e in kernel.loads()), key=lambda value: -value.elements)
+def _is_on_host(value: Value) -> bool:
+    return isinstance(value, InputTensor) and value.is_on_host
+
+
+class Interface:
+    def __init__(self, kernel: FusedKernel, targets: Iterable[InputTensor]) -> None:
+        loaded = sorted(
+            (e.value for e in kernel.loads()), key=lambda v: (_is_on_host(v), -v.elements)
+        )
         self._tensors = {source_of(value): value for value in (*loaded, *targets)}
         self.operands: dict[Source, str] = {s: f"in{n}" for n, s in enumerate(self._tensors)}
         self.numbers: dict[fx.Node, str] = {}
@@ -54,8 +60,10 @@ class Signature:
         counts = [*map(product, self._shapes), *self.lengths]
         return any(count.at_size() >= _MOST_NARROW_ELEMENTS for count in counts)
 
-    def buffer(self, name: str, value: Value) -> Buffer:
-        return Buffer(name, value.ctype, list(map(self.on_host, value.shape)))
+    def buffer(self, name: str, value: Value) -> TensorParameter:
+        return TensorParameter(
+            name, value.ctype, list(map(self.on_host, value.shape)), _is_on_host(value)
+        )
 
     def number(self, node: fx.Node) -> str:
         return self.numbers.setdefault(node, f"number{len(self.numbers)}")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..indexing import ONE, ZERO, Bound, Index, Shape, Term, least, quotient
-from ..values import Value, View, as_length
+from ..values import Reindexed, Value, as_length
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def windows(x: Value, slides: Sequence[Slide], fill: str = "0.f") -> Value:
         return [bound for s, place, source in pairs for bound in s.bounds(place, source)]
 
     shape = (*x.shape[:-rank], *(s.places for s in slides), *(s.taps for s in slides))
-    return View(
+    return Reindexed(
         shape,
         (x,),
         lambda i: (*i[: -2 * rank], *sources(i)),
