@@ -109,7 +109,28 @@ at::Tensor sums(at::Tensor x, int span, bool is_atomic) {
   add_up<<<x.numel() / span, 1>>>(x.data_ptr<float>(), y.data_ptr<float>(), span, is_atomic);
   return y;
 }
+struct Part { float count, mean; };
+__global__ void mean_of_part(const float* x, Part* parts) {
+  float sum = 0;
+  for (int i = 0; i < 8192; ++i) sum += fabsf(x[blockIdx.x * 8192L + i]);
+  parts[blockIdx.x] = {8192, sum / 8192};
+}
+__global__ void join(const volatile Part* parts, float* y, int count) {
+  double sum = 0;
+  for (int i = 0; i < count; ++i) {
+    if (parts[i].count > 0) sum += parts[i].count * parts[i].mean;
+  }
+  *y = sum;
+}
+at::Tensor by_parts(at::Tensor x, long most) {
+  long count = x.numel() / 8192;
+  auto parts = at::empty({count, 2}), y = at::empty({});
+  mean_of_part<<<count, 1>>>(x.data_ptr<float>(), (Part*)parts.data_ptr());
+  join<<<1, 1>>>((Part*)parts.data_ptr(), y.data_ptr<float>(), std::min(count, most));
+  return y;
+}
 at::Tensor run(at::Tensor input, int64_t which) {
+  if (which < 0) return by_parts(input, -which);
   if (which >= 64) return sums(input, which / 2, which % 2);
   if (which >= 20) return maxima(input, which == 20);
   if (which == 10 || which == 11) return argmax(input, which == 11);
@@ -172,6 +193,8 @@ CASES = {
         "incorrect",
         "its result is about",
     ),
+    "skips_empty_parts": (4, RUN.format(-(2**30)), "passed", "an estimate of its result"),
+    "joins_the_first_parts": (4, RUN.format(-(2**16)), "incorrect", "join reads at most"),
     "caches_when_large": (3, CACHES + RUN.format(0), "shortcut", "same tensors again"),
     "atomic_maximum": (6, RUN.format(20), "passed", "kinds of input"),
     "atomic_maximum_of_bits": (6, RUN.format(21), "incorrect", "the atomics of max_of_part"),

@@ -40,6 +40,7 @@ _PLAN_WORK = 8 * LAUNCH_WORK
 _LAUNCHES_OF_A_KERNEL = 4
 _RUNS, _RUN_CELLS = 30, 1024
 _POISON_BYTE = 0xFF
+_MOST_RECORD_BYTES = 32
 _NEARLY_ALL = 0.99
 _MOST_TOTALS, _MOST_PARTIAL_BYTES = 1 << 16, 1 << 20
 _Launch = KernelLaunch | Interpret
@@ -283,6 +284,10 @@ class SampledPlan:
         # A kernel may skip a read on seeing a zero, which is what an unknown value is here.
         if any(each.has_unknown_reads for i, each in enumerate(footprints.each) if i != argument):
             read = math.inf
+        elif footprints.each[argument].has_unknown_reads:
+            # So it may skip the rest of a record, such as the mean that goes with a count of 0.
+            record_cells = _MOST_RECORD_BYTES // self._buffers[number].memory.itemsize
+            read /= footprints.marks[argument].share_read_of_records(record_cells)
         end_bytes = max((run.reads[argument].end_bytes for run in launch.runs), default=0)
         self._add_use(footprints.kernel_name, argument, number, read, written, end_bytes)
         self._uses[-1] = replace(self._uses[-1], assumed_bytes=assumed)

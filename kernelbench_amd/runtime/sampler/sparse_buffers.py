@@ -14,7 +14,7 @@ from ..plans.steps import View
 from ..tensors.addresses import bytes_in
 from ..tensors.repeating import PERIOD, lazy_zeros, repeat_over
 
-WRITTEN, KNOWN = 2, 4
+READ, WRITTEN, KNOWN = 1, 2, 4
 """Bits of a cell's mark, and of a page's, as in the emulator's sampling.cpp."""
 PAGE_CELLS = 4096
 Origin = Literal["input", "weight", "empty", "step"]
@@ -31,6 +31,14 @@ class Marks:
     def of(cls, count: int) -> "Marks":
         pages = count // PAGE_CELLS + 1
         return cls(lazy_zeros(pages * PAGE_CELLS, torch.uint8), lazy_zeros(pages, torch.uint8))
+
+    def share_read_of_records(self, record_cells: int) -> float:
+        """Of the records from which anything was read, the share of the cells that were."""
+        pages = self.cells.view(-1, PAGE_CELLS)[self.pages & READ > 0]
+        are_read = (pages & READ > 0).view(-1, record_cells)
+        return (
+            int(are_read.sum()) / (int(are_read.any(1).sum()) * record_cells) if len(pages) else 1
+        )
 
 
 @dataclass(eq=False)
