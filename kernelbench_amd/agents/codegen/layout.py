@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .indexing import Axis, Term, product, settled
 from .interface import Interface, source_of
 from .kernel import Element, FusedKernel
-from .statements import Emission, CodeScope
+from .statements import CodeScope, Emission
 from .values import InputTensor, Reduction, Schedule, Value
 
 
