@@ -109,7 +109,7 @@ def _open_judges(
         workers.close()
         raise
     if workers.where["target"] == "cpu":
-        progress("there is no GPU, so this search is for correctness only")
+        progress("there is no GPU, so this search takes no times")
     return workers
 
 

@@ -88,16 +88,17 @@ class TemplateProposals:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._write = template_writer(job)
-        self._write(Tuning())  # So that it declines now, if it is going to.
-        self._tried: dict[str, Tuning] = {}
+        self.first = job.read(self._write(Tuning()))
+        self.tunings = {self.first.digest: Tuning()}
+        """By the digest of the submission that each gave."""
 
     def generation(
         self, steps: Sequence[str], best: Candidate | None, failures: Sequence[Candidate]
     ) -> list[Proposal]:
-        centre = self._tried.get(best.submission.digest if best else "", Tuning())
-        return [Proposal(*pair) for pair in zip(steps, self._untried(centre, best), strict=False)]
+        centre = self.tunings.get(best.submission.digest if best else "", Tuning())
+        return [Proposal(*pair) for pair in zip(steps, self._untried(centre), strict=False)]
 
-    def _untried(self, centre: Tuning, best: Candidate | None) -> Iterator[Submission]:
+    def _untried(self, centre: Tuning) -> Iterator[Submission]:
         """A choice that this task's kernels do not depend on leads nowhere."""
         pending, reached = deque([centre]), set()
         while pending:
@@ -107,8 +108,12 @@ class TemplateProposals:
                 if (digest := submission.digest) in reached:
                     continue
                 reached.add(digest)
-                pending += tuning.neighbours()
-                if digest not in self._tried:
-                    self._tried[digest] = tuning
-                    if not best or digest != best.submission.digest:
-                        yield submission
+                # The estimate takes a library to be near the card's peak, and it often is not.
+                pending += (
+                    neighbour
+                    for neighbour in tuning.neighbours()
+                    if self._job.is_timed or neighbour.products == tuning.products
+                )
+                if digest not in self.tunings:
+                    self.tunings[digest] = tuning
+                    yield submission

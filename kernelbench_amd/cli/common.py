@@ -20,7 +20,8 @@ def add_option_argument(parser: argparse.ArgumentParser, text: str, *more_names:
 
 
 def settings_from(options: argparse.Namespace) -> Settings:
-    flags = {"target": options.kb_target, "size": getattr(options, "kb_size", None)}
+    names = ("target", "size", "policy", "precision")
+    flags = {name: getattr(options, f"kb_{name}", None) for name in names}
     return settings_with(settings_file_of(options), flags)
 
 

@@ -8,6 +8,7 @@ from ..agents.registry import DEFAULT_SUBMITTER, options_from
 from ..executors import EXECUTORS
 from ..files.cache import show_progress
 from ..files.text import one_line
+from ..flags import VALUED
 from ..tasks.task import find_tasks, tasks_named
 from .common import (
     add_option_argument,
@@ -47,6 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--verify", action="store_true", help="judge each sample into the archive")
     parser.add_argument("-n", type=int, default=1, metavar="N", help="tasks and workers at once")
     parser.add_argument("--kb-size", "--size", metavar="auto|full|small", help="default: auto")
+    for flag in ("--kb-policy", "--kb-precision"):
+        metavar, text = VALUED[flag]
+        parser.add_argument(flag, flag.replace("kb-", ""), metavar=metavar, help=text)
     add_settings_arguments(parser)
 
 
@@ -68,7 +72,8 @@ def run(options: argparse.Namespace) -> int:
         print("Run it again to go on.")
         return _UNFINISHED
     given = {"--levels": options.levels, "--kb-config": options.kb_config}
-    flags = [f"{flag}={path}" for flag, path in given.items() if path]
+    given |= {"--kb-policy": options.kb_policy, "--kb-precision": options.kb_precision}
+    flags = [f"{flag}={value}" for flag, value in given.items() if value]
     if summary.written:
         print(
             one_line(f"Next: {shlex.join(['kernelbench-amd', 'score', str(options.out), *flags])}")

@@ -145,6 +145,10 @@ THOROUGH = {
         "before = x * 2\nx += y\nx.relu_()\nlater = before + x\nlater *= y\nreturn later",
         "torch.rand(6, 20), torch.rand(20)",
     ),
+    "in_place_on_slices": task(
+        "y = x.sigmoid()\ny[:, 2:4].mul_(2).pow_(2)\ny[:, 5:] *= y[:, 4:5]\nreturn y",
+        "torch.rand(6, 20)",
+    ),
     "state": task(
         "self.total = self.total.to(x) * 0.5 + x.tanh()\nreturn self.total * torch.tensor(3.0)",
         "torch.rand(6, 20)",

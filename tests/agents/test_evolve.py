@@ -178,7 +178,7 @@ def test_template_proposals_climb_to_the_best_tuning(folder, capsys, timed_by):
     seen = timed_by(speedup)
     evolve(capsys, proposals="template", generations=5, population=6)
     assert speedup((folder / "made/level1/1_ReLU.py").read_text()) == 16
-    assert len(set(seen)) == len(seen) == 30
+    assert len(set(seen)) == len(seen) == 31
 
 
 def test_template_proposals_tune_tiles_and_take_a_product_over(folder, capsys, timed_by):
@@ -189,15 +189,16 @@ def test_template_proposals_tune_tiles_and_take_a_product_over(folder, capsys, t
     seen = timed_by(speedup)
     product = task("return (x @ x.t()).relu()", "torch.rand(512, 64)")
     write_files(folder, {"levels/level1/1_ReLU.py": product})
-    evolve(capsys, proposals="template", generations=4, population=6)
+    said = evolve(capsys, proposals="template", generations=4, population=6)
+    assert "with products=own tile_rows=128 tile_columns=256" in said
     assert speedup((folder / "made/level1/1_ReLU.py").read_text()) == 8
-    assert len(set(seen)) == len(seen) == 24
+    assert len(set(seen)) == len(seen) == 25
 
 
 @pytest.mark.slow
 def test_with_no_card_it_stops_at_the_first_kernel_that_passes(folder):
     outcome = run(generate_command("evolve", proposals="template"), folder)
-    assert outcome.returncode == 0 and "correctness only" in outcome.stdout
+    assert outcome.returncode == 0 and "takes no times" in outcome.stdout
     assert archived(folder, "SELECT status, speedup FROM candidates") == [("passed", None)]
 
 
@@ -210,8 +211,11 @@ def test_with_no_card_it_climbs_by_the_estimate_when_asked(folder):
     )
     options = {"start": "slow", "generations": 1, "population": 2, "use_estimate": "true"}
     outcome = run(generate_command("evolve", proposals="template", **options), folder)
-    before_ms, after_ms = map(float, re.findall(r"best is estimated at (\S+) ms", outcome.stdout))
-    assert after_ms < before_ms / 10
+    best_ms = float(re.findall(r"best is estimated at (\S+) ms", outcome.stdout)[-1])
+    ((slow_ms,),) = archived(
+        folder, "SELECT result ->> '$.cost.estimated_ms' FROM candidates WHERE step = 'start 0'"
+    )
+    assert best_ms < slow_ms / 10
     assert archived(folder, "SELECT DISTINCT status, speedup FROM candidates") == [("passed", None)]
 
 
@@ -226,4 +230,6 @@ def test_on_a_card_it_improves_a_deliberately_slow_kernel(folder, gpu_target):
     outcome = run(generate_command("evolve", f"--target={gpu_target}", "-n4", **options), folder)
     print(outcome.stdout)
     times_ms = list(map(float, re.findall(r"the best takes (\S+) ms", outcome.stdout)))
-    assert len(times_ms) == 4 and times_ms[-1] < times_ms[0] / 10
+    (slow,) = archived(folder, "SELECT speedup FROM candidates WHERE step = 'start 0'")[0]
+    (best,) = archived(folder, "SELECT MAX(speedup) FROM candidates")[0]
+    assert len(times_ms) == 4 and best > 10 * slow

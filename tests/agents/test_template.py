@@ -1,8 +1,10 @@
 """The `template` submitter on tasks that it has never seen, through the real gate."""
 
 import pytest
-from harness import generate_and_score, task, write_files
+from harness import generate_and_score, generate_command, run, task, write_files
 from template_cases import QUICK, THOROUGH
+
+import kernelbench_amd as kb
 
 F = "torch.nn.functional"
 # Each with the operators that may stay in PyTorch.
@@ -83,8 +85,20 @@ def test_every_kind_of_operator_passes(tmp_path, target):
 
 def test_under_the_strict_policy_it_names_what_it_cannot_write(tmp_path):
     write_files(tmp_path, {"levels/own/1_Sorted.py": task("return x.sort()[0].relu()")})
-    (row,) = generate_and_score(tmp_path, "template", "--kb-policy=strict").rows
-    assert row["status"] == "missing" and "sort would stay in PyTorch" in row["reason"]
+    said = run(generate_command("template", "--policy=strict"), tmp_path).stdout
+    assert "sort would stay in PyTorch" in said
+
+
+@pytest.mark.slow
+def test_a_file_is_for_one_precision_and_says_so(tmp_path, target):
+    write_files(tmp_path, {"levels/own/1_Layers.py": QUICK["convolutions"]})
+    run(generate_command("template", "--precision=bf16"), tmp_path)
+    path, source = (
+        tmp_path / "levels/own/1_Layers.py",
+        (tmp_path / "made/own/1_Layers.py").read_text(),
+    )
+    assert kb.evaluate(path, source, target=target, precision="bf16").status == "passed"
+    assert "Generate it again with --precision" in kb.evaluate(path, source, target=target).reason
 
 
 def test_plain_kernels_are_short_and_pass(tmp_path, target):

@@ -47,7 +47,7 @@ def test_it_gets_past_every_kind_of_trouble_and_mends_its_error(folder):
         outcome = run(translate(server, **options), folder, {"MINE": KEY})
 
     assert outcome.returncode == 0 and "4 calls: 440 tokens, $0.0040" in outcome.stdout
-    assert "correctness only" in outcome.stdout
+    assert "takes no times" in outcome.stdout
     assert (folder / "made/level1/1_ReLU.py").read_text() == submission()
     first, *_, after_cut, after_empty, after_error = server.prompts
     assert "MI350X" in first and "torch.relu(x)" in first and "last attempt" not in first

@@ -12,9 +12,10 @@ from .interface import Source
 from .kernel import FusedKernel
 from .layout import Layout, layout_of
 from .python_source import ForwardStep, Gathering, KernelCall
+from .rewriting import BIAS
 from .tracing import Traced, operator_name
 from .values import Value
-from .vendor import BIAS, leave_to_pytorch
+from .vendor import leave_to_pytorch
 
 
 @dataclass(frozen=True)

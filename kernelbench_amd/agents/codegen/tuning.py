@@ -52,6 +52,11 @@ class Tuning:
             for value in (*values[place + 1 : place + 2], *values[max(place - 1, 0) : place]):
                 yield replace(self, **{name: value})
 
+    def __str__(self) -> str:
+        """As options, if they are not the defaults."""
+        changed = (name for name in CHOICES if getattr(self, name) != getattr(Tuning, name))
+        return " ".join(f"{name}={getattr(self, name)}" for name in changed) or "the defaults"
+
     def tile_for(self, all_rows: int, all_columns: int, all_depth: int) -> TileShape:
         """A product with few rows gets a flatter tile of the same area."""
         rows = self.tile_rows

@@ -7,40 +7,43 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import fx
 
 from .lowerings.convolutions import CONVOLUTIONS
 from .lowerings.products import PRODUCTS
 from .operator_table import OPERATORS
+from .rewriting import copy_back_into_slices, take_out_bias
 from .scalar_types import CTYPES
-from .tracer import Effects
 from .tracing import Traced, operator_name
 
-BIAS = "channel_bias"
 _MOST_CHANNELS = 8
 _COPIES = ("cat", "concat", "stack")
 _OF_TRANSPOSED = ("stride", "padding", "output_padding", "groups", "dilation")
 
 
 def leave_to_pytorch(traced: Traced, products: str) -> set[fx.Node]:
-    kept = {node for node in traced.graph.nodes if _stays(traced, node, products)}
-    for node in [node for node in traced.graph.nodes if node in kept]:
-        followers = [user for user in node.users if user not in kept]
-        if operator_name(node) in CONVOLUTIONS and any(
-            operator_name(user) in OPERATORS and traced.effects[user].computes for user in followers
-        ):
-            _take_out_bias(traced, node)
-    return kept
+    if products == "own":
+        copy_back_into_slices(traced)
+        return set()
+    kept = [node for node in traced.graph.nodes if _stays(traced, node, products)]
+    for node in kept:
+        followers = [u for u in node.users if u not in kept and traced.effects[u].computes]
+        if _has_bias(traced, node) and any(operator_name(user) in OPERATORS for user in followers):
+            take_out_bias(traced, node)
+    return set(kept)
 
 
 def _stays(traced: Traced, node: fx.Node, products: str) -> bool:
-    name = operator_name(node)
-    if products == "own" or "out" in node.kwargs:
-        return False
-    if name in CONVOLUTIONS:
+    if (name := operator_name(node)) in CONVOLUTIONS:
         return products == "pytorch" or not _is_ours_faster(name, _arguments(traced, node))
-    return name in PRODUCTS or name in _COPIES
+    return (name in PRODUCTS or name in _COPIES) and not traced.effects[node].written
+
+
+def _has_bias(traced: Traced, node: fx.Node) -> bool:
+    if operator_name(node) not in CONVOLUTIONS or not any(node.args[2:3]):
+        return False
+    given = _arguments(traced, node)
+    return bool(given["input"].dim() == given["weight"].dim()) and given["bias"].dtype in CTYPES
 
 
 def _arguments(traced: Traced, node: fx.Node) -> dict[str, Any]:
@@ -62,17 +65,3 @@ def _is_ours_faster(name: str, given: dict[str, Any]) -> bool:
 
 def _largest(setting: int | Sequence[int]) -> int:
     return max(setting) if isinstance(setting, Sequence) else setting
-
-
-def _take_out_bias(traced: Traced, node: fx.Node) -> None:
-    """On a card, PyTorch adds a convolution's bias in a pass of its own over the output."""
-    given = _arguments(traced, node)
-    is_batched = given["input"].dim() == given["weight"].dim()
-    if not any(node.args[2:3]) or not is_batched or given["bias"].dtype not in CTYPES:
-        return
-    with traced.graph.inserting_after(node):
-        biased = traced.graph.call_method(BIAS, (node, node.args[2]))
-    node.replace_all_uses_with(biased, lambda user: user is not biased)
-    node.update_arg(2, None)
-    traced.values[biased], traced.effects[biased] = traced.values[node], Effects(computes=True)
-    traced.values[node] = list(map(torch.empty_like, traced.values[node]))

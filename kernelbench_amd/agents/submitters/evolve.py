@@ -43,6 +43,7 @@ class _Evolution:
         self._best: Candidate | None = None
         self._failures: list[Candidate] = []
         self._seen: set[str] = set()
+        self._source = ModelProposals(job, options) if self._has_model else TemplateProposals(job)
 
     def entry(self, may_fail: bool) -> list[Submission]:
         """With no pass, the last failure, so that the score says what went wrong."""
@@ -53,7 +54,6 @@ class _Evolution:
         job, options = self._job, self._options
         if self._has_model:
             job.search.model(options)
-        source = ModelProposals(job, options) if self._has_model else TemplateProposals(job)
         for candidate in self._founders():
             self._seen.add(_essence(candidate.submission))
             self._weigh([candidate])
@@ -65,7 +65,9 @@ class _Evolution:
             if self._best and not can_compare:
                 break
             steps = [f"generation {generation}, candidate {n + 1}" for n in range(population)]
-            proposals = source.generation(steps, self._best, self._failures[-_FAILURES_SHOWN:])
+            proposals = self._source.generation(
+                steps, self._best, self._failures[-_FAILURES_SHOWN:]
+            )
             self._weigh(self._tried(proposals, generation))
             self._report(generation)
 
@@ -79,6 +81,8 @@ class _Evolution:
             given = samples_in(Path(start).expanduser(), job)
             if not given:
                 raise Declined(f"{start} has nothing for it")
+        if isinstance(self._source, TemplateProposals) and self._source.first not in given:
+            given.append(self._source.first)
         for number, submission in enumerate(given):
             yield job.judge(f"start {number}", submission, generation=0)
         if not given and self._has_model:
@@ -155,6 +159,9 @@ class _Evolution:
         else:
             time_ms = result.timed("candidate_ms")
             standing = f"the best takes {time_ms} ms on the {result.device} ({result.speedup:.3g}x)"
+        if self._best and isinstance(self._source, TemplateProposals):
+            tuning = self._source.tunings.get(self._best.submission.digest)
+            standing += f", with {tuning}" if tuning else ""
         if result or generation:
             self._job.say(f"generation {generation}: {standing}")
 

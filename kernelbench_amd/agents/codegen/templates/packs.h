@@ -48,7 +48,9 @@ void require_indexable(const torch::Tensor& tensor) {
 
 // A view can start anywhere in its storage, and a pack cannot.
 template <class Index>
-torch::Tensor packable(const torch::Tensor& tensor, at::IntArrayRef shape) {
+torch::Tensor packable(const torch::Tensor& tensor, at::ScalarType type, at::IntArrayRef shape) {
+  TORCH_CHECK(tensor.scalar_type() == type,
+              "this kernel was written for another precision. Generate it again with --precision");
   TORCH_CHECK(tensor.sizes() == shape, "an operand's shape is not the task's");
   require_indexable<Index>(tensor);
   const auto dense = tensor.contiguous();
