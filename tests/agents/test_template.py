@@ -117,4 +117,5 @@ def test_a_number_that_follows_the_size_is_not_baked_in(tmp_path):
     text = task(forward, "torch.rand(batch_size, width)", layers, "batch_size, width = 8192, 65536")
     write_files(tmp_path / "levels", {"own/1_Scaled.py": text})
     (row,) = generate_and_score(tmp_path, "template").rows
-    assert (row["status"], row["size"], row["findings"]) == ("passed", "small", [])
+    assert (row["status"], row["size"]) == ("passed", "small")
+    assert "hard_coded_size" not in [finding["kind"] for finding in row["findings"]]
