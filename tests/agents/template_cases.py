@@ -149,6 +149,11 @@ THOROUGH = {
         "y = x.sigmoid()\ny[:, 2:4].mul_(2).pow_(2)\ny[:, 5:] *= y[:, 4:5]\nreturn y",
         "torch.rand(6, 20)",
     ),
+    "unpacking": task(
+        "gate, up = x.view(-1, 2, 10).transpose(0, 1)\n*rest, _ = up.shape\n"
+        "return (F.silu(gate) * up).view(*rest, 2, 5)",
+        "torch.rand(6, 20)",
+    ),
     "state": task(
         "self.total = self.total.to(x) * 0.5 + x.tanh()\nreturn self.total * torch.tensor(3.0)",
         "torch.rand(6, 20)",

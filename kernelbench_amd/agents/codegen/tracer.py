@@ -63,7 +63,7 @@ class _Watcher(Observer):
         return func(*args, **kwargs)
 
 
-class _Symbolic(fx.Proxy):
+class _TracedValue(fx.Proxy):
     tracer: "Tracer"
 
     def __getattr__(self, name: str) -> Any:
@@ -80,9 +80,6 @@ class _Symbolic(fx.Proxy):
         if not isinstance(example := self.tracer.examples[self.node], tuple | list):
             raise Untraceable("it loops over a tensor")
         return len(example)
-
-    def __iter__(self) -> Iterator[fx.Proxy]:
-        return (self[n] for n in range(len(self)))  # type: ignore[index]
 
     def _in_place(self, other: object, name: str) -> Any:
         if isinstance(self.tracer.examples[self.node], torch.Tensor):
@@ -107,7 +104,9 @@ class _Symbolic(fx.Proxy):
 
 def _length(sized: Any) -> Any:
     """Python's own `len` has to give a number, which would hold at one size only."""
-    is_tensor = isinstance(sized, _Symbolic) and torch.is_tensor(sized.tracer.examples[sized.node])
+    is_tensor = isinstance(sized, _TracedValue) and torch.is_tensor(
+        sized.tracer.examples[sized.node]
+    )
     return sized.size(0) if is_tensor else len(sized)
 
 
@@ -137,7 +136,7 @@ class Tracer(fx.Tracer):
             return super().trace(root, concrete_args)
 
     def proxy(self, node: fx.Node) -> fx.Proxy:
-        return _Symbolic(node, self)
+        return _TracedValue(node, self)
 
     def is_leaf_module(self, module: nn.Module, name: str) -> bool:
         is_open = type(module).__module__ in (f"torch.nn.modules.{file}" for file in _OPEN_FILES)
@@ -162,6 +161,9 @@ class Tracer(fx.Tracer):
         if self._is_running:
             return attr_val
         return super().getattr(attr, attr_val, parameter_proxy_cache)
+
+    def iter(self, obj: Any) -> Iterator[fx.Proxy]:
+        return (obj[n] for n in range(len(obj)))
 
     def to_bool(self, obj: fx.Proxy) -> bool:
         if not self._follows_from_shapes(obj.node):
@@ -221,7 +223,7 @@ class Tracer(fx.Tracer):
     def create_proxy(self, kind: str, target: Any, args: Any, *more: Any, **named: Any) -> fx.Proxy:
         proxy = super().create_proxy(kind, target, args, *more, **named)
         changed, result = args[0] if args else None, self.examples[proxy.node]
-        if isinstance(changed, _Symbolic) and changed.node.op.startswith("call"):
+        if isinstance(changed, _TracedValue) and changed.node.op.startswith("call"):
             is_in_place = self.effects[proxy.node].written and result is self.examples[changed.node]
             # Whoever reads that variable from now on reads this node's result.
             changed.node = proxy.node if is_in_place else changed.node
