@@ -24,6 +24,7 @@ TASKS = {
     "level1/9_Swish.py": task("return x * x.sigmoid()"),
     "level1/10_Normalise.py": task("return x / x.square().sum().sqrt()"),
     "level1/11_LinearSwish.py": task("y = self.linear(x)\nreturn y * y.sigmoid()", layers=LINEAR),
+    "level1/12_Masked.py": task("return (x + torch.where(x > 0.9, -torch.inf, 0)).softmax(1)"),
 }
 FOLDED_NORM = f"""{NORM}
 scale = self.norm.weight / (self.norm.running_var + self.norm.eps).sqrt()
@@ -38,6 +39,13 @@ return extension.run(y)
 FUSED = "return extension.run(self.linear(x))"
 # Sample: its task, its status, and the arguments of `submission`.
 CASES = {
+    "makes_a_mask": (
+        12,
+        "passed",
+        elementwise("x[i] > 0.9f ? -INFINITY : 0.f"),
+        "return (x + extension.run(x)).softmax(1)",
+        "pass",
+    ),
     "relu_after_pool": (
         1,
         "passed",

@@ -1,16 +1,23 @@
 """A pass with no GPU is a statement about the task's real size."""
 
+from random import Random
+from types import SimpleNamespace
+
 import pytest
 import torch
 from harness import score_samples, submission, task
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kernelbench_amd.runtime.sampler.footprints import ByteRange, SampleRun
+from kernelbench_amd.runtime.sampler.sampled_launch import SampledLaunch
 from kernelbench_amd.runtime.tensors.repeating import PERIOD, RepeatingOperators
 
 SIZES = "batch_size = {}\ncolumns = {}"
 INPUTS = "torch.rand(batch_size, columns)"
 LINEAR = "self.linear = nn.Linear(columns, columns)"
+# Only at the real size does the slice drop any rows.
+CROPPED = "return x.exp()[:7700].relu()"
 TASKS = {
     "level1/1_Huge.py": task("return x.relu()", INPUTS, constants=SIZES.format(16384, 393216)),
     "level1/2_Wide.py": task(
@@ -20,6 +27,7 @@ TASKS = {
     "level1/4_Total.py": task("return x.abs().sum()", INPUTS, constants=SIZES.format(32768, 32768)),
     "level1/5_Argmax.py": task("return x.argmax(1)", INPUTS, constants=SIZES.format(16384, 16384)),
     "level1/6_Max.py": task("return x.amax(1)", INPUTS, constants=SIZES.format(65536, 32768)),
+    "level1/7_Cropped.py": task(CROPPED, INPUTS, constants=SIZES.format(8192, 8192)),
 }
 SOURCE = """#include <hip/hip_runtime.h>
 template <class Index, class Count>
@@ -195,6 +203,13 @@ CASES = {
     ),
     "skips_empty_parts": (4, RUN.format(-(2**30)), "passed", "an estimate of its result"),
     "joins_the_first_parts": (4, RUN.format(-(2**16)), "incorrect", "join reads at most"),
+    "reads_a_slice": (7, "return extension.run(x.exp()[:7700], 0)", "passed", "values are right"),
+    "reads_less_than_the_slice": (
+        7,
+        "y = x.exp()\nreturn extension.run(y[:7000], 0)[torch.arange(len(y))[:7700] % 7000]",
+        "incorrect",
+        "reads at most",
+    ),
     "caches_when_large": (3, CACHES + RUN.format(0), "shortcut", "same tensors again"),
     "atomic_maximum": (6, RUN.format(20), "passed", "kinds of input"),
     "atomic_maximum_of_bits": (6, RUN.format(21), "incorrect", "the atomics of max_of_part"),
@@ -243,6 +258,20 @@ def test_samples_do_not_clear_a_kernel_of_an_element_that_it_never_writes(scored
 
 def test_the_summary_counts_what_was_not_checked(scored):
     assert "not checked at real size: 5." in scored.output
+
+
+def test_narrow_tiles_that_no_sample_met_are_not_taken_to_write_whole_ones():
+    """Whether a sample meets one is a matter of chance, so these samples are chosen."""
+    row_bytes, tile_bytes, tiles, rows = 1000, 400, 3, 50
+    footprints = SimpleNamespace(each=[SimpleNamespace(atomic_writes=0)])
+    launch = SampledLaunch(footprints, [], (tiles, rows, 1), 1, Random(0), rows)
+    for number in (0, 1, 3, tiles * rows - 1):
+        row, tile = divmod(number, tiles)
+        start = row * row_bytes + tile * tile_bytes
+        end = min(start + tile_bytes, (row + 1) * row_bytes)
+        launch.singles[number] = SampleRun(1, 0, [], [ByteRange(end - start, start, end)])
+    launch.runs = list(launch.singles.values())
+    assert launch.least_written_bytes(0) == rows * row_bytes
 
 
 @settings(max_examples=10)

@@ -71,14 +71,15 @@ class Replays:
             self._note(f"it calls {libraries[0]}, which cannot be replayed")
         elif is_ragged:
             self.drop_plan("the shapes of the task's inputs change from one call to the next")
-        elif not self._holds_on_new_inputs(usual):
+        elif problem := self._problem_on_new_inputs(usual):
             # On a card, such a plan may hold operators that run on the host.
             if self.replayer.stream_work and not self._problem_on_its_own_inputs(usual):
                 self._check_streams(usual, [])
             self.drop_plan(
                 "the plan of one call does not hold for the next. Its host code may use a value "
                 "that it reads back, as with .item(), a Python number among the inputs, or a count "
-                "of its calls. To be replayed, keep such values in tensors on the card."
+                "of its calls. To be replayed, keep such values in tensors on the card. The "
+                f"replay went wrong like this: {problem}"
             )
         else:
             self.plan = usual
@@ -140,9 +141,9 @@ class Replays:
         if self._problem(run, f"in a replay, on {inputs_from(name)}"):
             self._check_in_lockstep(name)
 
-    def _holds_on_new_inputs(self, plan: RecordedPlan) -> bool:
-        if self._problem(partial(self.replayer.load, plan.place), ""):
-            return False
+    def _problem_on_new_inputs(self, plan: RecordedPlan) -> str | None:
+        if problem := self._problem(partial(self.replayer.load, plan.place), ""):
+            return problem
         for name in self.distributions:
             where, draw = f"in a replay, on {inputs_from(name)}", self._runner.draw_for(Step(name))
             run = partial(self.run_rewound, plan, draw, self.replayer.run)
@@ -151,8 +152,8 @@ class Replays:
                     reason = f"{problem}. The same launches were then right on the same inputs"
                     raise Failure(Cause.WRONG_OUTPUT, f"{where}: {reason}, so they have a race")
                 self._blame_the_kernels_if_wrong()
-                return False
-        return True
+                return problem
+        return None
 
     def _check_streams(self, plan: RecordedPlan, distributions: list[str]) -> None:
         """The plan is the latest that was loaded. One that holds only for its own inputs is tried

@@ -24,9 +24,13 @@ def unwritten_output(report: SampleReport) -> str | None:
     return None
 
 
-def may_leave_out_a_part(report: SampleReport, has_windows: bool) -> bool:
+def enough_to_read(has_windows: bool, cropped_share: float) -> float:
+    """The share of a tensor. The task itself may crop one, as after padding it to whole blocks."""
+    return (_ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH) * cropped_share
+
+
+def may_leave_out_a_part(report: SampleReport, enough: float) -> bool:
     """Whether `left_out` could find anything."""
-    enough = _ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH
     return (
         any(_share(uses, uses) < enough for uses in _by_reader(report).values())
         or any(0 < _launched_bytes(report, out) < out.byte_count for out in report.outputs)
@@ -37,7 +41,7 @@ def may_leave_out_a_part(report: SampleReport, has_windows: bool) -> bool:
 def left_out(
     real: SampleReport,
     reduced: SampleReport,
-    has_windows: bool,
+    enough: float,
     follows_indices: bool,
     partly_written: Collection[int],
 ) -> str | None:
@@ -59,7 +63,7 @@ def left_out(
     if has_same_steps and unwritten and not _readers_of_unwritten_ends(reduced):
         reader, writer = next(iter(unwritten.items()))
         return f"{reader} reads the end of a buffer that {writer} leaves unwritten. {_CURE}"
-    return None if follows_indices else _unread_values(real, reduced, has_windows, partly_written)
+    return None if follows_indices else _unread_values(real, reduced, enough, partly_written)
 
 
 def left_as_zeros(report: SampleReport, nonzero_shares: Callable[[], list[float]]) -> str | None:
@@ -121,9 +125,8 @@ def _partly_written(report: SampleReport, number: int, written_bytes: float) -> 
 
 
 def _unread_values(
-    real: SampleReport, reduced: SampleReport, has_windows: bool, partly_written: Collection[int]
+    real: SampleReport, reduced: SampleReport, enough: float, partly_written: Collection[int]
 ) -> str | None:
-    enough = _ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH
     before: dict[_Reader, list[float]] = defaultdict(list)
     for (reader, _), uses in _by_reader(reduced).items():
         if share := _share(uses, uses):

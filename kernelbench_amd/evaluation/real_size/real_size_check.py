@@ -22,7 +22,13 @@ from ..checks.constant_parameters import needs_constant_parameters
 from ..checks.distributions import FOR_MAXIMA, OWN, inputs_from
 from ..checks.operator_kinds import multiplies_matrices
 from ..checks.schedule import usable
-from .coverage import left_as_zeros, left_out, may_leave_out_a_part, outputs_with_holes
+from .coverage import (
+    enough_to_read,
+    left_as_zeros,
+    left_out,
+    may_leave_out_a_part,
+    outputs_with_holes,
+)
 from .sampled_check import Findings, Flaw, SampledCheck, Subject
 
 # Each multiplies the budgets of a sample. The last allows about a minute for each launch.
@@ -246,12 +252,13 @@ class RealSizeCheck(ExitStack):
     def _refuse_what_is_left_out(self, found: Findings) -> None:
         names = {family(name) for name, _ in self._subject.health.operators}
         has_windows = CONVOLUTION in names or any("pool" in name for name in names)
-        if not found.report or not may_leave_out_a_part(found.report, has_windows):
+        enough = enough_to_read(has_windows, full_size(self._subject.task).trace.cropped_share)
+        if not found.report or not may_leave_out_a_part(found.report, enough):
             return
         reduced = self._control.run(found.distribution, _CLOSER, compares=False).report
         traits = self._subject.health.traits
         partly_written = set(traits.written_inputs) - set(traits.overwritten_inputs)
-        conditions = (has_windows, self._follows_indices, partly_written)
+        conditions = (enough, self._follows_indices, partly_written)
         if reduced and left_out(found.report, reduced, *conditions):
             again = self.real.run(found.distribution, _CLOSER, compares=False).report
             if again and (problem := left_out(again, reduced, *conditions)):

@@ -137,14 +137,18 @@ class SampledLaunch:
         return max(seen, min(seen + rest * each, self._span_bytes(reaches, reach_of)))
 
     def least_written_bytes(self, index: int) -> int:
-        """Workgroups that all write alike speak for the rest, but for the last, which may not."""
+        """Workgroups that all write alike speak for the rest, but for the last, which may not.
+
+        The last of each row of tiles may not either, so the span of the addresses is a limit too.
+        """
         seen = sum(run.writes[index].new_bytes for run in self.runs)
         others = [run for number, run in self.singles.items() if number != self.count - 1]
         amounts = {run.writes[index].new_bytes for run in others}
         is_alike = len(amounts) == 1 and not self._footprints.each[index].atomic_writes
-        return (
-            max(seen, (self.count - 1) * min(amounts)) if is_alike and not self.is_whole else seen
-        )
+        if not is_alike or self.is_whole:
+            return seen
+        span_bytes = max(run.writes[index].end_bytes for run in self.runs)
+        return max(seen, min((self.count - 1) * min(amounts), span_bytes))
 
     def _span_bytes(
         self, reaches: dict[int, ByteRange], reach_of: Callable[[SampleRun], ByteRange]

@@ -73,6 +73,10 @@ def summarise(tensor: torch.Tensor) -> Summary:
 def _summary_of(chunk: torch.Tensor) -> Summary:
     values = as_numbers(chunk).to(torch.float32, copy=True).nan_to_num_(0, 0, 0)
     least, greatest = values.aminmax()
+    if least == greatest == 0 and chunk.is_floating_point():
+        # A mask that is added to scores holds only 0 and -inf, and is not blank.
+        values = -as_numbers(chunk).float().isneginf().float()
+        least, greatest = values.aminmax()
     mean = values.mean()
     deviation = values.sub_(mean).square_().mean().sqrt()
     numbers = torch.stack([mean, deviation, least, greatest]).nan_to_num_(0, 0, 0)

@@ -49,6 +49,8 @@ class TaskTrace:
     """These two give the length that each use of an operator sums over."""
     uses: list[tuple[str, int]] = field(default_factory=list)
     """Each operator's name, and the elements of its first operand or its result if more."""
+    cropped_share: float = 1
+    """The least that a slice keeps of its tensor, among those that keep over half."""
 
     @property
     def moved_bytes(self) -> int:
@@ -171,6 +173,9 @@ class _Meter(Observer):
     def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         flops_before, name = self._trace.flops, operator_name(func)
         result = super().run(func, args, kwargs)
+        if name == "slice" and 2 * result.numel() > args[0].numel():
+            share = result.numel() / args[0].numel()
+            self._trace.cropped_share = min(self._trace.cropped_share, share)
         if name in _PRODUCTS or name == "convolution":
             narrow = self._trace.narrow_flops
             if precision := self._widths.precision_of(
