@@ -154,6 +154,11 @@ THOROUGH = {
         "return (F.silu(gate) * up).view(*rest, 2, 5)",
         "torch.rand(6, 20)",
     ),
+    "large_scores": task(
+        "a, b = (x * 999).square(), (y * 999).square()\n"
+        "return a.softmax(1), (b - b.amax(1, keepdim=True)).exp()",
+        "torch.rand(6, 20), torch.rand(6, 20)",
+    ),
     "state": task(
         "self.total = self.total.to(x) * 0.5 + x.tanh()\nreturn self.total * torch.tensor(3.0)",
         "torch.rand(6, 20)",

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ..indexing import Unfusable
-from ..values import Operand, Value, as_value, formula, relabelled
+from ..values import Operand, Reduction, Value, as_value, formula, relabelled
 
 _PLAIN = {
     **{name: f"{name}f({{0}})" for name in ("exp", "log", "log1p", "expm1", "sqrt", "rsqrt")},
@@ -45,7 +45,16 @@ def add(input: Operand, other: Operand, *, alpha: float = 1) -> Value:
     return as_value(input) + (other if alpha == 1 else as_value(other) * alpha)
 
 
+def rounded(x: Operand) -> Value:
+    """A compiler would fuse `a * b - peak`, and the largest product would then not give 0."""
+    return as_value(x) + 0
+
+
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Value:
+    source = as_value(other)
+    while len(source.operands) == 1 and not isinstance(source, Reduction):
+        (source,) = source.operands
+    input = rounded(input) if source.ctype in ("Max", "Exponentials") else input
     return as_value(input) - (other if alpha == 1 else as_value(other) * alpha)
 
 

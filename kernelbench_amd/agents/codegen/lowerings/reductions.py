@@ -15,7 +15,7 @@ from ..values import (
     reduced,
     without,
 )
-from .elementwise import FORMULAS, power
+from .elementwise import FORMULAS, power, rounded
 from .rearranging import Dims, dims_of
 
 _Reduce = Callable[[Value, Sequence[int]], Value]
@@ -80,7 +80,7 @@ def _extreme(sign: Callable[[Value], Value], pairwise: str) -> Callable[..., obj
 
 def softmax(input: Value, dim: int, _stacklevel: int = 3, *, empty: Operand | None = None) -> Value:
     """`empty` is the factor for a row that is -inf throughout, in the place of infinity."""
-    found = over("Exponentials", input, dims_of(input, int(dim)))
+    found = over("Exponentials", input := rounded(input), dims_of(input, int(dim)))
     scale = formula("1.f / {0}.total", found)
     if empty is not None:
         scale = formula("{0}.total == 0.f ? {1} : {2}", found, empty, scale)
@@ -88,7 +88,7 @@ def softmax(input: Value, dim: int, _stacklevel: int = 3, *, empty: Operand | No
 
 
 def log_softmax(input: Value, dim: int, _stacklevel: int = 3) -> Value:
-    found = over("Exponentials", input, dims_of(input, int(dim)))
+    found = over("Exponentials", input := rounded(input), dims_of(input, int(dim)))
     return input - member(found, "peak") - formula("logf({0}.total)", found)
 
 
