@@ -46,8 +46,11 @@ def add(input: Operand, other: Operand, *, alpha: float = 1) -> Value:
 
 
 def rounded(x: Operand) -> Value:
-    """A compiler would fuse `a * b - peak`, and the largest product would then not give 0."""
-    return as_value(x) + 0
+    """A compiler would fuse `a * b - peak`, and the largest product would then not give 0.
+
+    No grid has a third axis, so this adds a zero that no compiler can see through.
+    """
+    return formula("{0} + float(blockIdx.z)", x)
 
 
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Value:
