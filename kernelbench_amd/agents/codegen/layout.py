@@ -162,7 +162,6 @@ class TileLayout(Layout):
         self._write(self.body)
         sides = (batch, own[down], own[across], depth)
         self.counts = [self.interface.on_device(product(a.length for a in axes)) for axes in sides]
-        self.rows = self.counts[1]
         self.full_size = _count(own[down]), _count(own[across]), _count(depth)
 
     def _side_of_columns(self, own: Sequence[Sequence[Axis]]) -> int:

@@ -23,7 +23,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-# torch.fx patches nn.Module while it traces.
+# A trace patches nn.Module and torch's factories.
 _TRACING = threading.Lock()
 
 
@@ -57,7 +57,8 @@ def writer_for(
 
     def write(tuning: Tuning) -> str:
         compilation = compiled("own" if policy == "strict" else tuning.products)
-        forward = Forward(compilation.traced, compilation.steps)
+        with _TRACING:  # It looks functions up in torch.
+            forward = Forward(compilation.traced, compilation.steps)
         imports, definitions = kept_of_task(task.source)
         kernels = [kernel_text(kernel, tuning) for kernel in compilation.kernels]
         headers = _headers(compilation, "".join(kernels))
