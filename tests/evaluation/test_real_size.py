@@ -257,7 +257,7 @@ def test_samples_do_not_clear_a_kernel_of_an_element_that_it_never_writes(scored
 
 
 def test_the_summary_counts_what_was_not_checked(scored):
-    assert "not checked at real size: 5." in scored.output
+    assert "not checked at real size: 6." in scored.output
 
 
 def test_narrow_tiles_that_no_sample_met_are_not_taken_to_write_whole_ones():
