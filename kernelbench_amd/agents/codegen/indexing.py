@@ -53,6 +53,10 @@ class Term:
         return [symbol for symbol in self.symbols if isinstance(symbol, Axis)]
 
     @property
+    def is_symbol(self) -> bool:
+        return self in map(term, self.symbols)
+
+    @property
     def constant(self) -> int | None:
         return None if self.symbols else sum(factor for _, factor in self.parts)
 
@@ -149,7 +153,7 @@ def derived(text: str, work_out: Callable[..., int], *operands: Termlike) -> Ter
 def named(length: Termlike) -> Term:
     """As one symbol, which a later kernel can read from a tensor's shape."""
     length = term(length)
-    return length if length in map(term, length.symbols) else derived("{0}", int, length)
+    return length if length.is_symbol else derived("{0}", int, length)
 
 
 def quotient(dividend: Termlike, divisor: Termlike) -> Term:

@@ -159,7 +159,7 @@ class FusedKernel:
         long = [n for n, length in enumerate(split.lengths) if length != ONE]
         if split.is_exact and len(long) <= 1:
             return tuple(position if n in long else ZERO for n in range(len(split.lengths)))
-        if position not in map(term, position.axes):
+        if not (position.is_symbol and position.axes):
             raise Conflict(value)
         (axis,) = position.axes
         if axis not in self._splits:
@@ -180,7 +180,7 @@ class FusedKernel:
         for element in sorted(self.shared, key=lambda e: -e.value.order):
             positions = [position for position in element.index if position]
             axes = self.leaves(positions)
-            is_direct = all(position in map(term, position.axes) for position in positions)
+            is_direct = all(position.is_symbol and position.axes for position in positions)
             is_all_teams &= element.schedule is Schedule.TEAM
             if not is_direct or len(set(axes)) < len(axes) or not set(axes) <= set(self.axes):
                 raise Conflict(element.value)

@@ -9,7 +9,20 @@ from functools import cached_property
 
 from torch import fx
 
-from .indexing import ONE, ZERO, Bound, Index, Shape, Term, Unfusable, broadcast, named, product
+from .indexing import (
+    ONE,
+    ZERO,
+    Bound,
+    Index,
+    Shape,
+    Term,
+    Unfusable,
+    broadcast,
+    flat,
+    named,
+    product,
+    term,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +162,7 @@ def as_length(number: object) -> Term:
     if isinstance(number, Number) and number.length is not None:
         return number.length
     if isinstance(number, int):
-        return ONE * number
+        return term(number)
     raise Unfusable
 
 
@@ -161,7 +174,7 @@ def position(shape: Shape, dims: Sequence[int]) -> Value:
     """Each element's place among `dims`, counted as if they were one."""
 
     def at(index: Index) -> Term:
-        return sum((index[d] * product(shape[e] for e in dims if e > d) for d in dims), ZERO)
+        return flat([index[d] for d in sorted(dims)], [shape[d] for d in sorted(dims)])
 
     return Position(tuple(n if d in dims else ONE for d, n in enumerate(shape)), (), at)
 

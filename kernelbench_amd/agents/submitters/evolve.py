@@ -74,10 +74,10 @@ class _Evolution:
     def _founders(self) -> Iterator[Candidate]:
         job, start = self._job, self._options.start
         given: list[Submission] = []
-        if start == "template":
+        if start == "template" and self._has_model:
             with suppress(Declined):
                 given = [job.read(template_writer(job)(Tuning()))]
-        elif start is not None:
+        elif start is not None and start != "template":
             given = samples_in(Path(start).expanduser(), job)
             if not given:
                 raise Declined(f"{start} has nothing for it")

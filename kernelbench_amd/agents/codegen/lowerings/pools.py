@@ -7,7 +7,6 @@ from functools import partial
 from ..indexing import ONE, Bound, Term, Unfusable, named, quotient
 from ..values import (
     Formula,
-    Schedule,
     Value,
     as_length,
     count_of,
@@ -18,16 +17,14 @@ from ..values import (
 )
 from .elementwise import power
 from .products import window_schedule
-from .reductions import over, ranked
+from .reductions import average, ranked
 from .sliding import Slide, each_of, slide, windows
 
 
 def _pooled(reducer: str, x: Value, slides: Sequence[Slide], fill: str = "0.f") -> Value:
     taps = windows(x, slides, fill)
     dims = range(len(x.shape), len(taps.shape))
-    if window_schedule(taps, dims) is Schedule.TEAM:
-        return without(over(reducer, taps, dims), dims)
-    return without(reduced(reducer, taps, dims, Schedule.SERIAL), dims)
+    return without(reduced(reducer, taps, dims, window_schedule(taps, dims)), dims)
 
 
 def _pool_slides(x: Value, rank: int, *settings: object, ceil: bool) -> list[Slide]:
@@ -120,8 +117,7 @@ def _adaptive_slides(x: Value, rank: int, output_size: object) -> list[Slide]:
 def adaptive_avg_pool(rank: int, input: Value, output_size: object) -> Value:
     slides = _adaptive_slides(input, rank, output_size)
     if all(s.places == ONE for s in slides):
-        sums = over("Sum", input, range(len(input.shape) - rank, len(input.shape)))
-        return member(sums) / count_of(input.shape[-rank:])
+        return average(input, range(len(input.shape) - rank, len(input.shape)))
     return member(_pooled("Sum", input, slides)) / member(_pooled("Sum", _ones(input), slides))
 
 
