@@ -26,6 +26,7 @@ _NO_FLAGS = c_uint64(0)
 # hipMemRelease kept the memory in ROCm 6.4.0, and the version does not tell that from 6.4.2.
 _FIRST_HIP_THAT_FREES = 70_000_000
 _FIRST_HIP_WITH_DESCRIPTORS_BY_VALUE = 70_100_000
+_mapped_on_device: list[range] = []
 
 
 class RegionError(Exception):
@@ -115,11 +116,18 @@ class DeviceRegion:
         undo.callback(_call, "MemAddressFree", address, size)
         _call("MemMap", address, size, zero, memory, _NO_FLAGS)
         undo.callback(_call, "MemUnmap", address, size)
+        start = address.value or 0
+        _mapped_on_device.append(addresses := range(start, start + self.byte_count))
+        undo.callback(_mapped_on_device.remove, addresses)
         access = (c_int * 3)(_ON_DEVICE, torch.cuda.current_device(), _READ_AND_WRITE)
         _call("MemSetAccess", address, size, access, c_size_t(1))
 
 
 Region = HostRegion | DeviceRegion
+
+
+def is_in_device_region(address: int) -> bool:
+    return any(address in addresses for addresses in _mapped_on_device)
 
 
 def view(region: Region, slot: Slot) -> torch.Tensor:

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from ..regions import is_in_device_region
 from ..tensors.addresses import LOWEST_ADDRESS
 from ..tensors.nested import tensors_in
 from ..tensors.value_trace import has_memory
@@ -127,6 +128,10 @@ class Allocations:
             self._next_sweep = max(2 * len(self._known), _FEWEST_TO_SWEEP)
 
     def holding(self, address: int) -> Allocation | None:
+        # No kernel is given the judge's own memory. That can be mapped so low that two ints in a
+        # struct, such as the reciprocal of 7 and a shift of 3, spell an address in it.
+        if is_in_device_region(address):
+            return None
         known: Allocation | None = self._known.holding(address)
         if known and not known.is_freed:
             return known
