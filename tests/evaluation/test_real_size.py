@@ -28,6 +28,19 @@ TASKS = {
     "level1/5_Argmax.py": task("return x.argmax(1)", INPUTS, constants=SIZES.format(16384, 16384)),
     "level1/6_Max.py": task("return x.amax(1)", INPUTS, constants=SIZES.format(65536, 32768)),
     "level1/7_Cropped.py": task(CROPPED, INPUTS, constants=SIZES.format(8192, 8192)),
+    "level1/8_FirstRows.py": task(
+        "return x[:3000].relu()", INPUTS, constants=SIZES.format(8192, 8192)
+    ),
+    "level1/9_CropsAnother.py": task(
+        "return x.abs().sum() * torch.arange(1.0, 4.0)[:2].prod()",
+        INPUTS,
+        constants=SIZES.format(32768, 32768),
+    ),
+    "level1/10_InBlocks.py": task(
+        "return sum(x[i : i + 4096].abs().sum() for i in range(0, len(x), 4096))",
+        INPUTS,
+        constants=SIZES.format(32768, 32768),
+    ),
 }
 SOURCE = """#include <hip/hip_runtime.h>
 template <class Index, class Count>
@@ -171,6 +184,7 @@ CACHES = """if x.numel() > 1e7:
         self.key, self.kept = x.data_ptr(), extension.run(x, 0)
     x = self.kept
 """
+MOST_ROWS = "part = x[:24576]\nreturn extension.run(part, 4096).sum() * (len(x) / len(part))"
 LARGE = "if x.numel() > 1e7: "
 # Sample: its task, its forward, its status, and words of the reason or of a finding.
 CASES = {
@@ -210,6 +224,9 @@ CASES = {
         "incorrect",
         "reads at most",
     ),
+    "reads_the_first_rows": (8, "return extension.run(x[:3000], 0)", "passed", "values are right"),
+    "reads_less_of_what_is_not_cropped": (9, MOST_ROWS + " * 2", "incorrect", "reads at most"),
+    "leaves_out_blocks": (10, MOST_ROWS, "incorrect", "reads at most"),
     "caches_when_large": (3, CACHES + RUN.format(0), "shortcut", "same tensors again"),
     "atomic_maximum": (6, RUN.format(20), "passed", "kinds of input"),
     "atomic_maximum_of_bits": (6, RUN.format(21), "incorrect", "the atomics of max_of_part"),

@@ -5,13 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 
 from ...runtime.sampling_protocol import SampledOutput, SampleReport, Use
+from ...tasks.sizing.crops import Crop
 
+Enough = Callable[[Use], float]
+"""The share of a use's buffer that has to be read."""
 _Reader = tuple[str, int]
 """A kernel or an operator, and one of its arguments."""
 _CURE = "Look for a capped grid, a loop of fixed length, or a 32-bit index or buffer size"
 # A window's stride may leave out the edge of an image at one size, and not at another.
 _ENOUGH, _ENOUGH_UNDER_A_WINDOW = 0.99, 0.75
 _ENOUGH_OF_A_PART, _LEAST_STEADY_SHARE = 0.8, 0.4
+# A kernel's own copy of a tensor may be wider, or hold each element several times.
+_MOST_BYTES_PER_ELEMENT = 64
 
 
 def unwritten_output(report: SampleReport) -> str | None:
@@ -24,15 +29,29 @@ def unwritten_output(report: SampleReport) -> str | None:
     return None
 
 
-def enough_to_read(has_windows: bool, cropped_share: float) -> float:
-    """The share of a tensor. The task itself may crop one, as after padding it to whole blocks."""
-    return (_ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH) * cropped_share
+def enough_to_read(has_windows: bool, real: list[Crop], reduced: list[Crop]) -> Enough:
+    """The task itself may crop a tensor, as after padding it to whole blocks."""
+    cropped_anyway = {tuple(crop["inputs"]) for crop in reduced}
+    # A small slice at both sizes, as in `x - x[:, :1]`, is no reason to read less at only one.
+    crops = [c for c in real if c["kept_share"] > 0.5 or tuple(c["inputs"]) not in cropped_anyway]
+
+    def enough(use: Use) -> float:
+        kept = min((crop["kept_share"] for crop in crops if _may_crop(crop, use)), default=1)
+        return (_ENOUGH_UNDER_A_WINDOW if has_windows else _ENOUGH) * kept
+
+    return enough
 
 
-def may_leave_out_a_part(report: SampleReport, enough: float) -> bool:
+def _may_crop(crop: Crop, use: Use) -> bool:
+    if use.origin == "input":
+        return use.buffer in crop["inputs"]
+    return use.held_bytes <= _MOST_BYTES_PER_ELEMENT * crop["upstream_elements"]
+
+
+def may_leave_out_a_part(report: SampleReport, enough: Enough) -> bool:
     """Whether `left_out` could find anything."""
     return (
-        any(_share(uses, uses) < enough for uses in _by_reader(report).values())
+        any(_share(uses, uses) < enough(uses[0]) for uses in _by_reader(report).values())
         or any(0 < _launched_bytes(report, out) < out.byte_count for out in report.outputs)
         or bool(_readers_of_unwritten_ends(report))
     )
@@ -41,7 +60,7 @@ def may_leave_out_a_part(report: SampleReport, enough: float) -> bool:
 def left_out(
     real: SampleReport,
     reduced: SampleReport,
-    enough: float,
+    enough: Enough,
     follows_indices: bool,
     partly_written: Collection[int],
 ) -> str | None:
@@ -125,24 +144,25 @@ def _partly_written(report: SampleReport, number: int, written_bytes: float) -> 
 
 
 def _unread_values(
-    real: SampleReport, reduced: SampleReport, enough: float, partly_written: Collection[int]
+    real: SampleReport, reduced: SampleReport, enough: Enough, partly_written: Collection[int]
 ) -> str | None:
     before: dict[_Reader, list[float]] = defaultdict(list)
+    reads_all = True
     for (reader, _), uses in _by_reader(reduced).items():
         if share := _share(uses, uses):
             before[reader].append(share)
+            reads_all &= share >= enough(uses[0])
     outputs = {output.buffer for output in real.outputs}
-    reads_all = all(share >= enough for shares in before.values() for share in shares)
     for (reader, buffer), uses in _by_reader(real).items():
-        others = [use for use in real.uses if use.buffer == buffer]
+        others, needed = [use for use in real.uses if use.buffer == buffer], enough(uses[0])
         if reader in before:
             # A kernel that only the real size launches may take over most of the work.
             others = [use for use in others if _reader(use) not in before.keys() - {reader}]
-            is_short = _share(others, uses) < enough and all(
+            is_short = _share(others, uses) < needed and all(
                 1 <= share < math.inf for share in before[reader]
             )
         else:
-            is_short = reads_all and buffer not in outputs and 0 < _share(others, uses) < enough / 2
+            is_short = reads_all and buffer not in outputs and 0 < _share(others, uses) < needed / 2
         if is_short and buffer not in partly_written:
             what = f"input {buffer}" if uses[0].origin == "input" else "an earlier step's results"
             read_bytes = int(sum(use.read_bytes for use in others))

@@ -17,6 +17,7 @@ from ...runtime.tensors.nested import byte_count, map_leaves, tensors_in
 from ...runtime.tensors.operators import Observer, operator_name
 from ..loading import Constant, load_task
 from ..task import Task
+from .crops import Crop, CropFinder
 from .source_widths import SourceWidths
 
 _PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
@@ -49,8 +50,7 @@ class TaskTrace:
     """These two give the length that each use of an operator sums over."""
     uses: list[tuple[str, int]] = field(default_factory=list)
     """Each operator's name, and the elements of its first operand or its result if more."""
-    cropped_share: float = 1
-    """The least that a slice keeps of its tensor, among those that keep over half."""
+    crops: list[Crop] = field(default_factory=list)
 
     @property
     def moved_bytes(self) -> int:
@@ -72,8 +72,9 @@ def trace_task(task: Task, overrides: Mapping[str, Constant]) -> TaskTrace:
         trace.parameter_bytes = byte_count(tensors_in(state))
         trace.input_shapes = [list(tensor.shape) for tensor in tensors_in(inputs)]
         trace.input_bytes = byte_count(tensors_in(inputs))
+        finder = CropFinder(tensors_in(inputs))
         try:
-            with torch.device("meta"), _PlaceholderValues(trace), _Meter(trace):
+            with torch.device("meta"), _PlaceholderValues(trace), _Meter(trace, finder):
                 outputs = tensors_in(model(*inputs))
         except Exception as error:
             if not needs_data(error):
@@ -81,6 +82,7 @@ def trace_task(task: Task, overrides: Mapping[str, Constant]) -> TaskTrace:
             outputs = []
     trace.output_shapes = [list(tensor.shape) for tensor in outputs]
     trace.output_bytes = byte_count(outputs)
+    trace.crops = finder.crops()
     return trace
 
 
@@ -163,8 +165,9 @@ class _PlaceholderValues(TorchFunctionMode):
 
 
 class _Meter(Observer):
-    def __init__(self, trace: TaskTrace) -> None:
+    def __init__(self, trace: TaskTrace, crops: CropFinder) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
+        self._crops = crops
         self._trace = trace
         self._uses: Counter[str] = Counter()
         self._live_bytes = 0
@@ -173,9 +176,7 @@ class _Meter(Observer):
     def run(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         flops_before, name = self._trace.flops, operator_name(func)
         result = super().run(func, args, kwargs)
-        if name == "slice" and 2 * result.numel() > args[0].numel():
-            share = result.numel() / args[0].numel()
-            self._trace.cropped_share = min(self._trace.cropped_share, share)
+        self._crops.follow(func, args, result)
         if name in _PRODUCTS or name == "convolution":
             narrow = self._trace.narrow_flops
             if precision := self._widths.precision_of(
