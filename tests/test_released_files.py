@@ -83,7 +83,7 @@ def test_a_search_goes_on_and_its_archive_is_exported(capsys):
     options = "-o path=kernels --levels=levels --config=settings.yaml --verify --out=generated"
     assert "1 of 1 tasks are done already" in said(capsys, f"generate --submitter=folder {options}")
     assert keeps([stored("generated/generation.json")], [before])
-    assert "1 verified pairs" in said(capsys, "export generated --out=again")
+    assert "1 verified pair," in said(capsys, "export generated --out=again")
     for name, column in (("sft.jsonl", "completion"), ("rl_groups.jsonl", "rewards")):
         assert lines(f"again/{name}")[0][column] == lines(f"data/{name}")[0][column]
 

@@ -13,13 +13,14 @@ from ..files.cache import Progress
 from ..files.text import describe_exception, one_line, shorten
 from ..results import Status
 from ..runs.folders import claim
+from ..runs.metrics import with_noun
 from ..settings import Settings
 from ..submissions.listing import ARCHIVE_NAME
 from ..submissions.submission import Submission
 from ..tasks.task import Task
 from .archive import Archive, Spending
 from .job import Declined, Job, Unfinished
-from .llm.chat import OPERATIONAL_OPTIONS
+from .llm.chat import OPERATIONAL_OPTIONS, ModelOptions
 from .llm.secrets import redacted
 from .output import Output
 from .registry import Submitter, load_submitter
@@ -47,6 +48,7 @@ class GenerationSummary:
     written: int = 0
     declined: int = 0
     verified: int | None = None
+    ran_out_of_tokens: int = 0
     unfinished: dict[str, str] = field(default_factory=dict)
     replied: Spending = field(default_factory=Spending)
     lost: Spending = field(default_factory=Spending)
@@ -55,13 +57,18 @@ class GenerationSummary:
         unfinished = len(self.unfinished)
         lines = [f"{self.written} written, {self.declined} declined, {unfinished} unfinished."]
         if self.verified is not None:
-            lines.append(f"{self.verified} have a kernel that passed.")
-        if self.replied.calls:
-            lines.append(f"The model has had {self.replied.calls:,} calls: {self.replied}.")
-        if self.lost.calls:
+            lines.append(f"A kernel passed for {with_noun(self.verified, 'task')}.")
+        if self.ran_out_of_tokens:
             lines.append(
-                f"The budget also counts {self.lost.calls:,} lost calls: about {self.lost}."
+                f"Replies ran out of tokens in {with_noun(self.ran_out_of_tokens, 'task')} where "
+                "no attempt passed. Raise max_reply_tokens and resume, to get those attempts back."
             )
+        if self.replied.calls:
+            calls = with_noun(self.replied.calls, "call")
+            lines.append(f"The model has had {calls}: {self.replied}.")
+        if self.lost.calls:
+            calls = with_noun(self.lost.calls, "lost call")
+            lines.append(f"The budget also counts {calls}: about {self.lost}.")
         reasons = list(dict.fromkeys(self.unfinished.values()))[:3]
         return lines + [f"Unfinished: {reason}" for reason in reasons]
 
@@ -77,7 +84,8 @@ def generate(
         search = Search(output.search_name, tasks, archive, plan.settings, progress, judging)
         if output.has_used_judges:
             _ = search.executor  # Refuses another card, even with nothing left to do.
-        left = [task for task in chosen if not output.is_done(task, plan.verifies)]
+        reply_tokens = submitter.max_reply_tokens if isinstance(submitter, ModelOptions) else 0
+        left = [task for task in chosen if not output.is_done(task, plan.verifies, reply_tokens)]
         if done := len(chosen) - len(left):
             progress(f"{done} of {len(chosen)} tasks are done already")
         threads = max(plan.workers, getattr(submitter, "concurrency", 1))
@@ -143,6 +151,8 @@ def _run(submitter: Submitter, job: Job, verifies: bool) -> _Outcome:
         reason = f"the submitter failed at {where}: {describe_exception(error)}"
         remarks = {"unfinished": _said(reason), "is_fault": True}
     job.search.stop_if_closed()
+    if job.ran_out_at_tokens:
+        remarks["ran_out_at_tokens"] = job.ran_out_at_tokens
     for number, sample in enumerate(samples):
         where = "search = ? AND task = ? AND digest = ?"
         if not job.search.archive.candidates(
@@ -163,6 +173,7 @@ def _summary(
     for task in tasks:
         outcome = output.outcome(task)
         summary.written += bool(outcome["files"])
+        summary.ran_out_of_tokens += "ran_out_at_tokens" in outcome
         if "verdicts" in outcome:
             summary.verified = (summary.verified or 0) + (Status.PASSED in outcome["verdicts"])
         if "unfinished" in outcome:

@@ -46,6 +46,7 @@ class Answer:
     reasoning_share: float = 0
     """Of its tokens, where the server kept the reasoning out of `text`."""
     is_filtered: bool = False
+    output_tokens: int = 0
 
 
 class Job:
@@ -54,6 +55,8 @@ class Job:
     def __init__(self, task: Task, search: Search) -> None:
         self.task = task
         self.search = search
+        self.ran_out_at_tokens: int | None = None
+        """If no attempt passed and some were cut off, the limit on their replies."""
         self._evaluations = itertools.count(1)
         search.archive.add_task(task)
 
@@ -141,6 +144,7 @@ class Job:
             bool(call["is_cut_off"]),
             call["reasoning_tokens"] / max(call["output_tokens"], 1),
             bool(call["is_filtered"]),
+            call["output_tokens"],
         )
 
     def _call(
@@ -162,7 +166,7 @@ class Job:
             archive.add_lost_call(*key, reason=str(loss), **bill(loss.part))
             self.say(f"{step}: {loss}")
 
-        reply = model.reply(prompt, earlier, note)
+        reply = model.reply(prompt, earlier, note, lambda message: self.say(f"{step}: {message}"))
         archive.add_call(
             *key,
             prompt=prompt,
@@ -176,5 +180,6 @@ class Job:
         if reply.is_cut_off and (reply.reasoning_tokens or not is_mostly_answer):
             self.say(
                 f"{step}: the reply ran out of tokens, and reasoning counts among them. "
-                f"Raise max_reply_tokens={options.max_reply_tokens}, or lower reasoning_effort."
+                f"Raise max_reply_tokens from {options.max_reply_tokens}, "
+                "or lower reasoning_effort."
             )

@@ -30,6 +30,7 @@ def _inside(path: str) -> str:
 @dataclass
 class _Generated:
     files: dict[Annotated[str, Rule(read=_inside)], str]
+    ran_out_at_tokens: int = 0
 
 
 class Output:
@@ -79,8 +80,10 @@ class Output:
         found: dict[str, Any] = self._record["tasks"].get(task.id, {})
         return found
 
-    def is_done(self, task: Task, needs_verdicts: bool) -> bool:
+    def is_done(self, task: Task, needs_verdicts: bool, max_reply_tokens: int) -> bool:
         outcome = self.outcome(task)
+        if outcome.get("ran_out_at_tokens", max_reply_tokens) < max_reply_tokens:
+            return False
         if needs_verdicts and outcome.get("files") and "verdicts" not in outcome:
             return False
         is_whole = all((self._folder / path).exists() for path in outcome.get("files", ()))

@@ -72,5 +72,9 @@ class Search:
 
     def close(self) -> None:
         self._is_closed = True
-        if self._executor is not None:
-            self._executor.close()
+        try:
+            if self._model is not None:
+                self._model.abandon()
+        finally:
+            if self._executor is not None:
+                self._executor.close()

@@ -69,7 +69,7 @@ def run(options: argparse.Namespace) -> int:
     summary = generate(plan, tasks, tasks_named(tasks, options.names), show_progress)
     print(*summary.lines(), sep="\n")
     if summary.unfinished:
-        print("Run it again to go on.")
+        print("Once that is mended, run it again to go on.")
         return _UNFINISHED
     given = {"--levels": options.levels, "--kb-config": options.kb_config}
     given |= {"--kb-policy": options.kb_policy, "--kb-precision": options.kb_precision}

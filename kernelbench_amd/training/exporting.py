@@ -22,6 +22,7 @@ from ..files.schema import SCHEMA
 from ..files.text import one_line
 from ..results import Status
 from ..runs.folders import claim, set_aside, writing_to
+from ..runs.metrics import with_noun
 from ..submissions.listing import ARCHIVE_NAME
 from ..tasks.formats.reading_formats import without_its_files
 from ..tasks.task import Task
@@ -76,8 +77,9 @@ class Tally:
     def lines(self) -> list[str]:
         pairs = self.records[SFT] - self.repairs
         lines = [
-            f"{pairs} verified pairs, {self.repairs} repair turns, "
-            f"{self.records[PROMPTS]} RL prompts, {self.records[GROUPS]} scored groups."
+            f"{with_noun(pairs, 'verified pair')}, {with_noun(self.repairs, 'repair turn')}, "
+            f"{with_noun(self.records[PROMPTS], 'RL prompt')}, "
+            f"{with_noun(self.records[GROUPS], 'scored group')}."
         ]
         if self.mutants:
             lines[0] += f" {self.repairs_from_mutants} of the repairs are from mutants."
@@ -87,7 +89,10 @@ class Tally:
                 f"{self.self_reported} candidates have self-reported times, which their own "
                 "processes could forge. See the column measured_by, or generate them again."
             )
-        return lines + [f"Left out: {count} {what}." for what, count in self.left_out.items()]
+        return lines + self.left_out_lines()
+
+    def left_out_lines(self) -> list[str]:
+        return [f"Left out: {count} {what}." for what, count in self.left_out.items()]
 
 
 def export(plan: Export, progress: Progress) -> Tally:
@@ -101,7 +106,7 @@ def export(plan: Export, progress: Progress) -> Tally:
         staging = Path(name)
         _write(staging, _records(plan, archives, repairs, wording, tally, staging, progress), tally)
         if not tally.records[PROMPTS]:
-            reasons = "".join(f" {line}" for line in tally.lines()[1:])
+            reasons = "".join(f" {line}" for line in tally.left_out_lines())
             raise UsageError(
                 f"there is nothing to export.{reasons} Fill an archive with "
                 "`kernelbench-amd generate --levels=synthetic:train --verify`."

@@ -121,7 +121,8 @@ def _repairs_of(
             # Only if the parent passes here and now is the failure the mutation's doing.
             passed = judge(kernel.submission, mutation="", like=failed)
             if passed.status != Status.PASSED:
-                tally.left_out[f"repairs of kernels that are now {passed.status}"] += 1
+                cure = "If the search had a settings file, give it to --config"
+                tally.left_out[f"repairs of kernels that are now {passed.status}. {cure}"] += 1
                 return repairs, tally
             if PromptFacts.of(passed) != PromptFacts.of(failed):
                 continue  # An earlier export judged the mutant on another card, and then stopped.

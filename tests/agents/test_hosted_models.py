@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import signal
 import socket
 import sqlite3
+import threading
 from concurrent.futures import Future
 from contextlib import closing
 from types import SimpleNamespace
@@ -172,7 +174,7 @@ STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 def test_options_become_each_providers_parameters(search, options, sent):
     server = search([GOOD], max_reply_tokens=9, **options)
     assert server.requests == [{"model": "x", "messages": server.conversations[0], **sent}]
-    assert "1 written" in server.said and "1 calls: 110 tokens" in server.said
+    assert "1 written" in server.said and "1 call: 110 tokens" in server.said
 
 
 @pytest.mark.parametrize(
@@ -311,6 +313,33 @@ def test_a_lost_reply_is_counted_never_judged_and_asked_for_once_more(
 def test_a_lost_reply_is_not_asked_for_again_past_the_budget(search):
     assert "max_calls=1 is spent" in search([[HALF, DROPS]], max_calls=1).said
     assert "1 written" in search([[HALF, DROPS], GOOD], max_calls=3).said
+
+
+def test_a_higher_limit_gives_back_the_attempts_that_ran_out_of_tokens(search, folder):
+    ran_out = [delta(reasoning="x" * 1500), delta(None, "length"), DONE]
+    first = search([ran_out, WRONG, ran_out], attempts=3, max_reply_tokens=500)
+    assert first.code == 0 and "Raise max_reply_tokens and resume" in first.said
+    assert not search([GOOD], attempts=3, max_reply_tokens=500).prompts
+    assert len(search(lambda _: ran_out, attempts=3, max_reply_tokens=600).prompts) == 2
+    last = search([GOOD], attempts=3, max_reply_tokens=4000)
+    assert len(last.prompts) == 1 and "ran out" not in last.said
+    assert (folder / "made/level1/1_ReLU.py").read_text() == CODE
+    assert not search([GOOD], attempts=3, max_reply_tokens=8000).prompts
+
+
+def test_a_call_that_ctrl_c_cuts_short_counts_as_lost(search, folder):
+    def interrupt(_prompt):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return [HALF, HANGS]
+
+    assert search(interrupt).code == 2
+    ((tokens,),) = archived(folder, "SELECT input_tokens FROM lost_calls")
+    assert tokens > 100 and "max_calls=1 is spent" in search([GOOD], max_calls=1).said
+
+
+def test_a_long_wait_for_a_busy_server_is_announced(search, monkeypatch):
+    monkeypatch.setattr(model, "_LONGEST_SILENT_WAIT_S", 0)
+    assert "attempt 1: asking again in 0 s, as the server failed (429" in search([429, GOOD]).said
 
 
 def test_a_reply_that_never_ends_is_cut_off(search, folder):

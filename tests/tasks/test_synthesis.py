@@ -103,7 +103,7 @@ def test_a_constraint_is_met_and_its_tasks_get_verified_kernels(tmp_path):
     assert all("Norm(features" in t.source and "features = 2048" in t.source for t in tasks)
     assert "Parent: mine." in tasks[0].source
 
-    assert "2 have a kernel" in run(generate_command("template", "--verify"), tmp_path).stdout
+    assert "passed for 2 tasks" in run(generate_command("template", "--verify"), tmp_path).stdout
     assert archived(tmp_path, "SELECT status FROM candidates") == [("passed",)] * 2
 
 

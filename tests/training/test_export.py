@@ -57,7 +57,7 @@ def test_a_mended_kernel_gives_a_pair_a_repair_and_a_group_that_datasets_loads(t
 
     code, said = command(capsys, "export", tmp_path / "made", f"--out={tmp_path / 'data'}")
 
-    assert code == 0 and "1 verified pairs, 1 repair turns, 1 RL prompts, 1 scored groups" in said
+    assert code == 0 and "1 verified pair, 1 repair turn, 1 RL prompt, 1 scored group" in said
     pair, repair, prompt, group = (
         record
         for name in ("sft", "rl_prompts", "rl_groups")

@@ -65,8 +65,9 @@ class Complaint:
         if mistake := self._mistake(options, key_variable):
             return UsageError(f"the server {mistake[0]} {said}. {mistake[1]}")
         if self.status in _BAD_REQUEST:
-            is_long = self.status == 413 or (self.says(_TOO_LONG) and not self.is_from_filter)
-            cure = ". Lower max_reply_tokens, or shorten the prompt" if is_long else ""
+            is_long = self.says(_TOO_LONG) and not self.is_from_filter
+            cure = ". Shorten the prompt" * (is_long or self.status == 413)
+            cure += ", or lower max_reply_tokens if the server counts that in" * is_long
             return PromptRefused(f"the server refused this prompt {said}{cure}")
         if self.status in _TRY_AGAIN or self.status >= 500:
             return ServerUnavailable(f"the server failed {said}", self.retry_after_s)

@@ -51,10 +51,10 @@ class ReplyReader(ABC):
         read, cached, written, reasoning = self._reported()
         if not (written and self._is_usage_final and self.is_whole):
             # Reasoning may be hidden, but a reply that was cut off is known to have used its limit.
-            estimate = self._max_reply_tokens if is_cut_off else _tokens_in(self.characters)
+            estimate = self._max_reply_tokens if is_cut_off else tokens_in(self.characters)
             written = max(written, estimate)
-        reasoning = reasoning or _tokens_in(self.characters - len(text))
-        read = read or _tokens_in(len(self._prompt))
+        reasoning = reasoning or tokens_in(self.characters - len(text))
+        read = read or tokens_in(len(self._prompt))
         is_filtered = self.finish_reason.startswith(_FILTERED)
         return Reply(
             text, is_cut_off, read, written, min(cached, read), min(reasoning, written), is_filtered
@@ -124,5 +124,5 @@ class AnthropicReader(ReplyReader):
         return fresh + stored + cached, cached, written, reasoning
 
 
-def _tokens_in(characters: int) -> int:
+def tokens_in(characters: int) -> int:
     return -(-characters // _CHARACTERS_PER_TOKEN)

@@ -1,5 +1,6 @@
 """The `translate` submitter: a first working kernel, each retry seeing the last error."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -42,8 +43,10 @@ class TranslateSubmitter(Prompted):
 def attempts_of(job: Job, options: Prompted, prefix: str = "") -> Iterator[Candidate]:
     """It ends with the first that passes."""
     last, earlier = None, list[Message]()
-    for number in range(1, options.attempts + 1):
+    attempts_left, has_run_out = options.attempts, False
+    for number in itertools.count(1):
         step = f"{prefix}attempt {number}"
+        is_archived = job.has_asked(step)
         if last and options.conversation:
             prompt = render(options.prompts, "retry", feedback=shown(last)["feedback"])
         else:
@@ -69,6 +72,15 @@ def attempts_of(job: Job, options: Prompted, prefix: str = "") -> Iterator[Candi
         yield last
         if has_passed(last):
             return
+        ran_out = answer.is_cut_off and last.result is None
+        has_run_out |= ran_out
+        # An attempt that an earlier, lower limit has cut off is given back.
+        if not (ran_out and is_archived and answer.output_tokens < options.max_reply_tokens):
+            attempts_left -= 1
+        if not attempts_left:
+            break
+    if has_run_out:
+        job.ran_out_at_tokens = options.max_reply_tokens
 
 
 def has_passed(candidate: Candidate) -> bool:
