@@ -14,7 +14,7 @@ VENV = Path(".venv")
 PYTHON = str(VENV / "bin/python")
 # Only where there is no torch. Which build that gets is up to pip's own configuration.
 DEFAULT_TORCH = "torch==2.13.0"
-PINNED = ("--no-deps", "--require-hashes", "-r")
+BORROWED = "installed_torch.pth"
 # Scoring imports a fraction of what pip would compile. That much must be compiled beforehand,
 # since a confined process cannot keep its bytecode.
 SCORING_IMPORTS = (
@@ -28,7 +28,7 @@ def main() -> None:
         sys.exit("Python 3.11 or later is needed. Name one: make PYTHON=python3.12 ...")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if "--dev" in sys.argv:
-        pip_install(*PINNED, "requirements-dev.lock")
+        install_pinned("requirements-dev.lock")
         # Packages ship files that are not meant to compile, which pip passes over too.
         subprocess.run([PYTHON, "-Wignore", "-m", "compileall", "-qq", "-j0", VENV / "lib"])
         return
@@ -36,7 +36,7 @@ def main() -> None:
         venv.create(VENV, with_pip=True, symlinks=True)
     if not venv_has_torch():
         borrow_installed_torch()
-    pip_install(*PINNED, "requirements.lock")
+    install_pinned("requirements.lock")
     if not venv_has_torch():
         pip_install(DEFAULT_TORCH)
     pip_install("--no-deps", "--no-build-isolation", "--editable", ".")
@@ -55,7 +55,19 @@ def borrow_installed_torch() -> None:
         packages = Path(spec.origin).parent.parent
         print(f"Keeping the torch in {packages}")
         (ours,) = VENV.glob("lib/python*/site-packages")
-        (ours / "installed_torch.pth").write_text(f"{packages}\n")
+        (ours / BORROWED).write_text(f"{packages}\n")
+
+
+def install_pinned(lock: str) -> None:
+    """pip would skip a package that lies beside the borrowed torch, and so its commands too."""
+    borrowed = {path: path.read_text() for path in VENV.glob(f"lib/python*/*/{BORROWED}")}
+    try:
+        for path in borrowed:
+            path.unlink()
+        pip_install("--no-deps", "--require-hashes", "-r", lock)
+    finally:
+        for path, text in borrowed.items():
+            path.write_text(text)
 
 
 def pip_install(*arguments: str) -> None:
