@@ -23,7 +23,7 @@ from .runs import lookup
 from .runs.run import level_of
 from .runs.storage import flat_row
 from .settings import Settings, changed_settings, secret_seed, settings_in, settings_with
-from .submissions.submission import from_source
+from .submissions.submission import checked_source, from_source
 from .submissions.task_lookup import TaskLookup
 from .tasks.task import Task, find_tasks, task_from_text
 
@@ -96,7 +96,7 @@ class Evaluator:
         """Side by side on all workers. The results are in the order of `items`."""
         if self._is_closed:
             raise UsageError("this Evaluator is closed. Make another.")
-        checked = [(self._task(task), _checked(source)) for task, source in items]
+        checked = [(self._task(task), checked_source(source)) for task, source in items]
         chosen = self._settings_with(settings)
         if self._was_interrupted:
             self._executor, self._was_interrupted = self._open(), False
@@ -198,15 +198,3 @@ def load_runs(*runs: _Path | Iterable[_Path]) -> "pd.DataFrame":
     ]
     frame = pd.DataFrame(rows).drop(columns=["timing", "roofline"])
     return frame.astype({"speedup": float, "own_share": float, "estimated_ms": float})
-
-
-def _checked(source: _Source) -> _Source:
-    if isinstance(source, Mapping):
-        source = {os.fspath(name): text for name, text in source.items()}
-    parts = source.values() if isinstance(source, Mapping) else [source]
-    if kinds := [type(part).__name__ for part in parts if not isinstance(part, str)]:
-        raise UsageError(
-            f"the source must be text, not {kinds[0]}. Read the file. For several files, give a "
-            "dict from each file's name to its text."
-        )
-    return source

@@ -12,6 +12,7 @@ from harness import (
     BINDING,
     NO_KERNEL,
     RELU_TASK,
+    REPOSITORY,
     elementwise,
     eventually,
     processes_in,
@@ -73,6 +74,10 @@ def test_the_static_hints_keep_their_documented_name():
     from kernelbench_amd.hints import hints_for
 
     assert hints_for(from_text("a", NO_KERNEL), "fusion")[0].is_serious
+    for source in (NO_KERNEL, {"submission.py": NO_KERNEL}):
+        assert hints_for(source) == hints_for(from_text("submission", NO_KERNEL)) != []
+    with pytest.raises(kb.UsageError, match="must be text"):
+        hints_for(REPOSITORY / "README.md")
 
 
 def test_a_mistake_is_a_usage_error(evaluator):

@@ -107,13 +107,15 @@ def _board(
     runs = list(group.members)
     scopes, apart = _scopes(group, is_chosen=subset is not None)
     is_timed = any(run.is_timed for run in runs)
-    if by is None or (needs_times(by) and not is_timed):
+    untimed = by if by and needs_times(by) and not is_timed else None
+    if by is None or untimed:
         by = "fast_1" if is_timed else "correct_rate"
     by_level = zip(*(standings_of(run, scopes, ks) for run in runs), strict=True)
     levels = {level: ranked_by(by, each) for level, each in zip(scopes, by_level, strict=True)}
     over = "the chosen tasks" if subset else "all the tasks"
     over = "only what passed" if is_of_passes(by) else over
     common = [f"Ranked by {by}, over {over}. {ranking_warning(by) or ''}".strip()] * (len(runs) > 1)
+    common += [f"There are no times here, so {untimed} cannot rank the runs."] if untimed else []
     common += [f"Ranked apart: {group.apart_because}."] if group.apart_because else []
     common += subset.notes if subset else []
     common += _credits(runs)

@@ -63,6 +63,11 @@ def _both_rates(run: Run, invalid: set[str]) -> Iterator[str]:
     valid = {task: samples for task, samples in run.samples.items() if task not in invalid}
     usual = [samples for task, samples in valid.items() if level_of(task) not in OPTIONAL_LEVELS]
     tasks = usual or list(valid.values())
+    if count := run.gaps(valid).not_judged:
+        yield (
+            f"Submitted and {NOT_JUDGED}: {count}. The table leaves them out. In the next line "
+            "they count, and earn nothing."
+        )
     if submitted := _submitted(tasks):
         correct = sum(any(map(is_passed, samples)) for samples in submitted)
         yield (
@@ -70,8 +75,6 @@ def _both_rates(run: Run, invalid: set[str]) -> Iterator[str]:
             f"({correct / len(submitted):.1%}), and {correct} of {len(tasks)} tasks in all "
             f"({correct / len(tasks):.1%})."
         )
-    if count := run.gaps(valid).not_judged:
-        yield f"Submitted and {NOT_JUDGED}: {count}. They earn nothing, and are not in the table."
 
 
 def _figures(tasks: list[list[Result]], is_timed: bool) -> list[str]:

@@ -45,7 +45,7 @@ def _real(path: Path) -> Path:
 def require_a_submission(path: Path) -> None:
     if not os.path.exists(path):
         nearest = did_you_mean(path.name, [each.name for each in path.parent.glob("*")])
-        problem = f"{path} does not exist. Give a .py or a .hip file.{nearest}"
+        problem = f"{path} does not exist. Check its path.{nearest}"
     elif path.is_dir():
         problem = f"{path} is a folder. Name one file, or use `kernelbench-amd score` for all."
     elif not path.is_file() or file_type(str(_real(path))) not in _SUFFIXES:

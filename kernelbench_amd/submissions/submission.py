@@ -1,5 +1,6 @@
 """A submission as plain text: its entry file and the files that it needs."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from ..errors import UsageError
 from ..failures import Cause, Failure
 from ..files.cache import digest
 from ..files.markdown import list_lines
@@ -155,6 +157,19 @@ def from_text(stem: str, text: str) -> Submission:
     is_python = defines_model(text) or defines_run(text) or not has_binding(text)
     entry = stem + (".py" if is_python else ".hip")
     return _assembled(entry, {entry: code_of(entry, decode(data))})
+
+
+def checked_source(source: str | Mapping[str, str]) -> str | Mapping[str, str]:
+    """As a user's program has given it."""
+    if isinstance(source, Mapping):
+        source = {os.fspath(name): text for name, text in source.items()}
+    parts = source.values() if isinstance(source, Mapping) else [source]
+    if kinds := [type(part).__name__ for part in parts if not isinstance(part, str)]:
+        raise UsageError(
+            f"the source must be text, not {kinds[0]}. Read the file. For several files, give a "
+            "dict from each file's name to its text."
+        )
+    return source
 
 
 def from_source(stem: str, source: str | Mapping[str, str]) -> Submission:

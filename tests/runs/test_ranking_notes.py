@@ -86,3 +86,10 @@ def test_the_key_has_a_line_for_each_term_and_a_heading_has_one_meaning(printed)
     terms = re.findall(r"^- (.+?): ", output, re.MULTILINE)
     assert {"rank", "compiled", "submissions", "measured by", "95% interval"} <= set(terms)
     assert "KB rule of submitted" in output and "can be a fraction" in output
+
+
+def test_a_metric_that_needs_times_is_not_dropped_in_silence():
+    untimed = Run("cpu", [row(1, "passed", target="cpu")])
+    (board,) = rank_runs([untimed], by="own_share")
+    assert board.ranked_by == "correct_rate"
+    assert "There are no times here, so own_share cannot rank the runs." in board.notes

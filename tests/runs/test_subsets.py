@@ -186,6 +186,7 @@ def test_a_submission_with_no_row_counts_as_submitted_and_earns_nothing(tmp_path
     assert "No figure counts 1 file of cut that no task matches." in group["notes"]
     summary = "\n".join(summary_lines(results, plan))
     assert "1 of 2 submitted tasks (50.0%), and 1 of 3 tasks in all (33.3%)" in summary
+    assert "In the next line they count, and earn nothing.\nCorrect: 1 of 2" in summary
 
     other = Run("other", [row(1, 2.0), row(4, 2.0), row(5, "invalid_task")])
     (board,) = rank_runs([Run("cut", results, plan=plan), other])
