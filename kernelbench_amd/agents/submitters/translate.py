@@ -13,6 +13,9 @@ from ..llm.chat import Message, ModelOptions, said_by
 from ..prompting import defect_of, render, shown, task_values
 from ..recall import lessons
 
+# A server may count a few tokens fewer than the limit at which it stopped.
+_NEAR_THE_LIMIT = 0.9
+
 
 @dataclass(frozen=True, kw_only=True)
 class Prompted(ModelOptions):
@@ -75,7 +78,8 @@ def attempts_of(job: Job, options: Prompted, prefix: str = "") -> Iterator[Candi
         ran_out = answer.is_cut_off and last.result is None
         has_run_out |= ran_out
         # An attempt that an earlier, lower limit has cut off is given back.
-        if not (ran_out and is_archived and answer.output_tokens < options.max_reply_tokens):
+        had_less_room = answer.output_tokens < _NEAR_THE_LIMIT * options.max_reply_tokens
+        if not (ran_out and is_archived and had_less_room):
             attempts_left -= 1
         if not attempts_left:
             break
