@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 _FENCE = re.compile(r"([ \t]*+)(`{3,}+|~{3,}+)([^`]*)")
-_FENCE_AFTER_PROSE = re.compile(r"()[^`]*+(?:`{1,2}+[^`]++)*+(`{3,}+)([A-Za-z][\w+]*+)\s*")
+_FENCE_AFTER_PROSE = re.compile(r"()[^`]*+(?>`{1,2}+[^`]++)*+(`{3,}+)([A-Za-z][\w+]*+)\s*")
 _LANGUAGE = re.compile(r"[a-z][a-z0-9+]*")
 _TRIPLE_QUOTE = re.compile(r"\"\"\"|'''")
 _SHOWN_LINES = 6

@@ -4,14 +4,14 @@ import re
 
 # Each alternative also matches when it is left open, so that no text is scanned twice.
 _COMMENT_OR_LITERAL = re.compile(
-    r"""(?P<comment>//(?:\\\n|[^\n])*+ | /\*.*?(?:\*/|(?P<open_comment>\Z)))
+    r"""(?P<comment>//(?>\\\n|[^\n])*+ | /\*.*?(?:\*/|(?P<open_comment>\Z)))
       | R"(?P<delimiter>[^\\()\s]{0,16})\(.*?(?:\)(?P=delimiter)"|\Z)
-      | "(?:\\.|[^"\\\n])*+"?
+      | "(?>\\.|[^"\\\n])*+"?
       | '(?:\\.|[^'\\\n])'""",
     re.DOTALL | re.VERBOSE,
 )
 _MESSAGE_DIRECTIVE = re.compile(
-    r"^([ \t]*+#[ \t]*+(?:error|warning|pragma))\b((?:\\\n|[^\n])*+)", re.MULTILINE
+    r"^([ \t]*+#[ \t]*+(?:error|warning|pragma))\b((?>\\\n|[^\n])*+)", re.MULTILINE
 )
 
 

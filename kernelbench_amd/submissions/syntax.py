@@ -19,7 +19,7 @@ _PARSER_ERRORS = (ValueError, RecursionError, MemoryError, OverflowError)
 _FILE_NAME = "<submitted>"
 # Python 3.11 keeps one count of recursion for all threads that build a syntax tree.
 _parsing = threading.Lock()
-_DIRECTIVE = re.compile(r"^[ \t]*+#(?:\\\n|[^\n])*+", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t]*+#(?>\\\n|[^\n])*+", re.MULTILINE)
 _LOCAL_INCLUDE = re.compile(r'#[ \t]*+include[ \t]*+"')
 
 

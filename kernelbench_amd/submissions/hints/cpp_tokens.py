@@ -44,7 +44,7 @@ class _FlatLexer(CppLexer):  # type: ignore[misc]
             (r"(?:[^\S\n]|\\\n)+", classes.Whitespace),
             (r"\n", classes.Whitespace),
             (r"#if[ \t]+0\b[\s\S]*?(?:#(?:endif|else|elif)[^\n]*|\Z)", classes.Comment),
-            (r"\.?\d(?:[eEpP][+-]|'\w|[\w.])*+", classes.Number),
+            (r"\.?\d(?>[eEpP][+-]|'\w|[\w.])*+", classes.Number),
             (r"<<<|>>>|<<=?|>>=?|::|->|\+\+|--|&&|\|\||[-+*/%&|^<>=!]=?", classes.Operator),
             (r"[()\[\]{},;.#]", classes.Punctuation),
             (r'R"([^\\()\s]{0,16})\([\s\S]*?(?:\)\1"|\Z)', classes.String),

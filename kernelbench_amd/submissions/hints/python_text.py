@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 _LITERAL_OR_COMMENT = re.compile(
-    r"""#[^\r\n]*|([A-Za-z]{0,2})('''|\"\"\"|'|")((?:\\.|(?!\2).)*+)\2""", re.DOTALL
+    r"""#[^\r\n]*|([A-Za-z]{0,2})('''|\"\"\"|'|")((?>\\.|(?!\2).)*+)\2""", re.DOTALL
 )
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_BRACES = re.compile(r"\{\{|\}\}|\{(?:[^{}]|\{[^{}]*+\})*+\}")
+_BRACES = re.compile(r"\{\{|\}\}|\{(?>[^{}]|\{[^{}]*+\})*+\}")
 _ESCAPED = {"n": " \n", "t": "  ", "r": "  ", "\n": "  ", "\\": " \\", '"': ' "', "'": " '"}
 FIELD = "$"
 """Stands for each character of an f-string's field. C++ lexers take a run of them for a name."""

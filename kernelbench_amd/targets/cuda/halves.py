@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from ...submissions.cpp_text import masked_cpp
 
-_DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*)((?:\\\n|[^\n])*+)", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*)((?>\\\n|[^\n])*+)", re.MULTILINE)
 _TORCH_HEADER = re.compile(r"<(?:(?:torch|ATen|c10|pybind11)/[\w/]+|Python)\.h>")
 _HEADER_FOR_BOTH = re.compile(
     r"<(?:\w+|(?:hip/\w+|assert|float|limits|math|std\w+|string|time|cuda(?:_runtime|_.{4})?)\.h)>"
@@ -30,7 +30,7 @@ _KERNEL = re.compile(r"\b(void)\s+(?:__\w+\s*(?:\([^;{}]*?\)\s*)?)*?(?!__)(\w+)\
 _SPECIALISATION = re.compile(r"template\s*<\s*>")
 _DEFAULT_TYPE = re.compile(r"\b(?:class|typename)\s*\w*\s*=")
 _LAUNCH = re.compile(
-    r"(?:::)?\b\w++(?:::\w++)*+(?:\s*<(?:[^;{}<>]|<[^;{}<>]*+>)*+>)?[\s\\]*+"
+    r"(?:::)?\b\w++(?>::\w++)*+(?:\s*<(?>[^;{}<>]|<[^;{}<>]*+>)*+>)?[\s\\]*+"
     r"(<<<)[^;]*?(>>>)(?=[\s\\]*\()"
 )
 
