@@ -61,6 +61,10 @@ class SoftwareDevice:
             CACHE_VARIABLE: str(self.home),
             **(environment or {}),
         }
+        if sys.base_prefix == "/usr":
+            # A venv links to python3, which in the device's system is another version.
+            theirs = Path("/usr/bin", (self.root / "usr/bin/python3").resolve().name)
+            mounts = ("--ro-bind", Path(sys.executable).resolve(), theirs, *mounts)
         return [
             *(libraries / "ld-linux-x86-64.so.2", "--library-path", libraries),
             *(self.root / "usr/bin/bwrap", "--die-with-parent", "--bind", self.root, "/"),
