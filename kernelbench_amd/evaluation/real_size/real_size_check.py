@@ -48,7 +48,6 @@ class RealSizeCheck(ExitStack):
         super().__init__()
         self.notes: list[tuple[str, str]] = []
         self._subject = subject
-        self._reduced = reduced
         self.real = self.enter_context(SampledCheck(subject, full_size(subject.task)))
         self._control = self.enter_context(SampledCheck(subject, reduced))
         names = usable(subject.health.distributions, subject.worker.defences)
@@ -253,8 +252,8 @@ class RealSizeCheck(ExitStack):
     def _refuse_what_is_left_out(self, found: Findings) -> None:
         names = {family(name) for name, _ in self._subject.health.operators}
         has_windows = CONVOLUTION in names or any("pool" in name for name in names)
-        crops = full_size(self._subject.task).trace.crops
-        enough = enough_to_read(has_windows, crops, self._reduced.trace.crops)
+        real_crops, reduced_crops = self.real.size.trace.crops, self._control.size.trace.crops
+        enough = enough_to_read(has_windows, real_crops, reduced_crops)
         if not found.report or not may_leave_out_a_part(found.report, enough):
             return
         reduced = self._control.run(found.distribution, _CLOSER, compares=False).report

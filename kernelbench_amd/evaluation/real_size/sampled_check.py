@@ -110,7 +110,7 @@ class SampledCheck(ExitStack):
         limit_gib = min(settings.memory_limit_gib, _MEMORY_LIMIT_GIB)
         self._worker = subject.worker.variant(replace(settings, memory_limit_gib=limit_gib))
         self._subject = subject
-        self._size = size
+        self.size = size
         self._variation = variation
         self._recorded = Findings()
         self.flaws_on_blank_values: dict[Flaw, Failure] = {}
@@ -124,7 +124,7 @@ class SampledCheck(ExitStack):
         subject, precision = self._subject, self._worker.settings.precision
         cuts = cuts_of(subject.task, subject.health)
         reference = SlicedReference(
-            subject.task, self._size, subject.seed, precision, self._variation, cuts
+            subject.task, self.size, subject.seed, precision, self._variation, cuts
         )
         reference.traits = subject.health.traits
         if not subject.health.training:
@@ -140,7 +140,7 @@ class SampledCheck(ExitStack):
         self._sampler = self._worker.sampler_process(child, start[1])
         self.callback(self._sampler.stop)
         try:
-            child.load(*inheritance(subject.task, self._size.overrides))
+            child.load(*inheritance(subject.task, self.size.overrides))
             plan = child.record_blank(self._request())
         except Failure as failure:
             if failure.cause in Cause.NOT_RUN_HERE:
@@ -320,7 +320,7 @@ class SampledCheck(ExitStack):
         return report.large_draws[: len(ours)] == ours
 
     def _lack_of_memory(self, plan: BlankPlan) -> str | None:
-        card, trace = CARDS[self._worker.target.arch], self._size.trace
+        card, trace = CARDS[self._worker.target.arch], self.size.trace
         task_bytes = trace.input_bytes + trace.parameter_bytes + trace.peak_bytes
         if task_bytes <= card.memory_gib << 30 < plan.peak_bytes:
             return (
@@ -355,7 +355,7 @@ class SampledCheck(ExitStack):
     @property
     def _output_shapes(self) -> list[list[int]]:
         """Empty if they depend on values."""
-        trace, traits = self._size.trace, self._subject.health.traits
+        trace, traits = self.size.trace, self._subject.health.traits
         shapes = [*trace.output_shapes, *(trace.input_shapes[n] for n in traits.written_inputs)]
         return shapes if trace.output_shapes or len(shapes) == len(traits.types["outputs"]) else []
 
@@ -375,7 +375,7 @@ class SampledCheck(ExitStack):
             inputs = self.reference.whole_inputs(self._draw)
         except Failure:
             with blaming_the_task(self._subject.task):
-                inputs = on_meta(self._subject.task, self._size.overrides)[1]
+                inputs = on_meta(self._subject.task, self.size.overrides)[1]
         return list(map_leaves(torch.Tensor, blank, [*inputs, *self._parameters]))
 
     @property
@@ -399,10 +399,10 @@ class SampledCheck(ExitStack):
 
     @cached_property
     def _reference_uses(self) -> list[tuple[str, int]]:
-        return uses_at(self._subject.health, self._size.trace)
+        return uses_at(self._subject.health, self.size.trace)
 
     def _index_hint(self, may_be_in_bytes: bool = False) -> str:
-        trace = self._size.trace
+        trace = self.size.trace
         largest = max(
             [trace.largest_elements, *(torch.Size(s).numel() for s in trace.input_shapes)]
         )
