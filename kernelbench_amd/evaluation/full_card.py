@@ -22,12 +22,15 @@ def blame_a_full_card(context: Context, failure: Failure) -> Failure:
     if not (card.is_gpu and context.workloads and failure.cause in _A_FULL_CARD_CAN_CAUSE):
         return failure
     needed_bytes = memory_needed_bytes(context.workload.size.trace) + CARD_OVERHEAD_BYTES
-    if failure.cause is Cause.OUT_OF_MEMORY:
-        refused = [child.device_state.refused_bytes for child in context.children[-1:]]
-        # That leaves out what the submission holds for itself, which nobody can know in advance.
-        needed_bytes = max(needed_bytes + sum(refused), card.memory_bytes // 2)
+    is_out_of_memory = failure.cause is Cause.OUT_OF_MEMORY
+    if is_out_of_memory:
+        needed_bytes += sum(child.device_state.refused_bytes for child in context.children[-1:])
     if needed_bytes > card.memory_bytes:
         return failure
+    if is_out_of_memory:
+        # That sum leaves out the replay's tensors, which may be as many again, and what the
+        # submission holds for itself, which nobody can know in advance.
+        needed_bytes = max(2 * needed_bytes, card.memory_bytes // 2)
     # The judges' own contexts are always there.
     enough_bytes = min(needed_bytes, card.memory_bytes - CARD_OVERHEAD_BYTES)
     # After an error of the card, this process cannot ask.

@@ -39,6 +39,11 @@ def relu_of(gib):
         (Cause.OUT_OF_MEMORY, 6, 0, [9], "harness_error"),
         (Cause.OUT_OF_MEMORY, 1, 200, [180], "harness_error"),
         (Cause.BROKEN_TASK, 6, 0, [0.1], "harness_error"),
+        # Idle workers have a tenth of the card, and the replay of so large a task needs that too.
+        (Cause.OUT_OF_MEMORY, 24, 0, [260], "harness_error"),
+        (Cause.OUT_OF_MEMORY, 24, 0, [286], "unsupported"),
+        # A small task has room enough beside them, so the submission must have used it up.
+        (Cause.OUT_OF_MEMORY, 1, 0, [260], "unsupported"),
         (Cause.OUT_OF_MEMORY, 1, 0, [286], "unsupported"),
         (Cause.OUT_OF_MEMORY, 100, 0, [9], "unsupported"),
         (Cause.OUT_OF_MEMORY, 1, 287, [9], "unsupported"),

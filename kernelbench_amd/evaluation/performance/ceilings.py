@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import torch
 
@@ -14,7 +15,7 @@ from ...runtime.tensors.global_state import is_tf32_on, set_tf32
 from ...targets.base import Target
 from ...targets.cards import CARDS, Card, known_card
 
-_COPY_BYTES = 1 << 30
+_STREAMED_BYTES = 2 << 30
 _MATRIX_SIDE = 8192
 _REPEATS = 5
 _DTYPES = {
@@ -37,7 +38,8 @@ def ceilings_of(target: Target) -> Ceilings:
     """The cpu target has those of the card that it answers as."""
     if published := published_ceilings(target):
         return published
-    key = digest(target.device_name, target.compute_units, torch.__version__, library_variables())
+    machine = (target.device_name, target.compute_units, torch.__version__, library_variables())
+    key = digest(Path(__file__).read_text(), machine)
     return Ceilings(**remembered("ceilings", key, lambda: asdict(measure_ceilings(target))))
 
 
@@ -53,18 +55,24 @@ def published_ceilings(target: Target) -> Ceilings | None:
 
 
 def measure_ceilings(target: Target) -> Ceilings:
-    """A large copy, and a large matrix product of the vendor's, on random values."""
+    """Passes over a large tensor, and a large matrix product of the vendor's, on random values."""
     with card_lock(target):
         return Ceilings(
             f"measured on the {target.device_name}",
-            round(_copy_tb_per_s(), 3),
+            round(_memory_tb_per_s(), 3),
             {precision: round(_product_tflops(precision), 1) for precision in _DTYPES},
         )
 
 
-def _copy_tb_per_s() -> float:
-    source = torch.rand(_COPY_BYTES // 4, device="cuda")
-    return 2 * _COPY_BYTES / _median_s(source.clone) / 1e12
+def _memory_tb_per_s() -> float:
+    """The best of reading, writing and both. The runtime's own copy is slower than a kernel."""
+    values = torch.rand(_STREAMED_BYTES // 4, device="cuda")
+    passes_s = (
+        _median_s(values.sum),
+        _median_s(values.neg) / 2,
+        _median_s(lambda: values.fill_(1)),
+    )
+    return _STREAMED_BYTES / min(passes_s) / 1e12
 
 
 def _product_tflops(precision: str) -> float:
