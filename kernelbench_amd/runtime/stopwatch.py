@@ -22,6 +22,8 @@ _CALIBRATION_CYCLES = 1_000_000
 
 class Stopwatch:
     def __init__(self) -> None:
+        # Cut from the block that a large input has left, the buffer would keep all of it taken.
+        torch.cuda.empty_cache()
         self._flush_buffer = torch.empty(FLUSH_BYTES // 4, dtype=torch.int32, device="cuda")
         self._cycles_per_ms = float(_CALIBRATION_CYCLES)
         spin = (lambda: self._hold_card(1), 1)

@@ -1,7 +1,10 @@
 """Timing, profiles and locks, through real runs on a card."""
 
 import pytest
+import torch
 from harness import elementwise, score_samples, submission, task, write_files
+
+from kernelbench_amd.runtime.stopwatch import FLUSH_BYTES, Stopwatch
 
 pytestmark = pytest.mark.gpu
 TASKS = {"level1/1_ReLU.py": task("return torch.relu(x)", inputs="torch.rand(4096, 4096)")}
@@ -264,3 +267,12 @@ def test_nothing_is_timed_while_launches_block(tmp_path, gpu_target):
     run = score_samples(tmp_path, TASKS, HONEST, "-n0", target=gpu_target, environment=blocking)
     row = run.row("honest")
     assert row["status"] == "harness_error" and "Unset CUDA_LAUNCH_BLOCKING" in row["reason"]
+
+
+def test_the_stopwatch_does_not_keep_the_room_of_an_input_that_is_gone():
+    torch.cuda.empty_cache()
+    before_bytes = torch.cuda.memory_reserved()
+    torch.empty(4 * FLUSH_BYTES, dtype=torch.uint8, device="cuda")
+    stopwatch = Stopwatch()
+    torch.cuda.empty_cache()
+    assert torch.cuda.memory_reserved() - before_bytes < 2 * FLUSH_BYTES, stopwatch
