@@ -6,6 +6,8 @@ from kernelbench_amd.evaluation.worker import Worker
 from kernelbench_amd.runtime.defences import Defence
 
 _KEPT = {Defence.REPLAY, Defence.LAUNCH_COUNT, Defence.POISONED_MEMORY, Defence.PRECISION_WATCH}
+# Without it every call's inputs get new memory, and a large task fills the card.
+_KEPT.add(Defence.OLD_ADDRESSES)
 _construct = Worker.__init__
 
 

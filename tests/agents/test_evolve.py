@@ -39,6 +39,8 @@ def timed_by(monkeypatch):
         def submit(task, submission, settings):
             seen.append(source := submission.files[submission.entry])
             result = row(task.id, outcome_of(source), measurement=measurement, reason="off by one")
+            if stated := re.search(r"takes (\S+) ms", source):
+                result.timing["candidate_ms"] = float(stated[1])
             (future := Future()).set_result(result)
             return future
 
@@ -103,6 +105,17 @@ def test_only_new_plausible_candidates_are_run_and_only_a_clear_gain_counts(
         assert words in last
     parents = "SELECT p.speedup FROM candidates c JOIN candidates p ON c.parent = p.id"
     assert set(archived(folder, f"{parents} WHERE c.generation = 3")) == {(2.0,)}
+
+
+def test_a_slow_call_of_the_reference_makes_no_winner(folder, capsys, timed_by):
+    timed_by(stated_outcome)
+    # The first has the highest speedup, and is as slow as the start.
+    lucky, quicker = kernel(3.0, comment="takes 2.0 ms"), kernel(1.25, comment="takes 1.6 ms")
+    write_files(folder, {"slow/level1/1_ReLU.py": kernel(1.0, comment="takes 2.0 ms")})
+    options = {"start": "slow", "generations": 1, "population": 2, "screener": "no"}
+    with scripted([fenced(lucky), fenced(quicker)]) as server:
+        evolve(capsys, model="openai:x", base_url=server.url, **options)
+    assert (folder / "made/level1/1_ReLU.py").read_text() == quicker
 
 
 def test_a_prompt_holds_the_verified_kernel_of_the_most_similar_task(folder, capsys, timed_by):

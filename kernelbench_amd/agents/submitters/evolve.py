@@ -131,11 +131,15 @@ class _Evolution:
         failures = [candidate for candidate in candidates if not has_passed(candidate)]
         # One that ran teaches more, so it comes last and is shown.
         self._failures += sorted(failures, key=lambda candidate: candidate.result is not None)
-        passes = [(c, c.result) for c in candidates if c.result and has_passed(c)]
+        held, noise = self._best and self._best.result, self._options.noise
+        passes = [
+            (c, c.result)
+            for c in candidates
+            if c.result and has_passed(c) and not (held and _takes_as_long(c.result, held, noise))
+        ]
         if not passes:
             return
         challenger, result = max(passes, key=lambda pair: self._speed(pair[1]))
-        held, noise = self._best and self._best.result, self._options.noise
         is_likely_faster = held and self._speed(result) > self._speed(held) * (1 + noise)
         is_estimated = result.speedup is None
         if not held or (
@@ -164,6 +168,12 @@ class _Evolution:
             standing += f", with {tuning}" if tuning else ""
         if result or generation:
             self._job.say(f"generation {generation}: {standing}")
+
+
+def _takes_as_long(result: Result, held: Result, noise: float) -> bool:
+    """A speedup also rises when the reference happens to be slow, as some libraries' calls are."""
+    time_ms, held_ms = result.timed("candidate_ms"), held.timed("candidate_ms")
+    return bool(time_ms and held_ms and time_ms * (1 + noise) >= held_ms)
 
 
 def _essence(submission: Submission) -> str:
