@@ -162,6 +162,29 @@ def test_a_confined_build_gives_device_code_or_the_line_of_the_error(cuda):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("own", "wide"),
+    [
+        ("", "-1"),
+        ("template <class A, class B> __host__ __device__ B min(A a, B b) { return a; }", "8"),
+    ],
+)
+def test_min_and_max_take_an_int_and_a_wider_integer_as_hip_does(
+    cuda, first_unit, tmp_path, own, wide
+):
+    source = f"""#include <hip/hip_runtime.h>
+    {own}
+    __global__ void k(int* x, int64_t n, size_t m) {{ *x = min(*x, n) + max(m, 1); }}
+    int main() {{ printf("%d %d", max(size_t(5), 3), int(min(8, int64_t(0xffffffff)))); }}
+    """
+    first_unit({"k.hip": source})
+    flags = ["-x", "cu", "-std=c++20", "-arch=sm_90", f"-I{cuda.compiler._headers}"]
+    built = run([cuda.compiler.driver, *flags, "source/k.hip"], tmp_path)
+    assert built.returncode == 0, built.stdout
+    assert run(["./a.out"], tmp_path).stdout == f"5 {wide}"
+
+
+@pytest.mark.slow
 def test_the_narrow_types_convert_as_pytorchs_do(cuda, first_unit, tmp_path):
     first_unit({"k.hip": KERNEL})
     compiler = cuda.compiler

@@ -72,7 +72,23 @@ template <class A, class B>
 concept VectorOperands = (kLengthOf<A> > 0 && (std::is_same_v<A, B> || std::is_arithmetic_v<B>)) ||
                          (std::is_arithmetic_v<A> && kLengthOf<B> > 0);
 
+template <class A, class B>
+concept IntAndWider = std::is_same_v<A, int> && std::is_integral_v<B> && (sizeof(B) > sizeof(A));
+
 }  // namespace kernelbench
+
+// HIP takes `min(1024, n)` as two ints, where CUDA cannot choose an overload for a 64-bit n. With
+// the empty pack, these yield to a source's own templates.
+#define KB_MIXED_EXTREME(name)                                                    \
+  template <class A, class B, class... None>                                      \
+    requires(kernelbench::IntAndWider<A, B> || kernelbench::IntAndWider<B, A>) && \
+            (sizeof...(None) == 0)                                                \
+  __host__ __device__ __forceinline__ int name(A a, B b, None...) {               \
+    return name(static_cast<int>(a), static_cast<int>(b));                        \
+  }
+KB_MIXED_EXTREME(min)
+KB_MIXED_EXTREME(max)
+#undef KB_MIXED_EXTREME
 
 // HIP's vector types have arithmetic. As templates, these yield to a source's own operators.
 #define KB_VECTOR_OPERATOR(op)                                                       \
