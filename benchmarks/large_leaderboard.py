@@ -26,7 +26,7 @@ _LOG = (
 
 def _passes() -> list[dict[str, Any]]:
     """Published rows with their samples of times, and with all else that a row can have."""
-    timed = read_results(RESULTS / "examples-nvidia-h200/results.jsonl")
+    timed = read_results(RESULTS / "examples-nvidia-h100/results.jsonl")
     built = read_results(RESULTS / "smollm2-cpu/sft/results.jsonl")
     more = {
         "kernels": next(result.kernels for result in built if result.kernels) * 2,

@@ -29,7 +29,7 @@ def timed(what: str) -> Iterator[None]:
 
 def write_runs(root: Path) -> None:
     """Copies of the published rows, each with a source of its own."""
-    published = read_results(REPOSITORY / "results/examples-nvidia-h200/results.jsonl")
+    published = read_results(REPOSITORY / "results/examples-nvidia-h100/results.jsonl")
     models = [result.to_row() for result in published if result.speedup]
     sources = [path.read_text() for path in REPOSITORY.glob("examples/kernels/*/*.py")]
     choose = random.Random(0).choice

@@ -11,8 +11,8 @@ _ROUNDING = 1.005
 # Measured rates differ this much from one machine to the next.
 _SAME_LIMIT = 1.03
 _MEASURED_LIMIT = (
-    "This card's limit was measured with a copy and a matrix product, and other work can be a "
-    "little faster than those. "
+    "This card's limit was measured with a pass over memory and a matrix product, and other work "
+    "can be a little faster than those. "
 )
 _LESS_WORK = (
     "The rate counts the reference's FLOPs and bytes, and not the kernel's. So it can exceed the "
