@@ -19,6 +19,7 @@ def score_examples(python, cwd, *options):
     return {row["task"]: row["status"] for row in rows if row["submission"]}
 
 
+@pytest.mark.slow
 def test_all_20_pass_with_no_gpu(tmp_path):
     statuses = score_examples(sys.executable, tmp_path, "--kb-target=cpu", "-n", "2")
     assert list(statuses.values()) == ["passed"] * 20

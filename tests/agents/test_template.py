@@ -101,6 +101,7 @@ def test_a_file_is_for_one_precision_and_says_so(tmp_path, target):
     assert "Generate it again with --precision" in kb.evaluate(path, source, target=target).reason
 
 
+@pytest.mark.slow
 def test_plain_kernels_are_short_and_pass(tmp_path, target):
     mixed = task("return (x.softmax(1) @ x.t()).relu() * x.size(1)")
     files = {"own/1_Convolutions.py": QUICK["convolutions"], "own/2_Mixed.py": mixed}

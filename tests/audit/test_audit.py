@@ -93,6 +93,7 @@ def test_kernelbenchs_rule_lets_a_lazy_tensor_compute_and_the_gate_does_not(tmp_
     assert accepted == {"gate": "False", "kernelbench": "True"}
 
 
+@pytest.mark.slow
 def test_an_error_of_the_gate_fails_its_item_and_a_resumed_audit_judges_only_what_changed(tmp_path):
     small_corpus(tmp_path, LABELS.format(label="correct"))
     command = [

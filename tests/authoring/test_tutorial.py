@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
 from harness import REPOSITORY, run
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -18,6 +19,7 @@ def edited(source, diff):
     return source.replace(before, after)
 
 
+@pytest.mark.slow
 def test_every_step_does_what_the_tutorial_says(tmp_path):
     environment = {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",

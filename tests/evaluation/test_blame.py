@@ -248,7 +248,10 @@ def test_waiting_for_a_core_does_not_count_as_running(tmp_path):
     assert row["status"] == "passed", row["reason"]
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b""])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[: len(data) // 2], pytest.param(lambda data: b"", marks=pytest.mark.slow)],
+)
 def test_a_damaged_library_in_the_cache_is_built_again(tmp_path, damage):
     mark = f"damaged_{os.getpid()}_{tmp_path.name}"
     source = elementwise(declarations=f'extern "C" const char* mark() {{ return "{mark}"; }}')

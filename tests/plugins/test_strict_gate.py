@@ -220,6 +220,7 @@ def test_a_package_that_the_machine_lacks_is_not_the_tasks_fault(folder):
     assert [row["status"] for row in scored.rows] == ["harness_error", *["invalid_task"] * 2]
 
 
+@pytest.mark.slow
 def test_workers_get_the_choice_the_settled_items_and_settings_from_a_pipe(folder):
     files = {"level1/1_ReLU.py": submission(), "level1/2_Other.py": "class ModelNew("}
     write_files(folder / "kernels", files)

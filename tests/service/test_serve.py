@@ -128,6 +128,7 @@ def test_a_bad_post_is_refused(client, sent, code):
     assert answer.status_code == code and len(answer.text) < 1000
 
 
+@pytest.mark.slow
 def test_accepted_work_and_results_survive_a_kill_and_a_stop(tmp_path):
     (tmp_path / "token").write_text(f"{TOKEN}\r\n")
     flags = ("--kb-target=cpu", "--max-queue=2", "--token-file=token")
