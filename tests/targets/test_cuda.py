@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from harness import BINDING, elementwise, run, write_files
+from harness import BINDING, elementwise, run, score_samples, submission, task, write_files
 
 from kernelbench_amd.build.builder import Builder
 from kernelbench_amd.build.request import BuildRequest
@@ -182,6 +182,24 @@ def test_min_and_max_take_an_int_and_a_wider_integer_as_hip_does(
     built = run([cuda.compiler.driver, *flags, "source/k.hip"], tmp_path)
     assert built.returncode == 0, built.stdout
     assert run(["./a.out"], tmp_path).stdout == f"5 {wide}"
+
+
+@pytest.mark.slow
+def test_nvcc_builds_the_atomics_that_only_hip_has(cuda, first_unit, tmp_path):
+    own = "__device__ float atomicMin(float* x, float y) { return *x = y; }\n"
+    for number, declared in enumerate(("", own)):
+        source = declared + (HERE / "hip_atomics.hip").read_text()
+        unit = first_unit({"k.hip": source})
+        assert cuda.compiler.compile(unit, "lean", tmp_path / f"unit{number}").device_code
+
+
+@pytest.mark.slow
+def test_the_atomics_that_only_hip_has_give_its_values(tmp_path, target):
+    columns = "[x.amax(1), x.amin(1), -(x > 0).sum(1), (x > 0).sum(1), (x > 0).any(1), x[:, 0]]"
+    rows = task(f"return torch.stack([c.float() for c in {columns}], 1)", "torch.randn(40, 300)")
+    samples = {"level1_1/a.py": submission((HERE / "hip_atomics.hip").read_text())}
+    row = score_samples(tmp_path, {"level1/1_Rows.py": rows}, samples, target=target).row("a")
+    assert row["status"] == "passed", row["reason"]
 
 
 @pytest.mark.slow

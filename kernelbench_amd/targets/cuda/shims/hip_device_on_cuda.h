@@ -7,6 +7,8 @@
 
 #include <type_traits>
 
+#include <hip_atomics_on_cuda.h>
+
 #define hipThreadIdx_x threadIdx.x
 #define hipThreadIdx_y threadIdx.y
 #define hipThreadIdx_z threadIdx.z
@@ -19,9 +21,6 @@
 #define hipGridDim_x gridDim.x
 #define hipGridDim_y gridDim.y
 #define hipGridDim_z gridDim.z
-
-#define unsafeAtomicAdd atomicAdd
-#define atomicAddNoRet atomicAdd
 
 namespace kernelbench {
 
