@@ -273,6 +273,13 @@ def test_samples_do_not_clear_a_kernel_of_an_element_that_it_never_writes(scored
     assert row["status"] == "incorrect" and "1 of" in row["reason"], row["reason"]
 
 
+def test_drift_is_found_though_it_cancels_on_the_first_draw(tmp_path):
+    number, forward, status, words = CASES["many_atomics"]
+    samples = {f"level1_{number}/a.py": submission(SOURCE, forward)}
+    row = score_samples(tmp_path, TASKS, samples, "--kb-seed=644412419602809").row("a")
+    assert row["status"] == status and words in row["reason"]
+
+
 def test_the_summary_counts_what_was_not_checked(scored):
     assert "not checked at real size: 6." in scored.output
 

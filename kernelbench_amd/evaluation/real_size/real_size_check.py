@@ -40,6 +40,7 @@ _ESTIMATE_TOLERANCE, _ESTIMATES_TO_CONFIRM, _DEVIATIONS = 0.05, 4, 6
 # A fault in a twentieth of the rows escapes so many about once in 25 times.
 _ENOUGH_ROWS, _MOST_OF_THE_ROWS = 64, 0.75
 _MOST_VALUES = 0.5
+_MORE_DRAWS_FOR_DRIFT = 3
 _AT_REAL_SIZE = "at the task's real size, "
 
 
@@ -81,6 +82,7 @@ class RealSizeCheck(ExitStack):
         """Raises a `Failure` for a fault that only the real size has."""
         first = self._first_run()
         self._refuse_proved_flaws(first)
+        self._refuse_drift_on_other_draws(first)
         self._refuse_flaws_on_blank_values()
         self._refuse_what_is_left_out(first)
         if not first.compared_count and not self._estimate(first.distribution):
@@ -240,6 +242,15 @@ class RealSizeCheck(ExitStack):
         if found.flaws:
             is_about_values = found.flaws.keys() == {Flaw.VALUES}
             raise blamed(found, self._new_steps() if is_about_values else [])
+
+    def _refuse_drift_on_other_draws(self, first: Findings) -> None:
+        """Terms of some sizes round up as often as down, and each draw has its own scale."""
+        _, additions, _ = first.report.drift if first.report else ("", 0, 0)
+        for number in range(1, _MORE_DRAWS_FOR_DRIFT + 1) if additions else ():
+            found = self.real.run(first.distribution, _USUAL, compares=False, draw_number=number)
+            # Nothing else counts, as the plan has the first draw's Python numbers.
+            if drift := found.flaws.get(Flaw.DRIFT):
+                self._refuse_proved_flaws(replace(found, flaws={Flaw.DRIFT: drift}))
 
     def _refuse_flaws_on_blank_values(self) -> None:
         """The control's host code reads the same blank values, so only the size differs."""

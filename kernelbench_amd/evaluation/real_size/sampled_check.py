@@ -170,14 +170,21 @@ class SampledCheck(ExitStack):
         return plan
 
     def run(
-        self, distribution: str, effort: int, is_cautious: bool = False, compares: bool = True
+        self,
+        distribution: str,
+        effort: int,
+        is_cautious: bool = False,
+        compares: bool = True,
+        draw_number: int = 0,
     ) -> Findings:
+        """Values can be compared only on the draw with the number 0."""
         plan = self.plan
         found = Findings(distribution, effort, {**self._recorded.flaws})
         found.obstacle = self._recorded.obstacle
         if plan is None or found.flaws.keys() & {Flaw.OWN_WORK, Flaw.HOST_CODE}:
             return found
-        draw = replace(self._draw, distribution=distribution)
+        input_seed = self._draw.input_seed + draw_number
+        draw = replace(self._draw, distribution=distribution, input_seed=input_seed)
         inputs = self._sparse_inputs(draw)
         found.obstacle = found.obstacle or self._obstacle(plan, inputs, effort)
         request = self._sample_request(plan, inputs, effort, not found.obstacle, is_cautious)
