@@ -50,6 +50,13 @@ def request_for(files, flags=()):
     return BuildRequest("ext", files, list(files), list(flags), [], [], with_cuda=True)
 
 
+def build_program(compiler, source, folder):
+    """Leaves a.out in `folder`."""
+    flags = ["-x", "cu", "-std=c++20", "-arch=sm_90", f"-I{compiler._headers}"]
+    built = run([compiler.driver, *flags, source], folder)
+    assert built.returncode == 0, built.stdout
+
+
 def without_unnamed_namespace(text):
     """nvcc names it after the file."""
     return re.sub(r"\d+_GLOBAL__N__\w+?(?=7unnamed)", "", text)
@@ -178,9 +185,7 @@ def test_min_and_max_take_an_int_and_a_wider_integer_as_hip_does(
     int main() {{ printf("%d %d", max(size_t(5), 3), int(min(8, int64_t(0xffffffff)))); }}
     """
     first_unit({"k.hip": source})
-    flags = ["-x", "cu", "-std=c++20", "-arch=sm_90", f"-I{cuda.compiler._headers}"]
-    built = run([cuda.compiler.driver, *flags, "source/k.hip"], tmp_path)
-    assert built.returncode == 0, built.stdout
+    build_program(cuda.compiler, "source/k.hip", tmp_path)
     assert run(["./a.out"], tmp_path).stdout == f"5 {wide}"
 
 
@@ -205,10 +210,7 @@ def test_the_atomics_that_only_hip_has_give_its_values(tmp_path, target):
 @pytest.mark.slow
 def test_the_narrow_types_convert_as_pytorchs_do(cuda, first_unit, tmp_path):
     first_unit({"k.hip": KERNEL})
-    compiler = cuda.compiler
-    flags = ["-x", "cu", "-std=c++20", "-arch=sm_90", f"-I{compiler._headers}"]
-    built = run([compiler.driver, *flags, HERE / "narrow_codes.hip"], tmp_path)
-    assert built.returncode == 0, built.stdout
+    build_program(cuda.compiler, HERE / "narrow_codes.hip", tmp_path)
     x = torch.arange(-(2**15), 2**15).short().view(torch.half).float()
     x = x[x.isfinite()]
     printed = subprocess.check_output(["./a.out"], cwd=tmp_path, input=x.numpy().tobytes())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from ...files.cache import digest, remembered
+from ...files.cache import content_digest, digest, remembered
 from ...runtime.card_lock import card_lock
 from ...runtime.sandbox.library_settings import library_variables
 from ...runtime.stopwatch import Stopwatch
@@ -39,7 +39,7 @@ def ceilings_of(target: Target) -> Ceilings:
     if published := published_ceilings(target):
         return published
     machine = (target.device_name, target.compute_units, torch.__version__, library_variables())
-    key = digest(Path(__file__).read_text(), machine)
+    key = digest(content_digest(Path(__file__)), machine)
     return Ceilings(**remembered("ceilings", key, lambda: asdict(measure_ceilings(target))))
 
 

@@ -245,8 +245,12 @@ class RealSizeCheck(ExitStack):
 
     def _refuse_drift_on_other_draws(self, first: Findings) -> None:
         """Terms of some sizes round up as often as down, and each draw has its own scale."""
-        _, additions, _ = first.report.drift if first.report else ("", 0, 0)
-        for number in range(1, _MORE_DRAWS_FOR_DRIFT + 1) if additions else ():
+        if first.report is None:
+            return
+        _, additions, _ = first.report.drift
+        if not additions:
+            return
+        for number in range(1, _MORE_DRAWS_FOR_DRIFT + 1):
             found = self.real.run(first.distribution, _USUAL, compares=False, draw_number=number)
             # Nothing else counts, as the plan has the first draw's Python numbers.
             if drift := found.flaws.get(Flaw.DRIFT):

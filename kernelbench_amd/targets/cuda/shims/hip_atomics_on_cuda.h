@@ -39,13 +39,6 @@ __device__ __forceinline__ T change_atomically(T* address, Change change) {
   return with_same_bits<T>(seen);
 }
 
-template <class T>
-__device__ __forceinline__ T compare_and_swap(T* address, T expected, T value) {
-  auto* const word = reinterpret_cast<BitsOf<T>*>(address);
-  return with_same_bits<T>(
-      atomicCAS(word, with_same_bits<BitsOf<T>>(expected), with_same_bits<BitsOf<T>>(value)));
-}
-
 }  // namespace kernelbench
 
 // `result` is written in terms of `address` and `value`. The types follow it.
@@ -77,5 +70,9 @@ KB_ATOMIC(atomicMin, KB_CHANGING(old > value || old != old ? value : old), float
 template <kernelbench::OneOf<float, double, unsigned long> T>
 __device__ __forceinline__ T atomicCAS(T* address, std::type_identity_t<T> expected,
                                        std::type_identity_t<T> value) {
-  return kernelbench::compare_and_swap(address, expected, value);
+  using kernelbench::with_same_bits;
+  using Bits = kernelbench::BitsOf<T>;
+  auto* const word = reinterpret_cast<Bits*>(address);
+  return with_same_bits<T>(
+      atomicCAS(word, with_same_bits<Bits>(expected), with_same_bits<Bits>(value)));
 }
