@@ -51,6 +51,8 @@ class Build:
     exported_variables: list[str]
     listings: list[str]
     """The assembly of each of those sources for the AMD card, if the compiler gives it."""
+    staggered_code: dict[int, bytes]
+    """For a card, by the index of a source with barriers. It is empty if it did not build."""
 
     def origin(self, path: str, line_number: int, submitted: Mapping[str, str]) -> str | None:
         return origin_of(path, self.compiled.get(path, ""), line_number, submitted)
@@ -96,13 +98,19 @@ class Builder:
     ) -> Build:
         fill = partial(self._fill, compiler, request, submitted)
         joined, report = self._cache.get(_key(compiler, request), fill)
-        library, *codes = map(io.BytesIO(joined).read, report["file_bytes"])
-        device_code = list(zip(codes, (sizes for _, sizes in report["device_code"]), strict=False))
-        listings = [text.decode(errors="replace") for text in codes[len(device_code) :]]
-        wave_use = WaveUse(report["wave_use"])
-        files = _compiled(request, report)
-        variables = report["private_variables"], report["exported_variables"]
-        return Build(library, report["kernels"], wave_use, files, device_code, *variables, listings)
+        contents = map(io.BytesIO(joined).read, report["file_bytes"])
+        built = dict(zip(_file_names(report), contents, strict=True))
+        return Build(
+            built[compile_process.LIBRARY_NAME],
+            report["kernels"],
+            WaveUse(report["wave_use"]),
+            _compiled(request, report),
+            [(built[name], sizes) for name, sizes in report["device_code"]],
+            report["private_variables"],
+            report["exported_variables"],
+            [built[name].decode(errors="replace") for name in report["listings"]],
+            {index: built[name] for index, name in report["staggered"]},
+        )
 
     def _fill(
         self, compiler: Compiler, request: BuildRequest, submitted: Mapping[str, str]
@@ -160,9 +168,7 @@ class Builder:
                 ) from error
             process.end()
             if reply["outcome"] == "built":
-                names = [compile_process.LIBRARY_NAME, *(name for name, _ in reply["device_code"])]
-                names += reply["listings"]
-                files = [_built_file(process.scratch / Path(name).name) for name in names]
+                files = [_built_file(process.scratch / Path(n).name) for n in _file_names(reply)]
                 return b"".join(files), reply | {"file_bytes": list(map(len, files))}
             return b"", reply
 
@@ -184,6 +190,13 @@ class Builder:
                 or f"the toolchain cannot build even a known kernel ({problem}). {cure}, and run "
                 "`kernelbench-amd doctor`."
             )
+
+
+def _file_names(reply: dict[str, Any]) -> list[str]:
+    return [
+        *(compile_process.LIBRARY_NAME, *(name for name, _ in reply["device_code"])),
+        *(*reply["listings"], *(name for _, name in reply["staggered"])),
+    ]
 
 
 def _built_file(path: Path) -> bytes:

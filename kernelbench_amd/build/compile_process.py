@@ -14,6 +14,7 @@ from ..targets.base import Compiled, Compiler, Headers, Unit, merged
 from ..targets.kernel_names import demangled
 from .request import BuildRequest
 from .toolchain.commands import CompileFailure, Unsupported, expect_errors
+from .toolchain.device_code import STAGGERED_SUFFIX
 
 LIBRARY_NAME = "extension.so"
 
@@ -74,11 +75,13 @@ def _build(order: Order) -> dict[str, Any]:
         return {"outcome": "broken", "reason": str(error)}
     kernels = [{**k, "name": demangled(str(k["name"]))} for k in compiled.kernels]
     device_code = [code for code in compiled.device_code if code.argument_sizes]
+    staggered = [code.path.with_suffix(STAGGERED_SUFFIX) for code in device_code]
     return {
         "outcome": "built",
         "kernels": kernels,
         "wave_use": compiled.wave_use,
         "device_code": [[code.path.name, code.argument_sizes] for code in device_code],
+        "staggered": [[index, path.name] for index, path in enumerate(staggered) if path.exists()],
         "listings": [code.listing.name for code in device_code if code.listing],
         "private_variables": [
             torch._C._demangle(name) for code in device_code for name in code.private_variables

@@ -15,6 +15,7 @@ from ..tasks.sizing.sizes import choose_size, quick_size
 from .checks.comparison import Tolerances
 from .checks.constant_parameters import needs_constant_parameters
 from .checks.health import check_health
+from .checks.missing_barriers import check_staggered_waves
 from .checks.pairing import construct, paired, prepare
 from .checks.reference import Reference, derived_seed
 from .checks.replays import Replays
@@ -155,6 +156,17 @@ def take_times(context: Context) -> None:
 def check_that_kernels_matter(context: Context) -> None:
     """After the timed calls, since it may leave the submission in any state, or crash it."""
     context.workload.replays.conclude(context.workload.evidence.samples)
+
+
+def check_barriers(context: Context) -> None:
+    """Only a card has staggered code. The emulator runs every call in that way."""
+    workload, is_on = (
+        context.workload,
+        {Defence.SANITIZER, Defence.REPLAY} <= context.worker.defences,
+    )
+    if is_on and context.children[-1].staggered_code:
+        obstacles = check_staggered_waves(workload.trials, workload.replays)
+        workload.evidence.notes += [("not_staggered", obstacle) for obstacle in obstacles]
 
 
 def time_reference_alone(context: Context) -> None:

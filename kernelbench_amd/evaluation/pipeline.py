@@ -154,6 +154,7 @@ def _run_the_gate(context: Context) -> Failure | None:
         phases.check_who_did_the_work,
         phases.take_times,
         phases.check_that_kernels_matter,
+        phases.check_barriers,
         phases.time_reference_alone,
     ) or _run(context, phases.check_other_parameters)
 

@@ -13,7 +13,7 @@ import torch
 
 from ..build.builder import Build
 from ..build.request import BuildRequest
-from ..build.toolchain.device_code import module_name
+from ..build.toolchain.device_code import STAGGERED_SUFFIX, module_name
 from ..build.toolchain.resource_report import KernelResources
 from ..errors import HarnessError
 from ..failures import Cause, Failure
@@ -131,8 +131,16 @@ class ChildProcess(Callee):
         }
 
     @property
+    def staggered_code(self) -> dict[str, bytes]:
+        return {
+            module_name(library, index) + STAGGERED_SUFFIX: code
+            for library, build in self._builds.items()
+            for index, code in build.staggered_code.items()
+        }
+
+    @property
     def listings(self) -> dict[str, str]:
-        """By the same names."""
+        """By the names that plans use."""
         return {
             module_name(library, index): listing
             for library, build in self._builds.items()

@@ -4,7 +4,7 @@ Each one to the child travels with a random token, which its reply has to repeat
 """
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import Any, Literal
 
@@ -165,6 +165,7 @@ class Leave:
 class LoadPlan:
     place: PlanPlace
     may_compute_on_host: bool
+    is_staggered: bool
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,20 @@ class ReplayPlan:
     clock: Clock | None
     """With none, its values are traced, and kept memory is first put back as it was recorded."""
     spares_forward: bool = False
+
+
+class WaveOrder(IntEnum):
+    """Of the waves of a workgroup between two barriers, as staggered_barriers.h has them."""
+
+    TOGETHER = 0
+    FIRST_TO_LAST = 1
+    LAST_TO_FIRST = 2
+
+
+@dataclass(frozen=True)
+class ReplayStaggered:
+    call: StagedCall
+    order: WaveOrder
 
 
 @dataclass(frozen=True)

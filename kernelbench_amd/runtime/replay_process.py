@@ -12,7 +12,7 @@ from ..failures import Cause, Failure
 from . import protocol, replies
 from .callee import START_TIMEOUT_S, Callee, CallResult
 from .child_process import ChildProcess
-from .protocol import Delay, PlanPlace, Told
+from .protocol import Delay, PlanPlace, Told, WaveOrder
 from .replies import ReplayReport, StreamWork
 from .sandbox.channel import MalformedReply
 from .sandbox.confined_process import ConfinedProcess
@@ -58,8 +58,11 @@ class ReplayProcess(Callee):
             process.tell((self.setup, process.given, families), descriptors)
         return self._process
 
-    def load(self, place: PlanPlace, may_compute_on_host: bool = False) -> None:
-        reply = self._ask(protocol.LoadPlan(place, may_compute_on_host), "as its plan was loaded")
+    def load(
+        self, place: PlanPlace, may_compute_on_host: bool = False, is_staggered: bool = False
+    ) -> None:
+        request = protocol.LoadPlan(place, may_compute_on_host, is_staggered)
+        reply = self._ask(request, "as its plan was loaded")
         self.has_offset_pointers |= reply["has_offset_pointers"]
         self.launch_shapes.update(map(tuple, reply["launch_shapes"]))
         self.stream_work = [StreamWork(*work) for work in reply["stream_work"]]
@@ -83,6 +86,14 @@ class ReplayProcess(Callee):
         # Two such runs differ only in their delays.
         call = replace(self._stage(inputs, expected, seed), poison_byte=0xFF, is_reversed=False)
         reply = self._ask(protocol.ReplayDelayed(call, delay), "in the replay")
+        return self._answer(call, inputs, reply, replies.replay_report(reply))
+
+    def run_staggered(
+        self, inputs: list[Any], expected: list[torch.Tensor], seed: int, order: WaveOrder
+    ) -> CallResult[ReplayReport]:
+        # Two such runs differ only in their order.
+        call = replace(self._stage(inputs, expected, seed), poison_byte=0xFF)
+        reply = self._ask(protocol.ReplayStaggered(call, order), "in the replay")
         return self._answer(call, inputs, reply, replies.replay_report(reply))
 
     def run_in_lockstep(
@@ -132,7 +143,7 @@ class ReplayProcess(Callee):
 
     def _ask(self, request: object, when: str, descriptors: Sequence[int] = ()) -> dict[str, Any]:
         process = self._ready_process()
-        for name, code in self._child.device_code.items():
+        for name, code in (self._child.device_code | self._child.staggered_code).items():
             if not (process.given / name).exists():
                 (process.given / name).write_bytes(code)
         limit_s = _TIMEOUT_FACTOR * self._child.slowest_call_s + _TIMEOUT_S + self.free_s_per_call

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..build.toolchain.commands import (
     PRECOMPILING_FLAGS,
+    Command,
     CompileFailure,
     Unsupported,
     for_clang_itself,
@@ -27,6 +28,7 @@ from .base import Compiled, Headers, Unit
 from .gpu_compiler import GpuCompiler
 from .rocm_installation import RocmInstallation
 from .rocm_libraries import rocm_provides
+from .staggered_build import STAGGERED_HEADER, beside_staggered_build
 
 _NEUTRAL_FLAG = re.compile(r"-O3|-DTORCH_EXTENSION_NAME=\w+|-I.*|-Wno-.*")
 _MISSING_LIBRARY = re.compile(r"cannot find (-l[\w.+-]+)")
@@ -98,21 +100,31 @@ class RocmCompiler(GpuCompiler):
                 return path.read_text(errors="replace")
             return ""
 
+        def compiled(build: Callable[[], str], device_pass: Command) -> Compiled:
+            staggered = [*device_pass, "-include", self.native / STAGGERED_HEADER]
+            remarks = beside_staggered_build(build, unit, staggered, relative)
+            code = amd_device_code(section_of(output, ".hip_fatbin"), device_ir)
+            return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
+
         if not (_may_use_precompiled(unit, headers) and (precompiled / "host.pch").exists()):
-            return _compiled(output, run_compiler([*command, "-o", output]), device_ir)
+            build = partial(run_compiler, [*command, "-o", output])
+            return compiled(build, [*command, "--offload-device-only"])
         # A header is precompiled for one pass, so these are the two that hipcc would run itself.
         fat_binary, module_id = relative.with_suffix(".hipfb"), digest(unit, stem)
 
-        def one_pass(side: str, *flags: str | Path) -> str:
+        def one_pass(side: str) -> Command:
             header = for_clang_itself(
                 "-include-pch", precompiled / f"{side}.pch", "-fno-validate-pch"
             )
-            only = (f"--offload-{side}-only", f"-cuid={module_id}")
-            return run_compiler([*command, *only, *header, *flags])
+            return [*command, f"--offload-{side}-only", f"-cuid={module_id}", *header]
 
-        remarks = one_pass("device", "-o", fat_binary)
-        one_pass("host", *for_clang_itself("-fcuda-include-gpubinary", fat_binary), "-o", output)
-        return _compiled(output, remarks, device_ir)
+        def both_passes() -> str:
+            remarks = run_compiler([*one_pass("device"), "-o", fat_binary])
+            embedded = for_clang_itself("-fcuda-include-gpubinary", fat_binary)
+            run_compiler([*one_pass("host"), *embedded, "-o", output])
+            return remarks
+
+        return compiled(both_passes, one_pass("device"))
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         # The runtime is linked by its file, which may be the only name that it has.
@@ -156,11 +168,6 @@ class RocmCompiler(GpuCompiler):
             side_by_side([partial(run_compiler, command) for command in commands])
         except CompileFailure:
             (folder / "host.pch").unlink(missing_ok=True)
-
-
-def _compiled(output: Path, remarks: str, device_ir: Callable[[], str]) -> Compiled:
-    code = amd_device_code(section_of(output, ".hip_fatbin"), device_ir)
-    return Compiled([output], parse_resource_remarks(remarks), device_code=[code])
 
 
 def _may_use_precompiled(unit: Unit, headers: Headers) -> bool:

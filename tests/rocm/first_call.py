@@ -18,7 +18,7 @@ from kernelbench_amd.evaluation.checks.reference import Draw, Reference
 from kernelbench_amd.evaluation.worker import Worker
 from kernelbench_amd.failures import Failure
 from kernelbench_amd.runtime.plans.plan_file import PlanFile
-from kernelbench_amd.runtime.protocol import Construct
+from kernelbench_amd.runtime.protocol import Construct, WaveOrder
 from kernelbench_amd.settings import Settings
 from kernelbench_amd.tasks.loading import inheritance
 from kernelbench_amd.tasks.sizing.sizes import choose_size, quick_size
@@ -52,6 +52,10 @@ def observe(task, submission, worker, seen, resources):
     resources.callback(replayer.stop)
     replayer.load(place)
     seen["replayed"] = replayer.run(inputs, expected, 0).report.kernels.total()
+    seen["staggered_code"] = [code.hex() for code in child.staggered_code.values()]
+    if child.staggered_code:
+        replayer.load(place, is_staggered=True)
+        replayer.run_staggered(inputs, expected, 0, WaveOrder.LAST_TO_FIRST)
 
 
 def main(jobs, out, target):

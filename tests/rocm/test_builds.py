@@ -1,5 +1,7 @@
 """The rocm target's builds, with the real hipcc. The real runtime then loads each library."""
 
+import re
+
 import pytest
 from harness import COMMAND, REPOSITORY, elementwise, run, submission
 
@@ -18,6 +20,8 @@ MUCH_LDS = """__global__ void k(float* x) {
 VARIABLES = """__device__ float shown;
 static __device__ float kept, table[] = {1, 2};
 __global__ void k(int n) { static float own; shown += kept += own += table[n]; }"""
+# The instruction that reads the clock, with any register.
+S_MEMTIME = re.compile(rb"..\x90\xc0\0\0\0\0", re.DOTALL)
 ODD_MACROS = """static_assert(sizeof(TEXT) == sizeof("a $b; `c`") && TWICE(2) == 4);"""
 
 
@@ -126,6 +130,27 @@ def test_precompiled_headers_give_the_card_the_same_code(device, first_calls, tm
         texts.append((tmp_path / "text").read_bytes())
     assert texts[0] == texts[1] and len(texts[0]) > 256
     assert list(device.home.glob("*/precompiled/rocm-*/host.pch"))
+
+
+@pytest.mark.slow
+def test_barriers_get_a_staggered_build_that_the_runtime_launches(device, first_calls):
+    def source(barrier):
+        groups = "#include <hip/hip_cooperative_groups.h>"
+        return elementwise(f"({barrier}, x[i])", declarations=groups)
+
+    load = 'load_inline("same_name", SOURCE, functions=["run"], extra_cflags=["-DNOT_NEUTRAL"])'
+    jobs = {
+        "precompiled": submission(source("__syncthreads()")),
+        "parsed": submission(source("__syncthreads_or(1)"), load=load),
+        "builtin": submission(source("__builtin_amdgcn_s_barrier()")),
+        "groups": submission(source("cooperative_groups::this_thread_block().sync()")),
+    }
+    for name, seen in first_calls(jobs, device).items():
+        assert seen["status"] is None, seen["reason"]
+        (plain,), (staggered,) = (
+            map(bytes.fromhex, seen[key]) for key in ("device_code", "staggered_code")
+        )
+        assert S_MEMTIME.search(staggered) and not S_MEMTIME.search(plain), name
 
 
 def examples():

@@ -199,6 +199,21 @@ def test_nvcc_builds_the_atomics_that_only_hip_has(cuda, first_unit, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("rest", ["", "#if 1\n#endif"], ids=["apart", "whole"])
+def test_a_source_with_barriers_gets_a_staggered_build_of_the_same_kernels(cuda, rest):
+    unnamed = "namespace { __global__ void k(float* x) { __syncthreads(); *x = 1; } }"
+    files = {"k.hip": f"{TORCH}{unnamed}\nvoid f() {{ k<<<1, 1>>>(nullptr); }}\n{rest}"}
+    plain = {"k.hip": elementwise() + BINDING}
+    with Worker(Settings(target="cpu")) as worker:
+        builder = Builder(cuda, worker.sandbox, worker.settings, silent)
+        assert not builder.build(request_for(plain), plain).staggered_code
+        built = builder.build(request_for(files), files)
+    ((code, (name,)),) = built.device_code
+    assert b"kb_stagger" not in code
+    assert all(word.encode() in built.staggered_code[0] for word in (name, "kb_stagger"))
+
+
+@pytest.mark.slow
 def test_the_atomics_that_only_hip_has_give_its_values(tmp_path, target):
     columns = "[x.amax(1), x.amin(1), -(x > 0).sum(1), (x > 0).sum(1), (x > 0).any(1), x[:, 0]]"
     rows = task(f"return torch.stack([c.float() for c in {columns}], 1)", "torch.randn(40, 300)")

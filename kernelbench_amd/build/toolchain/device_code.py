@@ -13,6 +13,8 @@ from .struct_padding import Padding, padding_in_ir, padding_in_ptx
 
 ArgumentSizes = dict[str, list[tuple[int, list[int]]]]
 """By a kernel's mangled name, the bytes of each of its arguments, and those that are padding."""
+STAGGERED_SUFFIX = ".staggered"
+"""Of the file, and of the module, that holds the same kernels with staggered barriers."""
 _WORD_BYTES = 8
 
 # An ELF note: the lengths of its name and its content, NT_AMDGPU_METADATA, and its name.

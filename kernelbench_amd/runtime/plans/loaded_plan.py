@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ...build.toolchain.device_code import STAGGERED_SUFFIX
 from ..tensors.addresses import bytes_at
 from ..tensors.operators import only_describes
 from .arguments import views_in
@@ -38,9 +39,10 @@ _REACHES_OUTSIDE = ("from_file", "_print", "_sink_tokens")
 class Modules:
     """Device code: the judge's own builds in `folder`, and on a card what Triton compiled."""
 
-    def __init__(self, driver: Driver, folder: Path) -> None:
+    def __init__(self, driver: Driver, folder: Path, prefers_staggered: bool = False) -> None:
         self.driver = driver
         self._folder = folder
+        self._prefers_staggered = prefers_staggered
         self._loaded: dict[str, ctypes.c_void_p] = {}
         self._as_loaded: dict[tuple[str, str], torch.Tensor] = {}
         self.of_libraries: set[str] = set()
@@ -64,11 +66,18 @@ class Modules:
             self._as_loaded[module, name] = memory.clone()
         return memory, self._as_loaded[module, name]
 
+    def is_staggered(self, module: str) -> bool:
+        return self._prefers_staggered and self._has(module + STAGGERED_SUFFIX)
+
+    def _has(self, name: str) -> bool:
+        return name in {path.name for path in self._folder.iterdir()}
+
     def _module(self, name: str) -> ctypes.c_void_p:
         if name not in self._loaded:
-            if name not in {path.name for path in self._folder.iterdir()}:
+            if not self._has(name):
                 raise CannotReplay("it launches code that the judge did not build")
-            self._loaded[name] = self.driver.load(self._folder / name)
+            suffix = STAGGERED_SUFFIX if self.is_staggered(name) else ""
+            self._loaded[name] = self.driver.load(self._folder / (name + suffix))
         return self._loaded[name]
 
 

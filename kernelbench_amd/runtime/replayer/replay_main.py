@@ -32,6 +32,7 @@ from ..protocol import (
     Prepare,
     ReplayDelayed,
     ReplayPlan,
+    ReplayStaggered,
     RunPiece,
     StagedCall,
     TimeSteps,
@@ -45,6 +46,7 @@ from ..tensors.nested import tensors_in
 from ..tensors.value_trace import ValueTrace
 from .delayed_playback import DelayedPlayback
 from .disclosure import Disclosure
+from .staggered_playback import StaggeredPlayback
 
 _MOST_ARGUMENT_VALUES = 1 << 18
 _ADDRESSES = range(1 << 40, 1 << 48)
@@ -59,6 +61,7 @@ def serve(channel: Channel) -> None:
         LoadPlan: replayer.load,
         ReplayPlan: replayer.run,
         ReplayDelayed: replayer.run_delayed,
+        ReplayStaggered: replayer.run_staggered,
         BeginLockstep: replayer.begin_lockstep,
         RunPiece: replayer.run_piece,
         TimeSteps: replayer.time_steps,
@@ -86,6 +89,7 @@ class _Replayer:
         self.staging = Staging(setup, self.sanitizer)
         self._plan_file = PlanFile(plan_file)
         self._modules = Modules(Driver(setup.device, setup.support), code_folder)
+        self._staggered = Modules(self._modules.driver, code_folder, prefers_staggered=True)
         self._loaded = LoadedPlan(setup.device, self._modules, False)
         self._stopwatch: Stopwatch | None = None
         self._timed: TimedPlayback | None = None
@@ -94,7 +98,7 @@ class _Replayer:
         set_tf32(setup.tf32)
 
     def load(self, request: LoadPlan, _descriptors: list[int]) -> dict[str, Any]:
-        self._start_plan(request.may_compute_on_host)
+        self._start_plan(request.may_compute_on_host, request.is_staggered)
         self._extend(request.place)
         return {
             "has_offset_pointers": _has_offset_pointers(self._loaded.plan),
@@ -119,6 +123,14 @@ class _Replayer:
         playback = DelayedPlayback(self._loaded, self._inputs, request.call.poison_byte, interpret)
         outputs, host_reads = playback.run_delayed(Precedence(self._loaded.plan), request.delay)
         return {"host_reads": host_reads, **self.staging.end(request.call, outputs)}
+
+    def run_staggered(self, request: ReplayStaggered, _descriptors: list[int]) -> dict[str, Any]:
+        call = request.call
+        self._inputs = tensors_in(self.staging.begin(call))
+        self._loaded.restore()
+        playback = StaggeredPlayback(self._loaded, self._inputs, call.poison_byte, request.order)
+        playback.run_all()
+        return self.staging.end(call, playback.outputs())
 
     def begin_lockstep(self, request: BeginLockstep, _descriptors: list[int]) -> dict[str, Any]:
         self._start_plan(may_compute_on_host=True)
@@ -149,9 +161,9 @@ class _Replayer:
         own_ms, other_ms = min(runs, key=sum)
         return {"own_ms": own_ms, "other_ms": other_ms}
 
-    def _start_plan(self, may_compute_on_host: bool) -> None:
-        self._timed = None
-        self._loaded = LoadedPlan(self._setup.device, self._modules, may_compute_on_host)
+    def _start_plan(self, may_compute_on_host: bool, is_staggered: bool = False) -> None:
+        self._timed, modules = None, self._staggered if is_staggered else self._modules
+        self._loaded = LoadedPlan(self._setup.device, modules, may_compute_on_host)
 
     def _extend(self, place: PlanPlace) -> None:
         piece = self._plan_file.read(place)

@@ -14,6 +14,7 @@ from ...build.toolchain.commands import Command, run_compiler, side_by_side
 from ...build.toolchain.device_code import nvidia_device_code, ptx_kept_in
 from ...submissions.cpp_text import bare_cpp
 from ..base import Compiled, Unit
+from ..staggered_build import beside_staggered_build
 from .halves import DEVICE_KEYWORD, Halves, NotSeparable, halves_of
 from .portability import wave_use_in
 
@@ -27,6 +28,8 @@ _OPTIONAL_HEADERS = {
 _STANDARD_HEADERS = ("algorithm", "array", "limits", "utility")
 # The symbol of a template's instance spells its return type, which is kernelbench::Kernel.
 _INSTANCE_MARK = "11kernelbench6Kernel"
+# With none in a file, nvcc gives its unnamed namespace another name in each build.
+_EXTERNAL_NAME = "int kb_source = 0;"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Commands:
     """Each lacks only its input, its output and what this module adds."""
 
     device: Command
+    staggered_device: Command
     host: Command
     plain_host: Command
     """With none of torch's headers and none of the source's flags."""
@@ -49,7 +53,7 @@ def compile_apart(unit: Unit, stem: Path, commands: Commands) -> Compiled:
     folder.mkdir()
     host_object, fat_binary = folder / "host.o", stem.with_suffix(".fatbin")
     compile_host = partial(_compile_host, unit, halves, commands.host, host_object)
-    compile_device = partial(_compile_device, unit, halves, commands.device, folder, fat_binary)
+    compile_device = partial(_compile_device, unit, halves, commands, folder, fat_binary)
     if halves.has_kernel_templates:
         # Only the host code can say which of their instances there are.
         compile_host()
@@ -87,17 +91,18 @@ def _undefined_in(host_object: Path) -> dict[str, str]:
 
 
 def _compile_device(
-    unit: Unit, halves: Halves, command: Command, folder: Path, output: Path, used: Iterable[str]
+    unit: Unit, halves: Halves, commands: Commands, folder: Path, output: Path, used: Iterable[str]
 ) -> None:
     uses = "".join(f"\nvoid* kb_use_{n} = (void*)&{name};" for n, name in enumerate(used))
-    source = _write(folder / "device.cu", unit, halves.device + "\n" + uses)
+    source = _write(folder / "device.cu", unit, f"{halves.device}\n{uses}\n{_EXTERNAL_NAME}")
     words = " ".join((bare_cpp(halves.device), uses, *unit.flags))
     flags = [f"-D{macro}" for macro, need in _OPTIONAL_HEADERS.items() if not need.search(words)]
     headers = [*(_STANDARD_HEADERS if re.search(r"\bstd\b", words) else ()), "cfloat"]
     flags += [word for name in (*headers, "hip_on_cuda.h") for word in ("-include", name)]
-    run_compiler(
-        [*command, *flags, "--keep", "--keep-dir", folder, "-fatbin", source, "-o", output]
-    )
+    flags += ["-fatbin", str(source)]
+    kept = ("--keep", "--keep-dir", folder)
+    build = partial(run_compiler, [*commands.device, *flags, *kept, "-o", output])
+    beside_staggered_build(build, unit, [*commands.staggered_device, *flags], output)
 
 
 def _write(path: Path, unit: Unit, text: str) -> Path:

@@ -19,6 +19,7 @@ from ..base import Compiled, Headers, Unit
 from ..forwarding_headers import HIP_STREAM_HEADERS, forwarding_headers
 from ..gpu_compiler import GpuCompiler
 from ..rocm_libraries import rocm_provides
+from ..staggered_build import STAGGERED_HEADER, beside_staggered_build
 from .apart import Commands, compile_apart
 from .halves import NotSeparable
 from .portability import wave_use_in, why_nvcc_cannot
@@ -98,18 +99,21 @@ class CudaCompiler(GpuCompiler):
             run_compiler([*host, *_AS_CPP, "-c", unit.path, "-o", stem.with_suffix(".o")])
             return Compiled([stem.with_suffix(".o")])
         device = [*self._nvcc(unit), "-std=c++20", *self._include_flags, *_own_flags(unit)]
-        return compile_apart(unit, stem, Commands(device, host, self._gcc, self._headers))
+        commands = Commands(device, self._staggered(device), host, self._gcc, self._headers)
+        return compile_apart(unit, stem, commands)
 
     def _compile_whole(self, unit: Unit, headers: Headers, stem: Path) -> Compiled:
         output = stem.with_suffix(".o")
-        command = [*self._gcc, "-O3", *_AS_CPP]
-        if unit.has_device_code:
-            stem.mkdir()
-            command = [*self._nvcc(unit), "--extended-lambda", "--keep", "--keep-dir", stem]
-        command += [*self._include_flags, *self.source_flags(unit, headers)]
-        command += ["-include", "hip_on_cuda.h", *_own_flags(unit)]
+        flags = [*self._include_flags, *self.source_flags(unit, headers)]
+        flags += ["-include", "hip_on_cuda.h", *_own_flags(unit), unit.path]
         try:
-            run_compiler([*command, "-c", unit.path, "-o", output])
+            if unit.has_device_code:
+                stem.mkdir()
+                nvcc, kept = [*self._nvcc(unit), "--extended-lambda", *flags], ("--keep-dir", stem)
+                build = partial(run_compiler, [*nvcc, "--keep", *kept, "-c", "-o", output])
+                beside_staggered_build(build, unit, [*self._staggered(nvcc), "-fatbin"], stem)
+            else:
+                run_compiler([*self._gcc, "-O3", *_AS_CPP, *flags, "-c", "-o", output])
         except CompileFailure as failure:
             if reason := why_nvcc_cannot(unit.text, FirstError.parse(str(failure), _bare_code_of)):
                 raise Unsupported(reason) from failure
@@ -128,6 +132,11 @@ class CudaCompiler(GpuCompiler):
             *("--expt-relaxed-constexpr", "-Xcompiler", "-fPIC,-fvisibility=hidden", "-O3", "-w"),
             *(["--use_fast_math"] if "-ffast-math" in unit.flags else []),
         ]
+
+    def _staggered(self, nvcc: list[str | Path]) -> list[str | Path]:
+        """The header comes before all others. With 64 registers, any workgroup still launches."""
+        driver, *flags = nvcc
+        return [driver, "-include", self.native / STAGGERED_HEADER, "-maxrregcount=64", *flags]
 
     @property
     def _include_flags(self) -> list[str | Path]:

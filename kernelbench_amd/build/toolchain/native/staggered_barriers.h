@@ -1,0 +1,103 @@
+// Barriers after which the waves of a workgroup go on one after another, as they do in the
+// emulator. A kernel that lacks a barrier then reads what a faster wave has overwritten.
+//
+// This only ever delays a wave, and for a bounded time. So it cannot change the result of a kernel
+// that has no race, whatever other barriers or polling loops that kernel has.
+#pragma once
+
+#ifdef __HIP__
+#include <hip/hip_runtime.h>
+#endif
+
+namespace kernelbench::stagger {
+
+// Two of NVIDIA's warps count as one wave, since on an AMD card they would run in step.
+constexpr unsigned kWaveLanes = 64;
+// The first workgroups of a grid, up to about twice what a card holds at once.
+constexpr unsigned kMostWarps = 16384;
+// For each wave before it, about 2 ms in all. Nothing tells a wave that another has returned.
+constexpr unsigned kWaitCyclesPerWave = 1u << 22;
+
+// As runtime/protocol.py has them.
+enum Order : unsigned { kTogether, kFirstToLast, kLastToFirst };
+
+struct Progress {
+  unsigned barriers;
+  unsigned waited_cycles;
+};
+
+// The replay sets the order and clears the rest before each launch. LDS may have no room for this.
+struct State {
+  unsigned order;
+  Progress warps[kMostWarps];
+};
+
+}  // namespace kernelbench::stagger
+
+extern "C" {
+__attribute__((used)) __device__ kernelbench::stagger::State kb_stagger;
+}
+
+namespace kernelbench::stagger {
+
+// Lives from just before a barrier until just after it.
+class Turn {
+ public:
+  __device__ __forceinline__ Turn() {
+    const unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    const unsigned long long workgroup =
+        blockIdx.x + 1ull * gridDim.x * (blockIdx.y + 1ull * gridDim.y * blockIdx.z);
+    warp_ = thread / warpSize;
+    warp_count_ = (blockDim.x * blockDim.y * blockDim.z + warpSize - 1) / warpSize;
+    if (workgroup < kMostWarps / warp_count_ && kb_stagger.order != kTogether) {
+      warps_ = kb_stagger.warps + workgroup * warp_count_;
+      barriers_ = warps_[warp_].barriers + 1;
+      warps_[warp_].barriers = barriers_;
+    }
+  }
+
+  // Waits until each earlier wave has reached its next barrier.
+  __device__ __forceinline__ ~Turn() {
+    if (!warps_) return;
+    const bool is_reversed = kb_stagger.order == kLastToFirst;
+    const unsigned per_wave = kWaveLanes / warpSize, first = warp_ / per_wave * per_wave;
+    const int earlier = is_reversed ? warp_count_ - first - per_wave : first;
+    const long long limit = 1ll * kWaitCyclesPerWave * earlier / per_wave;
+    const long long start = clock64() - warps_[warp_].waited_cycles;
+    for (int index = 0; index < earlier && clock64() - start < limit;) {
+      index += warps_[is_reversed ? warp_count_ - 1 - index : index].barriers != barriers_;
+    }
+    warps_[warp_].waited_cycles = clock64() - start;
+  }
+
+ private:
+  volatile Progress* warps_ = nullptr;
+  unsigned warp_, warp_count_, barriers_;
+};
+
+}  // namespace kernelbench::stagger
+
+#define KB_STAGGERED(barrier)                                      \
+  template <class... Arguments>                                    \
+  __device__ __forceinline__ auto kb##barrier(Arguments... each) { \
+    kernelbench::stagger::Turn turn;                               \
+    return barrier(each...);                                       \
+  }
+
+KB_STAGGERED(__syncthreads)
+KB_STAGGERED(__syncthreads_and)
+KB_STAGGERED(__syncthreads_count)
+KB_STAGGERED(__syncthreads_or)
+#define __syncthreads kb__syncthreads
+#define __syncthreads_and kb__syncthreads_and
+#define __syncthreads_count kb__syncthreads_count
+#define __syncthreads_or kb__syncthreads_or
+
+#ifdef __HIP__
+KB_STAGGERED(__builtin_amdgcn_s_barrier)
+#define __builtin_amdgcn_s_barrier kb__builtin_amdgcn_s_barrier
+#else
+// CUDA's cooperative groups use this one.
+KB_STAGGERED(__barrier_sync)
+#define __barrier_sync kb__barrier_sync
+#endif

@@ -1,0 +1,71 @@
+"""Shows, on a card, the races between waves that its usual timing hides."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+from ...failures import Cause, Failure
+from ...runtime.protocol import WaveOrder
+from .distributions import OWN, inputs_from
+from .reference import Draw
+from .replays import WENT_WRONG, Replays
+from .schedule import Step, most_telling
+from .trials import RecordedPlan, Trials
+
+_ORDERS = {
+    WaveOrder.FIRST_TO_LAST: "first to the last",
+    WaveOrder.LAST_TO_FIRST: "last to the first",
+}
+
+
+def check_staggered_waves(trials: Trials, replays: Replays) -> Iterator[str]:
+    """Yields why a plan could not be checked. The replay's loaded plan is gone afterwards."""
+    for plan in trials.plans():
+        draws = [plan.draw]
+        if plan is replays.plan:
+            names = dict.fromkeys([OWN, *most_telling(trials.distributions)])
+            draws = [trials.runner.draw_for(Step(name)) for name in names]
+        if obstacle := _StaggeredPlan(replays, plan).check(draws):
+            yield f"it was not tried with its waves staggered, as {obstacle}"
+
+
+class _StaggeredPlan:
+    def __init__(self, replays: Replays, plan: RecordedPlan) -> None:
+        self._replays = replays
+        self._plan = plan
+        self._is_loaded = False
+
+    def check(self, draws: list[Draw]) -> str | None:
+        for draw, order in product(draws, _ORDERS):
+            if not (problem := self._problem(draw, order)):
+                continue
+            if problem.cause is Cause.OUT_OF_TIME:
+                return "that took too long"
+            # The same build with no delays, so that nothing but the order can be at fault.
+            if control := self._problem(draw, WaveOrder.TOGETHER):
+                return f"the build for that goes wrong in any order: {control.reason}"
+            if not self._problem(draw, order):
+                continue  # A fault of the moment, and not of the order.
+            raise Failure(
+                Cause.WRONG_OUTPUT,
+                f"it has a race between waves, which most likely lack a __syncthreads(). It is "
+                f"right when they run together, and wrong when they run from the {_ORDERS[order]} "
+                f"after each barrier. On {inputs_from(draw.distribution)}: {problem.reason}. "
+                "`check --target=cpu` names the line.",
+            )
+        return None
+
+    def _problem(self, draw: Draw, order: WaveOrder) -> Failure | None:
+        replayer = self._replays.replayer
+        try:
+            if not (self._is_loaded and replayer.is_running):
+                replayer.load(self._plan.place, may_compute_on_host=True, is_staggered=True)
+                self._is_loaded = True
+            run = partial(replayer.run_staggered, order=order)
+            trial = self._replays.run_rewound(self._plan, draw, run)
+        except Failure as failure:
+            if failure.cause not in WENT_WRONG:
+                raise
+            return failure.detached()
+        problem = trial and trial.problem()
+        return Failure(Cause.WRONG_OUTPUT, problem) if problem else None
