@@ -145,6 +145,8 @@ def check_who_did_the_work(context: Context) -> None:
         if context.is_listed and context.has_work and not workload.is_brief:
             workload.trials.require_that_trials_can_tell()
         workload.replays.check_plans()
+        if _staggers_waves(context) and not workload.replays.plan:
+            workload.trials.record_on_own_inputs()
 
 
 def take_times(context: Context) -> None:
@@ -159,14 +161,11 @@ def check_that_kernels_matter(context: Context) -> None:
 
 
 def check_barriers(context: Context) -> None:
-    """Only a card has staggered code. The emulator runs every call in that way."""
-    workload, is_on = (
-        context.workload,
-        {Defence.SANITIZER, Defence.REPLAY} <= context.worker.defences,
-    )
-    if is_on and context.children[-1].staggered_code:
-        obstacles = check_staggered_waves(workload.trials, workload.replays)
-        workload.evidence.notes += [("not_staggered", obstacle) for obstacle in obstacles]
+    if _staggers_waves(context):
+        workload, child = context.workload, context.children[-1]
+        if obstacle := check_staggered_waves(workload.trials, workload.replays, child):
+            message = f"it was not checked for missing barriers, as {obstacle}"
+            workload.evidence.notes.append(("not_staggered", message))
 
 
 def time_reference_alone(context: Context) -> None:
@@ -238,6 +237,12 @@ def doing(phase: Callable[[Context], None], context: Context) -> str | None:
         check_real_size: "sampling the real size" if needs_samples(context) else None,
     }
     return lines.get(phase)
+
+
+def _staggers_waves(context: Context) -> bool:
+    """Only a card has staggered code. The emulator runs every call in that way."""
+    is_on = {Defence.SANITIZER, Defence.REPLAY} <= context.worker.defences
+    return is_on and bool(context.children[-1].staggered_code)
 
 
 def _start_trials(

@@ -1,10 +1,10 @@
 """Shows, on a card, the races between waves that its usual timing hides."""
 
-from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
 from ...failures import Cause, Failure
+from ...runtime.child_process import ChildProcess
 from ...runtime.protocol import WaveOrder
 from .distributions import OWN, inputs_from
 from .reference import Draw
@@ -18,15 +18,18 @@ _ORDERS = {
 }
 
 
-def check_staggered_waves(trials: Trials, replays: Replays) -> Iterator[str]:
-    """Yields why a plan could not be checked. The replay's loaded plan is gone afterwards."""
+def check_staggered_waves(trials: Trials, replays: Replays, child: ChildProcess) -> str | None:
+    """Says why that could not be done, if so. The replay's loaded plan is gone afterwards."""
+    if not all(child.staggered_code.values()):
+        return "its source does not compile with the judge's own barriers"
+    obstacle = None
     for plan in trials.plans():
         draws = [plan.draw]
         if plan is replays.plan:
             names = dict.fromkeys([OWN, *most_telling(trials.distributions)])
             draws = [trials.runner.draw_for(Step(name)) for name in names]
-        if obstacle := _StaggeredPlan(replays, plan).check(draws):
-            yield f"it was not tried with its waves staggered, as {obstacle}"
+        obstacle = _StaggeredPlan(replays, plan).check(draws) or obstacle
+    return obstacle
 
 
 class _StaggeredPlan:
@@ -40,10 +43,10 @@ class _StaggeredPlan:
             if not (problem := self._problem(draw, order)):
                 continue
             if problem.cause is Cause.OUT_OF_TIME:
-                return "that took too long"
+                return "the replay with its waves staggered took too long"
             # The same build with no delays, so that nothing but the order can be at fault.
             if control := self._problem(draw, WaveOrder.TOGETHER):
-                return f"the build for that goes wrong in any order: {control.reason}"
+                return f"its staggered build goes wrong even with no delays: {control.reason}"
             if not self._problem(draw, order):
                 continue  # A fault of the moment, and not of the order.
             raise Failure(

@@ -110,6 +110,13 @@ class Trials:
             self._plans[path] for path in sorted(self._plans, key=lambda p: p == self._usual_path)
         ]
 
+    def record_on_own_inputs(self) -> None:
+        """The usual plan may be that of a call on other inputs, whose tolerance is looser."""
+        if (path := self._usual_path) is not None and self._plans[path].draw.distribution != OWN:
+            del self._plans[path]
+            self._usual_path = None
+            self.run([Step(OWN)])
+
     def check_repeats(self) -> None:
         """A repeated input, or a plain call, has to start what some recorded new one starts."""
         suspects = [step for step, work in self._repeated_work if work not in self._fresh_work]
