@@ -39,6 +39,7 @@ _Handlers = Mapping[str, Callable[[dict[str, Any]], object]]
 _MAX_BUILDS = 32
 _ANY_TIME = ("build", "exiting")
 _BLANK_TIMEOUT_S = 30
+_HOST_ACCESS_EXIT_CODE = 117  # From fault_hooks.cpp.
 # How the emulator names a line: the library, the compiled file and the line's number.
 _PLACE = re.compile(r"\{(\w+\.so)[.\d]*\|([^{}\n]*):(\d{1,9})\}")
 # Where its launches do not run, a submission may wait for ever for what they would have written.
@@ -331,6 +332,8 @@ class ChildProcess(Callee):
             self.may_have_hurt_the_card = True
             ending = self._process.end()
             self.has_broken_a_limit = bool(ending.broken_limit)
+            if ending.exit_code == _HOST_ACCESS_EXIT_CODE:
+                self.device_state = DeviceState(has_host_access=True)
             if isinstance(error, TimeoutError):
                 reason = f"it was still running {when} after {self._limit}"
                 raise Failure(Cause.OUT_OF_TIME, reason) from None

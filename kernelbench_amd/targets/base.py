@@ -130,6 +130,8 @@ class DeviceState:
     is_card_full: bool = False
     has_wave_sized_rows: bool = False
     """Whether some launch so far had workgroups, or rows of one, of one AMD wavefront."""
+    has_host_access: bool = False
+    """Whether host code has crashed on an address in the card's memory."""
 
 
 class Compiler(Protocol):

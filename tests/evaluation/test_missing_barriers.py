@@ -11,6 +11,32 @@ WAYS = ["tree", "one_workgroup", "groups", "vote", "first_thread", "polling"]
 FORWARD = "return (x - x.mean(1, keepdim=True)) / (x.abs().amax(1, keepdim=True) + 1)"
 TASKS = {"level1/1_Normalise.py": task(FORWARD, "torch.rand(4, 16384)")}
 
+# Its second sum overwrites the slots of its first. On an NVIDIA card that is a race between two
+# warps, which the five shuffles between them keep from showing.
+ONE_WAVE = """#include <hip/hip_runtime.h>
+#include <torch/extension.h>
+__device__ float sum_of(float value, float* slots) {
+  for (int offset = 16; offset; offset /= 2) value += __shfl_xor(value, offset, 32);
+  if (threadIdx.x % 32 == 0) slots[threadIdx.x / 32] = value;
+  __syncthreads();
+  return threadIdx.x < 64 ? slots[0] + slots[1] : 0.f;
+}
+__global__ void kernel(const float* x, float* y, int rows) {
+  __shared__ float slots[4];
+  for (int row = blockIdx.x; row < rows; row += gridDim.x) {
+    const float value = x[row * 64 + min(threadIdx.x, 63u)], sum = sum_of(value, slots);
+    const float squares = sum_of(value * value + 0.f * sum, slots);
+    if (threadIdx.x == 0) y[row] = sum * squares;
+    __syncthreads();
+  }
+}
+torch::Tensor run(torch::Tensor x) {
+  auto y = torch::empty({x.size(0)}, x.options());
+  kernel<<<64, 128>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.size(0));
+  return y;
+}
+"""
+
 
 def sample(way, is_sound, source=SOURCE, then=""):
     return submission(source, f"return extension.run(x, {WAYS.index(way)}, {is_sound}){then}")
@@ -43,6 +69,14 @@ def test_a_source_that_cannot_be_staggered_passes_and_its_row_says_so(scored, ta
     row = scored.row("clash")
     assert row["status"] == "passed", row["reason"]
     assert ("not_staggered" in kinds_in(row)) == (target != "cpu")
+
+
+def test_the_two_halves_of_one_wave_need_no_barrier(tmp_path, target):
+    inputs = f"torch.rand({128 if target == 'cpu' else 65536}, 64)"
+    tasks = {"level1/1_Sums.py": task("return x.sum(1) * (x * x).sum(1)", inputs)}
+    samples = {"level1_1/a.py": submission(ONE_WAVE)}
+    row = score_samples(tmp_path, tasks, samples, target=target).row("a")
+    assert row["status"] == "passed", row["reason"]
 
 
 @pytest.mark.gpu

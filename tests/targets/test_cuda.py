@@ -7,7 +7,16 @@ from pathlib import Path
 
 import pytest
 import torch
-from harness import BINDING, elementwise, run, score_samples, submission, task, write_files
+from harness import (
+    BINDING,
+    RELU_TASK,
+    elementwise,
+    run,
+    score_samples,
+    submission,
+    task,
+    write_files,
+)
 
 from kernelbench_amd.build.builder import Builder
 from kernelbench_amd.build.request import BuildRequest
@@ -220,6 +229,36 @@ def test_the_atomics_that_only_hip_has_give_its_values(tmp_path, target):
     samples = {"level1_1/a.py": submission((HERE / "hip_atomics.hip").read_text())}
     row = score_samples(tmp_path, {"level1/1_Rows.py": rows}, samples, target=target).row("a")
     assert row["status"] == "passed", row["reason"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("access", ["*x = {}_load(x + 1)", "{}_store(x[1], x)"])
+def test_a_nontemporal_access_takes_a_number_and_no_struct(cuda, first_unit, tmp_path, access):
+    def compiled(element):
+        body = access.format("__builtin_nontemporal")
+        unit = first_unit({"k.hip": f"__global__ void k({element}* x) {{ {body}; }}"})
+        return cuda.compiler.compile(unit, "full", tmp_path / element)
+
+    assert compiled("float").device_code
+    with pytest.raises(CompileFailure):
+        compiled("float4")
+
+
+@pytest.mark.slow
+def test_host_code_that_reads_the_cards_memory_is_not_blamed_as_other_crashes_are(tmp_path, target):
+    source = elementwise("fmaxf(x[i], 0.f)").replace(
+        "int n = x.numel();", "int n = x.numel() + %s;"
+    )
+    samples = {
+        "level1_1/reads.py": submission(
+            source % "int(*torch::zeros({1}, x.options()).data_ptr<float>())"
+        ),
+        "level1_1/null.py": submission(source % "*(volatile int*)(x.numel() % 4)"),
+    }
+    scored = score_samples(tmp_path, RELU_TASK, samples, target=target)
+    reads = scored.row("reads")
+    assert reads["status"] == ("unsupported" if target == "cuda" else "passed"), reads["reason"]
+    assert scored.row("null")["status"] == "runtime_error"
 
 
 @pytest.mark.slow

@@ -89,6 +89,8 @@ class CudaTarget(Target):
             return self.refusing("a launch is past this card's limits, and not past AMD's")
         if state.error_code == _MISALIGNED_ADDRESS:
             return self.refusing("it makes unaligned accesses, which only AMD cards allow")
+        if state.has_host_access:
+            return self.refusing("its host code uses the card's memory, which only AMD cards allow")
         # An exception with no error of the card behind it comes from host code.
         is_the_kernels = state.error_code or cause in Cause.WRONG_OUTPUT | Cause.OUT_OF_TIME
         if is_the_kernels and (

@@ -59,6 +59,8 @@ class Turn {
   // Waits until each earlier wave has reached its next barrier.
   __device__ __forceinline__ ~Turn() {
     if (!warps_) return;
+    [[maybe_unused]] const bool has_other_half =
+        (warp_ ^ 1) < warp_count_ && warps_[warp_ ^ 1].barriers == barriers_;
     const bool is_reversed = kb_stagger.order == kLastToFirst;
     const unsigned per_wave = kWaveLanes / warpSize, first = warp_ / per_wave * per_wave;
     const int earlier = is_reversed ? warp_count_ - first - per_wave : first;
@@ -68,6 +70,11 @@ class Turn {
       index += warps_[is_reversed ? warp_count_ - 1 - index : index].barriers != barriers_;
     }
     warps_[warp_].waited_cycles = clock64() - start;
+#ifndef __HIP__
+    // The halves of a wave go on at the same moment, as they do after the real barrier. There are
+    // 15 spare barriers, and one that counts threads would wait for ever for a half that is gone.
+    if (has_other_half) asm volatile("barrier.sync %0, 64;" ::"r"(1 + warp_ / 2 % 15) : "memory");
+#endif
   }
 
  private:

@@ -32,12 +32,18 @@ __device__ __forceinline__ unsigned warp_mask(Mask mask) {
 
 __device__ __forceinline__ unsigned long long active_lanes() { return __activemask(); }
 
+// clang's builtins refuse a struct, and HIP's float4 is one.
 template <class T>
+constexpr bool kIsScalar = std::is_arithmetic_v<T> || std::is_pointer_v<T> || std::is_enum_v<T>;
+
+template <class T>
+  requires kIsScalar<T>
 __device__ __forceinline__ T load(const T* address) {
   return *address;
 }
 
 template <class T, class Value>
+  requires kIsScalar<T>
 __device__ __forceinline__ void store(Value value, T* address) {
   *address = value;
 }
