@@ -26,6 +26,7 @@ from kernelbench_amd.evaluation.worker import Worker
 from kernelbench_amd.failures import Cause, Failure
 from kernelbench_amd.files.cache import silent
 from kernelbench_amd.settings import Settings
+from kernelbench_amd.targets.base import WaveUse
 from kernelbench_amd.targets.cuda.halves import NotSeparable, halves_of
 from kernelbench_amd.targets.selection import target_for_builds
 
@@ -259,6 +260,34 @@ def test_host_code_that_reads_the_cards_memory_is_not_blamed_as_other_crashes_ar
     reads = scored.row("reads")
     assert reads["status"] == ("unsupported" if target == "cuda" else "passed"), reads["reason"]
     assert scored.row("null")["status"] == "runtime_error"
+
+
+BLOCK_SUM = """__global__ void k({type}* x) {{
+  __shared__ {type} partial[{slots}];
+  {type} sum = x[threadIdx.x];
+  for (int step = warpSize / 2; step; step /= 2) sum += __shfl_down(sum, step);
+  if (threadIdx.x % warpSize == 0) partial[threadIdx.x / warpSize] = sum;
+  __syncthreads();
+  for (int wave = 0; threadIdx.x == 0 && wave < {waves}; ++wave) *x += partial[wave];
+}}"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("element", "slots", "waves", "use"),
+    [
+        ("float", 4, "4", WaveUse.NEEDS_64_LANES),
+        ("double", 16, "blockDim.x / warpSize", WaveUse.NEEDS_64_LANES),
+        ("float", 32, "blockDim.x / 64", WaveUse.NEEDS_64_LANES),
+        # This is excused only if its workgroups have 64 threads.
+        ("float", 32, "blockDim.x / warpSize", WaveUse.EXCHANGES_VALUES),
+    ],
+)
+def test_a_kernel_that_uses_warp_size_may_still_count_waves_of_64(
+    cuda, first_unit, tmp_path, element, slots, waves, use
+):
+    unit = first_unit({"k.hip": BLOCK_SUM.format(type=element, slots=slots, waves=waves)})
+    assert cuda.compiler.compile(unit, "full", tmp_path / "unit").wave_use is use
 
 
 @pytest.mark.slow

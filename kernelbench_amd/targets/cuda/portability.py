@@ -19,6 +19,7 @@ _AMD_ONLY = re.compile(
 )
 _AMD_CARD = CARDS["gfx950"]
 _MAX_WORKGROUP_SIZE = 1024
+_MOST_WARPS = _MAX_WORKGROUP_SIZE // 32
 _MISALIGNED_ADDRESS = 716  # cudaErrorMisalignedAddress
 
 # In PTX, nvcc's assembly. A shuffle's width of 64 makes its last number negative.
@@ -26,6 +27,7 @@ _WIDE_SHUFFLE = re.compile(r"shfl\.sync[^,;]*,[^,]*,\s*(?:(?:3[2-9]|[4-6]\d),|[^
 _ACROSS_LANES = re.compile(r"\b(?:shfl|vote|match|bar\.warp)\.sync|\.volatile\.shared")
 _WAVE_INDEX = re.compile(r"\bshr\.[us]\d+[^;]*, 6;|\band\.b\d+[^;]*, (?:-64|-256|960|3840);")
 _LANE_INDEX = re.compile(r"\b(?:and|setp)\.[^;]*, (?:6[34]|252);")
+_LDS_ARRAY = re.compile(r"\.shared \.align (\d+) \.b8 (\w+)\[(\d+)\]")
 _NUMBER_IN_A_REGISTER = re.compile(r"\bmov\.[bus]32\s+(%r\d+), (-?\d+);")
 
 
@@ -58,14 +60,27 @@ def _wave_use_of(function: str) -> WaveUse:
     is_across_lanes = _ACROSS_LANES.search(function)
     # The lanes of one wave can share LDS with no barrier.
     is_lockstep = "ld.shared" in function and not re.search(r"\bbar(?:rier)?\.(?!warp)", function)
-    if not (is_across_lanes or is_lockstep) or "WARP_SZ" in function:
+    uses_warp_size = "WARP_SZ" in function
+    if not (is_across_lanes or (is_lockstep and not uses_warp_size)):
         return WaveUse.NONE
-    if is_across_lanes:
+    if uses_warp_size:
+        # Its shuffles suit any card, but it may still count its waves as an AMD card has them.
+        counts_by_64: object = _WAVE_INDEX.search(function) or _has_too_few_wave_slots(function)
+    elif is_across_lanes:
         counts_by_64 = _WAVE_INDEX.search(function) or _LANE_INDEX.search(function)
     else:
         # With no barrier, each wave of a larger workgroup has to pick its own part of LDS.
         counts_by_64 = _WAVE_INDEX.search(_making_lds_addresses(function))
     return WaveUse.NEEDS_64_LANES if counts_by_64 else WaveUse.EXCHANGES_VALUES
+
+
+def _has_too_few_wave_slots(function: str) -> bool:
+    """Whether warpSize may index an LDS array that lacks a slot for each warp of a workgroup."""
+    addresses = _making_lds_addresses(function)
+    return "WARP_SZ" in addresses and any(
+        name in addresses and int(byte_count) // int(alignment) < _MOST_WARPS
+        for alignment, name, byte_count in _LDS_ARRAY.findall(function)
+    )
 
 
 def _making_lds_addresses(function: str) -> str:
