@@ -41,10 +41,10 @@ class Callee:
         self.poison_byte = 0
 
         self._exchange = Exchange(setup.device, self._attach)
-        may_reverse = setup.device == "cpu" and Defence.SANITIZER in setup.defences
+        self.may_reverse = setup.device == "cpu" and Defence.SANITIZER in setup.defences
         is_poisoned = Defence.POISONED_MEMORY in setup.defences
         self._poisons = itertools.cycle(POISON_BYTES if is_poisoned else [0])
-        self._reversals = itertools.cycle([False, may_reverse])
+        self._reversals = itertools.cycle([False, self.may_reverse])
 
     @property
     def free_s_per_call(self) -> float:

@@ -39,8 +39,7 @@ def _cause_of(
     repeat: _Repeat,
 ) -> list[str]:
     """Sentences with no full stops."""
-    faults = possible_causes(child.faults)
-    sentences = [f"The sanitizer saw, in {likeliest_cause(faults)}"] if faults else []
+    sentences = _from_the_sanitizer(child)
     poison, is_reversed = child.poison_byte, child.ran_in_reverse
     with contextlib.suppress(Failure):
         if not sentences and UNWRITTEN not in problem:
@@ -52,10 +51,20 @@ def _cause_of(
                     "The same inputs passed when workgroups and waves ran from first to last, so "
                     "the result depends on their order"
                 ]
+        elif not sentences and child.may_reverse and UNWRITTEN not in problem:
+            # A read that comes before its rival store shows as a race only in the other order.
+            child.hold_conditions(poison, is_reversed=True)
+            sentences += _from_the_sanitizer(child) if repeat() else []
+            child.hold_conditions(poison, is_reversed=False)
         named = list(reference.model.named_parameters())
         if named and not child.submission.is_bare_hip:  # That is handed the reference's own.
             sentences += _from_weights([weight_of(*pair) for pair in named], child.weights())
     return sentences
+
+
+def _from_the_sanitizer(child: ChildProcess) -> list[str]:
+    faults = possible_causes(child.faults)
+    return [f"The sanitizer saw, in {likeliest_cause(faults)}"] if faults else []
 
 
 def _from_memory(trial: Trial[Claims], child: ChildProcess, repeat: _Repeat) -> list[str]:

@@ -54,7 +54,7 @@ class _StaggeredPlan:
                 f"it has a race between waves, which most likely lack a __syncthreads(). It is "
                 f"right when they run together, and wrong when they run from the {_ORDERS[order]} "
                 f"after each barrier. On {inputs_from(draw.distribution)}: {problem.reason}. "
-                "`check --target=cpu` names the line.",
+                "`check --target=cpu` can usually name the line.",
             )
         return None
 

@@ -107,6 +107,15 @@ HARMFUL = {
         "incorrect",
         "race between waves on LDS",
     ),
+    # In the first order its read comes before the rival store, and gets an older value.
+    "reads_a_slot_before_it_is_rewritten": (
+        f"""{PARTIAL} s[t] = row[t] * 2; __syncthreads(); float old = s[255 - t]; __syncthreads();
+        s[t] = v + (n < 0) * old; __threadfence_block();
+        if (t < 128) s[t] += s[t + 128]; {HERE}
+        __syncthreads(); v = t < 128 ? s[t] : 0; __syncthreads(); {FINISH}""",
+        "incorrect",
+        "race between waves on LDS",
+    ),
     "waves_share_a_slot": (
         f"""__shared__ float slot[64]; {PARTIAL}
         slot[t % 64] = v; {HERE}
