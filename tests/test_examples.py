@@ -4,8 +4,10 @@ import shutil
 import site
 import sys
 import venv
+from pathlib import Path
 
 import pytest
+import torch
 from harness import REPOSITORY, Run, run
 
 EXAMPLES = REPOSITORY / "examples/kernels"
@@ -31,7 +33,9 @@ def test_an_installed_copy_scores_with_its_packaged_tasks(tmp_path, source):
     venv.create(tmp_path / "venv")
     python = tmp_path / "venv/bin/python"
     (packages,) = tmp_path.glob("venv/lib/python*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    # `make` may have borrowed torch itself, by a .pth file that only this environment reads.
+    folders = [*site.getsitepackages(), str(Path(torch.__file__).parent.parent)]
+    (packages / "borrowed.pth").write_text("\n".join(folders))
     pip = [python, "-m", "pip"]
     offline = ["--no-deps", "--no-index", "--no-build-isolation"]
     requirement = f"git+{REPOSITORY.as_uri()}"

@@ -1,5 +1,5 @@
 // Tells host code that has touched an NVIDIA card's memory from any other segmentation fault.
-// The host can address all of an AMD Instinct card's memory, so such code runs there.
+// With a large BAR the host can address all of an AMD card's memory, so such code may run there.
 #include <signal.h>
 #include <unistd.h>
 
