@@ -90,7 +90,8 @@ def shared_paths(home):
         python = [Path(sys.executable).resolve(), sys._base_executable, include]
         python += [sysconfig.get_path("stdlib"), f"/usr/include/x86_64-linux-gnu/{include.name}"]
     folders = ("/tmp", os.environ.get("TMPDIR", "/tmp"), PACKAGE_FOLDER.parent, sys.prefix, home)
-    return [*folders, *python, "/etc/passwd", "/etc/group"]
+    # `make` may have borrowed torch from another environment.
+    return [*folders, TorchBuild.installed().root.parent, *python, "/etc/passwd", "/etc/group"]
 
 
 def set_up():
