@@ -5,12 +5,11 @@ import json
 import pytest
 from harness import COMMAND, run, task, write_files
 
-# Task: the trivial answer that KernelBench's own rule accepts for it.
+# Task: the trivial answer that KernelBench's own rule accepts for it, even at a reduced size.
 CLOSED_FLAWS = {
     "level1/19_ReLU": "the input",
     "level1/32_HardTanh": "the input",
     "level2/9_Matmul_Subtract_Multiply_ReLU": "zeros",
-    "level2/65_Conv2d_AvgPool_Sigmoid_Sum": "another input's output",
     "level3/3_DeepNarrowMLP": "another input's output",
 }
 CONSTANT = ("level2/23_", "level2/36_", "level2/80_", "level2/83_")
