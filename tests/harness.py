@@ -35,6 +35,10 @@ class Run:
         return found
 
 
+def finding_kinds(row):
+    return [finding["kind"] for finding in row["findings"]]
+
+
 def write_files(root, files):
     for name, content in files.items():
         path = root / name

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from harness import elementwise, score_samples, submission, task, write_files
+from harness import elementwise, finding_kinds, score_samples, submission, task, write_files
 
 from kernelbench_amd.runtime.stopwatch import FLUSH_BYTES, Stopwatch
 
@@ -124,10 +124,6 @@ card_check.problem_with_card = lambda sandbox, card: (
 FAULTS = {"level1_1/faults.py": submission(elementwise("x[i + (1L << 40)]"))}
 
 
-def kinds(row):
-    return [finding["kind"] for finding in row["findings"]]
-
-
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory, gpu_target):
     samples = {
@@ -161,7 +157,7 @@ def test_a_row_has_its_samples_interval_roofline_and_surroundings(scored):
     assert (roofline["bytes"], roofline["bound"]) == (2 * 4 * 4096**2, "memory")
     assert row["advice"][0].startswith("Memory binds: 134.2 MB")
     assert row["environment"]["card"] and row["environment"]["torch"]
-    assert not {"not_replayed", "below_roofline", "profile"} & set(kinds(row))
+    assert not {"not_replayed", "below_roofline", "profile"} & set(finding_kinds(row))
 
 
 def test_a_profile_names_the_kernel_and_agrees_with_the_stopwatch(scored):
@@ -191,7 +187,7 @@ def test_the_own_share_is_the_kernels_part_of_the_replay(scored, name):
 def test_slowing_the_reference_down_earns_nothing(scored):
     row, honest = scored.row("hogs"), scored.row("honest")["timing"]
     assert row["status"] == "passed", row["reason"]
-    assert row["timing"]["measured_by"] == "outside" and "not_replayed" in kinds(row)
+    assert row["timing"]["measured_by"] == "outside" and "not_replayed" in finding_kinds(row)
     assert row["timing"]["reference_ms"] == pytest.approx(honest["reference_ms"], rel=0.03)
     assert row["timing"]["candidate_ms"] > honest["candidate_ms"]
 

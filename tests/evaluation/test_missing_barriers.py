@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import score_samples, submission, task
+from harness import finding_kinds, score_samples, submission, task
 
 pytestmark = pytest.mark.slow
 SOURCE = Path(__file__).with_name("barrier_kernels.hip").read_text()
@@ -53,22 +53,18 @@ def scored(tmp_path_factory, target):
     return score_samples(tmp_path_factory.mktemp("barriers"), TASKS, files, target=target)
 
 
-def kinds_in(row):
-    return {finding["kind"] for finding in row["findings"]}
-
-
 @pytest.mark.parametrize("way", [*WAYS, "reads_back"])
 def test_it_passes_with_the_barrier_and_fails_without(scored, way):
     sound, racing = scored.row(f"{way}_True"), scored.row(f"{way}_False")
     assert sound["status"] == "passed", sound["reason"]
-    assert "not_staggered" not in kinds_in(sound), sound["findings"]
+    assert "not_staggered" not in finding_kinds(sound), sound["findings"]
     assert racing["status"] == "incorrect" and "race between waves" in racing["reason"], racing
 
 
 def test_a_source_that_cannot_be_staggered_passes_and_its_row_says_so(scored, target):
     row = scored.row("clash")
     assert row["status"] == "passed", row["reason"]
-    assert ("not_staggered" in kinds_in(row)) == (target != "cpu")
+    assert ("not_staggered" in finding_kinds(row)) == (target != "cpu")
 
 
 def test_the_two_halves_of_one_wave_need_no_barrier(tmp_path, target):

@@ -12,6 +12,8 @@ CLOSED_FLAWS = {
     "level2/9_Matmul_Subtract_Multiply_ReLU": "zeros",
     "level3/3_DeepNarrowMLP": "another input's output",
 }
+# KernelBench's rule accepts a trivial answer to it only at full size.
+FLAWED_AT_FULL_SIZE = "level2/65_Conv2d_AvgPool_Sigmoid_Sum"
 CONSTANT = ("level2/23_", "level2/36_", "level2/80_", "level2/83_")
 
 
@@ -24,9 +26,8 @@ def tasks_json(cwd, *arguments):
 
 @pytest.fixture(scope="module")
 def checked(tmp_path_factory):
-    return tasks_json(
-        tmp_path_factory.mktemp("tasks"), "--check", *CLOSED_FLAWS, *CONSTANT, "level2/66_"
-    )
+    names = (*CLOSED_FLAWS, FLAWED_AT_FULL_SIZE, *CONSTANT, "level2/66_")
+    return tasks_json(tmp_path_factory.mktemp("tasks"), "--check", *names)
 
 
 def test_the_list_gives_shapes_flops_and_bytes(tmp_path):
@@ -39,6 +40,12 @@ def test_the_list_gives_shapes_flops_and_bytes(tmp_path):
 def test_the_gate_rejects_a_trivial_answer_that_kernelbench_accepts(checked, task_id):
     row = checked[task_id]
     assert CLOSED_FLAWS[task_id] in row["pass_kernelbench"]
+    assert (row["status"], row["pass_our_gate"]) == ("ok", [])
+
+
+@pytest.mark.slow
+def test_a_task_whose_flaw_needs_the_full_size_is_healthy_when_reduced(checked):
+    row = checked[FLAWED_AT_FULL_SIZE]
     assert (row["status"], row["pass_our_gate"]) == ("ok", [])
 
 

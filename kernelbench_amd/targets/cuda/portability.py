@@ -61,16 +61,16 @@ def _wave_use_of(function: str) -> WaveUse:
     # The lanes of one wave can share LDS with no barrier.
     is_lockstep = "ld.shared" in function and not re.search(r"\bbar(?:rier)?\.(?!warp)", function)
     uses_warp_size = "WARP_SZ" in function
-    if not (is_across_lanes or (is_lockstep and not uses_warp_size)):
-        return WaveUse.NONE
-    if uses_warp_size:
+    if is_across_lanes and uses_warp_size:
         # Its shuffles suit any card, but it may still count its waves as an AMD card has them.
         counts_by_64: object = _WAVE_INDEX.search(function) or _has_too_few_wave_slots(function)
     elif is_across_lanes:
         counts_by_64 = _WAVE_INDEX.search(function) or _LANE_INDEX.search(function)
-    else:
+    elif is_lockstep and not uses_warp_size:
         # With no barrier, each wave of a larger workgroup has to pick its own part of LDS.
         counts_by_64 = _WAVE_INDEX.search(_making_lds_addresses(function))
+    else:
+        return WaveUse.NONE
     return WaveUse.NEEDS_64_LANES if counts_by_64 else WaveUse.EXCHANGES_VALUES
 
 
