@@ -37,6 +37,32 @@ torch::Tensor run(torch::Tensor x) {
 }
 """
 
+# Zeroes its counts, and then adds to them. `condition` says where the barrier between is kept.
+COUNTS = """#include <hip/hip_runtime.h>
+#include <torch/extension.h>
+__global__ void kernel(const float* x, float* y, int pass) {
+  __shared__ int counts[128];
+  counts[threadIdx.x] = 0;
+  if (%s) __syncthreads();
+  atomicAdd(&counts[x[blockIdx.x * 128 + threadIdx.x] > 0.5f], 1);
+  __syncthreads();
+  if (threadIdx.x == 0) y[blockIdx.x] = counts[1];
+}
+torch::Tensor run(torch::Tensor x) {
+  auto y = torch::empty({x.size(0)}, x.options());
+  for (int pass = 0; pass < 2; ++pass) {
+    kernel<<<x.size(0), 128>>>(x.data_ptr<float>(), y.data_ptr<float>(), pass);
+  }
+  return y;
+}
+"""
+KEPT_WHERE = {
+    "everywhere": "true",
+    "nowhere": "false",
+    "first_launch": "pass == 0",
+    "not_last": "blockIdx.x + 1 < gridDim.x",
+}
+
 
 def sample(way, is_sound, source=SOURCE, then=""):
     return submission(source, f"return extension.run(x, {WAYS.index(way)}, {is_sound}){then}")
@@ -73,6 +99,15 @@ def test_the_two_halves_of_one_wave_need_no_barrier(tmp_path, target):
     samples = {"level1_1/a.py": submission(ONE_WAVE)}
     row = score_samples(tmp_path, tasks, samples, target=target).row("a")
     assert row["status"] == "passed", row["reason"]
+
+
+def test_it_is_found_before_the_first_barrier_and_in_late_work(tmp_path, target):
+    inputs = f"torch.rand({16 if target == 'cpu' else 20000}, 128)"
+    tasks = {"level1/1_Counts.py": task("return (x > 0.5).sum(1).float()", inputs)}
+    samples = {f"level1_1/{name}.py": submission(COUNTS % c) for name, c in KEPT_WHERE.items()}
+    scored = score_samples(tmp_path, tasks, samples, target=target)
+    statuses = [scored.row(name)["status"] for name in KEPT_WHERE]
+    assert statuses == ["passed", "incorrect", "incorrect", "incorrect"]
 
 
 @pytest.mark.gpu

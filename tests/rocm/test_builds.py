@@ -142,6 +142,7 @@ def test_barriers_get_a_staggered_build_that_the_runtime_launches(device, first_
     jobs = {
         "precompiled": submission(source("__syncthreads()")),
         "parsed": submission(source("__syncthreads_or(1)"), load=load),
+        "no_barrier": submission(elementwise("s[0] = x[i]", declarations="__shared__ float s[1];")),
         "builtin": submission(source("__builtin_amdgcn_s_barrier()")),
         "groups": submission(source("cooperative_groups::this_thread_block().sync()")),
     }

@@ -210,8 +210,8 @@ def test_nvcc_builds_the_atomics_that_only_hip_has(cuda, first_unit, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("rest", ["", "#if 1\n#endif"], ids=["apart", "whole"])
-def test_a_source_with_barriers_gets_a_staggered_build_of_the_same_kernels(cuda, rest):
-    unnamed = "namespace { __global__ void k(float* x) { __syncthreads(); *x = 1; } }"
+def test_a_source_with_lds_gets_a_staggered_build_of_the_same_kernels(cuda, rest):
+    unnamed = "namespace { __global__ void k(float* x) { __shared__ float s; *x = s = 1; } }"
     files = {"k.hip": f"{TORCH}{unnamed}\nvoid f() {{ k<<<1, 1>>>(nullptr); }}\n{rest}"}
     plain = {"k.hip": elementwise() + BINDING}
     with Worker(Settings(target="cpu")) as worker:

@@ -44,11 +44,15 @@ def expect_errors(earlier_output: str) -> None:
     _known_errors = errors.encode() if count and "error" in errors else b""
 
 
-def run_compiler(command: Command) -> str:
+def run_compiler(command: Command, folder: Path | None = None) -> str:
     """The compiler's output."""
     try:
         outcome = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         )
     except OSError as error:
         raise HarnessError(

@@ -53,7 +53,7 @@ class _StaggeredPlan:
                 Cause.WRONG_OUTPUT,
                 f"it has a race between waves, which most likely lack a __syncthreads(). It is "
                 f"right when they run together, and wrong when they run from the {_ORDERS[order]} "
-                f"after each barrier. On {inputs_from(draw.distribution)}: {problem.reason}. "
+                f"between barriers. On {inputs_from(draw.distribution)}: {problem.reason}. "
                 "`check --target=cpu` can usually name the line.",
             )
         return None

@@ -14,7 +14,7 @@ from ...build.toolchain.commands import Command, run_compiler, side_by_side
 from ...build.toolchain.device_code import nvidia_device_code, ptx_kept_in
 from ...submissions.cpp_text import bare_cpp
 from ..base import Compiled, Unit
-from ..staggered_build import beside_staggered_build
+from ..staggered_build import KERNEL_START, beside_staggered_build, with_kernel_starts
 from .halves import DEVICE_KEYWORD, Halves, NotSeparable, halves_of
 from .portability import wave_use_in
 
@@ -94,14 +94,15 @@ def _compile_device(
     unit: Unit, halves: Halves, commands: Commands, folder: Path, output: Path, used: Iterable[str]
 ) -> None:
     uses = "".join(f"\nvoid* kb_use_{n} = (void*)&{name};" for n, name in enumerate(used))
-    source = _write(folder / "device.cu", unit, f"{halves.device}\n{uses}\n{_EXTERNAL_NAME}")
+    device = with_kernel_starts(halves.device)
+    source = _write(folder / "device.cu", unit, f"{device}\n{uses}\n{_EXTERNAL_NAME}")
     words = " ".join((bare_cpp(halves.device), uses, *unit.flags))
     flags = [f"-D{macro}" for macro, need in _OPTIONAL_HEADERS.items() if not need.search(words)]
     headers = [*(_STANDARD_HEADERS if re.search(r"\bstd\b", words) else ()), "cfloat"]
     flags += [word for name in (*headers, "hip_on_cuda.h") for word in ("-include", name)]
     flags += ["-fatbin", str(source)]
-    kept = ("--keep", "--keep-dir", folder)
-    build = partial(run_compiler, [*commands.device, *flags, *kept, "-o", output])
+    plain = (f"-D{KERNEL_START}=", "--keep", "--keep-dir", folder)
+    build = partial(run_compiler, [*commands.device, *flags, *plain, "-o", output])
     beside_staggered_build(build, unit, [*commands.staggered_device, *flags], output)
 
 

@@ -111,7 +111,10 @@ class CudaCompiler(GpuCompiler):
                 stem.mkdir()
                 nvcc, kept = [*self._nvcc(unit), "--extended-lambda", *flags], ("--keep-dir", stem)
                 build = partial(run_compiler, [*nvcc, "--keep", *kept, "-c", "-o", output])
-                beside_staggered_build(build, unit, [*self._staggered(nvcc), "-fatbin"], stem)
+                # An unnamed namespace is named for the source's path, and this build is of a copy.
+                origin = ("-Xcicc", f"--orig_src_path_name,{Path(unit.path).resolve()}")
+                staggered = [*self._staggered(nvcc), *origin, "-fatbin"]
+                beside_staggered_build(build, unit, staggered, stem)
             else:
                 run_compiler([*self._gcc, "-O3", *_AS_CPP, *flags, "-c", "-o", output])
         except CompileFailure as failure:

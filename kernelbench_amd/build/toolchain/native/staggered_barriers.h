@@ -13,10 +13,10 @@ namespace kernelbench::stagger {
 
 // Two of NVIDIA's warps count as one wave, since on an AMD card they would run in step.
 constexpr unsigned kWaveLanes = 64;
-// The first workgroups of a grid, up to about twice what a card holds at once.
+// The first and the last workgroups of a grid, up to about twice what a card holds at once.
 constexpr unsigned kMostWarps = 16384;
-// For each wave before it, about 2 ms in all. Nothing tells a wave that another has returned.
-constexpr unsigned kWaitCyclesPerWave = 1u << 22;
+// For each wave before it, about 8 ms in a launch. That one may be polling for this one.
+constexpr unsigned kWaitCyclesPerWave = 1u << 24;
 
 // As runtime/protocol.py has them.
 enum Order : unsigned { kTogether, kFirstToLast, kLastToFirst };
@@ -24,6 +24,7 @@ enum Order : unsigned { kTogether, kFirstToLast, kLastToFirst };
 struct Progress {
   unsigned barriers;
   unsigned waited_cycles;
+  unsigned has_returned;
 };
 
 // The replay sets the order and clears the rest before each launch. LDS may have no room for this.
@@ -40,49 +41,78 @@ __attribute__((used)) __device__ kernelbench::stagger::State kb_stagger;
 
 namespace kernelbench::stagger {
 
-// Lives from just before a barrier until just after it.
-class Turn {
- public:
-  __device__ __forceinline__ Turn() {
+// A warp's place in its workgroup. `warps` is null if that workgroup is not staggered.
+struct Place {
+  __device__ __forceinline__ Place() {
     const unsigned thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
     const unsigned long long workgroup =
         blockIdx.x + 1ull * gridDim.x * (blockIdx.y + 1ull * gridDim.y * blockIdx.z);
-    warp_ = thread / warpSize;
-    warp_count_ = (blockDim.x * blockDim.y * blockDim.z + warpSize - 1) / warpSize;
-    if (workgroup < kMostWarps / warp_count_ && kb_stagger.order != kTogether) {
-      warps_ = kb_stagger.warps + workgroup * warp_count_;
-      barriers_ = warps_[warp_].barriers + 1;
-      warps_[warp_].barriers = barriers_;
+    const unsigned long long later = 1ull * gridDim.x * gridDim.y * gridDim.z - 1 - workgroup;
+    warp = thread / warpSize;
+    count = (blockDim.x * blockDim.y * blockDim.z + warpSize - 1) / warpSize;
+    const unsigned long long slot = workgroup <= later ? 2 * workgroup : 2 * later + 1;
+    if (slot < kMostWarps / count && kb_stagger.order != kTogether) {
+      warps = kb_stagger.warps + slot * count;
     }
   }
 
-  // Waits until each earlier wave has reached its next barrier.
+  volatile Progress* warps = nullptr;
+  unsigned warp, count;
+};
+
+// Lives from just before a barrier until just after it.
+class Turn : Place {
+ public:
+  __device__ __forceinline__ Turn() {
+    if (!warps) return;
+    barriers_ = warps[warp].barriers + 1;
+    warps[warp].barriers = barriers_;
+    warps[warp].has_returned = false;  // Only some of its lanes had.
+  }
+
+  // Waits until each earlier wave has reached its next barrier, or has returned.
   __device__ __forceinline__ ~Turn() {
-    if (!warps_) return;
+    if (!warps) return;
     [[maybe_unused]] const bool has_other_half =
-        (warp_ ^ 1) < warp_count_ && warps_[warp_ ^ 1].barriers == barriers_;
+        (warp ^ 1) < count && warps[warp ^ 1].barriers == barriers_;
     const bool is_reversed = kb_stagger.order == kLastToFirst;
-    const unsigned per_wave = kWaveLanes / warpSize, first = warp_ / per_wave * per_wave;
-    const int earlier = is_reversed ? warp_count_ - first - per_wave : first;
+    const unsigned per_wave = kWaveLanes / warpSize, first = warp / per_wave * per_wave;
+    const int earlier = is_reversed ? count - first - per_wave : first;
     const long long limit = 1ll * kWaitCyclesPerWave * earlier / per_wave;
-    const long long start = clock64() - warps_[warp_].waited_cycles;
+    const long long start = clock64() - warps[warp].waited_cycles;
     for (int index = 0; index < earlier && clock64() - start < limit;) {
-      index += warps_[is_reversed ? warp_count_ - 1 - index : index].barriers != barriers_;
+      const volatile Progress& other = warps[is_reversed ? count - 1 - index : index];
+      index += other.barriers != barriers_ || other.has_returned;
     }
-    warps_[warp_].waited_cycles = clock64() - start;
+    warps[warp].waited_cycles = clock64() - start;
 #ifndef __HIP__
     // The halves of a wave go on at the same moment, as they do after the real barrier. There are
     // 15 spare barriers, and one that counts threads would wait for ever for a half that is gone.
-    if (has_other_half) asm volatile("barrier.sync %0, 64;" ::"r"(1 + warp_ / 2 % 15) : "memory");
+    if (has_other_half) asm volatile("barrier.sync %0, 64;" ::"r"(1 + warp / 2 % 15) : "memory");
 #endif
   }
 
  private:
-  volatile Progress* warps_ = nullptr;
-  unsigned warp_, warp_count_, barriers_;
+  unsigned barriers_ = 0;
+};
+
+// Lives as long as a kernel's body. The barrier that it adds staggers the code before the first.
+struct Body {
+  __device__ __forceinline__ Body() {
+    Turn turn;
+    __syncthreads();
+  }
+
+  __device__ __forceinline__ ~Body() {
+    const Place place;
+    if (place.warps) place.warps[place.warp].has_returned = true;
+  }
 };
 
 }  // namespace kernelbench::stagger
+
+// targets/staggered_build.py puts this at the start of each kernel.
+#define KB_KERNEL_START const ::kernelbench::stagger::Body kb_body;
 
 #define KB_STAGGERED(barrier)                                      \
   template <class... Arguments>                                    \
