@@ -46,6 +46,7 @@ class Modules:
         self._loaded: dict[str, ctypes.c_void_p] = {}
         self._as_loaded: dict[tuple[str, str], torch.Tensor] = {}
         self.of_libraries: set[str] = set()
+        self.staggered: set[str] = set()
 
     def add(self, step: LoadModule, code: torch.Tensor) -> None:
         if self.driver.device == "cpu":
@@ -66,17 +67,14 @@ class Modules:
             self._as_loaded[module, name] = memory.clone()
         return memory, self._as_loaded[module, name]
 
-    def is_staggered(self, module: str) -> bool:
-        return self._prefers_staggered and self._has(module + STAGGERED_SUFFIX)
-
-    def _has(self, name: str) -> bool:
-        return name in {path.name for path in self._folder.iterdir()}
-
     def _module(self, name: str) -> ctypes.c_void_p:
         if name not in self._loaded:
-            if not self._has(name):
+            built = {path.name for path in self._folder.iterdir()}
+            if name not in built:
                 raise CannotReplay("it launches code that the judge did not build")
-            suffix = STAGGERED_SUFFIX if self.is_staggered(name) else ""
+            if self._prefers_staggered and name + STAGGERED_SUFFIX in built:
+                self.staggered.add(name)
+            suffix = STAGGERED_SUFFIX if name in self.staggered else ""
             self._loaded[name] = self.driver.load(self._folder / (name + suffix))
         return self._loaded[name]
 

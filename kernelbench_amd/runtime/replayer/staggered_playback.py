@@ -25,7 +25,7 @@ class StaggeredPlayback(Playback):
 
     def _launch(self, step: KernelLaunch | Interpret, prepared: Any) -> None:
         modules = self._loaded.modules
-        if isinstance(step, KernelLaunch) and modules and modules.is_staggered(step.module):
+        if isinstance(step, KernelLaunch) and modules and step.module in modules.staggered:
             shape = (step.module, step.kernel, *step.grid, *step.block)
             self._launches[shape] += 1
             is_staggered = self._launches[shape] <= _MOST_LAUNCHES_ALIKE
