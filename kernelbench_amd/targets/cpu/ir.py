@@ -13,6 +13,7 @@ _CALL_DECORATION = re.compile(
     r"|fastcc|align \d+|(?:range|nofpclass|dereferenceable)\([^)]*\)) "
 )
 _OPERAND_ATTRIBUTES = re.compile(r" (?:noundef|nonnull|(?:range|nofpclass)\([^)]*\))")
+_QUOTED_TYPE = re.compile(r'^(%"[^"]*") = type ', re.MULTILINE)
 ENTRY_LABEL = "<entry>"
 
 
@@ -71,7 +72,7 @@ class Call:
 def parse_module(text: str) -> Module:
     module = Module([], [])
     function = None
-    for line in text.split("\n"):
+    for line in _with_plain_type_names(text).split("\n"):
         if not line.strip() or line.lstrip().startswith(";"):
             continue
         if function is None:
@@ -89,6 +90,12 @@ def parse_module(text: str) -> Module:
         else:
             function.blocks[-1].lines.append(line)
     return module
+
+
+def _with_plain_type_names(text: str) -> str:
+    """A name such as %"struct.(anonymous namespace)::Shape" would mislead each later pattern."""
+    plain = {name: f"%kb.type.{index}" for index, name in enumerate(_QUOTED_TYPE.findall(text))}
+    return re.sub(r'%?"[^"\n]*"', lambda quoted: plain.get(quoted[0], quoted[0]), text)
 
 
 def parse_call(line: str) -> Call | None:

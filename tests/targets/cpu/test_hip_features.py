@@ -25,6 +25,7 @@ BUILTINS = {
         ),
         ("v > 0 ? B(wave_reduce_fadd_f32)(u, 0) : 0", "(v > 0) * (u * (v > 0)).sum()"),
         ("__reduce_add_sync(~0ull, v) + __reduce_max_sync(~0ull, u)", "v.sum() + u.max() + 0 * v"),
+        ("swapped({v, u}).first - swapped({u, v}).first", "u - v"),
         ("__popcll(__match_any(v & 3))", "(v & 3 == (v & 3)[:, None]).sum(1)"),
         ("B(inverse_ballot_w64)(B(sicmp)(v, u, 40))", "v < u"),
         ("__popcll(B(fcmpf)(v, u, 3))", "(v >= u).sum() + 0 * v"),
@@ -157,6 +158,13 @@ __device__ float added(float value) {
   __syncthreads();
   return sums[threadIdx.x % 3];
 }
+// LLVM's names for these have brackets and spaces in them.
+namespace {
+struct Pair { int first, second; };
+__device__ __noinline__ Pair swapped(Pair pair) { return {pair.second, pair.first}; }
+__global__ void takes_a_pair(Pair pair, int* y) { *y = swapped(pair).first; }
+}
+void launch_with_a_pair(int* y) { takes_a_pair<<<1, 1>>>({1, 2}, y); }
 __device__ float divide(float n, float d) {
   bool scaled;
   const float bottom = B(div_scalef)(n, d, false, &scaled);
