@@ -37,8 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> NoReturn:
-    rest = [_PLAIN.sub(r"--kb-\1", word) for word in options.pytest_arguments]
-    run_pytest([f"--kb-kernels={options.kernels}", *rest])
+    run_pytest([f"--kb-kernels={options.kernels}", *options.pytest_arguments])
 
 
 def run_pytest(arguments: list[str]) -> NoReturn:
@@ -47,7 +46,7 @@ def run_pytest(arguments: list[str]) -> NoReturn:
         *(sys.executable, "-P", "-m", "pytest", "-c", os.devnull, "--rootdir=.", "--noconftest"),
         # No test module is run, and rewriting those of other plugins can take seconds.
         "--assert=plain",
-        *arguments,
+        *(_PLAIN.sub(r"--kb-\1", word) for word in arguments),
     ]
     # The variable does the same for xdist's workers.
     os.execve(sys.executable, command, {**os.environ, "PYTHONSAFEPATH": "1"})

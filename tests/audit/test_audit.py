@@ -24,9 +24,7 @@ copies.py:
 
 
 def audit(folder, *options, target="cpu"):
-    outcome = run(
-        [*COMMAND, "audit", f"--kb-target={target}", "--kb-results=out", *options], folder
-    )
+    outcome = run([*COMMAND, "audit", f"--target={target}", "--kb-results=out", *options], folder)
     path = folder / "out/audit.csv"
     rows = list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
     return outcome, rows
