@@ -63,7 +63,9 @@ class WaveUse(IntEnum):
     NONE = 0
     EXCHANGES_VALUES = 1
     """Its lanes pass values to each other with no barrier."""
-    NEEDS_64_LANES = 2
+    EXCHANGES_AFTER_POLLING = 2
+    """They do so after a loop in which only some of them may have had to wait."""
+    NEEDS_64_LANES = 3
 
 
 @dataclass(frozen=True)

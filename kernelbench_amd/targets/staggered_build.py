@@ -13,7 +13,7 @@ from .base import Unit
 STAGGERED_HEADER = "staggered_barriers.h"
 KERNEL_START = "KB_KERNEL_START"
 _MAY_NEED_BARRIERS = re.compile(
-    r"__shared__|__syncthreads|s_barrier|cooperative_groups|hipcub|rocprim"
+    r"__shared__|__syncthreads|__threadfence|s_barrier|cooperative_groups|hipcub|rocprim"
 )
 # A directive is passed over, as the next brace after a macro's __global__ may be anything's.
 _DIRECTIVE_OR_KERNEL_HEAD = re.compile(

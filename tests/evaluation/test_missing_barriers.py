@@ -63,6 +63,22 @@ KEPT_WHERE = {
     "not_last": "blockIdx.x + 1 < gridDim.x",
 }
 
+# Its waves pass their values through global memory. A fence does not make one wait for another.
+THROUGH_MEMORY = """#include <hip/hip_runtime.h>
+#include <torch/extension.h>
+__global__ void kernel(const float* x, float* scratch, float* y) {
+  const int first = blockIdx.x * 128;
+  scratch[first + threadIdx.x] = x[first + threadIdx.x];
+  %s();
+  y[first + threadIdx.x] = scratch[first + 127 - threadIdx.x];
+}
+torch::Tensor run(torch::Tensor x) {
+  auto y = torch::empty_like(x), scratch = torch::empty_like(x);
+  kernel<<<x.size(0), 128>>>(x.data_ptr<float>(), scratch.data_ptr<float>(), y.data_ptr<float>());
+  return y;
+}
+"""
+
 
 def sample(way, is_sound, source=SOURCE, then=""):
     return submission(source, f"return extension.run(x, {WAYS.index(way)}, {is_sound}){then}")
@@ -108,6 +124,14 @@ def test_it_is_found_before_the_first_barrier_and_in_late_work(tmp_path, target)
     scored = score_samples(tmp_path, tasks, samples, target=target)
     statuses = [scored.row(name)["status"] for name in KEPT_WHERE]
     assert statuses == ["passed", "incorrect", "incorrect", "incorrect"]
+
+
+def test_a_fence_is_no_barrier(tmp_path, target):
+    tasks = {"level1/1_Flip.py": task("return x.flip(1)", "torch.rand(4, 128)")}
+    ways = ("syncthreads", "threadfence")
+    samples = {f"level1_1/{way}.py": submission(THROUGH_MEMORY % f"__{way}") for way in ways}
+    scored = score_samples(tmp_path, tasks, samples, target=target)
+    assert [scored.row(way)["status"] for way in ways] == ["passed", "incorrect"]
 
 
 @pytest.mark.gpu

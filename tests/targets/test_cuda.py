@@ -290,6 +290,75 @@ def test_a_kernel_that_uses_warp_size_may_still_count_waves_of_64(
     assert cuda.compiler.compile(unit, "full", tmp_path / "unit").wave_use is use
 
 
+# Each wave adds its sum to those of the waves before it. `wait` is how its first lane learns them.
+CHAIN = """#include <hip/hip_runtime.h>
+__global__ void kernel(const float* x, float* y) {
+  __shared__ volatile int turn;
+  __shared__ volatile float carry;
+  if (threadIdx.x == 0) turn = carry = 0;
+  __syncthreads();
+  const int i = blockIdx.x * 256 + threadIdx.x, lane = i %% warpSize, wave = threadIdx.x / warpSize;
+  float sum = x[i], before = 0.f;
+  for (int step = 1; step < warpSize; step *= 2) {
+    const float other = __shfl_up(sum, step);
+    if (lane >= step) sum += other;
+  }
+  if (lane == warpSize - 1) {
+    %s;
+    __threadfence_block();
+    carry = (before = carry) + sum;
+    __threadfence_block();
+    turn = wave + 1;
+  }
+  %s;
+  y[i] = sum + __shfl(before, warpSize - 1);
+}
+"""
+POLL = "while (turn != wave) continue"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("wait", "then", "is_after_polling"),
+    [
+        (POLL, "", True),
+        (
+            "while (true) { if (atomicAdd((int*)&turn, 0) == wave) break; __nanosleep(9); }",
+            "",
+            True,
+        ),
+        (POLL, "__syncwarp()", False),
+        (POLL, "__syncthreads()", False),
+        ("if (turn != wave) y[-1] = 0", "", False),
+        ("for (int j = 0; j < x[0]; ++j) atomicAdd(y, 1.f)", "", False),
+    ],
+)
+def test_a_shuffle_after_polling_is_told_from_others(
+    cuda, first_unit, tmp_path, wait, then, is_after_polling
+):
+    unit = first_unit({"k.hip": CHAIN % (wait, then)})
+    use = WaveUse.EXCHANGES_AFTER_POLLING if is_after_polling else WaveUse.EXCHANGES_VALUES
+    assert cuda.compiler.compile(unit, "full", tmp_path / "unit").wave_use is use
+
+
+@pytest.mark.slow
+def test_a_right_kernel_that_shuffles_after_polling_is_never_blamed(tmp_path, target):
+    host = """torch::Tensor run(torch::Tensor x) {
+      auto y = torch::empty_like(x);
+      kernel<<<x.size(0), 256>>>(x.data_ptr<float>(), y.data_ptr<float>());
+      return y;
+    }"""
+    tasks = {"level1/1_Scan.py": task("return x.cumsum(1)", "torch.rand(32, 256)")}
+    samples = {
+        f"level1_1/{name}.py": submission(TORCH + CHAIN % (POLL, then) + host)
+        for name, then in (("apart", ""), ("joined", "__syncwarp()"))
+    }
+    scored = score_samples(tmp_path, tasks, samples, target=target)
+    apart, joined = scored.row("apart"), scored.row("joined")
+    assert joined["status"] == "passed", joined["reason"]
+    assert apart["status"] == ("unsupported" if target == "cuda" else "passed"), apart["reason"]
+
+
 @pytest.mark.slow
 def test_the_narrow_types_convert_as_pytorchs_do(cuda, first_unit, tmp_path):
     first_unit({"k.hip": KERNEL})

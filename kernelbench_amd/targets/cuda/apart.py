@@ -16,7 +16,7 @@ from ...submissions.cpp_text import bare_cpp
 from ..base import Compiled, Unit
 from ..staggered_build import KERNEL_START, beside_staggered_build, with_kernel_starts
 from .halves import DEVICE_KEYWORD, Halves, NotSeparable, halves_of
-from .portability import wave_use_in
+from .wave_use import wave_use_in
 
 # These headers take nvcc longer than most kernels do. By the macro that leaves them out, the words
 # of a source that may need them.

@@ -22,7 +22,8 @@ from ..rocm_libraries import rocm_provides
 from ..staggered_build import STAGGERED_HEADER, beside_staggered_build
 from .apart import Commands, compile_apart
 from .halves import NotSeparable
-from .portability import wave_use_in, why_nvcc_cannot
+from .portability import why_nvcc_cannot
+from .wave_use import wave_use_in
 
 _SHIMS = Path(__file__).with_name("shims")
 _PRELUDE = "prelude.h"

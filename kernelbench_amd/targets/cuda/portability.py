@@ -19,16 +19,7 @@ _AMD_ONLY = re.compile(
 )
 _AMD_CARD = CARDS["gfx950"]
 _MAX_WORKGROUP_SIZE = 1024
-_MOST_WARPS = _MAX_WORKGROUP_SIZE // 32
 _MISALIGNED_ADDRESS = 716  # cudaErrorMisalignedAddress
-
-# In PTX, nvcc's assembly. A shuffle's width of 64 makes its last number negative.
-_WIDE_SHUFFLE = re.compile(r"shfl\.sync[^,;]*,[^,]*,\s*(?:(?:3[2-9]|[4-6]\d),|[^,]*,\s*-\d)")
-_ACROSS_LANES = re.compile(r"\b(?:shfl|vote|match|bar\.warp)\.sync|\.volatile\.shared")
-_WAVE_INDEX = re.compile(r"\bshr\.[us]\d+[^;]*, 6;|\band\.b\d+[^;]*, (?:-64|-256|960|3840);")
-_LANE_INDEX = re.compile(r"\b(?:and|setp)\.[^;]*, (?:6[34]|252);")
-_LDS_ARRAY = re.compile(r"\.shared \.align (\d+) \.b8 (\w+)\[(\d+)\]")
-_NUMBER_IN_A_REGISTER = re.compile(r"\bmov\.[bus]32\s+(%r\d+), (-?\d+);")
 
 
 def why_nvcc_cannot(source: str, error: FirstError) -> str | None:
@@ -46,54 +37,6 @@ def why_nvcc_cannot(source: str, error: FirstError) -> str | None:
     return f"it uses {feature[0]}, which needs AMD's compiler" if feature else None
 
 
-def wave_use_in(ptx: str) -> WaveUse:
-    """The compiled code has no comments or messages, and no constant that is not used."""
-    functions = re.split(r"\.(?:entry|func)\b", re.sub(r"//[^\n]*", "", ptx))
-    return max(map(_wave_use_of, functions))
-
-
-def _wave_use_of(function: str) -> WaveUse:
-    numbers = dict(_NUMBER_IN_A_REGISTER.findall(function))
-    with_numbers = re.sub(r"(?<=, )%r\d+", lambda r: numbers.get(r[0], r[0]), function)
-    if _WIDE_SHUFFLE.search(with_numbers):
-        return WaveUse.NEEDS_64_LANES
-    is_across_lanes = _ACROSS_LANES.search(function)
-    # The lanes of one wave can share LDS with no barrier.
-    is_lockstep = "ld.shared" in function and not re.search(r"\bbar(?:rier)?\.(?!warp)", function)
-    uses_warp_size = "WARP_SZ" in function
-    if is_across_lanes and uses_warp_size:
-        # Its shuffles suit any card, but it may still count its waves as an AMD card has them.
-        counts_by_64: object = _WAVE_INDEX.search(function) or _has_too_few_wave_slots(function)
-    elif is_across_lanes:
-        counts_by_64 = _WAVE_INDEX.search(function) or _LANE_INDEX.search(function)
-    elif is_lockstep and not uses_warp_size:
-        # With no barrier, each wave of a larger workgroup has to pick its own part of LDS.
-        counts_by_64 = _WAVE_INDEX.search(_making_lds_addresses(function))
-    else:
-        return WaveUse.NONE
-    return WaveUse.NEEDS_64_LANES if counts_by_64 else WaveUse.EXCHANGES_VALUES
-
-
-def _has_too_few_wave_slots(function: str) -> bool:
-    """Whether warpSize may index an LDS array that lacks a slot for each warp of a workgroup."""
-    addresses = _making_lds_addresses(function)
-    return "WARP_SZ" in addresses and any(
-        name in addresses and int(byte_count) // int(alignment) < _MOST_WARPS
-        for alignment, name, byte_count in _LDS_ARRAY.findall(function)
-    )
-
-
-def _making_lds_addresses(function: str) -> str:
-    """The arithmetic that the addresses of its LDS accesses come from."""
-    wanted, kept = set(re.findall(r"\.shared[^;\[]*\[(%\w+)", function)), []
-    for instruction in reversed(function.split(";")):
-        written, *read = re.findall(r"%\w+", instruction) or [""]
-        if written in wanted and "[" not in instruction:
-            wanted.update(read)
-            kept.append(f"{instruction};")
-    return "".join(kept)
-
-
 class CudaTarget(Target):
     def limit_behind(self, cause: Cause, state: DeviceState, wave_use: WaveUse) -> Failure | None:
         if limit := super().limit_behind(cause, state, wave_use):
@@ -107,12 +50,15 @@ class CudaTarget(Target):
         if state.has_host_access:
             return self.refusing("its host code uses the card's memory, which only AMD cards allow")
         # An exception with no error of the card behind it comes from host code.
-        is_the_kernels = state.error_code or cause in Cause.WRONG_OUTPUT | Cause.OUT_OF_TIME
-        if is_the_kernels and (
-            wave_use is WaveUse.NEEDS_64_LANES
-            or (wave_use is WaveUse.EXCHANGES_VALUES and state.has_wave_sized_rows)
-        ):
+        if not (state.error_code or cause in Cause.WRONG_OUTPUT | Cause.OUT_OF_TIME):
+            return None
+        if wave_use is WaveUse.NEEDS_64_LANES or (wave_use and state.has_wave_sized_rows):
             return self.refusing("it depends on 64-lane wavefronts, and this card's have 32")
+        if wave_use is WaveUse.EXCHANGES_AFTER_POLLING:
+            return self.refusing(
+                "it shuffles or votes after a loop that polls memory, and this card's lanes wait "
+                "for each other there only at a __syncwarp()"
+            )
         return None
 
     @property

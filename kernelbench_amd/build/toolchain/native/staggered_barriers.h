@@ -21,8 +21,10 @@ constexpr unsigned kWaitCyclesPerWave = 1u << 24;
 // As runtime/protocol.py has them.
 enum Order : unsigned { kTogether, kFirstToLast, kLastToFirst };
 
+// A warp's lanes may come to a barrier at different times, and each must count it as the same one.
 struct Progress {
-  unsigned barriers;
+  unsigned barriers_reached;
+  unsigned barriers_passed;
   unsigned waited_cycles;
   unsigned has_returned;
 };
@@ -65,16 +67,17 @@ class Turn : Place {
  public:
   __device__ __forceinline__ Turn() {
     if (!warps) return;
-    barriers_ = warps[warp].barriers + 1;
-    warps[warp].barriers = barriers_;
+    barrier_ = warps[warp].barriers_passed + 1;
+    warps[warp].barriers_reached = barrier_;
     warps[warp].has_returned = false;  // Only some of its lanes had.
   }
 
   // Waits until each earlier wave has reached its next barrier, or has returned.
   __device__ __forceinline__ ~Turn() {
     if (!warps) return;
+    warps[warp].barriers_passed = barrier_;
     [[maybe_unused]] const bool has_other_half =
-        (warp ^ 1) < count && warps[warp ^ 1].barriers == barriers_;
+        (warp ^ 1) < count && warps[warp ^ 1].barriers_reached >= barrier_;
     const bool is_reversed = kb_stagger.order == kLastToFirst;
     const unsigned per_wave = kWaveLanes / warpSize, first = warp / per_wave * per_wave;
     const int earlier = is_reversed ? count - first - per_wave : first;
@@ -82,7 +85,7 @@ class Turn : Place {
     const long long start = clock64() - warps[warp].waited_cycles;
     for (int index = 0; index < earlier && clock64() - start < limit;) {
       const volatile Progress& other = warps[is_reversed ? count - 1 - index : index];
-      index += other.barriers != barriers_ || other.has_returned;
+      index += other.barriers_reached != barrier_ || other.has_returned;
     }
     warps[warp].waited_cycles = clock64() - start;
 #ifndef __HIP__
@@ -93,7 +96,7 @@ class Turn : Place {
   }
 
  private:
-  unsigned barriers_ = 0;
+  unsigned barrier_ = 0;
 };
 
 // Lives as long as a kernel's body. The barrier that it adds staggers the code before the first.
