@@ -79,6 +79,23 @@ torch::Tensor run(torch::Tensor x) {
 }
 """
 
+# On an H100 its loop takes just long enough to start, and in the staggered build it may not.
+NARROW_RACE = """#include <hip/hip_runtime.h>
+#include <torch/extension.h>
+__global__ void kernel(const float* x, float* y, int n) {
+  __shared__ float scale;
+  if (threadIdx.x == 0) scale = x[0] * x[0] + 1.f;
+  __syncthreads();
+  if (threadIdx.x == 0) scale = sqrtf(scale);
+  for (int i = blockIdx.x * 128 + threadIdx.x; i < n; i += gridDim.x * 128) y[i] = x[i] / scale;
+}
+torch::Tensor run(torch::Tensor x) {
+  auto y = torch::empty_like(x);
+  kernel<<<64, 128>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.numel());
+  return y;
+}
+"""
+
 
 def sample(way, is_sound, source=SOURCE, then=""):
     return submission(source, f"return extension.run(x, {WAYS.index(way)}, {is_sound}){then}")
@@ -132,6 +149,13 @@ def test_a_fence_is_no_barrier(tmp_path, target):
     samples = {f"level1_1/{way}.py": submission(THROUGH_MEMORY % f"__{way}") for way in ways}
     scored = score_samples(tmp_path, tasks, samples, target=target)
     assert [scored.row(way)["status"] for way in ways] == ["passed", "incorrect"]
+
+
+def test_a_race_that_shows_in_the_staggered_build_with_no_delays_does_not_pass(tmp_path, target):
+    tasks = {"level1/1_Scale.py": task("return x / (x[0] ** 2 + 1).sqrt()", "torch.rand(100003)")}
+    samples = {"level1_1/a.py": submission(NARROW_RACE)}
+    row = score_samples(tmp_path, tasks, samples, target=target).row("a")
+    assert row["status"] == "incorrect" or "changes with the timing" in row["reason"], row
 
 
 @pytest.mark.gpu

@@ -32,6 +32,18 @@ def check_staggered_waves(trials: Trials, replays: Replays, child: ChildProcess)
     return obstacle
 
 
+def _why_no_order_is_right(problems: list[Failure]) -> str:
+    """One and the same fault may be the second build's. Different ones come from the timing."""
+    reasons = {problem.reason for problem in problems}
+    if len(reasons) > 1 and all(problem.cause is Cause.WRONG_OUTPUT for problem in problems):
+        raise Failure(
+            Cause.MISSING_FEATURE,
+            "its output changes with the timing of its threads, and this card cannot tell whether "
+            "they are of one wave. It may lack a __syncthreads(). The cpu target can judge it.",
+        )
+    return f"its staggered build goes wrong in every order: {problems[0].reason}"
+
+
 class _StaggeredPlan:
     def __init__(self, replays: Replays, plan: RecordedPlan) -> None:
         self._replays = replays
@@ -44,15 +56,16 @@ class _StaggeredPlan:
                 continue
             if problem.cause is Cause.OUT_OF_TIME:
                 return "the replay with its waves staggered took too long"
-            # The same build with no delays, so that nothing but the order can be at fault.
-            if control := self._problem(draw, WaveOrder.TOGETHER):
-                return f"its staggered build goes wrong even with no delays: {control.reason}"
+            # The same build in the other orders, so that nothing but the order can be at fault.
+            controls = [self._problem(draw, other) for other in WaveOrder if other is not order]
+            if all(controls):
+                return _why_no_order_is_right([problem, *filter(None, controls)])
             if not self._problem(draw, order):
                 continue  # A fault of the moment, and not of the order.
             raise Failure(
                 Cause.WRONG_OUTPUT,
                 f"it has a race between waves, which most likely lack a __syncthreads(). It is "
-                f"right when they run together, and wrong when they run from the {_ORDERS[order]} "
+                f"right in its trials, and wrong when its waves run from the {_ORDERS[order]} "
                 f"between barriers. On {inputs_from(draw.distribution)}: {problem.reason}. "
                 "`check --target=cpu` can usually name the line.",
             )
