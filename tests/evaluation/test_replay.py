@@ -375,6 +375,7 @@ T run(T x, int64_t bias, bool is_in_struct) {
 """
 
 
+@pytest.mark.slow
 def test_a_pointer_far_outside_its_tensor_is_no_shortcut_and_excuses_none(tmp_path):
     forwards = {
         "before": "return extension.run(x, 9_000_000, False)",

@@ -108,6 +108,7 @@ def rows_of(width):
     return source.replace("int n)", "int n, int columns)").replace(", n);", ", n, x.size(1));")
 
 
+@pytest.mark.slow
 def test_a_hard_coded_size_gets_a_verdict_and_never_hides_a_wrong_kernel(tmp_path):
     def wide(columns, rows=4096):
         constants = f"batch_size, columns = {rows}, {columns}"

@@ -9,6 +9,8 @@ from harness import indent, score_samples, submission, task
 
 from kernelbench_amd.targets.triton_version import can_judge_triton
 
+pytestmark = pytest.mark.slow
+
 # Each kernel reverses 600 values, with a workgroup of 100 threads for each hundred. Thread `i` may
 # pass its value on in `staged[i]`, and `flags` begin as zeros.
 TASKS = {"level1/1_Flip.py": task("return x.flip(0)", "torch.rand(600)")}
@@ -218,13 +220,11 @@ def test_the_launch_decides(scored, name):
     assert_verdict(scored.row(name), *LAUNCHES[name][1:])
 
 
-@pytest.mark.slow
 def test_a_kernel_whose_workgroups_finish_is_at_worst_too_heavy(tmp_path):
     run = score_named(tmp_path, {"huge": launching("idles", 1_000_000)})
     assert_verdict(run.row("huge"), "unsupported", "more work than the emulator allows")
 
 
-@pytest.mark.slow
 def test_a_busy_machine_changes_no_row(scored, tmp_path):
     samples = {name: SAMPLES[name] for name in ("gives_up_waiting", "touches_no_memory")}
     busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(4)]
@@ -278,7 +278,6 @@ def interpreted(tmp_path_factory):
     return score_named(tmp_path_factory.mktemp("triton"), samples, timeout_s=10)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", TRITON)
 def test_tritons_interpreter_has_the_same_budget(interpreted, name):
     assert_verdict(interpreted.row(name), *TRITON[name][1:])
