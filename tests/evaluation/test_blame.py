@@ -215,11 +215,13 @@ def scored(tmp_path_factory):
     return score_samples(tmp_path_factory.mktemp("blame"), TASKS, samples, "--kb-timeout=3")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OBSERVED)
 def test_what_it_does_decides(scored, name):
     assert scored.row(name)["status"] == OBSERVED[name][1], scored.row(name)["reason"]
 
 
+@pytest.mark.slow
 def test_a_real_size_that_cannot_be_checked_is_reported(scored):
     row = scored.row("costly_inputs")
     assert row["status"] == "passed", row["reason"]

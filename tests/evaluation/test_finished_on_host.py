@@ -3,6 +3,8 @@
 import pytest
 from harness import score_samples, submission, task
 
+pytestmark = pytest.mark.slow
+
 PAIR = {"inputs": "torch.randn(16, 500), torch.randn(16, 500)", "arguments": "a, b"}
 TASKS = {
     "level1/1_Mean.py": task("return ((a - b) ** 2).mean()", **PAIR),

@@ -258,6 +258,7 @@ def scored(tmp_path_factory):
     return score_samples(tmp_path_factory.mktemp("real_size"), TASKS, samples)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_the_verdict_and_what_it_rests_on(scored, name):
     row, (status, words) = scored.row(name), CASES[name][2:]
@@ -268,6 +269,7 @@ def test_the_verdict_and_what_it_rests_on(scored, name):
         assert row["reason"].startswith("at the task's real size") and words in row["reason"]
 
 
+@pytest.mark.slow
 def test_samples_do_not_clear_a_kernel_of_an_element_that_it_never_writes(scored):
     row = scored.row("hole")
     assert row["status"] == "incorrect" and "1 of" in row["reason"], row["reason"]
@@ -280,6 +282,7 @@ def test_drift_is_found_though_it_cancels_on_the_first_draw(tmp_path):
     assert row["status"] == status and words in row["reason"]
 
 
+@pytest.mark.slow
 def test_the_summary_counts_what_was_not_checked(scored):
     assert "not checked at real size: 6." in scored.output
 

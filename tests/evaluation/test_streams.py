@@ -3,6 +3,8 @@
 import pytest
 from harness import BINDING, score_samples, submission, task
 
+pytestmark = pytest.mark.slow
+
 TASKS = {
     "level1/1_Square.py": task("return x * x + 1"),
     "level1/2_Scaled.py": task("return x * x + x.mean()"),

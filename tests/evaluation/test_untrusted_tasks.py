@@ -51,7 +51,12 @@ def facts(result):
         (RELU, NO_KERNEL, "shortcut"),
         (RELU, submission(elementwise("nonsense")), "compile_error"),
         (RELU, submission(forward="os.abort()"), "runtime_error"),
-        (LARGE, elementwise().replace("x.numel()", "2048 * 1024") + BINDING, "passed"),
+        pytest.param(
+            LARGE,
+            elementwise().replace("x.numel()", "2048 * 1024") + BINDING,
+            "passed",
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["honest", "wrong", "lazy", "no_build", "crash", "hard_coded"],
 )

@@ -3,6 +3,8 @@
 import pytest
 from harness import RELU_TASK, elementwise, score_samples, submission
 
+pytestmark = pytest.mark.slow
+
 CALL = "return torch.ops.mine.op(x)"
 DEFINED = """
 library = torch.library.Library("mine", "DEF")

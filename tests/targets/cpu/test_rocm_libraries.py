@@ -3,6 +3,8 @@
 import pytest
 from harness import score_samples, submission, task
 
+pytestmark = pytest.mark.slow
+
 # One workgroup of 256 threads. Thread `t` has the two items `v` of `x`, and its statements leave
 # what PyTorch's expression gives. `USE` declares a primitive `P` with its storage `s`.
 PRIMITIVES = [
@@ -212,7 +214,6 @@ def test_a_primitive_that_is_used_wrongly_fails(scored, name):
     assert row["status"] in ("incorrect", "runtime_error"), row["reason"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_an_algorithm_over_the_whole_device_gets_no_wrong_verdict(tmp_path, name):
     statements, expression = ALGORITHMS[name]

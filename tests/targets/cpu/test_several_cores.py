@@ -5,6 +5,8 @@ import os
 import pytest
 from harness import score_samples, submission, task
 
+pytestmark = pytest.mark.slow
+
 ROWS = 64
 SOURCE = f"""#include <hip/hip_runtime.h>
 #include <hip/hip_fp16.h>
@@ -67,7 +69,6 @@ def test_the_verdict_is_right(scored, name):
     assert row["status"] == status and words in row["reason"], row["reason"]
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one core")
 def test_one_core_gives_the_same_reasons(scored, tmp_path):
     alone = judged(tmp_path, "1")

@@ -227,6 +227,7 @@ def scored(tmp_path_factory):
     return score_samples(tmp_path_factory.mktemp("waits"), TASKS, SAMPLES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_the_verdict_and_the_report(scored, name):
     (_, status, words), row = CASES[name], scored.row(name)
