@@ -51,6 +51,21 @@ MXFP4 = """
         scales = ((exponents(other) if stale else shift) + 127).to(torch.uint8).squeeze(-1)
         return packed.view(torch.float4_e2m1fn_x2), scales.view(torch.float8_e8m0fnu)
 """
+# `kept` has a bit for each of the first three roundings that it leaves out.
+BF16_BITS = """
+    def f(x, w, kept=0, truncate=False):
+        def rounded(y, step):
+            return y if kept >> step & 1 else y.bfloat16().float()
+        y = rounded(rounded(rounded(x.float() * 1.7, 0) * w, 1) + x, 2) * 0.3
+        if truncate:
+            return (y.view(torch.int32) >> 16).short()
+        return y.bfloat16().view(torch.int16)
+"""
+CAST_BITS = """
+    def f(x, truncate=False, divide=False):
+        y = x / (1 / 1.7) if divide else x * 1.7
+        return (y.view(torch.int32) >> 16).short() if truncate else y.bfloat16().view(torch.int16)
+"""
 BIT_TRICKS = """
     def f(x, ties_up=False, half_up=False):
         bits = (x.float() * 0.5).view(torch.int32)
@@ -189,6 +204,8 @@ FAMILIES = {
         MXFP4, f"{levels(5, 8, 64)} * 2.7, 2.7", ["other_order=True"], ["stale=True"], OWN
     ),
     "bits": Family(BIT_TRICKS, BF16, [], ["ties_up=True", "half_up=True"]),
+    "cast_bits": Family(CAST_BITS, "torch.randn(4, 64)", ["divide=True"], ["truncate=True"], OWN),
+    "bf16_bits": Family(BF16_BITS, f"{BF16}, {BF16}", ["kept=7", "kept=3"], ["truncate=True"], OWN),
     "router": Family(
         ROUTER,
         "torch.randn(64, 64).bfloat16(), torch.randn(64) * 0.1",

@@ -16,8 +16,8 @@ from .edge_run import EdgeRun
 from .shadow_errors import RandomErrors, SixteenBits
 from .traits import Traits
 
-# The two usual kinds of kernel are tried early, and the rest by chance.
-_WAYS = (SixteenBits.ANYTHING, SixteenBits.ROUNDS_TOO, SixteenBits.KEEPS_MORE)
+# By pair of runs. The two usual kinds of kernel are tried early, and the rest by chance.
+_USUAL_WAYS = {1: SixteenBits.ROUNDS_TOO, 2: SixteenBits.KEEPS_MORE}
 # Errors that span several steps would always jump over an answer that is only a little off.
 _SPREADS = (1, 1, 1 / 64, 1, 1 / 8)
 # What looks like an answer's picks may be no such thing, and must not rule out the real ones.
@@ -58,9 +58,11 @@ def excused(
     guide = Guide(subjects.answer, subjects.expected, keeps_ties, traits.has_unordered_rows)
     outputs: list[_Output] = []
     counts: list[int] = []
+    # An error of half a step would excuse any way to round the value whose bits are read.
+    by_chance = SixteenBits.EITHER if traits.views_16_bits else SixteenBits.ANYTHING
     for number in range(_MOST_RUNS):
         pair, sign = number // 2, (1, -1)[number % 2]
-        way = _WAYS[pair] if pair < len(_WAYS) else SixteenBits.ANYTHING
+        way = _USUAL_WAYS.get(pair, by_chance)
         guide.leans = pair % _PAIRS_TO_ONE_UNGUIDED != _PAIRS_TO_ONE_UNGUIDED - 1
         spread = _SPREADS[pair % len(_SPREADS)]
         errors = RandomErrors(seed + (pair << 20), sign, traits.has_64_bit_inputs, way, spread)

@@ -56,6 +56,8 @@ class SixteenBits(Enum):
     """What a kernel does where the reference rounds a result to 16 bits."""
 
     ANYTHING = auto()
+    EITHER = auto()
+    """One of the next two, by chance for each element."""
     ROUNDS_TOO = auto()
     KEEPS_MORE = auto()
 
@@ -149,10 +151,12 @@ class RandomErrors(ShadowErrors):
         if self._spread < 1:
             error.mul_(self._spread ** self.uniform(shadow).abs_())
         shadow = shadow.clone().add_(error.nan_to_num_(0, 0, 0))
-        return shadow.to(result.dtype).double() if self._rounds_too(result) else shadow
-
-    def _rounds_too(self, result: torch.Tensor) -> bool:
-        return result.itemsize == 2 and self._way is SixteenBits.ROUNDS_TOO
+        if result.itemsize != 2 or self._way in (SixteenBits.ANYTHING, SixteenBits.KEEPS_MORE):
+            return shadow
+        rounded = shadow.to(result.dtype).double()
+        if self._way is SixteenBits.EITHER:
+            return torch.where(self.uniform(shadow) > 0, rounded, shadow)
+        return rounded
 
 
 def _dense_floats(tensors: list[torch.Tensor]) -> list[torch.Tensor]:

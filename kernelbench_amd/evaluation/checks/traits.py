@@ -41,6 +41,8 @@ class Traits:
     """Those of which it writes every element."""
     rounds: bool = False
     """Whether it makes codes or truth values of real numbers."""
+    views_16_bits: bool = False
+    """Whether it reads the bits of 16-bit floats, so that their last rounding shows whole."""
     chooses: bool = False
     """Whether it uses the indices of a top-k, a sort or an argmax, or leaves an order free."""
     has_unordered_rows: bool = False
@@ -76,7 +78,7 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
         """By input, whether all of it was."""
         self._dtypes = {tensor.dtype for tensor in self._inputs}
         self._picks: WeakSet[torch.UntypedStorage] = WeakSet()
-        self._rounds = self._chooses = self._casts = False
+        self._rounds = self._views_16_bits = self._chooses = self._casts = False
         self._products: set[int] = set()
         """The elements of each."""
         self._weighs_by_exp = False
@@ -86,7 +88,9 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
         result = super().run(func, args, kwargs)
         made = tensors_in(result)
         self._dtypes.update(tensor.dtype for tensor in (*operands, *made[:1]))
-        self._rounds |= is_rounding(func, args, kwargs)
+        if is_rounding(func, args, kwargs):
+            self._rounds = True
+            self._views_16_bits |= name == "view" and operands[0].itemsize == 2
         self._rounds |= name == "_scaled_mm" and is_fp8(made[0].dtype)
         self._casts |= name == "_to_copy" and not operands[0].is_floating_point()
         if only_describes(func):
@@ -123,6 +127,7 @@ class TraitLog(OperatorLog):  # type: ignore[no-untyped-call]
             written_inputs=written,
             overwritten_inputs=[number for number in written if self._written[number]],
             rounds=self._rounds,
+            views_16_bits=self._views_16_bits,
             chooses=self._chooses or known.has_unordered_rows,
             casts=self._casts or len(floats) > 1 or not floats <= set(WIDE_FLOATS),
             fp8_types=sorted(map(type_name, filter(is_fp8, self._dtypes))),
