@@ -37,7 +37,7 @@ torch::Tensor run(torch::Tensor x) {
 }
 """
 
-# Zeroes its counts, and then adds to them. `condition` says where the barrier between is kept.
+# Zeroes its counts, and then adds to them. KEPT_WHERE says where the barrier between is kept.
 COUNTS = """#include <hip/hip_runtime.h>
 #include <torch/extension.h>
 __global__ void kernel(const float* x, float* y, int pass) {

@@ -290,7 +290,7 @@ def test_a_kernel_that_uses_warp_size_may_still_count_waves_of_64(
     assert cuda.compiler.compile(unit, "full", tmp_path / "unit").wave_use is use
 
 
-# Each wave adds its sum to those of the waves before it. `wait` is how its first lane learns them.
+# Each wave adds its sum to those of the waves before it. Its last lane waits for its turn.
 CHAIN = """#include <hip/hip_runtime.h>
 __global__ void kernel(const float* x, float* y) {
   __shared__ volatile int turn;

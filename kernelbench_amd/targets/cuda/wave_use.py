@@ -61,11 +61,16 @@ def _has_too_few_wave_slots(function: str) -> bool:
     )
 
 
+def _registers_in(instruction: str) -> list[str]:
+    """The first is the one that it writes, or a branch's condition. With none, it is empty."""
+    return re.findall(r"%\w+", instruction) or [""]
+
+
 def _making_lds_addresses(function: str) -> str:
     """The arithmetic that the addresses of its LDS accesses come from."""
     wanted, kept = set(re.findall(r"\.shared[^;\[]*\[(%\w+)", function)), []
     for instruction in reversed(function.split(";")):
-        written, *read = re.findall(r"%\w+", instruction) or [""]
+        written, *read = _registers_in(instruction)
         if written in wanted and "[" not in instruction:
             wanted.update(read)
             kept.append(f"{instruction};")
@@ -101,7 +106,7 @@ def _branches_of_polling_loops(instructions: list[str], jumps: dict[int, int]) -
     found, inside_until = [], -1
     for at, instruction in enumerate(instructions):
         inside_until = max(inside_until, loop_ends.get(at, -1))
-        first, *read = re.findall(r"%\w+", instruction) or [""]
+        first, *read = _registers_in(instruction)
         if at in jumps:
             found += [at] if at <= inside_until and first in polled else []
         elif _POLLS.search(instruction) or (polled.intersection(read) and "[" not in instruction):
